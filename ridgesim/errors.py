@@ -1,0 +1,24 @@
+"""The two ways in which ridgesim says no."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The input is wrong, or float64 cannot hold its answer. `key` is the parameter at fault."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class RunError(RuntimeError):
+    """The input is fine, but the work could not be finished."""
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> str:
+    """Say that `name` is not one of `valid`, and which one was probably meant."""
+    names = list(valid)
+    nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else "."
+    return f"unknown {what} {name!r}{hint} Valid: {', '.join(names) or 'none'}"

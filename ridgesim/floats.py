@@ -1,0 +1,12 @@
+"""Array types, and the range of numbers that float64 holds to full precision."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+EPS = float(np.finfo(np.float64).eps)
+TINY = 1e-305
+"""Eigenvalues are raised to this, and results below it are refused: their digits are going."""
+HUGE = 1e305

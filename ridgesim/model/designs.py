@@ -1,0 +1,200 @@
+"""The laws of z, all with mean 0 and identity covariance. A new one is a class here."""
+
+import math
+from typing import Annotated, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from ridgesim.errors import InputError
+from ridgesim.floats import Array
+from ridgesim.model.empirical import Data
+from ridgesim.model.kind import Kind, Number
+from ridgesim.model.spectrum import Spectrum
+
+Freedom = Annotated[Number, Field(gt=2)]
+
+
+class Design(Kind):
+    """Independent symmetric coordinates, with each row then scaled if `scales_rows`."""
+
+    gaussian: ClassVar[bool] = False
+    """Whether the coordinates, before any row scale, are standard normal."""
+    scales_rows: ClassVar[bool] = False
+    finite: ClassVar[bool] = False
+    """Whether d must be finite."""
+    nanoseconds: ClassVar[float] = 7
+    """Roughly what one coordinate costs to draw, for planning."""
+
+    def fill(self, rng: Generator, out: Array) -> None:
+        """Draw coordinates into the contiguous array `out`."""
+        raise NotImplementedError
+
+    @property
+    def kurtosis(self) -> float | None:
+        """E z⁴, which lets a Wishart block stand for many columns. With None, all are drawn."""
+        return None
+
+    def row_scales(self, rng: Generator, norms: Array, drawn: float, dimension: float) -> Array:
+        """Each row's factor, given its squared norm over `drawn` of the `dimension` coordinates."""
+        raise NotImplementedError
+
+    def mixes(self, spectrum: Spectrum) -> bool:
+        """Whether z's law changes when it is written along Σ's eigenvectors."""
+        return spectrum.basis is not None and not self.gaussian
+
+    def fill_eigenbasis(self, rng: Generator, out: Array, spectrum: Spectrum) -> None:
+        """Draw whole rows of z along the eigenvectors, where `mixes`."""
+        assert spectrum.basis is not None
+        z = np.empty((len(out), len(spectrum.basis)))
+        self.fill(rng, z)
+        np.matmul(z, spectrum.basis, out=out)
+
+    def require(self, spectrum: Spectrum) -> None:
+        """Refuse a spectrum on which this design does not exist."""
+        if self.finite and spectrum.rank == math.inf:
+            raise InputError(f"{self.kind} needs a finite d, but {spectrum.label} has d = inf")
+
+
+def _signs(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    size = math.prod(shape)
+    words = rng.bit_generator.random_raw(size // 64 + 1).astype("<u8", copy=False)
+    bits = np.unpackbits(words.view(np.uint8), count=size).view(np.int8)
+    return (2 * bits - 1).reshape(shape)
+
+
+class Gaussian(Design):
+    """Independent standard normal coordinates."""
+
+    kind = "gaussian"
+    gaussian = True
+
+    def fill(self, rng: Generator, out: Array) -> None:
+        rng.standard_normal(out=out)
+
+    @property
+    def kurtosis(self) -> float:
+        return 3.0
+
+
+class Rademacher(Design):
+    """Independent signs."""
+
+    kind = "rademacher"
+    nanoseconds = 1
+
+    def fill(self, rng: Generator, out: Array) -> None:
+        out[...] = _signs(rng, out.shape)
+
+    @property
+    def kurtosis(self) -> float:
+        return 1.0
+
+
+class Uniform(Design):
+    """Independent, uniform on [−√3, √3]."""
+
+    kind = "uniform"
+    nanoseconds = 2
+
+    def fill(self, rng: Generator, out: Array) -> None:
+        rng.random(out=out)
+        out -= 0.5
+        out *= math.sqrt(12)
+
+    @property
+    def kurtosis(self) -> float:
+        return 1.8
+
+
+class Laplace(Design):
+    """Independent, with density ∝ exp(−√2·abs(z))."""
+
+    kind = "laplace"
+    nanoseconds = 4
+
+    def fill(self, rng: Generator, out: Array) -> None:
+        rng.standard_exponential(out=out)
+        out *= _signs(rng, out.shape)
+        out *= math.sqrt(0.5)
+
+    @property
+    def kurtosis(self) -> float:
+        return 6.0
+
+
+class LogConcave(Design):
+    """Independent, with density ∝ exp(−abs(z/s)^shape); shape ≥ 1."""
+
+    kind = "log_concave"
+    nanoseconds = 18
+    shape: Annotated[Number, Field(ge=1)] = 4.0
+
+    def _moment(self, order: int) -> float:
+        """E z^order at s = 1."""
+        return (
+            math.gamma(1 + (order + 1) / self.shape) / math.gamma(1 + 1 / self.shape) / (order + 1)
+        )
+
+    def fill(self, rng: Generator, out: Array) -> None:
+        # A uniform variable on ±G^(1/shape), with G ~ Gamma(1 + 1/shape), has this density.
+        rng.standard_gamma(1 + 1 / self.shape, out=out)
+        out **= 1 / self.shape
+        half_width = self._moment(2) ** -0.5
+        out *= rng.uniform(-half_width, half_width, out.shape)
+
+    @property
+    def kurtosis(self) -> float:
+        return self._moment(4) / self._moment(2) ** 2
+
+
+class Sphere(Gaussian):
+    """Uniform on the sphere of radius √d. It needs a finite d."""
+
+    kind = "sphere"
+    finite = True
+    scales_rows = True
+
+    def row_scales(self, rng: Generator, norms: Array, drawn: float, dimension: float) -> Array:
+        if dimension > drawn:
+            norms = norms + rng.chisquare(dimension - drawn, len(norms))
+        return np.sqrt(max(dimension, drawn) / norms)
+
+
+class StudentT(Design):
+    """Independent, heavy-tailed; dof > 2. It needs a finite d, and every column is drawn."""
+
+    kind = "student_t"
+    finite = True
+    nanoseconds = 25
+    dof: Freedom
+
+    def fill(self, rng: Generator, out: Array) -> None:
+        np.multiply(rng.standard_t(self.dof, out.shape), math.sqrt(1 - 2 / self.dof), out=out)
+
+
+class MultivariateT(Gaussian):
+    """A Gaussian row times one heavy-tailed scale; dof > 2. The theory fails for it."""
+
+    kind = "multivariate_t"
+    scales_rows = True
+    dof: Freedom
+
+    def row_scales(self, rng: Generator, norms: Array, drawn: float, dimension: float) -> Array:
+        return np.sqrt((self.dof - 2) / rng.chisquare(self.dof, len(norms)))
+
+
+class Rows(Design):
+    """The `data` spectrum's own centred rows, drawn with replacement."""
+
+    kind = "rows"
+    nanoseconds = 1
+
+    def require(self, spectrum: Spectrum) -> None:
+        if not isinstance(spectrum, Data):
+            raise InputError(f"the rows design needs a data spectrum, not {spectrum.label}")
+
+    def fill_eigenbasis(self, rng: Generator, out: Array, spectrum: Spectrum) -> None:
+        assert isinstance(spectrum, Data)
+        out[...] = spectrum.scores[rng.integers(len(spectrum.scores), size=len(out))]

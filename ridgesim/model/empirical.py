@@ -1,0 +1,162 @@
+"""The spectra that users bring: a list of eigenvalues, a covariance matrix, a table of features."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ridgesim.errors import InputError
+from ridgesim.floats import HUGE, TINY, Array, Indices
+from ridgesim.model.decompose import Factors, drop_round_off, factor_covariance, factor_table
+from ridgesim.model.kind import LARGEST_SIZE, Matrix, Vector, show
+from ridgesim.model.spectrum import Projection, Spectrum, Steps
+
+
+class Listed(Spectrum):
+    """A spectrum that is held as numbers. `name` stands for them in labels."""
+
+    name: str | None = None
+
+    @property
+    def levels(self) -> Steps:
+        """The positive eigenvalues, largest first."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        values = self.levels.values
+        if not len(values):
+            raise InputError("no eigenvalue is positive", self.arrays[0])
+        if values[-1] < TINY or float(values[0]) * self.rank > HUGE:
+            message = f"eigenvalues from {values[0]:g} to {values[-1]:g} pass the range of float64"
+            raise InputError(message, self.arrays[0])
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(np.log(self.levels.values), self.levels.ends)
+
+    @property
+    def rank(self) -> float:
+        return self.levels.length
+
+    @property
+    def stream(self) -> str:
+        # Not the values, so that a file saved at another precision still gives the same draws.
+        return f"listed {self.rank}"
+
+    def log_at(self, i: Array) -> Array:
+        return self.steps.at(i)
+
+    def at(self, i: ArrayLike) -> Array:
+        i = np.asarray(i, dtype=float)
+        return np.where(i <= self.rank, self.levels.at(np.minimum(i, self.rank)), 0.0)
+
+
+class Eigenvalues(Listed):
+    """The given `values` in any order, each repeated by its `multiplicities` entry."""
+
+    kind = "eigenvalues"
+    arrays = ("values", "multiplicities")
+    values: Vector
+    multiplicities: Vector | None = None
+
+    @cached_property
+    def _counts(self) -> Array:
+        if self.multiplicities is None:
+            return np.broadcast_to(1.0, self.values.shape)
+        counts = self.multiplicities.astype(float)
+        if len(counts) != len(self.values):
+            message = f"{len(counts)} multiplicities do not match {len(self.values)} values"
+            raise InputError(message, "multiplicities")
+        for row in np.flatnonzero((counts < 0) | (counts % 1 != 0) | (counts > LARGEST_SIZE)):
+            message = f"multiplicity {show(counts[row])} in row {row + 1} is not a whole number"
+            raise InputError(message, "multiplicities")
+        return counts
+
+    @cached_property
+    def _order(self) -> Indices:
+        """The rows that hold positive eigenvalues, largest first."""
+        rows = np.flatnonzero((drop_round_off(self.values) > 0) & (self._counts > 0))
+        return rows[np.argsort(-self.values[rows], kind="stable")]
+
+    @cached_property
+    def levels(self) -> Steps:
+        counts = self._counts[self._order]
+        ends = None if (counts == 1).all() else np.cumsum(counts)
+        return Steps(self.values[self._order].astype(float), ends)
+
+    def project(self, values: Array) -> Projection:
+        self.require_room(len(values), len(self.values))
+        if self.values[0] == 0 and len(values) < len(self.values):
+            raise InputError(
+                f"{self.label} starts with 0, which may be a header, so {len(values)} coefficients "
+                f"cannot be lined up with it: give all {len(self.values)}",
+                "values",
+            )
+        padded = np.pad(values, (0, len(self.values) - len(values)))
+        spread = padded[self._order] / np.sqrt(self._counts[self._order])
+        padded[self._order] = 0
+        return Projection(Steps(spread, self.levels.ends), float(padded @ padded))
+
+
+class Rotated(Listed):
+    """A spectrum with eigenvectors of its own. Coefficients follow the user's columns."""
+
+    @property
+    def factors(self) -> Factors:
+        raise NotImplementedError
+
+    @cached_property
+    def levels(self) -> Steps:
+        return Steps(self.factors.values)
+
+    @property
+    def dimension(self) -> float:
+        return float(len(self.basis))
+
+    @property
+    def basis(self) -> Array:
+        return self.factors.vectors
+
+    def project(self, values: Array) -> Projection:
+        self.require_room(len(values), self.dimension)
+        padded = np.pad(values, (0, len(self.basis) - len(values)))
+        inside = padded @ self.basis
+        outside = padded - self.basis @ inside
+        return Projection(Steps(inside), float(outside @ outside))
+
+
+class Covariance(Rotated):
+    """The eigenvalues of a d×d `matrix`; x = Σ^(1/2)z with the symmetric root."""
+
+    kind = "covariance"
+    arrays = ("matrix",)
+    matrix: Matrix
+
+    @cached_property
+    def factors(self) -> Factors:
+        return factor_covariance(self.matrix)
+
+
+class Data(Rotated):
+    """The covariance of the centred `features`, divided by their number of rows."""
+
+    kind = "data"
+    arrays = ("features", "target")
+    features: Matrix
+    target: Vector | None = None
+
+    def check(self) -> None:
+        if self.target is not None and len(self.target) != len(self.features):
+            message = f"the target has {len(self.target)} rows, the features {len(self.features)}"
+            raise InputError(message, "target")
+        super().check()
+
+    @cached_property
+    def factors(self) -> Factors:
+        return factor_table(self.features)
+
+    @property
+    def scores(self) -> Array:
+        """Each row's z along the eigenvectors: (rows, rank), with identity covariance."""
+        assert self.factors.scores is not None
+        return self.factors.scores

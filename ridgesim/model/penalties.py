@@ -1,0 +1,67 @@
+"""The rules that choose λ at each n."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ridgesim.errors import InputError
+from ridgesim.floats import HUGE, TINY, Array
+from ridgesim.model.kind import Kind, NonNegative, Number, show
+from ridgesim.model.spectrum import Spectrum
+
+
+class Penalty(Kind):
+    def at(self, n: Array, spectrum: Spectrum) -> Array:
+        """λ at each n. `Optimal` has no such formula: it takes the theory."""
+        raise NotImplementedError
+
+    @cached_property
+    def label(self) -> str:
+        parts = [f"{key}={show(value)}" for key, value in self.numbers.items()]
+        return ", ".join(parts).removeprefix("lam=") or self.kind
+
+
+class Fixed(Penalty):
+    """The same λ at every n."""
+
+    kind = "fixed"
+    lam: NonNegative
+
+    def at(self, n: Array, spectrum: Spectrum) -> Array:
+        return np.full_like(n, self.lam)
+
+
+class Optimal(Penalty):
+    """The λ ≥ 0 that minimises the predicted risk."""
+
+    kind = "optimal"
+
+
+class Scaled(Penalty):
+    """Theorem 5's λ = nu·σₙ, times log n for `log_power`."""
+
+    kind = "scaled"
+    nu: NonNegative
+
+    def at(self, n: Array, spectrum: Spectrum) -> Array:
+        if n.max() > spectrum.rank:
+            sizes = f"n = {show(n.max())} and d = {show(spectrum.rank)}"
+            raise InputError(f"nu scales λ by σₙ, which needs n ≤ d, but {sizes}", "nu")
+        if spectrum.at(n.max()) <= TINY:
+            raise InputError(f"σₙ at n = {show(n.max())} is too small for float64", "nu")
+        return self.nu * spectrum.penalty_scale(n)
+
+
+class Decaying(Penalty):
+    """λ = scale·n^(−decay)."""
+
+    kind = "decaying"
+    scale: NonNegative = 1.0
+    decay: Number
+
+    def at(self, n: Array, spectrum: Spectrum) -> Array:
+        with np.errstate(over="ignore"):
+            factor = n**-self.decay
+        if not ((factor > TINY) & (factor < HUGE)).all():
+            raise InputError(f"n^(−{show(self.decay)}) is outside the range of float64", "decay")
+        return self.scale * factor

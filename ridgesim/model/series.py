@@ -1,0 +1,167 @@
+"""Sums over the eigenvalues, at a cost that does not depend on how many there are.
+
+The indices are cut into panels on which the terms are smooth. Each panel is summed by the Gauss
+rule of its own whole numbers (that of the discrete Chebyshev polynomials), which is exact for a
+short panel and tends to Gauss–Legendre for a long one.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ridgesim.floats import TINY, Array
+from ridgesim.model.measure import ORDER, SPAN, Measure
+from ridgesim.model.spectrum import LAST_INDEX, Spectrum, Steps
+
+DOUBLINGS = 2.0 ** np.arange(math.log2(LAST_INDEX))
+
+
+@dataclass(frozen=True)
+class Series:
+    """The terms exp(log_scale)·factorᵢ²·σᵢ^power·i^(−decay), for i ≤ stop.
+
+    With the defaults they are the eigenvalues. A signal is the series of its bᵢ² = σᵢβᵢ².
+    """
+
+    spectrum: Spectrum
+    power: float = 1.0
+    decay: float = 0.0
+    stop: float = math.inf
+    log_scale: float = 0.0
+    factors: Steps | None = None
+
+    @property
+    def length(self) -> float:
+        listed = self.factors.length if self.factors else math.inf
+        return min(self.stop, self.spectrum.rank, listed)
+
+    def times(self, power: float) -> "Series":
+        """This series with each term multiplied by σᵢ^power."""
+        return replace(self, power=self.power + power)
+
+    def scaled(self, log_factor: float) -> "Series":
+        return replace(self, log_scale=self.log_scale + log_factor)
+
+    def squared(self) -> "Series":
+        factors = self.factors and replace(self.factors, values=self.factors.values**2)
+        doubled = (2 * self.power, 2 * self.decay, self.stop, 2 * self.log_scale)
+        return Series(self.spectrum, *doubled, factors)
+
+    def roots(self, i: Array) -> Array:
+        """The square roots of the terms, signed like their factors: a signal's bᵢ."""
+        inside = np.minimum(i, self.length)
+        signs = np.sign(self.factors.at(inside)) if self.factors else 1.0
+        return np.where(i <= self.length, signs * np.exp(self._log_at(inside) / 2), 0.0)
+
+    def log_total(self, after: float = 0) -> float:
+        """The logarithm of the sum over i > after."""
+        return float(self.log_sums([after, math.inf])[0])
+
+    def log_tails(self, after: Array) -> Array:
+        """`log_total` for each entry of `after`."""
+        edges, back = np.unique(after, return_inverse=True)
+        sums = self.log_sums(np.append(edges, math.inf))
+        return np.logaddexp.accumulate(sums[::-1])[::-1][back]
+
+    def log_heads(self, until: Array) -> Array:
+        """The logarithm of the sum over i ≤ until, for each entry."""
+        edges, back = np.unique(until, return_inverse=True)
+        return np.logaddexp.accumulate(self.log_sums(np.append(0, edges)))[back]
+
+    def log_sums(self, edges: ArrayLike) -> Array:
+        """The logarithms of the sums over edges[k] < i ≤ edges[k + 1]."""
+        edges = np.minimum(np.asarray(edges, dtype=float), self.length)
+        sums = np.full(len(edges) - 1, -math.inf)
+        if edges[-1] == math.inf:
+            edges[-1], beyond = self.spectrum.remainder(self.power, self.decay, max(edges[-2], 1))
+            sums[-1] = beyond + self.log_scale
+        i, counts = self._nodes(edges, resolve=False)
+        if len(i):
+            terms = self._log_at(i) + np.log(counts)
+            starts = np.searchsorted(i, edges, side="right")
+            sizes = np.diff(starts)
+            starts, filled = starts[:-1][sizes > 0], sizes > 0
+            peaks = np.maximum(np.maximum.reduceat(terms, starts), -1e300)
+            shares = np.add.reduceat(np.exp(terms - np.repeat(peaks, sizes[filled])), starts)
+            with np.errstate(divide="ignore"):
+                sums[filled] = np.logaddexp(sums[filled], peaks + np.log(shares))
+        return sums
+
+    def measure(self, scale: float, after: float = 0) -> Measure:
+        """The terms with i > after, as a few weighted eigenvalues.
+
+        Sums of rational functions of σ/x keep about 12 digits, for any x ≥ scale.
+        """
+        if after >= self.length:
+            return Measure(np.empty(0), np.empty(0))
+        later = DOUBLINGS[(after < DOUBLINGS) & (self.length > DOUBLINGS)]
+        faint = later[self.spectrum.at(later) <= max(1e-10 * scale, TINY)]
+        cut = faint[0] if len(faint) else min(self.length, DOUBLINGS[-1])
+        i, counts = self._nodes(np.array([after, cut]), resolve=True)
+        parts = [(self.spectrum.at(i), counts * np.exp(self._log_at(i)))]
+        if cut < self.length and (mass := self.log_total(cut)) > -math.inf:
+            # The faint remainder acts only through its mass and its mean eigenvalue.
+            mean = max(math.exp(self.times(1).log_total(cut) - mass), TINY)
+            parts.append((np.array([mean]), np.exp([mass])))
+        return Measure.of(*parts).compressed(scale)
+
+    def _log_at(self, i: Array) -> Array:
+        terms = self.log_scale + self.power * self.spectrum.log_at(i)
+        if self.decay:
+            terms -= self.decay * np.log(i)
+        if self.factors:
+            with np.errstate(divide="ignore"):
+                terms += 2 * np.log(np.abs(self.factors.at(i)))
+        return terms
+
+    def _nodes(self, edges: Array, resolve: bool) -> tuple[Array, Array]:
+        """Increasing indices, and how many terms each stands for. No panel crosses an edge.
+
+        With `resolve`, panels follow σ itself, however small the terms. Otherwise they follow
+        only the terms that count towards the sum between two edges.
+        """
+        cuts = [edges, DOUBLINGS]
+        for steps in filter(None, (self.spectrum.steps, self.factors)):
+            if steps.ends is None:
+                i = np.arange(edges[0] + 1, edges[-1] + 1)
+                return i, np.ones_like(i)
+            cuts.append(steps.ends)
+        ends = np.unique(np.concatenate([c[(edges[0] <= c) & (c <= edges[-1])] for c in cuts]))
+        while len(middles := self._splits(ends, edges, resolve)):
+            ends = np.union1d(ends, middles)
+        return _panel_rules(ends)
+
+    def _splits(self, ends: Array, edges: Array, resolve: bool) -> Array:
+        """The midpoints of the panels that are too coarse."""
+        left, right = ends[:-1], ends[1:]
+        first = np.maximum(left + 1, np.nextafter(left, math.inf))
+        fall = self.spectrum.log_at(first) - self.spectrum.log_at(right)
+        change = max(abs(self.power), resolve) * fall + abs(self.decay) * np.log(right / first)
+        middles = (left + right) // 2
+        coarse = (change > SPAN) & (right - left > ORDER) & (left < middles) & (middles < right)
+        if coarse.any() and not resolve:
+            peaks = np.maximum(self._log_at(first), self._log_at(right))
+            owner, best = np.searchsorted(edges, right), np.full(len(edges), -math.inf)
+            np.maximum.at(best, owner, peaks)
+            coarse &= peaks + np.log(right - left) + abs(self.decay) > best[owner] - 45
+        return middles[coarse]
+
+
+def _panel_rules(ends: Array) -> tuple[Array, Array]:
+    """Nodes and weights that sum a smooth function over the whole numbers in each (left, right]."""
+    lengths = np.diff(ends)
+    sizes = np.minimum(lengths, ORDER).astype(np.intp)
+    i = np.repeat(ends[:-1] + 1 - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    counts, long = np.ones_like(i), lengths > ORDER
+    distinct, which = np.unique(np.minimum(lengths[long], 1e9), return_inverse=True)
+    k = np.arange(1, ORDER)
+    jacobi = np.zeros((len(distinct), ORDER, ORDER))
+    jacobi[:, k, k - 1] = k / 2 * np.sqrt((1 - (k / distinct[:, None]) ** 2) / (4 * k**2 - 1))
+    nodes, vectors = np.linalg.eigh(jacobi)
+    length, centre = lengths[long, None], (ends[:-1] + ends[1:] + 1)[long, None] / 2
+    ruled = np.repeat(long, sizes)
+    i[ruled] = (centre + length * nodes[which]).ravel()
+    counts[ruled] = (length * vectors[which, 0] ** 2).ravel()
+    return i, counts

@@ -1,0 +1,151 @@
+"""The signals β. Each becomes, on a given spectrum, the series of its bᵢ² = σᵢβᵢ²."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ridgesim.errors import InputError
+from ridgesim.floats import HUGE, TINY, Array
+from ridgesim.model.empirical import Data
+from ridgesim.model.kind import Kind, NonNegative, Number, Vector, Whole, show
+from ridgesim.model.series import Series
+from ridgesim.model.spectrum import Spectrum, Steps
+
+Exponent = Annotated[Number, Field(ge=-100, le=100)]
+
+
+class Signal(Kind):
+    """A coefficient vector, rescaled if wanted to ‖β‖₂ = `norm` or to βᵀΣβ = `power`."""
+
+    norm: NonNegative | None = None
+    power: NonNegative | None = None
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        """The series of σᵢβᵢ² before rescaling."""
+        raise NotImplementedError
+
+    def null_part(self, spectrum: Spectrum) -> float:
+        """The part of ‖β‖₂² in Σ's null space, which counts towards `norm` and nothing else."""
+        return 0.0
+
+    def noise(self, spectrum: Spectrum) -> float:
+        """The τ to use when none is given."""
+        return 1.0
+
+    def check(self) -> None:
+        if self.norm is not None and self.power is not None:
+            raise InputError("give norm or power, not both", "power")
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        return dict(sorted(super().numbers.items(), key=lambda item: item[0] in ("norm", "power")))
+
+    def on(self, spectrum: Spectrum) -> Series:
+        """The series of σᵢβᵢ²."""
+        series, where = self.shape(spectrum), f"{self.label} on {spectrum.label}"
+        log_power = series.log_total()
+        if log_power == math.inf:
+            message = f"{where} has infinite βᵀΣβ: make it decay faster, or give a finite d"
+            raise InputError(message, next(iter(self.numbers)))
+        if 0 in (self.norm, self.power):
+            return Series(spectrum, factors=Steps(np.zeros(1)))
+        shift = 0.0
+        if self.power is not None:
+            shift = math.log(self.power) - log_power
+        elif self.norm is not None:
+            null = self.null_part(spectrum)
+            inside = series.times(-1).log_total()
+            shift = 2 * math.log(self.norm) - (
+                np.logaddexp(inside, np.log(null)) if null else inside
+            )
+        if not math.isfinite(shift):
+            size = "is zero" if shift > 0 else "has infinite ‖β‖₂"
+            key = "norm" if self.power is None else "power"
+            raise InputError(f"{where} {size}, so its {key} cannot be set", key)
+        if log_power > -math.inf and not math.log(TINY) < log_power + shift < math.log(HUGE):
+            raise InputError(f"βᵀΣβ of {where} is outside the range of float64")
+        return series.scaled(shift)
+
+
+class TopK(Signal):
+    """βᵢ = 1 on the top k ≤ d eigenvectors, as in the paper's figures."""
+
+    kind = "top_k"
+    k: Whole
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        if self.k > spectrum.dimension:
+            limit = show(spectrum.dimension)
+            raise InputError(f"k must be at most d = {limit}, got {show(self.k)}", "k")
+        return Series(spectrum, stop=self.k)
+
+    def null_part(self, spectrum: Spectrum) -> float:
+        return max(self.k - spectrum.rank, 0)
+
+
+class PowerDecay(Signal):
+    """βᵢ = i^(−exponent) on the i-th eigenvector."""
+
+    kind = "power_decay"
+    exponent: Exponent
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        return Series(spectrum, decay=2 * self.exponent)
+
+
+class Source(Signal):
+    """σᵢβᵢ² = σᵢ^(2r)/i, the source condition of the scaling-law literature."""
+
+    kind = "source"
+    r: Exponent
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        return Series(spectrum, power=2 * self.r, decay=1)
+
+
+class Coefficients(Signal):
+    """β = `values`, padded with zeros; with `scale: function` they are Σ^(1/2)β."""
+
+    kind = "coefficients"
+    arrays = ("values",)
+    values: Vector
+    scale: Literal["function"] | None = None
+    name: str | None = None
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        values = self.values.astype(float)
+        projection = spectrum.project(values)
+        if self.scale and projection.null > 1e-12 * (values @ values):
+            raise InputError("Σ^(1/2)β cannot have a part where the eigenvalues are zero", "values")
+        steps = projection.coefficients
+        last = int(np.flatnonzero(steps.values).max(initial=0))
+        stop = last + 1.0 if steps.ends is None else float(steps.ends[last])
+        return Series(spectrum, 0 if self.scale else 1, stop=stop, factors=steps)
+
+    def null_part(self, spectrum: Spectrum) -> float:
+        return spectrum.project(self.values.astype(float)).null
+
+
+class Fitted(Signal):
+    """Least squares on the `data` spectrum's target; τ defaults to the residual's deviation."""
+
+    kind = "fitted"
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        return Series(spectrum, power=0, factors=Steps(self._fit(spectrum)[0]))
+
+    def noise(self, spectrum: Spectrum) -> float:
+        b, residual = self._fit(spectrum)
+        deviation = float(residual.std())
+        if deviation <= 1e-7 * np.linalg.norm(b):
+            raise InputError("the features fit the target exactly, so give tau")
+        return deviation
+
+    def _fit(self, spectrum: Spectrum) -> tuple[Array, Array]:
+        if not isinstance(spectrum, Data) or spectrum.target is None:
+            raise InputError("the fitted signal needs a data spectrum with a target")
+        y = spectrum.target - spectrum.target.mean(dtype=float)
+        b = y @ spectrum.scores / len(y)
+        return b, y - spectrum.scores @ b

@@ -1,0 +1,145 @@
+"""The spectra that a formula gives. A new one is a class here, with `log_at` and `remainder`."""
+
+import math
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from ridgesim.errors import InputError
+from ridgesim.floats import Array
+from ridgesim.model.kind import Dimension, NonNegative, Number, Positive
+from ridgesim.model.spectrum import LAST_INDEX, Spectrum, Steps, power_remainder
+
+Exponent = Annotated[NonNegative, Field(le=1000)]
+
+
+class Formula(Spectrum):
+    """A spectrum with d terms, or with round(d_over_n·n) of them at sample size n."""
+
+    d: Dimension = math.inf
+    d_over_n: Positive | None = None
+
+    def check(self) -> None:
+        if self.d_over_n is not None and self.d < math.inf:
+            raise InputError("give d or d_over_n, not both", "d_over_n")
+        if self.d_over_n is None and self.d == math.inf and self.remainder(1, 0, 1)[1] == math.inf:
+            message = f"{self.label} has an infinite trace at d = inf: give a finite d or d_over_n"
+            raise InputError(message, next(iter(self.numbers), None))
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        return dict(sorted(super().numbers.items(), key=lambda item: item[0] in ("d", "d_over_n")))
+
+    @property
+    def rank(self) -> float:
+        if self.d_over_n is not None:
+            raise InputError(f"{self.label} has no d until n is known: give d", "d_over_n")
+        return self.d
+
+    def sized(self, n: float) -> Self:
+        if self.d_over_n is None:
+            return self
+        size: dict[str, Any] = {"d": max(1, np.round(self.d_over_n * n)), "d_over_n": None}
+        return type(self)(**self.parameters | size)
+
+
+class PowerLaw(Formula):
+    """σᵢ = i^(−alpha), the paper's model (I). alpha ≤ 1 needs a finite d."""
+
+    kind = "power_law"
+    formula = r"i^{-\alpha}"
+    alpha: Exponent
+
+    def log_at(self, i: Array) -> Array:
+        return -self.alpha * np.log(i)
+
+    def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
+        return power_remainder(self.alpha * power + decay, first)
+
+
+class LogPower(Formula):
+    """σᵢ = i^(−1)·(1 + log i)^(−alpha), the paper's model (II). alpha ≤ 1 needs a finite d."""
+
+    kind = "log_power"
+    formula = r"i^{-1}(1 + \log i)^{-\alpha}"
+    alpha: Exponent
+
+    def log_at(self, i: Array) -> Array:
+        return -np.log(i) - self.alpha * np.log1p(np.log(i))
+
+    def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
+        # With t = 1 + log i, the terms integrate as exp(−rate·(t − 1))·t^(−order).
+        start = max(first, 2.0**53)
+        t, rate, order = 1 + math.log(start), power + decay - 1, self.alpha * power
+        if rate > 1e-14:
+            step = 0.125  # The trapezoid rule in log(t′ − t) converges geometrically.
+            v = np.arange(-45, math.log(1e4 / rate), step)
+            terms = v - rate * (t - 1 + np.exp(v)) - order * np.log(t + np.exp(v))
+            return start, float(np.logaddexp.reduce(terms)) + math.log(step)
+        if rate < -1e-14 or order <= 1:
+            return start, math.inf
+        return start, (1 - order) * math.log(t) - math.log(order - 1)
+
+    def penalty_scale(self, n: Array) -> Array:
+        return super().penalty_scale(n) * np.log(n)
+
+
+class Staircase(Formula):
+    """σᵢ = p^(−s) for q^s ≤ i < q^(s+1). p ≤ q needs a finite d."""
+
+    kind = "staircase"
+    formula = r"p^{-\lfloor \log_q i \rfloor}"
+    p: Annotated[Number, Field(ge=1)]
+    q: Annotated[Number, Field(ge=1.001, le=1e30)]
+
+    @cached_property
+    def steps(self) -> Steps:
+        s = np.arange(math.log(LAST_INDEX, self.q))
+        # The factor stops a power that rounding left just above a whole number from passing it.
+        return Steps(-s * math.log(self.p), np.ceil(self.q ** (s + 1) * (1 - 1e-15)) - 1)
+
+    def log_at(self, i: Array) -> Array:
+        return self.steps.at(np.minimum(i, self.steps.length))
+
+    def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
+        assert self.steps.ends is not None
+        s = int(self.steps.level(np.array(max(first, 2.0**53))))
+        start, log_q = float(self.steps.ends[s]), math.log(self.q)
+        log_ratio = (1 - decay) * log_q - power * math.log(self.p)
+        if log_ratio > -1e-14:
+            return start, math.inf
+        level = log_q if decay == 1 else math.expm1((1 - decay) * log_q) / (1 - decay)
+        return start, (s + 1) * log_ratio + math.log(level / -math.expm1(log_ratio))
+
+
+class Exponential(Formula):
+    """σᵢ = exp(−rate·(i − 1))."""
+
+    kind = "exponential"
+    formula = r"e^{-\mathrm{rate}\,(i - 1)}"
+    rate: Annotated[Positive, Field(le=700)]
+
+    def log_at(self, i: Array) -> Array:
+        return -self.rate * (i - 1)
+
+    def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
+        if power == 0:
+            return power_remainder(decay, first)
+        if power < 0:
+            return first, math.inf
+        return min(2 * first + 1e4 / (self.rate * power), LAST_INDEX) // 1 + 1, -math.inf
+
+
+class Isotropic(Formula):
+    """σᵢ = 1. It needs a finite d."""
+
+    kind = "isotropic"
+    formula = "1"
+
+    def log_at(self, i: Array) -> Array:
+        return np.zeros_like(i)
+
+    def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
+        return power_remainder(decay, first)

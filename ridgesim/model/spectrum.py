@@ -1,0 +1,126 @@
+"""What every spectrum provides."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ridgesim.errors import InputError
+from ridgesim.floats import TINY, Array, Indices
+from ridgesim.model.kind import Kind, show
+
+LAST_INDEX = 2.0**900
+"""Sums run term by term to here at most. Beyond, they have closed forms."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A sequence that is values[j] up to index ends[j]. Without `ends`, each value stands once."""
+
+    values: Array
+    ends: Array | None = None
+
+    @property
+    def length(self) -> float:
+        return float(len(self.values) if self.ends is None else self.ends[-1])
+
+    def level(self, i: Array) -> Indices:
+        if self.ends is None:
+            return np.ceil(i).astype(np.intp) - 1
+        return np.searchsorted(self.ends, i)
+
+    def at(self, i: Array) -> Array:
+        return self.values[self.level(i)]
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A user's coefficients along the eigenvectors, and the squared norm left in Σ's null space."""
+
+    coefficients: Steps
+    null: float = 0.0
+
+
+class Spectrum(Kind):
+    """The positive eigenvalues of Σ in decreasing order, σ₁ ≥ σ₂ ≥ …, indexed from 1."""
+
+    formula: ClassVar[str] = ""
+    """σᵢ in TeX, for plot titles."""
+
+    @property
+    def rank(self) -> float:
+        """The number of positive eigenvalues, which tables call d. It may be infinite."""
+        raise NotImplementedError
+
+    def log_at(self, i: Array) -> Array:
+        """log σᵢ for 1 ≤ i ≤ rank. Unless there are `steps`, it is smooth between whole i."""
+        raise NotImplementedError
+
+    @property
+    def steps(self) -> Steps | None:
+        """log σᵢ, if it is piecewise constant."""
+        return None
+
+    def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
+        """Pick an index I ≥ first, and return it with log Σ_{i>I} σᵢ^power·i^(−decay) at d = ∞."""
+        raise NotImplementedError
+
+    @property
+    def dimension(self) -> float:
+        """The length of x, which counts Σ's null space too."""
+        return self.rank
+
+    @property
+    def basis(self) -> Array | None:
+        """The eigenvectors, (dimension, rank), or None if Σ is diagonal."""
+        return None
+
+    @property
+    def stream(self) -> str:
+        """What separates this spectrum's random numbers from another's."""
+        return self.identity
+
+    def sized(self, n: float) -> Self:
+        """This spectrum at sample size n, which differs from it only under `d_over_n`."""
+        return self
+
+    def penalty_scale(self, n: Array) -> Array:
+        """Theorem 5's unit of λ."""
+        return self.at(np.floor(n))
+
+    def project(self, values: Array) -> Projection:
+        """Place coefficients, given in the user's own order, on the eigenvectors."""
+        self.require_room(len(values), self.rank)
+        return Projection(Steps(values))
+
+    def require_room(self, given: int, room: float) -> None:
+        if given > room:
+            message = f"{given} coefficients are too many: {self.label} takes {show(float(room))}"
+            raise InputError(message, "values")
+
+    def at(self, i: ArrayLike) -> Array:
+        """σᵢ: zero past the rank, and never below TINY before it."""
+        i = np.asarray(i, dtype=float)
+        values = np.maximum(np.exp(self.log_at(np.minimum(i, self.rank))), TINY)
+        return np.where(i <= self.rank, values, 0.0)
+
+    def count_from(self, x: Array) -> Array:
+        """How many eigenvalues are at least x."""
+        low, high = np.zeros_like(x), np.full_like(x, min(self.rank, LAST_INDEX))
+        low = np.where(self.at(high) >= x, high, low)
+        for _ in range(80):  # Halve the bracket's logarithm, and then the bracket.
+            middle = np.where(high > 4 * low + 4, np.sqrt(low + 1) * high**0.5, (low + high) / 2)
+            middle = np.ceil(middle)
+            above = self.at(middle) >= x
+            low, high = np.where(above, middle, low), np.where(above, high, middle)
+        return low
+
+
+def power_remainder(exponent: float, first: float) -> tuple[float, float]:
+    """`Spectrum.remainder` for the terms i^(−exponent), from where a sum equals its integral."""
+    start = max(first, 2.0**53)
+    if exponent < 1 + 1e-14:
+        return start, math.inf
+    return start, (1 - exponent) * math.log(start) - math.log(exponent - 1)
