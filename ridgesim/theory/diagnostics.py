@@ -1,0 +1,35 @@
+"""The paper's other scalar results, as groups of table columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgesim.floats import Array
+from ridgesim.model.series import Series
+from ridgesim.theory.accuracy import accuracy
+from ridgesim.theory.bounds import bounds, sequence_model
+from ridgesim.theory.limits import limits
+from ridgesim.theory.risk import Prediction
+
+GROUPS = ("sequence_model", "bounds", "accuracy", "limits")
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Which GROUPS are wanted, with the η of (24) and Theorem 1's k."""
+
+    groups: tuple[str, ...] = ()
+    eta: float = 0.25
+    order: float = 10.0
+
+    def columns(self, signal: Series, theory: Prediction, tau: float) -> dict[str, Array]:
+        """NaN marks a quantity that is undefined at a point, or too large for float64."""
+        compute = {
+            "sequence_model": lambda: sequence_model(theory, tau),
+            "bounds": lambda: bounds(signal, theory, tau),
+            "accuracy": lambda: accuracy(signal, theory, self.eta, self.order),
+            "limits": lambda: limits(signal, theory, tau),
+        }
+        with np.errstate(all="ignore"):
+            found = [item for group in self.groups for item in compute[group]().items()]
+        return {key: np.where(np.isfinite(value), value, np.nan) for key, value in found}

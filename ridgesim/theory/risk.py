@@ -1,0 +1,179 @@
+"""The effective regularisation λ⋆, and the predicted variance and bias: equations (7) to (10)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ridgesim.errors import InputError
+from ridgesim.floats import HUGE, TINY, Array, Indices
+from ridgesim.model.kind import show
+from ridgesim.model.measure import Measure
+from ridgesim.model.series import Series
+
+SMALLEST = 1e10 * TINY
+"""Below this λ⋆, the eigenvalues that float64 cannot hold would begin to matter."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The theory at each point (n, λ), for τ = 1. `slack` is n − df₂."""
+
+    n: Array
+    lam: Array
+    lam_star: Array
+    df1: Array
+    df2: Array
+    slack: Array
+    variance: Array
+    bias: Array
+
+    def __getitem__(self, points: Indices) -> "Prediction":
+        return Prediction(*(getattr(self, field.name)[points] for field in fields(self)))
+
+
+class Traces:
+    """Sums over a spectrum and a signal, as functions of x, a candidate for λ⋆.
+
+    With p = σ/(σ + x) and q = x/(σ + x), df₁ = Σp and df₂ = Σp².
+    """
+
+    def __init__(self, trace: Measure, energy: Measure) -> None:
+        """`trace` weighs each eigenvalue by itself, and `energy` by its b²."""
+        self.trace, self.energy = trace, energy
+        self.counts = trace.weights / trace.values
+        ranks = np.append(0, np.cumsum(self.counts))
+        self._ranks = np.where(np.abs(ranks - ranks.round()) < 1e-12 * ranks, ranks.round(), ranks)
+
+    @classmethod
+    def of(cls, signal: Series, scale: float) -> "Traces":
+        """The sums for `signal` and its spectrum, accurate for x ≥ scale."""
+        return cls(Series(signal.spectrum).measure(scale), signal.measure(scale))
+
+    def count(self, x: Array) -> tuple[Array, Array, Array]:
+        """Split df₁ into a whole number and a small part, so that df₁ − n does not cancel.
+
+        Returns the number of eigenvalues above x, df₁ less that number, and Σpq.
+        """
+
+        def sums(x: Array) -> Array:
+            sigma = self.trace.values
+            smaller = np.minimum(sigma, x)
+            smaller /= sigma + x
+            signed = np.copysign(smaller, x - sigma) @ self.counts
+            smaller -= smaller * smaller
+            return np.stack([signed, smaller @ self.counts])
+
+        small, slope = _in_blocks(sums, x, len(self.trace))
+        return self._ranks[np.searchsorted(-self.trace.values, -x)], small, slope
+
+    def moment(self, x: Array, p_power: int, q_power: int, signal: bool = False) -> Array:
+        """Σ p^p_power·q^q_power, with each term weighed by b² if `signal`."""
+        values, weights = self.energy.points if signal else (self.trace.values, self.counts)
+
+        def sums(x: Array) -> Array:
+            total = values + x
+            terms = np.broadcast_to(weights, total.shape).copy()  # First, or p² could underflow.
+            for numerator, power in ((values, p_power), (x, q_power)):
+                ratio = numerator / total if power else total
+                for _ in range(power):
+                    terms *= ratio
+            return terms.sum(axis=1)
+
+        return _in_blocks(sums, x, len(values))
+
+    def newton_step(self, n: Array, lam: Array, x: Array) -> Array:
+        """The change in log x that Newton's method makes towards the root of (7)."""
+        above, small, slope = self.count(x)
+        pull = n * (lam / x)
+        return ((above - n) + small + pull) / (slope + pull)
+
+    def root(self, n: Array, lam: Array, low: Array) -> Array:
+        """λ⋆ at each point, given a lower bound. It is NaN where it would be below SMALLEST."""
+        high = lam + self.trace.weights.sum() / n
+        # One table of df₁ brackets every point so closely that Newton's method cannot stray.
+        ends = np.log([max(low.min() / 2, SMALLEST), max(2 * high.max(), 2 * SMALLEST)])
+        size = max(4 * (ends[1] - ends[0]), min(len(n) / 8, 2000))
+        x = np.exp(np.linspace(ends[0], ends[1], int(size) + 2))
+        above, small, _ = self.count(x)
+
+        def excess(k: Indices) -> Array:
+            return (above[k] - n) + small[k] + n * (lam / np.maximum(x[k], lam / 4))
+
+        left, right = np.zeros(len(n), np.intp), np.full(len(n), len(x) - 1)
+        while (right - left > 1).any():
+            middle = (left + right) // 2
+            short = excess(middle) > 0
+            left, right = np.where(short, middle, left), np.where(short, right, middle)
+        before, after = excess(left), excess(right)
+        active = np.flatnonzero(before > 0)
+        root = np.full(len(n), np.nan)
+        share = before[active] / (before - after)[active]
+        root[active] = x[left[active]] * (x[1] / x[0]) ** share
+        for _ in range(20):
+            step = self.newton_step(n[active], lam[active], root[active])
+            root[active] *= np.exp(step)
+            active = active[np.abs(step) > 1e-7]
+            if not len(active):
+                return root
+        raise ArithmeticError("Newton's method did not converge on equation (7)")
+
+    def prediction(self, n: Array, lam: Array, lam_star: Array) -> Prediction:
+        """Equations (8) and (9) at a positive root of (7)."""
+        above, small, slope = self.count(lam_star)
+        slack = n * (lam / lam_star) + slope  # n − df₂, as a sum of positive terms.
+        df2 = self.moment(lam_star, 2, 0)
+        with np.errstate(over="ignore"):
+            bias = self.moment(lam_star, 0, 2, signal=True) * (n / slack)
+            return Prediction(n, lam, lam_star, above + small, df2, slack, df2 / slack, bias)
+
+
+def _in_blocks(function: Callable[[Array], Array], x: Array, width: int) -> Array:
+    """Apply `function` to columns of x short enough that its (x, σ) tables stay in cache."""
+    size = max(1, 2**15 // max(width, 1))
+    blocks = [function(x[start : start + size, None]) for start in range(0, max(len(x), 1), size)]
+    return np.concatenate(blocks, axis=-1)
+
+
+def lower_bound(signal: Series, n: Array, lam: Array) -> Array:
+    """A lower bound on λ⋆ wherever λ⋆ is positive."""
+    spectrum = signal.spectrum
+    ridgeless = spectrum.at(np.minimum(np.ceil(2 * n), spectrum.rank))
+    if spectrum.rank < np.inf:
+        ridgeless *= np.clip(spectrum.rank / n - 1, 0, 1)
+    return np.maximum(lam, ridgeless)
+
+
+def predict(signal: Series, n: Array, lam: Array) -> Prediction:
+    """The theory for `signal` and its spectrum at each point (n[k], lam[k])."""
+    d = signal.spectrum.rank
+    require(lam <= HUGE / n, "nλ", n, lam)
+    # With d ≤ n and no penalty this is least squares: λ⋆ = 0, and V is infinite at d = n.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        full, zero = np.full_like(n, d), np.zeros_like(n)
+        result = Prediction(n, lam, zero, full, full.copy(), n - d, d / (n - d), zero.copy())
+    points = np.flatnonzero((lam > 0) | (n < d))
+    if len(points):
+        n, lam = n[points], lam[points]
+        low = lower_bound(signal, n, lam)
+        traces = Traces.of(signal, float(low.min()))
+        lam_star = traces.root(n, lam, low)
+        require(lam_star > 0, "λ⋆", n, lam)
+        solved = traces.prediction(n, lam, lam_star)
+        require(representable(solved.variance), "the variance", n, lam)
+        if len(traces.energy):
+            require(representable(solved.bias), "the bias", n, lam)
+        for field in fields(result)[2:]:
+            getattr(result, field.name)[points] = getattr(solved, field.name)
+    return result
+
+
+def representable(values: Array) -> np.ndarray:
+    return (values > TINY) & (values < HUGE)
+
+
+def require(fits: np.ndarray, what: str, n: Array, lam: Array) -> None:
+    """Refuse the first point at which `what` does not fit in float64."""
+    for k in np.flatnonzero(~fits)[:1]:
+        where = f"n = {show(n[k])}, λ = {show(lam[k])}"
+        raise InputError(f"{what} at {where} is outside the range of float64: change n or λ")

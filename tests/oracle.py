@@ -1,0 +1,55 @@
+"""Slow, plain calculations that share no code with the package."""
+
+import json
+from pathlib import Path
+
+import mpmath
+import numpy as np
+
+
+def reference(name):
+    text = (Path(__file__).parent / "reference" / f"{name}.jsonl").read_text()
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def reference_design(case):
+    """X, σ and β of a line of exact_risk.jsonl."""
+    n, d, k, p, repeats = (case[key] for key in ("n", "d", "k", "p", "repeats"))
+    i = np.arange(1.0, d + 1)
+    sigma = {"power": i**-p, "exp": np.exp(-p * (i - 1)), "spikes": np.where(i <= k, 1, p)}
+    z = np.random.RandomState(case["seed"]).standard_normal((n, d))
+    z = np.sign(z) if case["law"] == "rademacher" else z
+    z[n - repeats :] = z[:repeats]
+    return z * np.sqrt(sigma[case["family"]]), sigma[case["family"]], 1.0 * (i <= k)
+
+
+def precise_risk(x, sigma, beta, lam):
+    """Equation (5) in 700 digits. A penalty of 1e-250 stands for the limit at zero."""
+    with mpmath.workdps(700):
+        exact = np.vectorize(mpmath.mpf, otypes=[object])
+        x, sigma, beta = exact(x), exact(sigma), exact(beta)
+        ridge = len(x) * mpmath.mpf(lam) if lam else mpmath.mpf("1e-250")
+        kernel = mpmath.matrix((x @ x.T).tolist()) + ridge * mpmath.eye(len(x))
+        gain = x.T @ np.array((kernel**-1).tolist())
+        missed = beta - gain @ (x @ beta)
+        return float(sigma @ (gain * gain).sum(axis=1)), float(sigma @ missed**2)
+
+
+def dense_risk(x, covariance, beta, lam):
+    """Equation (5) by the SVD, for a well-conditioned design."""
+    u, s, vt = np.linalg.svd(x, full_matrices=False)
+    kept = s > 1e-10 * s[0]
+    gain = vt[kept].T * (s[kept] / (s[kept] ** 2 + len(x) * lam)) @ u[:, kept].T
+    missed = beta - gain @ x @ beta
+    return np.vdot(gain, covariance @ gain), missed @ covariance @ missed
+
+
+def dense_theory(sigma, beta, n, lam):
+    """λ⋆, V/τ² and B from a sum over every eigenvalue, by bisection."""
+    low, high = -80.0, 80.0
+    for _ in range(70):
+        x = np.exp((low + high) / 2)
+        short = n * (1 - lam / x) < np.sum(sigma / (sigma + x))
+        low, high = ((low + high) / 2, high) if short else (low, (low + high) / 2)
+    df2 = np.sum((sigma / (sigma + x)) ** 2)
+    return x, df2 / (n - df2), x**2 * np.sum(sigma * (beta / (sigma + x)) ** 2) / (1 - df2 / n)
