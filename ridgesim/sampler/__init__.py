@@ -1,0 +1,1 @@
+"""Random designs, at a cost that does not depend on d."""

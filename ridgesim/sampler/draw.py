@@ -1,0 +1,221 @@
+"""Drawing designs, a stack of trials at a time. Each trial reads only its own generator."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgesim import linalg
+from ridgesim.floats import TINY, Array, Indices
+from ridgesim.model.designs import Design
+from ridgesim.model.series import Series
+from ridgesim.sampler.reduction import MANY, Reduction
+from ridgesim.sampler.sample import Rest, Sample
+from ridgesim.sampler.wishart import bartlett, match_kurtosis
+
+CHUNK = 2**18
+"""Coordinates drawn at a time, where they need not all be held."""
+
+
+class Piece(NamedTuple):
+    """`weight` columns that are summed and dropped. If `triangular`, zᵀ is Bartlett's factor."""
+
+    z: Array
+    sigma: Array
+    b: Array
+    weight: float
+    triangular: bool = False
+
+
+class Sampler:
+    """Draws every sample size in `sizes` at once: a smaller one is the first rows of a larger."""
+
+    def __init__(
+        self, signal: Series, design: Design, sizes: Indices, reduction: Reduction
+    ) -> None:
+        self.design, self.reduction, self.sizes = design, reduction, np.unique(sizes)
+        self.n, self.dimension = int(self.sizes[-1]), signal.spectrum.dimension
+        self.mixed = design.mixes(signal.spectrum)
+        self.held = reduction.columns if self.mixed else min(reduction.columns, self.n + MANY)
+        i = np.arange(1.0, self.held + 1)
+        self.sigma = np.append(signal.spectrum.at(i), reduction.carriers.values)
+        self.b = np.append(signal.roots(i), np.sqrt(reduction.carriers.weights))
+        if not self.mixed:
+            self.b = np.abs(self.b)  # Signs do not change the law, so they shall not change a draw.
+        streams = self.held < reduction.columns
+        self.summed = streams or len(reduction.blocks) > 0
+        # A sampler travels to workers, so it keeps a user's large arrays only if it needs them.
+        self.signal = signal if streams or self.mixed else None
+        self.chunk = max(MANY, CHUNK // self.n) if streams else 0
+
+        # Many new rows of a narrow design matter only through ZᵀZ: a triangle can stand for them.
+        self.gaps, width = np.diff(self.sizes, prepend=0), len(self.sigma)
+        self.plain = design.gaussian and not design.scales_rows
+        longest = width if self.plain else max(8 * width, 16 * CHUNK // width)
+        self.kept = np.where((self.gaps > longest) & (not self.summed), width, self.gaps)
+
+    def rows(self, n: Indices) -> Indices:
+        """How many rows of a `Sample` stand for each sample size."""
+        return np.cumsum(self.kept)[np.searchsorted(self.sizes, n)]
+
+    def draw(self, rngs: list[Generator]) -> Sample:
+        if not self.summed:
+            return Sample(self._narrow(rngs), self.sigma, self.b)
+        z = self._held(rngs, self.n)
+        gram, weighted = (np.zeros((len(z), self.n, self.n)) for _ in range(2))
+        u, v = np.zeros((2, len(z), self.n))
+        unit = energy = 0.0
+        sigma: list[float] = []
+        counts: list[float] = []
+        norms = linalg.row_dots(z, z)
+        for piece in self._pieces(rngs, z, norms):
+            unit = unit or float(piece.sigma[0])
+            s = piece.sigma / unit
+            if piece.b.any():
+                u += piece.z @ piece.b
+                v += piece.z @ (s * piece.b)
+                energy += float(piece.b @ piece.b)
+            _accumulate(gram, weighted, piece, s)
+            # The solver needs these eigenvalues only roughly, so a long stream shares one entry.
+            if len(sigma) > 64:
+                share = piece.weight / (counts[-1] + piece.weight)
+                sigma[-1] += share * (piece.sigma.mean() - sigma[-1])
+                counts[-1] += piece.weight
+            else:
+                sigma.append(piece.sigma.mean())
+                counts.append(piece.weight)
+            del piece  # Before the next is drawn.
+        if self.design.scales_rows:
+            scales = self._row_scales(rngs, norms)
+            for stack in (z, u[:, :, None], v[:, :, None], gram, weighted, gram.mT, weighted.mT):
+                stack *= scales[:, :, None]
+        rest = Rest(unit, gram, weighted, u, v, energy, np.array(sigma), np.array(counts))
+        return Sample(z, self.sigma, self.b, rest)
+
+    def columns(self, rng: Generator, fold: bool = True) -> tuple[Array, Array, Array]:
+        """X, σ and β of the trial that `draw` makes from the same generator, written out.
+
+        With `fold`, a long stream of columns is replaced by n + 1 that pose the same problem.
+        """
+        if not self.summed:
+            return _unwhiten(self._narrow([rng])[0], self.sigma, self.b)
+        z = self._held([rng], self.n)
+        norms, parts = linalg.row_dots(z, z), [_unwhiten(z[0], self.sigma, self.b)]
+        for piece in self._pieces([rng], z, norms):
+            parts.append(_unwhiten(piece.z[0], piece.sigma, piece.b))
+            if fold and self.chunk and len(parts) > 16 + 4 * self.n // self.chunk:
+                parts[2:] = [_fold(*_join(parts[2:]))]
+        x, sigma, beta = _join(parts)
+        if self.design.scales_rows:
+            x *= self._row_scales([rng], norms).T
+        return x, sigma, beta
+
+    def _fill(self, rngs: list[Generator], rows: int, width: int) -> Array:
+        z = np.empty((len(rngs), rows, width))
+        for rng, out in zip(rngs, z, strict=True):
+            if self.mixed and self.signal:
+                self.design.fill_eigenbasis(rng, out, self.signal.spectrum)
+            else:
+                self.design.fill(rng, out)
+        return z
+
+    def _held(self, rngs: list[Generator], rows: int) -> Array:
+        z, extra = self._fill(rngs, rows, self.held), len(self.reduction.carriers)
+        if not extra:
+            return z
+        return np.concatenate([z, [rng.standard_normal((rows, extra)) for rng in rngs]], axis=2)
+
+    def _pieces(self, rngs: list[Generator], held: Array, norms: Array) -> Iterator[Piece]:
+        """Every column after the `held` ones. Their squared row norms are added to `norms`."""
+        for piece in chain(self._stream(rngs), self._blocks(rngs, held[:, :, self.held :])):
+            if self.design.scales_rows:
+                norms += np.einsum("tij,tij->ti", piece.z, piece.z)
+            yield piece
+            del piece
+
+    def _stream(self, rngs: list[Generator]) -> Iterator[Piece]:
+        for start in range(self.held, self.reduction.columns, self.chunk or 1):
+            assert self.signal
+            i = np.arange(start + 1.0, min(start + self.chunk, self.reduction.columns) + 1)
+            sigma, b = self.signal.spectrum.at(i), np.abs(self.signal.roots(i))
+            yield Piece(self._fill(rngs, self.n, len(i)), sigma, b, len(i))
+
+    def _blocks(self, rngs: list[Generator], carriers: Array) -> Iterator[Piece]:
+        (values, counts), kurtosis = self.reduction.blocks.points, self.design.kurtosis
+        for j, large in enumerate(self.reduction.wishart(self.n, self.design)):
+            if not large:
+                z = self._fill(rngs, self.n, int(counts[j]))
+            else:
+                z = bartlett(rngs, self.n, counts[j]).mT
+                if not self.design.gaussian and kurtosis:
+                    # A carrier's square varies as a Gaussian's does. The nearest block makes up
+                    # the difference, which shows when the design's own squares hardly vary.
+                    sigma = self.reduction.carriers.values
+                    nearest = np.abs(np.log(sigma)[:, None] - np.log(values)).argmin(axis=1) == j
+                    shift = (carriers**2 - 1) @ np.where(nearest, sigma / values[j], 0)
+                    match_kurtosis(rngs, z.mT, counts[j], kurtosis, shift * (kurtosis - 3) / 2)
+            yield Piece(z, np.full(z.shape[2], values[j]), np.zeros(z.shape[2]), counts[j], large)
+            del z
+
+    def _row_scales(self, rngs: list[Generator], norms: Array) -> Array:
+        reduction = self.reduction
+        drawn = reduction.columns + len(reduction.carriers) + reduction.blocks.weights.sum()
+        pairs = zip(rngs, norms, strict=True)
+        return np.array([self.design.row_scales(*pair, drawn, self.dimension) for pair in pairs])
+
+    def _narrow(self, rngs: list[Generator]) -> Array:
+        """z, when every column is held."""
+        if (self.kept == self.gaps).all():
+            return self._whole_rows(rngs, self.n)
+        parts = []
+        for gap, kept in zip(self.gaps, self.kept, strict=True):
+            if gap == kept:
+                parts.append(self._whole_rows(rngs, gap))
+            elif self.plain:
+                parts.append(bartlett(rngs, kept, gap))
+            else:
+                z, step = np.empty((len(rngs), 0, kept)), max(8 * kept, CHUNK // kept)
+                for start in range(0, gap, step):
+                    new = self._whole_rows(rngs, min(step, gap - start))
+                    z = linalg.triangle(np.concatenate([z, new], axis=1))
+                parts.append(z)
+        return np.concatenate(parts, axis=1)
+
+    def _whole_rows(self, rngs: list[Generator], rows: int) -> Array:
+        z = self._held(rngs, rows)
+        if self.design.scales_rows:
+            z *= self._row_scales(rngs, linalg.row_dots(z, z))[:, :, None]
+        return z
+
+
+def _accumulate(gram: Array, weighted: Array, piece: Piece, s: Array) -> None:
+    """Add Σ s·zzᵀ and Σ s²·zzᵀ, using up the piece. Equal eigenvalues need only one product."""
+    if s[0] != s[-1]:
+        for total in (gram, weighted):
+            linalg.add_gram(total, np.multiply(piece.z, np.sqrt(s), out=piece.z))
+        return
+    if piece.triangular:
+        square = linalg.square_triangle(piece.z.mT)
+    else:
+        linalg.add_gram(square := np.zeros(gram.shape), piece.z)
+    linalg.add_scaled(gram, square, s[0])
+    linalg.add_scaled(weighted, square, s[0] ** 2)
+
+
+def _unwhiten(z: Array, sigma: Array, b: Array) -> tuple[Array, Array, Array]:
+    return z * np.sqrt(sigma), sigma, b / np.sqrt(sigma)
+
+
+def _join(parts: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array]:
+    x, sigma, beta = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+    return x, sigma, beta
+
+
+def _fold(x: Array, sigma: Array, beta: Array) -> tuple[Array, Array, Array]:
+    """The same problem in n + 1 columns: Σ restricted to the span of β and the rows of X."""
+    span = np.linalg.qr(np.vstack([x, beta]).T)[0]
+    values, vectors = np.linalg.eigh(span.T * sigma @ span)
+    span = span @ vectors
+    return x @ span, np.maximum(values, TINY), beta @ span

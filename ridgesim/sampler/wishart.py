@@ -1,0 +1,39 @@
+"""Bartlett's factor, which stands for any number of columns at the price of n²/2 normals."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgesim import linalg
+from ridgesim.floats import Array
+
+
+@lru_cache(maxsize=1)
+def _below_diagonal(n: int) -> np.ndarray:
+    return np.tri(n, k=-1, dtype=bool)
+
+
+def bartlett(rngs: list[Generator], n: int, count: float) -> Array:
+    """A lower stack L such that LᵀL is Wishart on `count` > n − 1 degrees of freedom."""
+    lower = np.zeros((len(rngs), n, n))
+    freedom = count - np.arange(n - 1, -1, -1.0)
+    for rng, matrix, diagonal in zip(rngs, lower, linalg.diagonal(lower), strict=True):
+        matrix[_below_diagonal(n)] = rng.standard_normal(n * (n - 1) // 2)
+        diagonal[:] = np.sqrt(rng.chisquare(freedom))
+    return lower
+
+
+def match_kurtosis(
+    rngs: list[Generator], lower: Array, count: float, kurtosis: float, shift: Array
+) -> None:
+    """Give LᵀL's diagonal the law of Σ z² over `count` columns, to second order, plus `shift`.
+
+    The whole factor is rescaled. Changing the diagonal alone is wrong when `count` is near n.
+    """
+    spread = kurtosis - 1
+    norms = np.full(lower.shape[:2], count)
+    if spread:
+        norms = np.array([rng.gamma(count / spread, spread, lower.shape[1]) for rng in rngs])
+    norms = np.maximum(norms + shift, norms / 2)
+    lower *= np.sqrt(norms / np.einsum("tij,tij->tj", lower, lower))[:, None]
