@@ -1,0 +1,86 @@
+"""The exact variance and bias of ridge regression on a given design: equation (5).
+
+    V/τ² = ‖Σ^(1/2)·XᵀK⁻¹‖²,   B = ‖Σ^(1/2)·(β − XᵀK⁻¹Xβ)‖²,   K = XXᵀ + ρI,   ρ = nλ
+
+The fast routes, `wide` and `tall`, estimate their own rounding error. Each result that they cannot
+vouch for is computed again by `pivoted`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ridgesim import linalg
+from ridgesim.floats import EPS, Array, Indices
+from ridgesim.sampler.sample import Sample
+from ridgesim.solver.estimate import TRUSTED, Estimate
+from ridgesim.solver.pivoted import Pivoted
+from ridgesim.solver.tall import solve_tall
+from ridgesim.solver.wide import solve_wide
+
+Columns = Callable[[int], tuple[Array, Array, Array]]
+"""Gives one trial's X, σ and β, with every column written out."""
+
+
+def estimate(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
+    """The fast routes' answers. Those that need another look have an infinite or large error."""
+    result = np.empty((3, len(sample.z), len(rows)))
+    tall = (rows >= len(sample.sigma)) & (sample.rest is None)
+    with np.errstate(all="ignore"):
+        for route, points in ((solve_tall, tall), (solve_wide, ~tall)):
+            if points.any():
+                result[:, :, points] = route(sample, rows[points], ridge[points])
+    variance, bias, error = result
+    silent = not (sample.b.any() or (sample.rest and sample.rest.energy))
+    unbiased = (bias == 0) & (silent | (tall & (ridge == 0)))
+    in_range = (result[:2] > 1e-270) & (result[:2] < 1e270)
+    error[~(in_range[0] & (in_range[1] | unbiased) & (error >= 0))] = np.inf
+    return Estimate(variance, bias, error)
+
+
+def solve(sample: Sample, rows: Indices, ridge: Array, columns: Columns) -> tuple[Array, Array]:
+    """V/τ² and B, each (trials, points), on the first rows[k] rows with ρ = ridge[k].
+
+    The points must be distinct.
+    """
+    variance, bias, error = estimate(sample, rows, ridge)
+    doubtful = error >= TRUSTED
+    for trial in np.flatnonzero(doubtful.any(axis=1)).tolist():
+        x, sigma, beta = columns(trial)
+        for n in np.unique(rows[doubtful[trial]]):
+            factors = Pivoted(x[:n])
+            for k in np.flatnonzero(doubtful[trial] & (rows == n)):
+                variance[trial, k], bias[trial, k] = factors.risk(sigma, beta, ridge[k])
+    return variance, bias
+
+
+def solve_design(x: Array, sigma: Array, beta: Array, ridge: Array) -> tuple[Array, Array]:
+    """V/τ² and B at each distinct ρ for one X. `sigma` is Σ's diagonal, or the whole matrix."""
+    if sigma.ndim == 2 or not sigma.all():
+        factors = Pivoted(x)
+        variance, bias = np.transpose([factors.risk(sigma, beta, rho) for rho in ridge])
+        return variance, bias
+    order = np.argsort(-sigma, kind="stable")
+    root = np.sqrt(sigma[order])
+    with np.errstate(over="ignore"):
+        sample = Sample(x.take(order, axis=1)[None] / root, sigma[order], root * beta[order])
+    variance, bias = solve(sample, np.full(len(ridge), len(x)), ridge, lambda _: (x, sigma, beta))
+    return variance[0], bias[0]
+
+
+def smallest_eigenvalues(sample: Sample, rows: Indices, columns: Columns) -> Array:
+    """The smallest non-zero eigenvalue of XXᵀ on the first rows[k] rows: (trials, points)."""
+    sizes, back = np.unique(rows, return_inverse=True)
+    result = np.empty((len(sample.z), len(sizes)))
+    for k, n in enumerate(sizes):
+        x, rest = sample.z[:, :n] * np.sqrt(sample.sigma), sample.rest
+        side = n if rest else min(x.shape[1:])
+        gram = rest.unit * rest.gram[:, :n, :n] if rest else np.zeros((len(x), side, side))
+        linalg.add_gram(gram, x, of_columns=side < n)
+        values = np.linalg.eigvalsh(gram)
+        result[:, k] = np.where(EPS * values[:, -1] < TRUSTED * values[:, 0], values[:, 0], np.nan)
+    for trial in np.flatnonzero(np.isnan(result).any(axis=1)).tolist():
+        x = columns(trial)[0]
+        for k in np.flatnonzero(np.isnan(result[trial])).tolist():
+            result[trial, k] = Pivoted(x[: sizes[k]]).smallest_eigenvalue()
+    return result[:, back]
