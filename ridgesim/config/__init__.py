@@ -1,0 +1,1 @@
+"""From what users write, and the files that it names, to a checked study."""

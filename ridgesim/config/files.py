@@ -1,0 +1,75 @@
+"""Reading a table of numbers from a file. Nothing is ever unpickled."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ridgesim.config.text import read_text
+from ridgesim.errors import InputError
+from ridgesim.model.kind import matrix
+
+INDEX_NAMES = ("", "index", "unnamed: 0")
+
+
+def read_table(path: Path, features: bool = False, zero_first: bool = False) -> pd.DataFrame:
+    """The file's numbers.
+
+    What is ambiguous depends on their use. `features` have any number of columns, so an extra one
+    would go unseen. With `zero_first`, an extra zero at the start changes nothing.
+    """
+    suffix = path.suffix.lower()
+    try:
+        if suffix in (".npy", ".npz"):
+            return _read_numpy(path)
+        if suffix in (".csv", ".tsv", ".txt"):
+            return _without_index(read_text(path, zero_first), features)
+        if suffix in (".parquet", ".pq"):
+            return _without_index(_read_parquet(path), features)
+        raise InputError("the name must end in .npy, .npz, .csv, .tsv, .txt or .parquet")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the text is not UTF-8: save it as CSV UTF-8") from None
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, pa.ArrowException) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _read_numpy(path: Path) -> pd.DataFrame:
+    with path.open("rb") as file:
+        if not zipfile.is_zipfile(path):
+            return pd.DataFrame(
+                matrix(np.lib.format.read_array(file, allow_pickle=False)), copy=False
+            )
+        arrays = dict(np.load(file, allow_pickle=False))
+    if len(arrays) == 1:
+        return pd.DataFrame(matrix(*arrays.values()), copy=False)
+    if "multiplicities" in arrays:
+        return pd.DataFrame({key: matrix(array).ravel() for key, array in arrays.items()})
+    raise InputError(
+        f"it must hold one array, or values and multiplicities, but has {list(arrays)}"
+    )
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    table = pd.read_parquet(path)
+    for name, column in table.items():
+        if column.dtype.kind not in "fiub":
+            raise InputError(f"column {name!r} holds {column.dtype}, not numbers: remove it")
+    return table
+
+
+def _without_index(table: pd.DataFrame, features: bool) -> pd.DataFrame:
+    """Drop a first column that only numbers the rows, or refuse it if it might be data."""
+    if min(table.shape) < 2:
+        return table
+    name, first = table.columns[0], table.iloc[:, 0].to_numpy()
+    counts = first[0] in (0, 1) and (np.diff(first.astype(float)) == 1).all()
+    if str(name).lower() in INDEX_NAMES and (counts or name != "index"):
+        return table.iloc[:, 1:]
+    if features and counts and len(first) > 3 and (name == 0 or str(name).lower() in ("id", "row")):
+        raise InputError(
+            "column 1 counts the rows, like an index: remove it, or give it a heading other than "
+            "'id' or 'row' to keep it as a feature"
+        )
+    return table

@@ -1,0 +1,52 @@
+"""A study written out as a config in which nothing is left to defaults, ranges or users' files."""
+
+from typing import Any
+
+import numpy as np
+
+from ridgesim.config.study import Case, Study
+from ridgesim.model.kind import Kind, digest
+from ridgesim.model.penalties import Penalty
+
+INLINE = 100
+"""Longer arrays are written as files."""
+
+
+def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The config, and the arrays to save under the paths that it gives them inside `inputs`."""
+    arrays = {}
+
+    def value(item: Any) -> Any:
+        if not isinstance(item, np.ndarray):
+            return "inf" if item == np.inf else item
+        if item.size <= INLINE and item.dtype == np.float64:
+            return item.tolist()
+        arrays[path := f"{inputs}/{digest(item)}.npy"] = item
+        return path
+
+    def written(kind: Kind) -> Any:
+        parameters = {key: value(item) for key, item in kind.parameters.items()}
+        if isinstance(kind, Penalty):
+            return parameters.get("lam", parameters or kind.kind)
+        return {"kind": kind.kind} | parameters | ({"name": kind.title} if kind.arrays else {})
+
+    def whole_case(case: Case) -> dict[str, Any]:
+        return {
+            "name": case.name,
+            "spectrum": [written(kind) for kind in case.spectra],
+            "signal": [written(kind) for kind in case.signals],
+            "design": [written(kind) for kind in case.designs],
+            "n": case.n,
+            "lambda": [written(kind) for kind in case.penalties],
+            **({"tau": case.tau} if case.tau else {}),
+            "trials": case.trials,
+            "seed": case.seed,
+            "tail": case.tail,
+            "s_min": case.s_min,
+            "diagnostics": list(case.diagnostics.groups) or False,
+            "eta": case.diagnostics.eta,
+            "order": case.diagnostics.order,
+        }
+
+    config = {"cases": [whole_case(case) for case in study.cases]}
+    return config | ({"plot": study.plot.plain} if study.plot else {}), arrays

@@ -1,0 +1,173 @@
+"""A study: a config, checked and with its defaults filled in."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ridgesim.config import axes
+from ridgesim.config.document import Node
+from ridgesim.errors import InputError
+from ridgesim.model import Design, Penalty, Signal, Spectrum
+from ridgesim.model.kind import LARGEST_SIZE, Kind, number, whole
+from ridgesim.theory.diagnostics import GROUPS, Diagnostics
+
+REQUIRED = ("spectrum", "signal", "n")
+DEFAULTS = {
+    "design": "gaussian",
+    "lambda": 0,
+    "trials": 20,
+    "seed": 0,
+    "tail": "auto",
+    "s_min": False,
+    "diagnostics": False,
+    "eta": Diagnostics.eta,
+    "order": Diagnostics.order,
+}
+KEYS = (*REQUIRED, *DEFAULTS, "lam", "tau")
+PLOT_KEYS = ("x", "rows", "columns", "color", "xscale", "yscale")
+MOST_MODELS, MOST_POINTS, MOST_ROWS = 10**5, 10**7, 10**9
+YES, NO = ("true", "yes", "on"), ("false", "no", "off")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One grid: the product of the axes. An empty `tau` leaves τ to the signal."""
+
+    name: str
+    spectra: list[Spectrum]
+    signals: list[Signal]
+    designs: list[Design]
+    penalties: list[Penalty]
+    n: list[float]
+    tau: list[float]
+    trials: int
+    seed: int
+    tail: str
+    s_min: bool
+    diagnostics: Diagnostics
+    origins: dict[object, Node] = field(repr=False)
+    """Where each kind, and each key, was given."""
+
+
+@dataclass(frozen=True)
+class Study:
+    cases: list[Case]
+    plot: Node | None
+
+
+def read_study(root: Node) -> Study:
+    top = _entries(root, (*KEYS, "cases", "plot"))
+    plot, listed = top.pop("plot", None), top.pop("cases", None)
+    if plot:
+        plot.entries(PLOT_KEYS)
+    totals = [0, 0, 0]
+    pending: list[tuple[str, dict[str, Node], dict[str, axes.Axis]]] = []
+    for position, node in enumerate(listed.items() if listed else [root], 1):
+        own = _entries(node, (*KEYS, "name")) if listed else {}
+        entries = {key: root.child(value, key) for key, value in DEFAULTS.items()} | top | own
+        for key in REQUIRED:
+            if key not in entries:
+                raise node.error(f"the required key {key} is missing")
+        name = str(own["name"].plain) if "name" in own else f"case {position}"
+        if name in (earlier for earlier, _, _ in pending):
+            raise own.get("name", node).error(f"two cases are named {name!r}")
+        found = _axes(entries)
+        models = math.prod(found[key].size for key in ("spectrum", "signal", "design"))
+        points = math.prod(axis.size for axis in found.values())
+        totals = [
+            a + b for a, b in zip(totals, (models, points, points * _trials(entries)), strict=True)
+        ]
+        _check_size(totals, node)
+        pending.append((name, entries, found))
+    return Study([_case(*arguments) for arguments in pending], plot)
+
+
+def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
+    entries = node.entries(valid)
+    if "lam" in entries and "lambda" in entries:
+        raise entries["lam"].error("give lambda or lam, not both")
+    return {"lambda" if key == "lam" else key: value for key, value in entries.items()}
+
+
+def _axes(entries: dict[str, Node]) -> dict[str, axes.Axis]:
+    return {
+        "spectrum": axes.kinds(entries["spectrum"], Spectrum),
+        "signal": axes.kinds(entries["signal"], Signal),
+        "design": axes.kinds(entries["design"], Design),
+        "lambda": axes.penalties(entries["lambda"]),
+        "n": axes.values(entries["n"], rounded=True),
+    } | ({"tau": axes.values(entries["tau"])} if "tau" in entries else {})
+
+
+def _check_size(totals: list[int], node: Node) -> None:
+    names = ("combinations of spectrum, signal and design", "points", "rows (points × trials)")
+    for total, most, name in zip(totals, (MOST_MODELS, MOST_POINTS, MOST_ROWS), names, strict=True):
+        if total > most:
+            raise node.error(f"the grid has {total:,} {name}, and the limit is {most:,}")
+
+
+def _between(low: float, high: float, integer: bool = False) -> Callable[[Any], float]:
+    def read(value: Any) -> float:
+        result = number(value)
+        if not low <= result <= high or (integer and not result.is_integer()):
+            raise InputError(f"must be a {'whole ' * integer}number from {low:g} to {high:g}")
+        return result
+
+    return read
+
+
+def _trials(entries: dict[str, Node]) -> int:
+    return int(axes.scalar(entries["trials"], _between(0, MOST_ROWS, integer=True)))
+
+
+def _noise(value: Any) -> float:
+    if number(value) and not 1e-150 <= number(value) <= 1e150:
+        raise InputError("must be 0, or from 1e-150 to 1e150")
+    return number(value)
+
+
+def _seed(node: Node) -> int:
+    if str(node.value).isdecimal():  # Read exactly: a float would merge large seeds.
+        return int(node.value)
+    return int(axes.scalar(node, _between(0, 2**53, integer=True)))
+
+
+def _diagnostics(entries: dict[str, Node]) -> Diagnostics:
+    words = [item.word([*GROUPS, *YES, *NO]) for item in entries["diagnostics"].items()]
+    groups = tuple(group for group in GROUPS if group in words or set(words) & set(YES))
+    eta = axes.scalar(entries["eta"], _between(1e-9, 0.5))
+    return Diagnostics(groups, eta, axes.scalar(entries["order"], whole))
+
+
+def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> Case:
+    origins: dict[Any, Node] = dict(entries)
+
+    def distinct(key: str) -> list[Any]:
+        by_label: dict[str, Kind] = {}
+        for kind, node in found[key].make():
+            if by_label.setdefault(kind.label, kind) != kind:
+                raise node.error(f"two entries share the label {kind.label}: give each a name")
+            origins.setdefault(kind, node)
+        return list(by_label.values())
+
+    def numbers(key: str, read: Callable[[Any], float]) -> list[float]:
+        nodes = found[key].make() if key in found else []
+        return list(dict.fromkeys(axes.scalar(node, read) for node in nodes))
+
+    trials = _trials(entries)
+    return Case(
+        name,
+        n=numbers("n", whole if trials else _between(1, LARGEST_SIZE)),
+        tau=numbers("tau", _noise),
+        trials=trials,
+        seed=_seed(entries["seed"]),
+        tail=entries["tail"].word(["auto", "drawn"]),
+        s_min=entries["s_min"].word([*YES, *NO]) in YES,
+        diagnostics=_diagnostics(entries),
+        penalties=distinct("lambda"),
+        designs=distinct("design"),
+        signals=distinct("signal"),
+        spectra=distinct("spectrum"),
+        origins=origins,
+    )
