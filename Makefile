@@ -1,0 +1,37 @@
+PYTHON ?= python3
+CONFIG ?= configs/sweep.yaml
+BIN := .venv/bin
+export OUR_CONFIG := $(value CONFIG)
+
+.PHONY: sweep figures test lint bench docs
+
+sweep: .venv/run
+	@$(BIN)/ridgesim run "$$OUR_CONFIG"
+
+figures: .venv/run
+	@for k in 1 2 3; do $(BIN)/ridgesim run configs/figure$$k.yaml || exit; done
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: .venv/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/run
+	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: .venv/run
+	$(BIN)/python docs/kinds.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/run: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/run

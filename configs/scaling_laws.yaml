@@ -1,0 +1,9 @@
+# Power-law learning curves under a source condition, with lambda = n^(-a).
+# `ridgesim rates` gives their slopes. The best a is alpha / (1 + 2 alpha r) = 2/3.
+spectrum: {kind: power_law, alpha: 2}
+signal: {kind: source, r: 0.5}
+n: {from: 32, to: 1024, count: 6, spacing: log}
+lambda: [{scale: 1, decay: [0.333, 0.667, 1, 1.5]}, optimal]
+tau: 0.5
+trials: 20
+plot: {x: n, color: lam_rule}

@@ -1,0 +1,3 @@
+from ridgesim.cli import main
+
+main(prog_name="ridgesim")

@@ -1,0 +1,16 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+
+import click
+
+MOST_SHARDS = 100_000
+
+config = click.argument("config", type=click.Path(path_type=Path))
+folder = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+out = click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="The results folder.  [default: results/<CONFIG's stem>]",
+)

@@ -1,0 +1,82 @@
+"""`predict` and `path`, whose model is given as options."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+spectrum = click.option("--spectrum", required=True, help="Such as 'power_law(alpha=2, d=1e6)'.")
+
+
+def _value(option: str, text: str) -> Any:
+    """Read an option as YAML, in which `a, b` is a list and `kind(key=value)` is a mapping."""
+    from ridgesim.config.document import parse
+
+    written = re.sub(r"(\w+)\((.*?)\)(?=\s*(,|\]|$))", r"{kind: \1, \2}", text.strip())
+    written = re.sub(r"(^|[{,\[]\s*)(\w+)=", r"\1\2: ", written)
+    node = parse(f"[{written}]", f"--{option}", Path())
+    return node.plain[0] if len(node.value) == 1 else node.plain
+
+
+@click.command()
+@spectrum
+@click.option("--signal", required=True, help="Such as 'top_k(k=100)'.")
+@click.option("-n", "--n", "n", required=True, help="Such as 500 or 100,200,400.")
+@click.option(
+    "--lam", "--lambda", "lam", default="0", show_default=True, help="Such as 1e-3,optimal,nu=1."
+)
+@click.option("--tau", help="The noise's standard deviation.  [default: 1]")
+@click.option("--diagnostics", is_flag=True, help="Add the paper's other quantities.")
+@click.option("--eta", help="η of equation (24).  [default: 0.25]")
+@click.option("--order", help="Theorem 1's k.  [default: 10]")
+@click.option("--csv", is_flag=True, help="Print every column, in full precision, as CSV.")
+def predict(diagnostics: bool, csv: bool, **texts: str | None) -> None:
+    """Print the theory. Each option also takes what the config's key does, in YAML.
+
+    Example: ridgesim predict --spectrum 'power_law(alpha=2)' --signal 'top_k(k=100)' -n 500,1000
+    """
+    from ridgesim import api
+    from ridgesim.cli import report
+
+    given = {key: _value(key, text) for key, text in texts.items() if text is not None}
+    table = api.predict(**given, diagnostics=diagnostics)
+    if csv:
+        click.echo(table.to_csv(index=False), nl=False)
+        return
+    keys = [key for key in report.telling(table) if key != "lam_rule"]
+    shown = table[[*keys, "n", "lam"]].join(table.loc[:, "lam_star":])
+    if diagnostics:  # Too many for a line, so each point becomes a column.
+        shown = shown.T.reset_index()
+        shown.columns = ["quantity", *(f"point {k + 1}" for k in range(len(table)))]
+    click.echo(report.text(shown, digits=10 if len(table) == 1 else 7))
+
+
+@click.command()
+@spectrum
+@click.option("-n", "--n", "n", required=True, help="The number of rows.")
+@click.option("--lam", "--lambda", "lam", required=True, help="λ > 0, so that ζ = nλ.")
+@click.option("--mu", default="0", show_default=True, help="Where the path should end.")
+@click.option("--design", default="gaussian", show_default=True)
+@click.option("--seed", default="0", show_default=True)
+@click.option("--out", default="results/path", show_default=True, type=click.Path(path_type=Path))
+def path(out: Path, **texts: str) -> None:
+    """Follow the proof's interpolating path (54) on one draw, at finite d.
+
+    Example: ridgesim path --spectrum 'power_law(alpha=2, d=400)' -n 200 --lam 1e-3
+    """
+    import pyarrow as pa
+
+    from ridgesim.cli import report
+    from ridgesim.paper import interpolating_path
+    from ridgesim.plots.path import draw_path
+    from ridgesim.store import record, tables
+    from ridgesim.store.folder import PATH, Folder
+
+    folder, given = Folder(out), {key: _value(key, text) for key, text in texts.items()}
+    folder.claim(folder.table(PATH), *folder.pictures(PATH))
+    table = interpolating_path(**given)
+    tables.write(folder, folder.table(PATH), [pa.Table.from_pandas(table)], record.stamp(given))
+    draw_path(folder, table)
+    click.echo(report.text(table.iloc[sorted({len(table[1:]) * k // 4 for k in range(5)})]))
+    click.echo(f"\nTable:   {folder.table(PATH)}\n{report.pictures(folder, PATH)}")

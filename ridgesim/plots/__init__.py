@@ -1,0 +1,1 @@
+"""Figures, drawn from the summary table alone and without a display."""

@@ -1,0 +1,42 @@
+"""The `plot:` key: what goes on each axis, in each panel and in each colour."""
+
+from dataclasses import dataclass
+
+from ridgesim.columns import LABELS, QUANTITIES, RESULTS
+from ridgesim.config.document import Node
+from ridgesim.config.study import PLOT_KEYS
+
+TEXT = (*LABELS, "spectrum_kind")
+MOST_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Layout:
+    """None leaves a choice to the data."""
+
+    x: str | None = None
+    rows: tuple[str, ...] = QUANTITIES
+    columns: str | None = None
+    color: str | None = None
+    xscale: str | None = None
+    yscale: str | None = None
+
+
+def read(node: Node | None, names: set[str]) -> Layout:
+    """Check the key against the `names` of the summary's columns."""
+    entries = node.entries(PLOT_KEYS) if node else {}
+    numeric = sorted(names - set(TEXT))
+    keys = [*sorted(names - set(RESULTS)), "lambda"]
+    valid = {"x": [*numeric, "lambda"], "columns": keys, "color": keys}
+    chosen = {
+        key: entry.word(valid.get(key, ["linear", "log"])).replace("lambda", "lam")
+        for key, entry in entries.items()
+        if key != "rows"
+    }
+    rows = QUANTITIES
+    if "rows" in entries:
+        choices = list(dict.fromkeys([*QUANTITIES, *numeric, *RESULTS]))
+        rows = tuple(dict.fromkeys(item.word(choices) for item in entries["rows"].items()))
+        if len(rows) > MOST_ROWS:
+            raise entries["rows"].error(f"a figure holds at most {MOST_ROWS} rows, got {len(rows)}")
+    return Layout(rows=rows, **chosen)

@@ -1,0 +1,101 @@
+"""Where tasks run: in this process, in joblib's workers, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Generator
+from concurrent.futures import BrokenExecutor
+from typing import Any
+
+import joblib
+
+from ridgesim.errors import InputError, RunError
+from ridgesim.runner.resources import Allocation
+from ridgesim.runner.tasks import Outcome, Task
+
+Outcomes = Generator[Outcome, None, None]
+
+
+def locally(tasks: list[Task], allocation: Allocation) -> Outcomes:
+    if allocation.workers == 1:
+        yield from (task(allocation.threads) for task in tasks)
+        return
+    pending, deaths = {task.units[0]: task for task in tasks}, 0
+    while pending:
+        # A death takes the whole pool with it. After two, tasks go singly until the cause is found.
+        singly, finished = deaths >= 2, 0
+        batch = list(pending.values())[: 1 if singly else None]
+        try:
+            for outcome in _pool(batch, allocation):
+                del pending[outcome[0][0]]
+                finished += 1
+                yield outcome
+        except BrokenExecutor:
+            deaths = 0 if singly else 1 if finished else deaths + 1
+            if singly:
+                yield _lost(
+                    pending.pop(batch[0].units[0]), "its worker died, perhaps out of memory"
+                )
+
+
+def _pool(tasks: list[Task], allocation: Allocation) -> Outcomes:
+    parallel = joblib.Parallel(
+        allocation.workers,
+        backend="loky",
+        return_as="generator_unordered",
+        batch_size=1,
+        max_nbytes=None,
+        initializer=_follow,
+        initargs=(os.getpid(),),
+    )
+    yield from parallel(joblib.delayed(task)(allocation.threads) for task in tasks)
+
+
+def _follow(parent: int) -> None:
+    """Make a worker leave Ctrl-C to its parent, and end when the parent does, even by SIGKILL."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _lost(task: Task, cause: str) -> Outcome:
+    return [(unit, cause) for unit in task.units]
+
+
+def connect(address: str) -> Any:
+    """A Dask client."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install ridgesim with its dask extra") from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except ValueError as error:
+        raise InputError(f"{address!r} is not a Dask scheduler's address: {error}") from None
+    except OSError as error:
+        raise RunError(f"no Dask scheduler answers at {address}: {error}") from None
+
+
+def on_dask(tasks: list[Task], client: Any) -> Outcomes:
+    """Workers return their values, so they need no shared file system."""
+    from distributed import as_completed
+
+    pending = {client.submit(Task.__call__, task, 1, pure=False): task for task in tasks}
+    try:
+        for future in as_completed(pending, loop=client.loop):
+            task = pending.pop(future)
+            try:
+                outcome = future.result()
+            except Exception as error:  # Such as a task that killed each worker it was given to.
+                outcome = _lost(task, f"{type(error).__name__}: {error}")
+            future.release()
+            yield outcome
+    finally:
+        if pending and client.status == "running":
+            client.cancel(list(pending))

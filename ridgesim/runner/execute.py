@@ -1,0 +1,49 @@
+"""Running units, and handing over their values as they arrive."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from ridgesim.errors import RunError
+from ridgesim.floats import Array
+from ridgesim.runner import backends
+from ridgesim.runner.experiment import MEASURED
+from ridgesim.runner.progress import progress
+from ridgesim.runner.resources import Allocation
+from ridgesim.runner.tasks import Jobs, Unit, bundle, seconds
+
+Keep = Callable[[dict[Unit, Array]], None]
+
+
+def empty_results(jobs: Jobs) -> dict[str, Array]:
+    """For each job, room for its (trials, points, MEASURED) values."""
+    shapes = {key: (job.trials, len(job.experiment.n), len(MEASURED)) for key, job in jobs.items()}
+    return {key: np.empty(shape) for key, shape in shapes.items()}
+
+
+def execute(
+    jobs: Jobs, units: list[Unit], where: Allocation | Any, keep: Keep, shown: bool
+) -> None:
+    """Run on an allocation of this machine, or on a Dask client. Failures are raised at the end."""
+    if isinstance(where, Allocation):
+        outcomes = backends.locally(bundle(jobs, units, where.workers), where)
+    else:
+        outcomes = backends.on_dask(bundle(jobs, units, sum(where.nthreads().values()) or 1), where)
+    failures = []
+    with closing(outcomes), progress(seconds(jobs, units), shown) as advance:
+        for outcome in outcomes:
+            if finished := {unit: found for unit, found in outcome if not isinstance(found, str)}:
+                keep(finished)
+            failures += [
+                f"  {jobs[key].label}, trials {trials[0]} to {trials[-1]}: {found}"
+                for (key, trials), found in outcome
+                if isinstance(found, str)
+            ]
+            advance(seconds(jobs, [unit for unit, _ in outcome]))
+    if failures:
+        more = [f"  and {len(failures) - 20} more"] * (len(failures) > 20)
+        raise RunError(
+            "\n".join(["these units failed, and all others finished:", *failures[:20], *more])
+        )
