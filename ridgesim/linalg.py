@@ -18,6 +18,10 @@ from ridgesim.floats import Array, Indices
 
 _controller = cache(ThreadpoolController)
 
+# Freeing one large block teaches glibc to keep smaller ones for reuse. Otherwise it returns them to
+# the system, and small trials spend a third of their time on page faults.
+np.empty(2**22 - 2**10)
+
 
 def threads(count: int) -> AbstractContextManager[Any]:
     """Let BLAS use `count` threads inside a `with` block."""
@@ -57,6 +61,14 @@ def add_gram(lower: Array, x: Array, of_columns: bool = False) -> None:
             blas.dsyrk(1.0, matrix, 1.0, out, trans, 0, 1)
 
 
+def set_gram(lower: Array, x: Array) -> Array:
+    """Overwrite a lower stack with xxᵀ, in the precision of x."""
+    syrk = blas.ssyrk if x.dtype == np.float32 else blas.dsyrk
+    for out, matrix in zip(lower.mT, x.mT, strict=True):
+        syrk(1.0, matrix, 0.0, out, 1, 0, 1)
+    return lower
+
+
 def add_scaled(total: Array, stack: Array, factor: float) -> None:
     """total += factor·stack, with no temporary."""
     blas.daxpy(stack.reshape(-1), total.reshape(-1), a=factor)
@@ -70,8 +82,11 @@ def square_triangle(lower: Array) -> Array:
 
 
 def gram_of_triangle(lower: Array) -> Array:
-    """The lower stack of LLᵀ: `square_triangle`, mirrored in the antidiagonal."""
-    return square_triangle(lower[:, ::-1, ::-1].mT.copy())[:, ::-1, ::-1].mT.copy()
+    """The lower stack of LLᵀ. LAPACK has only UUᵀ, so rows and columns are reversed for it."""
+    reverse = lower[:, ::-1, ::-1].copy()
+    for matrix in reverse.mT:
+        lapack.dlauum(matrix, 1, 1)
+    return reverse[:, ::-1, ::-1].copy()
 
 
 def cholesky(lower: Array) -> Array:
@@ -89,11 +104,27 @@ def invert_triangle(lower: Array) -> Array:
     return lower
 
 
-def whiten(lower: Array, factor: Array) -> Array:
-    """Overwrite each symmetric M with L⁻¹ML⁻ᵀ."""
-    for matrix, triangle in zip(lower.mT, factor.mT, strict=True):
-        lapack.dsygst(matrix, triangle, 1, 0, 1)
-    return lower
+def whiten(a: Array, m: Array) -> tuple[Array, Array]:
+    """With A = LLᵀ, return T = L⁻¹ and TMTᵀ. All are lower stacks, and both inputs are used up."""
+    cholesky(a)
+    if a.shape[1] > 128:
+        for matrix, factor in zip(m.mT, a.mT, strict=True):
+            lapack.dsygst(matrix, factor, 1, 0, 1)
+        return invert_triangle(a), m
+    # On small matrices dsygst is unblocked, and slower than two triangular products.
+    m = mirrored(m)
+    for matrix, inverse in zip(m.mT, invert_triangle(a).mT, strict=True):
+        blas.dtrmm(1.0, inverse, matrix, 0, 0, 1, 0, 1)
+        blas.dtrmm(1.0, inverse, matrix, 1, 0, 0, 0, 1)
+    m *= np.tri(a.shape[1])
+    return a, m
+
+
+def mirrored(lower: Array) -> Array:
+    """The whole symmetric matrices."""
+    whole = np.add(lower, lower.mT, order="C")
+    diagonal(whole)[...] /= 2
+    return whole
 
 
 def times_symmetric(x: Array, lower: Array) -> Array:

@@ -16,9 +16,9 @@ from ridgesim.floats import Array
 from ridgesim.model import Signal, Spectrum
 from ridgesim.model.kind import LARGEST_SIZE, Kind, show, vector
 from ridgesim.model.series import Series
-from ridgesim.runner.experiment import generator, stream
 from ridgesim.sampler.draw import Sampler
 from ridgesim.sampler.reduction import Reduction
+from ridgesim.sampler.seeds import generator, stream
 from ridgesim.solver import resolvent as random_side
 from ridgesim.theory import dimension, resolvent
 from ridgesim.theory.diagnostics import Diagnostics

@@ -4,35 +4,25 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.random import SFC64, Generator, SeedSequence
 
 from ridgesim import cost, solver
 from ridgesim.errors import InputError, RunError
 from ridgesim.floats import Array, Indices
 from ridgesim.model.designs import Design
-from ridgesim.model.kind import digest, show
+from ridgesim.model.kind import show
 from ridgesim.model.series import Series
-from ridgesim.model.spectrum import Spectrum
 from ridgesim.sampler.draw import Sampler
 from ridgesim.sampler.reduction import Reduction, reduce
+from ridgesim.sampler.seeds import generator, stream
 from ridgesim.theory.risk import Prediction, Traces, predict
 
 NUMERICS = 1
 """Part of every saved result's name. Raise it with any change that alters a simulated value."""
 MEASURED = ("variance", "bias", "s_min")
 """The last axis of a result. The variance is for τ = 1, and s_min is NaN unless asked for."""
-BATCH = 2**17
+BATCH = 2**18
 """Small trials are stacked until their largest array has this many values."""
 MOST_DRAWN = 1e15
-
-
-def stream(seed: int, spectrum: Spectrum, design: Design, n: float) -> int:
-    """The entropy that an experiment's trials share."""
-    return int(digest(seed, spectrum.stream, design.identity, float(n)), 16)
-
-
-def generator(entropy: int, trial: int) -> Generator:
-    return Generator(SFC64(SeedSequence(entropy << 48 | trial)))
 
 
 @dataclass(frozen=True)
@@ -42,7 +32,7 @@ class Experiment:
     sampler: Sampler
     n: Indices
     lam: Array
-    entropy: int
+    stream: str
     s_min: bool
     tail_error: Array
     spikes: int
@@ -63,11 +53,11 @@ class Experiment:
         else:
             reduction, errors = reduce(signal, design, largest, _with_edge(signal, truth, s_min))
         n = truth.n.astype(np.intp)
-        entropy = stream(seed, spectrum, design, largest)
+        name = stream(seed, spectrum, design, largest)
         sampler = Sampler(signal, design, n, reduction)
         floor = max(truth.lam.min(), float(spectrum.at(largest + 1)))
         spikes = int((sampler.sigma / 1e5 > floor).sum()) if floor else 0
-        return cls(sampler, n, truth.lam, entropy, s_min, errors[: len(n)], spikes)
+        return cls(sampler, n, truth.lam, name, s_min, errors[: len(n)], spikes)
 
     def run(self, trials: range) -> Array:
         """The MEASURED values: (trials, points, 3)."""
@@ -84,9 +74,9 @@ class Experiment:
 
     def _run_batch(self, trials: range, rows: Indices, ridge: Array, out: Array) -> None:
         def columns(k: int) -> tuple[Array, Array, Array]:
-            return self.sampler.columns(generator(self.entropy, trials[k]))
+            return self.sampler.columns(generator(self.stream, trials[k]))
 
-        sample = self.sampler.draw([generator(self.entropy, trial) for trial in trials])
+        sample = self.sampler.draw([generator(self.stream, trial) for trial in trials])
         out[:, :, 0], out[:, :, 1] = solver.solve(sample, rows, ridge, columns)
         if self.s_min:
             out[:, :, 2] = solver.smallest_eigenvalues(sample, rows, columns)

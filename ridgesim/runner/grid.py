@@ -61,7 +61,8 @@ class Grid:
         case, spectrum, signal = theory.case, theory.spectrum, theory.signal
         key = digest(NUMERICS, theory.key, design.identity, case.seed, case.tail, case.s_min)
         labels = (case.name, spectrum.label, signal.label, design.label, theory.rule_labels)
-        table = dict(zip(columns.LABELS, labels, strict=True)) | {"spectrum_kind": spectrum.kind}
+        table: dict[str, Any] = dict(zip(columns.LABELS, labels, strict=True))
+        table["spectrum_kind"] = spectrum.kind
         table |= dict.fromkeys(columns.ALWAYS, np.nan) | spectrum.numbers | signal.numbers
         table |= design.numbers | theory.columns | dict.fromkeys(columns.SIMULATED, np.nan)
         if case.trials:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -11,22 +10,13 @@ from ridgesim import linalg
 from ridgesim.floats import TINY, Array, Indices
 from ridgesim.model.designs import Design
 from ridgesim.model.series import Series
+from ridgesim.sampler.pieces import Piece, sum_pieces
 from ridgesim.sampler.reduction import MANY, Reduction
-from ridgesim.sampler.sample import Rest, Sample
+from ridgesim.sampler.sample import Sample
 from ridgesim.sampler.wishart import bartlett, match_kurtosis
 
 CHUNK = 2**18
 """Coordinates drawn at a time, where they need not all be held."""
-
-
-class Piece(NamedTuple):
-    """`weight` columns that are summed and dropped. If `triangular`, zᵀ is Bartlett's factor."""
-
-    z: Array
-    sigma: Array
-    b: Array
-    weight: float
-    triangular: bool = False
 
 
 class Sampler:
@@ -64,34 +54,13 @@ class Sampler:
         if not self.summed:
             return Sample(self._narrow(rngs), self.sigma, self.b)
         z = self._held(rngs, self.n)
-        gram, weighted = (np.zeros((len(z), self.n, self.n)) for _ in range(2))
-        u, v = np.zeros((2, len(z), self.n))
-        unit = energy = 0.0
-        sigma: list[float] = []
-        counts: list[float] = []
         norms = linalg.row_dots(z, z)
-        for piece in self._pieces(rngs, z, norms):
-            unit = unit or float(piece.sigma[0])
-            s = piece.sigma / unit
-            if piece.b.any():
-                u += piece.z @ piece.b
-                v += piece.z @ (s * piece.b)
-                energy += float(piece.b @ piece.b)
-            _accumulate(gram, weighted, piece, s)
-            # The solver needs these eigenvalues only roughly, so a long stream shares one entry.
-            if len(sigma) > 64:
-                share = piece.weight / (counts[-1] + piece.weight)
-                sigma[-1] += share * (piece.sigma.mean() - sigma[-1])
-                counts[-1] += piece.weight
-            else:
-                sigma.append(piece.sigma.mean())
-                counts.append(piece.weight)
-            del piece  # Before the next is drawn.
+        rest = sum_pieces(self._pieces(rngs, z, norms), len(z), self.n)
         if self.design.scales_rows:
-            scales = self._row_scales(rngs, norms)
-            for stack in (z, u[:, :, None], v[:, :, None], gram, weighted, gram.mT, weighted.mT):
-                stack *= scales[:, :, None]
-        rest = Rest(unit, gram, weighted, u, v, energy, np.array(sigma), np.array(counts))
+            scales = self._row_scales(rngs, norms)[:, :, None]
+            vectors = (rest.u[:, :, None], rest.v[:, :, None])
+            for stack in (z, *vectors, rest.gram, rest.gram.mT, rest.weighted, rest.weighted.mT):
+                stack *= scales
         return Sample(z, self.sigma, self.b, rest)
 
     def columns(self, rng: Generator, fold: bool = True) -> tuple[Array, Array, Array]:
@@ -188,20 +157,6 @@ class Sampler:
         if self.design.scales_rows:
             z *= self._row_scales(rngs, linalg.row_dots(z, z))[:, :, None]
         return z
-
-
-def _accumulate(gram: Array, weighted: Array, piece: Piece, s: Array) -> None:
-    """Add Σ s·zzᵀ and Σ s²·zzᵀ, using up the piece. Equal eigenvalues need only one product."""
-    if s[0] != s[-1]:
-        for total in (gram, weighted):
-            linalg.add_gram(total, np.multiply(piece.z, np.sqrt(s), out=piece.z))
-        return
-    if piece.triangular:
-        square = linalg.square_triangle(piece.z.mT)
-    else:
-        linalg.add_gram(square := np.zeros(gram.shape), piece.z)
-    linalg.add_scaled(gram, square, s[0])
-    linalg.add_scaled(weighted, square, s[0] ** 2)
 
 
 def _unwhiten(z: Array, sigma: Array, b: Array) -> tuple[Array, Array, Array]:

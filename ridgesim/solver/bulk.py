@@ -36,8 +36,9 @@ class Bulk:
             u += rest.u[:, :rows]
         else:
             self.gram, self.weighted = (np.zeros((len(z), rows, rows)) for _ in range(2))
-        linalg.add_gram(self.gram, z * np.sqrt(sigma))
-        linalg.add_gram(self.weighted, z[:, :, k:] * sigma[k:])
+        linalg.add_gram(self.gram, scaled := z * np.sqrt(sigma))
+        scaled *= np.sqrt(sigma)
+        linalg.add_gram(self.weighted, np.ascontiguousarray(scaled[:, :, k:]))
         self.columns = np.concatenate([z[:, :, :h], u[:, :, None], z[:, :, h:k] * sigma[h:k]], 2)
 
     def matrices(self, rows: int, last: bool) -> tuple[Array, Array]:
@@ -75,8 +76,7 @@ class Leading:
         linalg.diagonal(gram)[...] += ridge
         sizes = [linalg.diagonal(gram), linalg.diagonal(weighted), np.ones(gram.shape[:2])]
         diagonals = np.stack(sizes, axis=2)
-        self.p = linalg.whiten(weighted, linalg.cholesky(gram))
-        self.t = linalg.invert_triangle(gram)
+        self.t, self.p = linalg.whiten(gram, weighted)
         self.traces = np.cumsum(np.square(self.t) @ diagonals, axis=1)
         self.columns = self.t @ bulk.columns[:, : rows[-1]]
         linalg.add_gram(self.p, self.columns[:, :, self.spikes + 1 :])

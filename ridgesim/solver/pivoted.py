@@ -31,7 +31,7 @@ class Pivoted:
         n = linalg.solve_upper(basis, r[:, self.rank :])
         n[np.abs(n) * sizes[: self.rank, None] < self.noise * sizes[self.rank :]] = 0
         self.n = n
-        self.lower: Array = np.linalg.cholesky(np.eye(self.rank) + n @ n.T)
+        self.lower = np.linalg.cholesky(np.eye(self.rank) + n @ n.T).astype(float)
         self.f = basis @ self.lower
 
     def _lift(self, coordinates: Array) -> Array:

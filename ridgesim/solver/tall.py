@@ -39,9 +39,7 @@ def _single(gram: Array, sigma: Array, b: Array, ridge: float) -> Estimate:
     if not ridge:
         root *= scales[:, None]
         return Estimate(linalg.dots(root, root), 0 * condition, EPS * condition)
-    lower = linalg.square_triangle(root)
-    inverse = lower + lower.mT
-    linalg.diagonal(inverse)[...] /= 2
+    inverse = linalg.mirrored(linalg.square_triangle(root))
     inverse *= scales[:, :, None]
     missed = linalg.row_dots(inverse, (b / scales * (ridge / total))[:, None])
     inverse *= scales[:, None]

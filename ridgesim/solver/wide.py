@@ -8,7 +8,7 @@ spike, g = σ/e, S = diag(1/e) + YᵀY and Π = I − YS⁻¹Yᵀ:
     B = ‖g∘w − c·b/e‖² + Σ_bulk (b − σ·zᵀa)²,   w = S⁻¹(b/e − YᵀTu),   a = Tᵀ(Tu + Yw)
 """
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
         served |= pending == lowest
         points, pending = pending[served], pending[~served]
         bulk = Bulk(sample, rows[points].max(), cap, QUIET * floors[lowest])
-        groups = list(_groups(points, rows, ridge))
+        groups = _groups(points, rows, ridge)
         for group in groups:
             last, ridges = group is groups[-1], ridge[group] / cap
             factors = (
@@ -61,14 +61,12 @@ def solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     return Estimate(*result)
 
 
-def _groups(points: Indices, rows: Indices, ridge: Array) -> Iterator[Indices]:
+def _groups(points: Indices, rows: Indices, ridge: Array) -> list[Indices]:
     """Split the points into sets that share n or share ρ. The set with the most rows comes last."""
-    points = points[np.lexsort((ridge[points], rows[points]))]
-    sizes, counts = np.unique(rows[points], return_counts=True)
-    groups = [points[rows[points] == n] for n in sizes[counts >= PATH]]
-    single = points[np.isin(rows[points], sizes[counts < PATH])]
-    groups += [single[ridge[single] == rho] for rho in np.unique(ridge[single])]
-    yield from sorted(groups, key=lambda group: rows[group[-1]])
+    counts, groups = Counter(rows[points].tolist()), defaultdict(list)
+    for k in points[np.lexsort((ridge[points], rows[points]))].tolist():
+        groups[("n", rows[k]) if counts[rows[k]] >= PATH else ("ρ", ridge[k])].append(k)
+    return sorted(map(np.array, groups.values()), key=lambda group: rows[group[-1]])
 
 
 def _risk(

@@ -1,0 +1,1 @@
+"""Timings, beside the best public method. Run them with `make bench`."""

@@ -1,0 +1,28 @@
+"""Print the tables of docs/performance.md. Name sections to run only those."""
+
+import platform
+import sys
+
+from threadpoolctl import threadpool_info
+
+from benchmarks import features, scaling, workloads
+
+SECTIONS = {
+    function.__name__: function
+    for function in (
+        workloads.targets,
+        workloads.nearby,
+        scaling.dimension,
+        scaling.workers,
+        scaling.memory,
+        scaling.tables,
+        features.features,
+    )
+}
+
+if unknown := set(sys.argv[1:]) - set(SECTIONS):
+    sys.exit(f"No such section: {', '.join(unknown)}. There are: {', '.join(SECTIONS)}")
+blas = threadpool_info()[0]
+print(f"Python {platform.python_version()}, {blas['internal_api']} ({blas.get('architecture')})")
+for name in sys.argv[1:] or SECTIONS:
+    SECTIONS[name]()

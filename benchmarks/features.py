@@ -1,0 +1,117 @@
+"""Every other feature, through Python and the command line, at a usual size and ten times it."""
+
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import ridgesim
+from benchmarks.timing import MODEL, best, command, heading, row, seconds
+
+
+def _predict(folder, **config):
+    config = MODEL | config
+    options = [f"--{key}={json.dumps(value)}" for key, value in config.items() if value is not True]
+    flags = ["--diagnostics"] * ("diagnostics" in config)
+    return partial(ridgesim.predict, **config), partial(command, "predict", *options, *flags)
+
+
+def _sizes(count):
+    return {"from": 100, "to": 1e5, "count": count, "spacing": "log"}
+
+
+def _optimal(folder, k):
+    return _predict(folder, n=_sizes(100 * k), lam="optimal")
+
+
+def _diagnostics(folder, k):
+    return _predict(folder, n=_sizes(100 * k), lam=[0, 1e-4, 1e-2], diagnostics=True)
+
+
+def _proportional(folder, k):
+    return _predict(
+        folder, n=_sizes(100 * k), spectrum={"kind": "power_law", "alpha": 1, "d_over_n": 2}
+    )
+
+
+def _file(kind, name, write):
+    def prepare(folder, k):
+        write(path := Path(folder, name), k, np.random.default_rng(0))
+        return _predict(folder, spectrum={"kind": kind, "file": str(path)}, n=500, lam=1e-3)
+
+    return prepare
+
+
+def _covariance(path, k, rng):
+    root = rng.standard_normal((int(600 * k**0.5),) * 2)
+    np.save(path, root @ root.T)
+
+
+def _features(path, k, rng):
+    table = rng.standard_normal((10_000 * k, 100)) * np.geomspace(1e-4, 1e4, 100)
+    pd.DataFrame(table).add_prefix("x").to_csv(path, index=False, float_format="%.8g")
+
+
+def _path(folder, k):
+    spectrum = {"kind": "power_law", "alpha": 2, "d": int(400 * k**0.5)}
+    n = spectrum["d"] // 2
+    options = ("--spectrum", json.dumps(spectrum), "-n", n, "--lam", 1e-3, "--out", folder)
+    return partial(ridgesim.interpolating_path, spectrum, n, 1e-3), partial(
+        command, "path", *options
+    )
+
+
+def _s_min(folder, k):
+    config = MODEL | {"n": [100, 200, 400], "trials": 10 * k, "s_min": True}
+    (path := Path(folder, "s_min.yaml")).write_text(json.dumps(config))
+    return partial(ridgesim.simulate, **config), partial(command, "run", path, "--out", folder)
+
+
+def _finished(name, function):
+    def prepare(folder, k):
+        spectrum = {"kind": "power_law", "alpha": {"from": 1.5, "to": 3, "count": 4 * k}}
+        config = MODEL | {"spectrum": spectrum, "n": {"from": 10, "to": 60, "count": 20}}
+        ridgesim.sweep(config | {"trials": 100}, folder)
+        return function and partial(function, folder), name and partial(command, name, folder)
+
+    return prepare
+
+
+FEATURES = {
+    "`optimal` at 100 n": _optimal,
+    "Diagnostics at 300 points": _diagnostics,
+    "Theory at 100 n with `d_over_n`": _proportional,
+    "10⁶ eigenvalues, .npy": _file(
+        "eigenvalues", "e.npy", lambda p, k, r: np.save(p, r.random(k * 10**6) ** 4)
+    ),
+    "10⁶ eigenvalues, .txt": _file(
+        "eigenvalues", "e.txt", lambda p, k, r: np.savetxt(p, r.random(k * 10**6) ** 4)
+    ),
+    "Covariance, 600² entries": _file("covariance", "c.npy", _covariance),
+    "Data, 10⁴ × 100, .csv": _file("data", "d.csv", _features),
+    "Path, 200 × 400 entries": _path,
+    "`s_min`, 10 trials to n = 400": _s_min,
+    "`rates`, 4 curves": _finished("rates", ridgesim.rates),
+    "`plot`, 4 curves": _finished("plot", None),
+    "`merge`, 4 curves": _finished("merge", None),
+    "`status`, 4 curves": _finished("status", None),
+    "`load`, 4 curves": _finished(None, ridgesim.load),
+}
+
+
+def features():
+    heading("Start-up", "Time", "Target")
+    row("`ridgesim --help`", seconds(best(partial(command, "--help"))), "0.3 s")
+    row("`ridgesim predict`", seconds(best(_predict(None, n=500)[1])), "1 s")
+    heading("Feature", "Python", "Python, 10×", "Command", "Command, 10×")
+    for name, prepare in FEATURES.items():
+        times = []
+        for k in (1, 10):
+            with tempfile.TemporaryDirectory() as folder:
+                times.append(
+                    [seconds(best(call, 1)) if call else "" for call in prepare(folder, k)]
+                )
+        row(name, *np.transpose(times).ravel())

@@ -1,0 +1,87 @@
+"""How cost grows with d, with workers, with n and with the number of rows."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import ridgesim
+from benchmarks.timing import MODEL, best, command, heading, row, seconds
+from benchmarks.workloads import CURVE
+from ridgesim import linalg
+
+PEAK = """
+import json, resource, sys, time, ridgesim
+peak = lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+arguments = json.loads(sys.argv[1])
+ridgesim.simulate(**arguments | {"n": 5})
+before, start = peak(), time.perf_counter()
+ridgesim.simulate(**arguments)
+print(time.perf_counter() - start, peak() - before)
+"""
+
+
+def dimension():
+    heading("d", "Learning curve, a trial")
+    for d in (1e5, 1e7, 1e12, np.inf):
+        model = MODEL | {"spectrum": ridgesim.PowerLaw(alpha=2, d=d)}
+        row(f"{d:g}", seconds(best(lambda m=model: ridgesim.simulate(**m, n=CURVE)) / 20))
+
+
+def workers():
+    heading("Sweep of 1,000 learning curves", "Wall time", "")
+    config = MODEL | {"n": CURVE.tolist(), "trials": 1000}
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "curves.yaml")).write_text(json.dumps(config))
+        one, two = (command("run", path, "--jobs", j, "--out", f"{folder}/{j}")[0] for j in (1, 2))
+        rebuild = command("run", path, "--out", f"{folder}/2")[0]
+    row("One worker", seconds(one), "")
+    row("Two workers", seconds(two), f"{one / two:.2f}× (target 1.8×)")
+    row("Start, parts, tables, figures", seconds(rebuild), f"{rebuild / two:.1%} (target 5%)")
+
+
+def memory():
+    heading("One trial, one core", "Time", "Peak beyond imports", "Share of the product rate")
+    a = np.ones((3000, 3000))
+    with linalg.threads(1):
+        rate = 2 * len(a) ** 3 / best(lambda: a @ a.copy())
+    cases = {
+        "α = 2, n = 3,000": {"n": 3000},
+        "α = 2, n = 3,000, three λ": {"n": 3000, "lam": [0, 1e-6, 1e-3]},
+        "α = 2, n = 3,000, ten λ": {"n": 3000, "lam": np.geomspace(1e-8, 1, 10).tolist()},
+        "α = 8, n = 3,000": {"n": 3000, "spectrum": {"kind": "power_law", "alpha": 8}},
+        "α = 2, n = 10,000": {"n": 10_000},
+    }
+    for name, changes in cases.items():
+        arguments = MODEL | {"trials": 1} | changes
+        output = subprocess.check_output([sys.executable, "-c", PEAK, json.dumps(arguments)])
+        time, peak = map(float, output.split())
+        share = f"{_operations(arguments) / time / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
+        values = f"{peak / 1e6:,.0f} MB = {peak / 8 / arguments['n'] ** 2:.1f} n²"
+        row(name, seconds(time), values, share if changes.keys() == {"n"} else "")
+
+
+def _operations(arguments):
+    """The Gram products of the draw, and 2n³ for the solve."""
+    [job] = ridgesim.sweeps.Sweep.open(arguments, None).jobs.values()
+    sampler = job.experiment.sampler
+    n, counts = sampler.n, sampler.reduction.blocks.weights
+    columns = 2 * sampler.reduction.columns + np.where(counts < n, counts, n / 3).sum()
+    return n * n * columns + 2 * n**3
+
+
+def tables():
+    heading("Rows", "Files of saved work", "`merge`", "Its peak memory", "`rates`")
+    model = {"spectrum": {"kind": "isotropic", "d": 30}, "signal": {"kind": "top_k", "k": 5}}
+    for trials in (10**5, 10**6):
+        with tempfile.TemporaryDirectory() as folder:
+            config = model | {"n": list(range(2, 12)), "trials": trials}
+            (path := Path(folder, "many.yaml")).write_text(json.dumps(config))
+            command("run", path, "--shard", "0/1", "--out", folder)
+            files = len(list(Path(folder).rglob("*.npz")))
+            time, peak = command("merge", folder)
+            fitting = command("rates", folder)[0]
+        row(f"{10 * trials:,}", files, seconds(time), f"{peak / 1e6:,.0f} MB", seconds(fitting))

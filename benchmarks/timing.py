@@ -1,0 +1,44 @@
+"""Clocks, commands and tables."""
+
+import os
+import subprocess
+import sys
+import time
+
+MODEL = {"spectrum": {"kind": "power_law", "alpha": 2}, "signal": {"kind": "top_k", "k": 100}}
+
+
+def best(function, repeats=3):
+    """The least of several wall times, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def command(*words, cwd=None):
+    """Run ridgesim, and return its wall seconds and peak bytes."""
+    start = time.perf_counter()
+    argv = [sys.executable, "-m", "ridgesim", *map(str, words)]
+    process = subprocess.Popen(argv, cwd=cwd, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{argv} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
+
+
+def seconds(value):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if value >= size or unit == "µs":
+            return f"{float(f'{value / size:.3g}'):g} {unit}"
+    return None
+
+
+def heading(*names):
+    print(f"\n| {' | '.join(names)} |\n|{'---|' * len(names)}", flush=True)
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)

@@ -1,0 +1,34 @@
+"""Random streams. Each trial has its own, so no value depends on where or when a trial runs."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import SFC64, Generator
+from numpy.random.bit_generator import ISeedSequence
+
+from ridgesim.model.designs import Design
+from ridgesim.model.kind import digest
+from ridgesim.model.spectrum import Spectrum
+
+
+def stream(seed: int, spectrum: Spectrum, design: Design, n: float) -> str:
+    """The name that an experiment's trials share."""
+    return digest(seed, spectrum.stream, design.identity, float(n))
+
+
+def generator(name: str, trial: int) -> Generator:
+    return Generator(SFC64(_Hashed(f"{name}/{trial}")))  # type: ignore[arg-type]
+
+
+@dataclass
+class _Hashed(ISeedSequence):
+    """A seed from a cryptographic hash, which is quicker to make than NumPy's SeedSequence."""
+
+    text: str
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        words = np.dtype(dtype).newbyteorder("<")
+        state = hashlib.shake_128(self.text.encode()).digest(n_words * words.itemsize)
+        return np.frombuffer(state, words)
