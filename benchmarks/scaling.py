@@ -12,16 +12,23 @@ import ridgesim
 from benchmarks.timing import MODEL, best, command, heading, row, seconds
 from benchmarks.workloads import CURVE
 from ridgesim import linalg
+from ridgesim.sweeps import Sweep
 
+# Linux's high-water mark. getrusage would count the memory of the process that started this one.
 PEAK = """
-import json, resource, sys, time, ridgesim
-peak = lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-arguments = json.loads(sys.argv[1])
-ridgesim.simulate(**arguments | {"n": 5})
+import re, time, ridgesim, ridgesim.cli
+peak = lambda: 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+ridgesim.simulate([2, 1], [1], 5)
 before, start = peak(), time.perf_counter()
-ridgesim.simulate(**arguments)
+{}
 print(time.perf_counter() - start, peak() - before)
 """
+
+
+def _measure(statement):
+    """Seconds, and peak bytes beyond the imports, in a fresh process."""
+    output = subprocess.check_output([sys.executable, "-c", PEAK.format(statement)])
+    return map(float, output.split()[-2:])
 
 
 def dimension():
@@ -36,8 +43,8 @@ def workers():
     config = MODEL | {"n": CURVE.tolist(), "trials": 1000}
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "curves.yaml")).write_text(json.dumps(config))
-        one, two = (command("run", path, "--jobs", j, "--out", f"{folder}/{j}")[0] for j in (1, 2))
-        rebuild = command("run", path, "--out", f"{folder}/2")[0]
+        one, two = (command("run", path, "--jobs", j, "--out", f"{folder}/{j}") for j in (1, 2))
+        rebuild = command("run", path, "--out", f"{folder}/2")
     row("One worker", seconds(one), "")
     row("Two workers", seconds(two), f"{one / two:.2f}× (target 1.8×)")
     row("Start, parts, tables, figures", seconds(rebuild), f"{rebuild / two:.1%} (target 5%)")
@@ -57,8 +64,7 @@ def memory():
     }
     for name, changes in cases.items():
         arguments = MODEL | {"trials": 1} | changes
-        output = subprocess.check_output([sys.executable, "-c", PEAK, json.dumps(arguments)])
-        time, peak = map(float, output.split())
+        time, peak = _measure(f"ridgesim.simulate(**{arguments})")
         share = f"{_operations(arguments) / time / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
         values = f"{peak / 1e6:,.0f} MB = {peak / 8 / arguments['n'] ** 2:.1f} n²"
         row(name, seconds(time), values, share if changes.keys() == {"n"} else "")
@@ -66,7 +72,7 @@ def memory():
 
 def _operations(arguments):
     """The Gram products of the draw, and 2n³ for the solve."""
-    [job] = ridgesim.sweeps.Sweep.open(arguments, None).jobs.values()
+    [job] = Sweep.open(arguments, None).jobs.values()
     sampler = job.experiment.sampler
     n, counts = sampler.n, sampler.reduction.blocks.weights
     columns = 2 * sampler.reduction.columns + np.where(counts < n, counts, n / 3).sum()
@@ -74,7 +80,7 @@ def _operations(arguments):
 
 
 def tables():
-    heading("Rows", "Files of saved work", "`merge`", "Its peak memory", "`rates`")
+    heading("Rows", "Files of saved work", "`merge`", "Its peak beyond imports", "`rates`")
     model = {"spectrum": {"kind": "isotropic", "d": 30}, "signal": {"kind": "top_k", "k": 5}}
     for trials in (10**5, 10**6):
         with tempfile.TemporaryDirectory() as folder:
@@ -82,6 +88,8 @@ def tables():
             (path := Path(folder, "many.yaml")).write_text(json.dumps(config))
             command("run", path, "--shard", "0/1", "--out", folder)
             files = len(list(Path(folder).rglob("*.npz")))
-            time, peak = command("merge", folder)
-            fitting = command("rates", folder)[0]
+            time, peak = _measure(
+                f"ridgesim.cli.main(['merge', {folder!r}], standalone_mode=False)"
+            )
+            fitting = command("rates", folder)
         row(f"{10 * trials:,}", files, seconds(time), f"{peak / 1e6:,.0f} MB", seconds(fitting))

@@ -1,6 +1,5 @@
 """Clocks, commands and tables."""
 
-import os
 import subprocess
 import sys
 import time
@@ -18,15 +17,10 @@ def best(function, repeats=3):
     return min(times)
 
 
-def command(*words, cwd=None):
-    """Run ridgesim, and return its wall seconds and peak bytes."""
-    start = time.perf_counter()
+def command(*words):
+    """Run ridgesim, and return its wall seconds."""
     argv = [sys.executable, "-m", "ridgesim", *map(str, words)]
-    process = subprocess.Popen(argv, cwd=cwd, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{argv} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    return best(lambda: subprocess.run(argv, check=True, capture_output=True), 1)
 
 
 def seconds(value):

@@ -44,12 +44,12 @@ def dense_risk(x, covariance, beta, lam):
     return np.vdot(gain, covariance @ gain), missed @ covariance @ missed
 
 
-def dense_theory(sigma, beta, n, lam):
+def dense_theory(sigma, beta, n, lam, counts=1):
     """λ⋆, V/τ² and B from a sum over every eigenvalue, by bisection."""
     low, high = -80.0, 80.0
     for _ in range(70):
         x = np.exp((low + high) / 2)
-        short = n * (1 - lam / x) < np.sum(sigma / (sigma + x))
+        short = n * (1 - lam / x) < np.sum(counts * sigma / (sigma + x))
         low, high = ((low + high) / 2, high) if short else (low, (low + high) / 2)
-    df2 = np.sum((sigma / (sigma + x)) ** 2)
+    df2 = np.sum(counts * (sigma / (sigma + x)) ** 2)
     return x, df2 / (n - df2), x**2 * np.sum(sigma * (beta / (sigma + x)) ** 2) / (1 - df2 / n)

@@ -51,7 +51,9 @@ def submit(
     root, described = folder.root.resolve(), record.describe(sweep.study, shards)
     name = f"ridgesim-{digest(described['rows_id'], str(root), shards)[:12]}"
     snapshot = folder.snapshot(name)
-    submission = slurm.Submission(name, snapshot.resolve(), root, shards, chosen, throttle)
+    submission = slurm.Submission(
+        name, snapshot.resolve(), root, folder.logs.resolve(), shards, chosen, throttle
+    )
     scripts = [submission.array_script(wanted)] * bool(wanted) + [submission.merge_script([])]
     if dry_run:
         click.echo("\n".join(scripts), nl=False)
@@ -59,17 +61,16 @@ def submit(
 
     queued = submission.queued()
     record.save(record.begin(sweep.study, shards, folder), folder, snapshot)
+    folder.logs.mkdir(exist_ok=True)
     arrays = sorted(set(queued.values()))
     if queued:
         click.echo(f"Shards {slurm.spans(sorted(queued))} are already in the queue.")
     if wanted := [k for k in wanted if k not in queued]:
-        arrays.append(slurm.sbatch(submission.array_script(wanted), folder.logs))
+        arrays.append(slurm.sbatch(submission.array_script(wanted)))
         click.echo(f"Submitted shards {slurm.spans(wanted)} as job {arrays[-1]}.")
     elif not queued:
         click.echo("Every shard is done.")
-    click.echo(
-        f"Submitted the merge as job {slurm.sbatch(submission.merge_script(arrays), folder.logs)}."
-    )
+    click.echo(f"Submitted the merge as job {slurm.sbatch(submission.merge_script(arrays))}.")
     click.echo(f"Logs: {folder.logs}\nProgress: {report.command('status', sweep)}")
 
 

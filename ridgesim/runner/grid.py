@@ -114,7 +114,8 @@ class _Theory:
                 row[:] = optimal_penalty(self.series, n, tau) if best else rule.at(n, sized)
         with case.origins[spectrum].blamed():
             self.truth = predict(self.series, np.tile(n, len(slots)), lam.ravel())
-        named = [(rule.identity, tau if case.tau else None) for rule, tau in slots]
+        # A fitted τ is rounded here, as its last digits may differ from one machine to the next.
+        named = [(rule.identity, tau if case.tau else float(f"{tau:.8g}")) for rule, tau in slots]
         self.key = digest(sized.identity, signal.identity, n, named)
 
         index = {slot: k for k, slot in enumerate(slots)}

@@ -16,7 +16,7 @@ from ridgesim.errors import InputError, RunError
 
 WARNING_SECONDS = 30
 FUTILE_RESTARTS = 3
-OURS = ("array", "chdir", "dependency", "signal", "wrap")
+OURS = ("array", "dependency", "signal", "wrap")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Submission:
     name: str
     snapshot: Path
     out: Path
+    logs: Path
     shards: int
     options: list[tuple[str, str | None]]
     throttle: int | None = None
@@ -35,7 +36,7 @@ class Submission:
         own = [
             ("job-name", self.name),
             ("array", array),
-            ("output", "%A_%a.log"),
+            ("output", self._log("%A_%a")),
             ("signal", f"B:USR1@{WARNING_SECONDS}"),
         ]
         command = _command("run", self.snapshot, "--out", self.out)
@@ -43,9 +44,14 @@ class Submission:
         return self._script(own, f'{command} --shard "$SLURM_ARRAY_TASK_ID/{self.shards}"')
 
     def merge_script(self, after: list[str]) -> str:
-        own = [("job-name", f"{self.name}-merge"), ("output", "%j_merge.log")]
+        own = [("job-name", f"{self.name}-merge"), ("output", self._log("%j_merge"))]
         own += [("dependency", ":".join(["afterany", *after]))] * bool(after)
         return self._script(own, _command("merge", self.out))
+
+    def _log(self, pattern: str) -> str:
+        if "\\" in str(self.logs):
+            raise InputError(f"Slurm cannot write logs to a path with a backslash: {self.logs}")
+        return f"{str(self.logs).replace('%', '%%')}/{pattern}.log"
 
     def _script(self, own: list[tuple[str, str]], command: str) -> str:
         options = [*own, ("requeue", None), ("open-mode", "append"), *self.options]
@@ -104,11 +110,9 @@ def _call(*command: str, script: str | None = None) -> str:
     return done.stdout
 
 
-def sbatch(script: str, logs: Path) -> str:
-    """Submit, and return the job id. It runs in `logs`, so no path meets Slurm's % patterns."""
-    logs.mkdir(parents=True, exist_ok=True)
-    reply = _call("sbatch", "--parsable", f"--chdir={logs.absolute()}", script=script)
-    return reply.split()[-1].split(";")[0]
+def sbatch(script: str) -> str:
+    """Submit, and return the job id."""
+    return _call("sbatch", "--parsable", script=script).split()[-1].split(";")[0]
 
 
 class _TimeLimit(BaseException):

@@ -1,0 +1,99 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from ruamel.yaml import YAML
+from sklearn.datasets import load_breast_cancer
+
+import ridgesim
+from ridgesim.cli import main
+from ridgesim.sweeps import Sweep
+from tests.helpers import ROOT, close, write_config
+
+SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_every_shipped_config_runs_at_reduced_size(cli, name):
+    assert name in cli("example")
+    Path("full.yaml").write_text(cli("example", name))
+    load_breast_cancer(as_frame=True).frame.to_csv("cancer.csv")
+    assert Sweep.open("full.yaml", None).grid.blocks
+    config = YAML(typ="safe").load(Path("full.yaml"))
+    if config["trials"]:
+        config |= {"trials": 10, "n": [40, 80]}
+    cli("run", write_config(config))
+    summary = ridgesim.load("results/study").summary
+    assert summary.risk_theory.gt(0).all()
+    assert not config["trials"] or 0.7 < summary.risk_ratio.median() < 1.4
+
+
+def test_predict_takes_labels_and_yaml(cli):
+    expected = ridgesim.predict(
+        ridgesim.PowerLaw(alpha=2, d=1e6),
+        ridgesim.TopK(k=9),
+        [50, 99],
+        [0, "optimal", {"nu": 1}],
+        0.5,
+    )
+    for spectrum in ("power_law(alpha=2, d=1e6)", "{kind: power_law, alpha: 2, d: 1e6}"):
+        options = (
+            "predict",
+            "--spectrum",
+            spectrum,
+            "--signal=top_k(k=9)",
+            "-n",
+            "50,99",
+            "--lam=0,optimal,nu=1",
+            "--tau=.5",
+        )
+        close(
+            pd.read_csv(io.StringIO(cli(*options, "--csv"))).risk_theory,
+            expected.risk_theory,
+            1e-12,
+        )
+    assert f"{expected.risk_theory[0]:.7g}" in cli(*options)
+    assert "bias_error_scale" in cli(*options, "--diagnostics")
+    assert "did you mean 'top_k'" in cli(*options, "--signal=topk(k=9)", status=2)
+
+
+def test_plot_and_rates_read_a_folder_without_simulating(cli, monkeypatch):
+    cli("run", write_config(), "--out", "out")
+    picture = Path("out/figure.png").read_bytes()
+    Path("out/figure.png").unlink()
+    monkeypatch.delattr("ridgesim.runner.experiment.Experiment.run")
+    cli("plot", "out")
+    assert Path("out/figure.png").read_bytes() == picture
+    assert "Slopes on log n" in cli("rates", "out")
+    assert len(pd.read_parquet("out/rates.parquet")) == 12
+    assert Path("out/rates.pdf").exists()
+
+
+def test_path_writes_its_table_and_picture(cli):
+    cli("path", "--spectrum=power_law(alpha=2, d=40)", "-n", 20, "--lam=1e-3")
+    expected = ridgesim.interpolating_path(ridgesim.PowerLaw(alpha=2, d=40), 20, 1e-3)
+    close(pd.read_parquet("results/path/path.parquet").mu, expected.mu)
+    assert Path("results/path/path.png").exists()
+
+
+def test_a_dry_run_prints_the_plan_and_writes_nothing(cli):
+    output = cli("run", write_config(), "--dry-run")
+    assert all(words in output for words in ("8 grid points", "Columns drawn", "time", "memory"))
+    assert not Path("results").exists()
+
+
+@pytest.mark.parametrize("command", ["run", "plot", "rates", "status", "merge", "example"])
+def test_a_missing_argument_is_named(cli, command):
+    assert "nowhere" in cli(command, "nowhere", status=2)
+
+
+def test_help_has_an_example_for_each_command_and_imports_no_library(cli):
+    for name in main.commands:
+        assert f"ridgesim {name} " in cli("--help")
+        assert f"Example: ridgesim {name} " in cli(name, "--help")
+    assert ridgesim.__version__ in cli("--version")
+    probe = "import sys, ridgesim.cli; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0

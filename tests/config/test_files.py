@@ -1,0 +1,126 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ridgesim
+from tests.helpers import close
+
+SIGMA = np.array([8.0, 4, 2, 2, 1])
+FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 4)).round(3), columns=[*"abc", "y"])
+CSV = FRAME.to_csv(index=False)
+
+
+def text(content, name="f.csv"):
+    return lambda: Path(name).write_bytes(content.encode())
+
+
+def risk(spectrum, signal=(1.0, 2, 3)):
+    return ridgesim.predict(spectrum, signal, [2, 9], 0.01).risk_theory
+
+
+def found(kind, **more):
+    [path] = Path().glob("f.*")
+    return {"kind": kind, "file": str(path), **more}
+
+
+EIGENVALUES = {
+    "column": lambda: np.save("f.npy", SIGMA[::-1, None]),
+    "row": lambda: np.save("f.npy", SIGMA[None].astype("f4")),
+    "integers": lambda: np.savez("f.npz", SIGMA.astype(int)),
+    "levels": lambda: np.savez("f.npz", multiplicities=[1.0, 2, 1, 1], values=[1, 2, 4, 8]),
+    "savetxt": lambda: np.savetxt("f.txt", SIGMA, header="my spectrum"),
+    "series": lambda: pd.Series(SIGMA).to_csv("f.csv"),
+    "bare series": lambda: pd.Series(SIGMA).to_csv("f.csv", index=False),
+    "parquet": lambda: pd.DataFrame({"s": SIGMA}, index=[*"vwxyz"]).to_parquet("f.parquet"),
+    "windows": text("\ufeffEigen value\r\n8\r\n\r\n4\r\n2\r\n2\r\n1\r\n\r\n"),
+    "one line": text("1 2  2 4 8", "f.txt"),
+    "zeros": text("0\n-1e-16\n1\n2\n2\n4\n8\n"),
+    "two columns": text("Eigenvalue\tMultiplicity\n8\t1.0\n2\t2.0\n4\t1.0\n1\t1.0\n", "f.tsv"),
+}
+
+
+@pytest.mark.parametrize("write", EIGENVALUES.values(), ids=EIGENVALUES)
+def test_eigenvalue_files(write):
+    write()
+    signal = ridgesim.TopK(k=3)
+    close(risk(found("eigenvalues"), signal), risk(SIGMA, signal))
+
+
+TABLES = {
+    "index": text(FRAME.to_csv()),
+    "text index": text(FRAME.set_axis([*"ABCDEFGHIJKL"]).to_csv()),
+    "saved twice": text(FRAME.reset_index(names="Unnamed: 0").to_csv(index=False)),
+    "semicolons": text(CSV.replace(",", ";")),
+    "decimal commas": text(CSV.replace(",", ";").replace(".", ",")),
+    "quoted": text(FRAME.to_csv(index=False, quoting=1)),
+    "padded": text(CSV.replace(",", " , ")),
+    "trailing commas": text(CSV.replace("\n", ",\n") + ",,,,\n"),
+    "tabs": text(CSV.replace(",", "\t"), "f.tsv"),
+    "parquet": lambda: FRAME.to_parquet("f.parquet"),
+}
+
+
+@pytest.mark.parametrize("write", TABLES.values(), ids=TABLES)
+def test_tables(write):
+    write()
+    clean = ridgesim.Data(features=FRAME[[*"abc"]], target=FRAME.y)
+    close(risk(found("data", target="y"), "fitted"), risk(clean, "fitted"))
+
+
+@pytest.mark.parametrize("options", [{"header": False, "index": False}, {"index": False}, {}])
+def test_a_covariance_saved_by_pandas(options):
+    pd.DataFrame(matrix := np.cov(FRAME.T)).to_csv("f.csv", **options)
+    close(risk(found("covariance")), risk(ridgesim.Covariance(matrix=matrix)))
+
+
+def test_paths_are_relative_to_the_config_and_a_target_can_be_a_file(no_figures):
+    Path("sub").mkdir()
+    FRAME[[*"abc"]].to_csv("sub/x.csv", index=False)
+    np.save("sub/y.npy", FRAME.y)
+    Path("sub/c.yaml").write_text(
+        "{spectrum: {kind: data, file: x.csv, target: y.npy}, signal: fitted, n: [2, 9], lam: 0.01}"
+    )
+    expected = risk({"kind": "data", "file": FRAME, "target": "y"}, "fitted")
+    close(ridgesim.sweep("sub/c.yaml").summary.risk_theory, expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "write", "message"),
+    [
+        ("data", text("My table\n" + CSV), "line 2 has 4 values but line 1 has 1"),
+        ("data", text("My table,,,\n" + CSV), "line 2, column 1.*'a'"),
+        ("data", text("a,b\n1,2\n\n3,\n"), r"line 4, column 2 \(b\).*missing"),
+        ("data", text("1.5,NA\n3,4\n5,7\n"), "line 1, column 2.*missing"),
+        ("data", text("1.5,x\n3,4\n5,7\n"), "line 1, column 2.*'x'"),
+        ("data", text("a,b\n1,2\n3,cat\n"), "line 3, column 2.*'cat'"),
+        ("data", text("a,b\n1,2\n3,4,5\n"), "line 3 has 3 values"),
+        ("data", text("a;b\n1,234;2\n3,456;4\n"), "line 2, column 1.*decimal points"),
+        ("data", text(FRAME.to_csv(header=False)), "like an index"),
+        ("data", text("0,1,2\n3,4,6\n1,1,1\n"), "header or data"),
+        ("data", lambda: FRAME.assign(c="x").to_parquet("f.parquet"), "column 'c'"),
+        ("data", lambda: FRAME.assign(b=np.nan).to_parquet("f.parquet"), "row 1, column 2"),
+        ("eigenvalues", text("0,5\n0,25\n0,125\n"), "one row or one column"),
+        ("eigenvalues", text('s\n1\n""\n2\n'), "line 3.*missing"),
+        ("eigenvalues", text("1\n-0.5\n"), "row 2 is negative"),
+        ("eigenvalues", text("\n"), "no numbers"),
+        ("eigenvalues", lambda: Path("f.csv").write_text("1\n2\n", "utf-16"), "UTF-8"),
+        ("eigenvalues", lambda: np.save("f.npy", np.array([1, None])), "pickle"),
+        ("eigenvalues", lambda: np.savez("f.npz", a=[1], b=[2]), "one array"),
+        ("eigenvalues", text("1", "f.xlsx"), "must end in"),
+        ("covariance", text("1,0.5\n0.1,1\n"), "not symmetric"),
+    ],
+)
+def test_a_doubtful_file_is_named_with_its_row_and_cause(kind, write, message):
+    write()
+    with pytest.raises(ValueError, match=rf"f\.\w+: .*{message}"):
+        risk(found(kind))
+
+
+def test_a_heading_of_zero_cannot_shift_the_coefficients():
+    pd.Series([1.0, 2, 3]).to_csv("f.csv", index=False)
+    with pytest.raises(ValueError, match="header or data"):
+        risk(SIGMA, found("coefficients"))
+    with pytest.raises(ValueError, match="may be a header"):
+        risk(found("eigenvalues"))

@@ -1,0 +1,38 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from ridgesim import linalg
+from ridgesim.cli import main
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test runs in an empty folder, on one BLAS thread."""
+    monkeypatch.chdir(tmp_path)
+    with linalg.threads(1):
+        yield
+
+
+@pytest.fixture
+def cli():
+    """Run a command in this process, check its exit status, and return what it printed."""
+
+    def invoke(*words, status=0):
+        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return invoke
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Skip the drawing, which takes longer than a small sweep."""
+    monkeypatch.setattr(
+        "ridgesim.plots.figures.draw",
+        lambda folder, name, *_: folder.write(folder.pictures(name)[0], b"written by ridgesim"),
+    )

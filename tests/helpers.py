@@ -1,0 +1,54 @@
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).parents[1]
+RIDGESIM = [sys.executable, "-m", "ridgesim"]
+SMALL = {
+    "spectrum": {"kind": "power_law", "alpha": [1.5, 2]},
+    "signal": {"kind": "top_k", "k": 5},
+    "n": [10, 30],
+    "lambda": [0, 1e-3],
+    "trials": 6,
+}
+LONG = SMALL | {"n": [40, 120], "trials": 600}
+"""A few seconds of work."""
+
+
+def write_config(config=SMALL, name="study.yaml", **changes):
+    Path(name).write_text(json.dumps(config | changes))
+    return name
+
+
+def close(found, expected, tolerance=1e-8):
+    np.testing.assert_allclose(np.asarray(found, float), expected, rtol=tolerance, atol=0)
+
+
+def same_rows(found, expected):
+    assert len(expected)
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-8, atol=0)
+
+
+def parts(out):
+    return sorted(Path(out).glob("_ridgesim/parts/*"))
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.03)
+
+
+def separation(a, b):
+    """How many standard errors apart two samples' means are, and their variances."""
+
+    def score(x, y):
+        return abs(x.mean() - y.mean()) / np.hypot(x.std() / len(x) ** 0.5, y.std() / len(y) ** 0.5)
+
+    a, b = np.log(np.asarray(a)), np.log(np.asarray(b))
+    return max(score(a, b), score((a - a.mean()) ** 2, (b - b.mean()) ** 2))

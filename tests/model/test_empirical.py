@@ -1,0 +1,110 @@
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+
+import ridgesim
+from ridgesim import Coefficients, Covariance, Data, Eigenvalues
+from tests.helpers import close, separation
+from tests.oracle import dense_risk, dense_theory
+
+rng = np.random.default_rng(0)
+BASIS = np.linalg.qr(rng.standard_normal((6, 6)))[0]
+SIGMA, BETA = np.array([1, 0.3, 0.1, 0.03, 0.01, 0.003]), rng.standard_normal(6)
+MATRIX = BASIS * SIGMA @ BASIS.T
+TABLE = rng.standard_normal((60, 5)) @ rng.standard_normal((5, 5)) + 7
+
+
+def test_a_covariance_has_the_theory_of_its_eigenvalues():
+    found = ridgesim.predict(Covariance(matrix=MATRIX), BETA, 4, 0.01)
+    close(
+        found[["lam_star", "variance_theory", "bias_theory"]].iloc[0],
+        dense_theory(SIGMA, BETA @ BASIS, 4, 0.01),
+    )
+
+
+def test_a_covariance_uses_the_symmetric_root():
+    simulated = ridgesim.simulate(
+        Covariance(matrix=MATRIX), BETA, 3, 0.01, design="rademacher", trials=4000
+    )
+    signs = np.random.default_rng(1).choice([-1.0, 1.0], (4000, 3, 6))
+
+    def dense(root):
+        return np.transpose([dense_risk(z @ root, MATRIX, BETA, 0.01) for z in signs])
+
+    right, wrong = dense(BASIS * SIGMA**0.5 @ BASIS.T), dense((BASIS * SIGMA**0.5).T)
+    assert max(separation(simulated.variance, right[0]), separation(simulated.bias, right[1])) < 4
+    assert max(separation(simulated.variance, wrong[0]), separation(simulated.bias, wrong[1])) > 6
+
+
+def test_rows_are_resampled_and_the_signal_is_least_squares():
+    y = TABLE @ np.arange(5) + np.random.default_rng(2).standard_normal(60)
+    table = pd.DataFrame(TABLE).assign(y=y, constant=0.1, twin=2 * TABLE[:, 0])
+    x = table.drop(columns="y").to_numpy()
+    x = x - x.mean(axis=0)
+    beta = np.linalg.lstsq(x, y - y.mean(), rcond=1e-10)[0]
+    spectrum = {"kind": "data", "file": table, "target": "y"}
+    simulated = ridgesim.simulate(spectrum, "fitted", 4, design="rows", trials=2000)
+    close(simulated.tau, (y - x @ beta).std())
+    picks = np.random.default_rng(3).integers(60, size=(2000, 4))
+    variance, bias = np.transpose([dense_risk(x[rows], x.T @ x / 60, beta, 0) for rows in picks])
+    assert separation(simulated.variance, variance * simulated.tau[0] ** 2) < 4
+    assert separation(simulated.bias, bias) < 4
+    assert separation(simulated.variance, variance * 2) > 6
+
+
+def test_wildly_different_scales_keep_every_eigenvalue():
+    table = TABLE * [1e9, 1e-9, 1, 1e4, 1e-5]
+    with mpmath.workdps(80):
+        exact = np.vectorize(mpmath.mpf, otypes=[object])(table)
+        exact -= exact.sum(axis=0) / 60
+        values = sorted(map(float, mpmath.eigsy(mpmath.matrix((exact.T @ exact / 60).tolist()))[0]))
+    for spectrum in (Data(features=table), Covariance(matrix=np.cov(table.T, bias=True))):
+        close(spectrum.at([5, 4, 3, 2, 1]), values)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_rank_ignores_round_off(dtype):
+    wide = np.random.default_rng(4).standard_normal((8, 30)).astype(dtype) + dtype(100)
+    matrix = np.cov(wide.T).astype(dtype)
+    assert Data(features=wide).rank == Covariance(matrix=matrix).rank == 7
+    assert Eigenvalues(values=np.linalg.eigvalsh(matrix)).rank == 7
+    assert (
+        Data(
+            features=np.column_stack([TABLE, TABLE.sum(axis=1), 0 * TABLE + 0.1]).astype(dtype)
+        ).rank
+        == 5
+    )
+
+
+def test_coefficients_follow_unsorted_eigenvalues():
+    order = [3, 0, 5, 1, 4, 2]
+    clean = ridgesim.simulate(SIGMA, BETA, 3)
+    messy = ridgesim.simulate(
+        np.append(SIGMA[order], [0, -1e-17]), np.append(BETA[order], [5, 5]), 3
+    )
+    close(messy.risk, clean.risk)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Covariance(matrix=[[1, 0.5], [0.4, 1]]), "not symmetric: row 1, column 2"),
+        (lambda: Covariance(matrix=[[1, 2], [2, 1]]), "not positive semi-definite"),
+        (lambda: Covariance(matrix=TABLE), "must be square"),
+        (lambda: Eigenvalues(values=[1, -1e-8]), "row 2 is negative"),
+        (lambda: Eigenvalues(values=[0, 0]), "no eigenvalue is positive"),
+        (lambda: Eigenvalues(values=[1, 2], multiplicities=[1]), "do not match"),
+        (lambda: Eigenvalues(values=[1, 2], multiplicities=[1, 2.5]), "2.5 in row 2"),
+        (lambda: Data(features=np.ones((4, 2))), "no feature varies"),
+        (lambda: Data(features=TABLE, target=[1, 2]), "target has 2 rows"),
+        (lambda: Coefficients(values=[1, np.nan]), "row 2"),
+        (
+            lambda: ridgesim.predict(Data(features=TABLE, target=TABLE[:, 0]), "fitted", 3),
+            "give tau",
+        ),
+    ],
+)
+def test_bad_data_are_refused(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()

@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ridgesim
+from ridgesim.plots import canvas
+from tests.helpers import SMALL, close
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Run SMALL with changes, and return its summary and its figures' panels."""
+
+    def run(**changes):
+        figures = {}
+        monkeypatch.setattr(
+            canvas, "save", lambda figure, _, name: figures.update({name: figure.axes})
+        )
+        return ridgesim.sweep(SMALL | changes, "out").summary, figures
+
+    return run
+
+
+def legend(panel):
+    return [text.get_text() for text in panel.get_legend().get_texts()]
+
+
+def test_lines_are_the_theory_and_dots_the_medians(drawn):
+    summary, figures = drawn(plot={"x": "n", "rows": "bias", "columns": "lambda", "color": "alpha"})
+    left, right = figures["figure"]
+    rows = summary.query("lam > 0 and alpha == 2")
+    close([line.get_ydata() for line in right.lines[2:]], [rows.bias_theory, rows.bias_median])
+    assert [line.get_linestyle() for line in right.lines] == ["-", ":"] * 2
+    assert legend(left) == [r"$\alpha = 1.5$", r"$\alpha = 2$", "theory", "median", "10–90%"]
+    assert right.get_title() == r"$\lambda = 0.001$"
+    close(figures["ratio"][3].lines[1].get_ydata(), rows.bias_ratio)
+
+
+def test_a_penalty_path_shows_zero_and_the_best_penalty(drawn):
+    path = [0, {"from": 1e-6, "to": 1, "count": 9, "spacing": "log"}, "optimal"]
+    summary, figures = drawn(n=30, trials=0, **{"lambda": path})
+    panel = figures["figure"][2]
+    assert (panel.get_xscale(), panel.get_xticks()[0]) == ("symlog", 0)
+    stars = [line.get_xdata()[0] for line in panel.lines if line.get_marker() == "*"]
+    close(stars, summary.query("lam_rule == 'optimal'").lam)
+    assert list(figures) == ["figure"]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"spectrum": {"kind": "isotropic", "d": 10}, "n": 10, "lambda": 0, "trials": 1, "tau": 0},
+        {
+            "spectrum": {"kind": "power_law", "alpha": np.linspace(1.1, 3, 70)},
+            "n": 5,
+            "plot": {"color": "alpha", "x": "lam"},
+        },
+        {"cases": [{"name": r"$\bad{ 100%"}, {"name": "_$x$", "trials": 0}]},
+    ],
+)
+def test_awkward_grids_and_names_are_drawn(changes):
+    ridgesim.sweep(SMALL | changes, "out")
+    assert Path("out/figure.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("out/ratio.pdf").read_bytes().startswith(b"%PDF")

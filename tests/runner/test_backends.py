@@ -1,0 +1,52 @@
+import os
+import signal
+import threading
+from dataclasses import replace
+
+import pytest
+from distributed import Client, LocalCluster
+
+import ridgesim
+from ridgesim.runner import backends, tasks
+from ridgesim.runner.resources import Allocation
+from ridgesim.sweeps import Sweep
+from tests.helpers import LONG, SMALL, parts, same_rows, wait_for, write_config
+
+
+@pytest.fixture
+def client():
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def test_dask_gives_the_same_rows_though_a_worker_is_killed(client, cli, no_figures):
+    victim, killed = next(iter(client.run(os.getpid).values())), []
+
+    def kill():
+        wait_for(lambda: parts("out"))
+        os.kill(victim, signal.SIGKILL)
+        killed.append(len(parts("out")))
+
+    (killer := threading.Thread(target=kill)).start()
+    cli("run", write_config(LONG), "--out", "out", "--scheduler", client.scheduler.address)
+    killer.join()
+    assert killed[0] < len(parts("out")) - 1
+    same_rows(ridgesim.load("out").trials, ridgesim.sweep(LONG, jobs=1).trials)
+    same_rows(ridgesim.sweep(SMALL, client=client).trials, ridgesim.sweep(SMALL).trials)
+
+
+def test_a_task_that_kills_its_worker_does_not_stop_the_others():
+    class Fatal:
+        def run(self, trials):
+            os._exit(1)
+
+    jobs = Sweep.open(SMALL, None).jobs
+    good = [tasks.bundle(jobs, [unit], 1)[0] for unit in tasks.everything(jobs)]
+    bad = replace(good[0], units=[tasks.Unit("bad", range(1))], experiments={"bad": Fatal()})
+    outcomes = backends.locally([bad, *good], Allocation(2, 1, 0))
+    failed = {unit.key: isinstance(found, str) for outcome in outcomes for unit, found in outcome}
+    assert failed == dict.fromkeys(jobs, False) | {"bad": True}

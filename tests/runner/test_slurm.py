@@ -1,0 +1,139 @@
+"""A real Slurm, on loopback."""
+
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import ridgesim
+from ridgesim.runner.slurm import Submission, parse_option
+from tests.helpers import LONG, SMALL, parts, same_rows, wait_for, write_config
+
+OUT = 'it\'s "my" $HOME %j `out`'
+CONF = """\
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser={user}
+SlurmdUser={user}
+AuthInfo=socket={home}/munge.sock,cred_expire=5
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmctldPidFile={home}/slurmctld.pid
+SlurmdPidFile={home}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+DefMemPerCPU=400
+KillWait=5
+MailProg=/bin/true
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=4000
+PartitionName=main Nodes=ALL Default=YES
+"""
+
+
+def call(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture
+def slurm(monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin")
+    if os.geteuid() or not all(map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged"))):
+        refuse = pytest.fail if os.environ.get("RIDGESIM_REQUIRE_SLURM") else pytest.skip
+        refuse("the Slurm tests need root, and slurmctld, slurmd, slurm-client and munge")
+    with tempfile.TemporaryDirectory() as home:
+        Path(home).chmod(0o755)
+        host, ports = socket.gethostname().split(".")[0], (free_port(), free_port())
+        Path(home, "slurm.conf").write_text(
+            CONF.format(host=host, ports=ports, home=home, user=getpass.getuser())
+        )
+        monkeypatch.setenv("SLURM_CONF", f"{home}/slurm.conf")
+        call("mungekey", "-c", "-k", f"{home}/key")
+        files = [f"--{name}-file={home}/{name}" for name in ("key", "pid", "seed")]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        daemons = [
+            subprocess.Popen(["munged", "-F", "-f", f"--socket={home}/munge.sock", *files], **quiet)
+        ]
+        try:
+            wait_for(Path(home, "munge.sock").exists)
+            daemons += [subprocess.Popen([name, "-D"], **quiet) for name in ("slurmctld", "slurmd")]
+            wait_for(lambda: call("sinfo", "-h", "-o", "%T") == "idle")
+            yield
+            call("scancel", "--partition=main")
+            drain()
+        finally:
+            for daemon in reversed(daemons):
+                daemon.kill()
+                daemon.wait()
+
+
+def drain():
+    wait_for(lambda: not call("squeue", "-h"), 150)
+
+
+def test_an_array_runs_the_config_as_it_was_when_submitted(slurm, cli):
+    Path("e.txt").write_text("\n".join(str(1 / k) for k in range(1, 200)))
+    config = SMALL | {"spectrum": {"kind": "eigenvalues", "file": "e.txt"}}
+    expected, comment = ridgesim.sweep(config).trials, 'a "b" $c \\ #d'
+    options = ("--partition=main", "--time=10:30", "--memory=500M", "--cpus=1", "--throttle=2")
+    arguments = ("submit", write_config(config), "--shards=3", "--out", OUT, *options)
+    assert "shards 0-2" in cli(*arguments, "--sbatch=--hold", f"--sbatch=--comment={comment}")
+    assert set(call("squeue", "-h", "-o", "%k|%l").splitlines()) == {f"{comment}|11:00"}
+    assert "already in the queue" in cli(*arguments)
+    write_config(config, seed=5)
+    Path("e.txt").unlink()
+    call("scontrol", "release", ",".join(call("squeue", "-h", "-o", "%F").split()))
+    drain()
+    same_rows(ridgesim.load(OUT).trials, expected)
+
+
+def test_a_requeue_a_cancel_and_a_second_submit(slurm, cli):
+    config = LONG | {"trials": 1000}
+    arguments = ("submit", write_config(config), "--shards=3", "--throttle=1", "--out", "out")
+    cli(*arguments)
+    array = min(call("squeue", "-h", "-o", "%F").split(), key=int)
+    call("scancel", f"{array}_1")
+    wait_for(lambda: parts("out"))
+    call("scancel", "--batch", "--signal=USR1", f"{array}_0")  # The warning of the time limit.
+    drain()
+    log = Path(f"out/_ridgesim/logs/{array}_0.log").read_text()
+    assert "requeueing" in log
+    assert "Shard 0/3 is done" in log
+    assert "Missing shards: 1 (of 3)" in cli("status", "out")
+    assert "Submitted shards 1 as" in cli(*arguments)
+    drain()
+    same_rows(ridgesim.load("out").trials, ridgesim.sweep(config, jobs=1).trials)
+
+
+def test_the_script_is_the_recorded_one(monkeypatch):
+    monkeypatch.setattr("sys.executable", "/opt/my env/python")
+    options = [
+        ("time", "1:00:00"),
+        parse_option("--comment two words"),
+        parse_option("--exclusive"),
+    ]
+    submission = Submission(
+        "job", Path("/a b/run.json"), Path("/a b/$x"), Path("/a b/5%"), 9, options, 4
+    )
+    assert submission.array_script([0, 1, 2, 7]) == (Path(__file__).parent / "array.sh").read_text()
+
+
+def test_a_dry_run_writes_nothing_and_options_stay_on_their_line(cli):
+    assert "--array=0-1" in cli("submit", write_config(), "--shards=2", "--dry-run")
+    assert "line break" in cli("submit", write_config(), "--shards=2", "--account=a\nb", status=2)
+    assert not Path("results").exists()

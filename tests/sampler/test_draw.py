@@ -1,0 +1,110 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import ridgesim
+from ridgesim import Eigenvalues, Exponential, Isotropic, PowerDecay, PowerLaw, simulate
+from ridgesim.sampler import draw
+from ridgesim.sampler.seeds import generator
+from ridgesim.solver.pivoted import Pivoted
+from ridgesim.sweeps import Sweep
+from tests.helpers import close, separation
+from tests.oracle import dense_risk
+
+PATH = [0, 1e-12, 1e-7, 1e-4, 1e-2, 1, 1e30]
+CASES = {
+    "blocks": {"spectrum": PowerLaw(alpha=2), "n": [1, 20, 21, 150]},
+    "nearly flat": {"spectrum": PowerLaw(alpha=1.001), "n": [1, 60], "design": "laplace"},
+    "several caps": {"spectrum": PowerLaw(alpha=12), "n": [2, 9, 40, 140]},
+    "one penalty": {"spectrum": PowerLaw(alpha=5), "n": [10, 60, 61, 90], "lam": [0, 1e-9]},
+    "small signs": {
+        "spectrum": Exponential(rate=2),
+        "n": [2, 4],
+        "design": "rademacher",
+        "trials": 40,
+    },
+    "crossing d": {"spectrum": PowerLaw(alpha=4, d=30), "n": [29, 30, 31, 200]},
+    "one column": {"spectrum": Isotropic(d=1), "n": [1, 5], "design": "rademacher"},
+    "row scales": {
+        "spectrum": PowerLaw(alpha=1.5),
+        "n": [8, 70],
+        "design": {"kind": "multivariate_t", "dof": 2.5},
+    },
+    "sphere": {"spectrum": PowerLaw(alpha=1, d=1e6), "n": [8, 70], "design": "sphere"},
+    "streamed": {
+        "spectrum": PowerLaw(alpha=0.6, d=40_000),
+        "n": [40, 150],
+        "tail": "drawn",
+        "trials": 1,
+    },
+    "gap": {"spectrum": Eigenvalues(values=[1, 1e-16], multiplicities=[10, 1e6]), "n": [9, 10, 11]},
+}
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_every_simulated_value_is_exact_for_its_draw(case):
+    config = {"signal": PowerDecay(exponent=0.2), "lam": PATH, "trials": 3, "s_min": True} | case
+    [job] = Sweep.open(config, None).jobs.values()
+    experiment = job.experiment
+    for trial, found in enumerate(experiment.run(range(job.trials))):
+        x, sigma, beta = experiment.sampler.columns(generator(experiment.stream, trial))
+        factors = {n: Pivoted(x[: experiment.sampler.rows(n)]) for n in set(experiment.n)}
+        for values, n, lam in zip(found, experiment.n, experiment.lam, strict=True):
+            expected = (
+                *factors[n].risk(sigma, beta, n * lam),
+                factors[n].smallest_eigenvalue() / n,
+            )
+            close(values, expected, 1e-7)
+
+
+def test_s_min_is_the_smallest_nonzero_eigenvalue():
+    x = np.random.default_rng(0).standard_normal((6, 9))[[0, 1, 2, 3, 3, 0]]
+    close(Pivoted(x).smallest_eigenvalue(), np.linalg.svd(x, compute_uv=False)[3] ** 2)
+    model = (PowerLaw(alpha=1.2, d=3000), [1], 30)
+    matched, drawn = (
+        simulate(*model, trials=800, s_min=True, tail=tail) for tail in ("auto", "drawn")
+    )
+    assert separation(matched.s_min, drawn.s_min) < 4
+
+
+@pytest.mark.parametrize("design", ["gaussian", "uniform"])
+def test_triangles_stand_for_many_rows(design, monkeypatch):
+    monkeypatch.setattr(draw, "CHUNK", 4)
+    sigma, beta, rng = np.array([1, 0.2, 0.01]), np.ones(3), np.random.default_rng(0)
+    table = simulate(sigma, beta, [2, 40, 100], 0.05, design=design, trials=3000)
+    z = (
+        rng.normal(size=(3000, 100, 3))
+        if design == "gaussian"
+        else rng.uniform(-(3**0.5), 3**0.5, (3000, 100, 3))
+    )
+    for n, rows in table.groupby("n"):
+        variance, bias = np.transpose(
+            [dense_risk(x[:n] * sigma**0.5, np.diag(sigma), beta, 0.05) for x in z]
+        )
+        assert max(separation(rows.variance, variance), separation(rows.bias, bias)) < 4
+    assert separation(table[table.n == 40].variance, variance) > 10
+
+
+def peak_bytes(*model, **options):
+    tracemalloc.start()
+    simulate(*model, trials=1, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def test_memory_does_not_grow_with_d():
+    small, large = (
+        peak_bytes(PowerLaw(alpha=1, d=d), [1], 20, design="rademacher", tail="drawn")
+        for d in (1e6, 4e6)
+    )
+    assert large < 1.1 * small
+
+
+@pytest.mark.parametrize("lam", [0, [0, 1e-6, 1e-3], PATH[:-1]], ids=str)
+@pytest.mark.parametrize("alpha", [1.2, 2, 3])
+def test_memory_is_at_most_ten_n_squared(alpha, lam):
+    assert (
+        peak_bytes(PowerLaw(alpha=alpha), ridgesim.TopK(k=100), [300, 700], lam) < 10 * 8 * 700**2
+    )

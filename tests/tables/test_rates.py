@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+import ridgesim
+
+
+def test_proposition_4_1():
+    spectrum, signal = ridgesim.Isotropic(d_over_n=2), ridgesim.PowerDecay(exponent=0, norm=1)
+    trials = ridgesim.simulate(spectrum, signal, [16, 32, 64, 128], lam=1, trials=1200)
+    fitted = ridgesim.rates(trials).set_index("quantity")
+    # The standard error of a slope is 0.013 here.
+    assert fitted.error_slope[["variance", "bias"]].tolist() == pytest.approx([-1, -0.5], abs=0.05)
+    assert 0.03 < (fitted.error_slope_high - fitted.error_slope_low)["bias"] < 0.08
+
+
+def test_whole_trials_are_resampled():
+    # Each trial's error is its own number over n, so only resampling by points could blur the slope.
+    trials = ridgesim.simulate(np.ones(50), [1], [4, 8, 16], trials=30)
+    trials["bias_ratio"] = 1 + np.sin(trials.trial) / trials.n
+    trials["bias"] = (2 + np.sin(trials.trial)) / trials.n**2
+    row = ridgesim.rates(trials).set_index("quantity").loc["bias"]
+    assert row.filter(like="slope").tolist() == pytest.approx([-1] * 3 + [-2] * 3)
+
+
+def test_one_n_has_no_rate():
+    with pytest.raises(ValueError, match="two or more"):
+        ridgesim.rates(ridgesim.simulate(np.ones(9), [1], 4))
