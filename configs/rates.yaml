@@ -2,7 +2,6 @@
 signal: {kind: power_decay, exponent: 0, norm: 1}
 n: {from: 64, to: 512, count: 4, spacing: log}
 trials: 400
-diagnostics: accuracy
 cases:
   - name: Proportional  # Proposition 4.1 at lambda = 1, and Theorems 3 and 4 at lambda = 0.
     spectrum: {kind: isotropic, d_over_n: [0.5, 2]}
@@ -12,6 +11,6 @@ cases:
     signal: {kind: top_k, k: 10}
     lambda: [0, {nu: 1}]
   - name: Log-power
-    spectrum: {kind: log_power, alpha: 2}
+    spectrum: {kind: log_power, alpha: [1.1, 2, 4]}
     signal: {kind: top_k, k: 10}
     lambda: [0, {nu: 1}]

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 from threadpoolctl import ThreadpoolController
 
@@ -61,7 +62,7 @@ def add_gram(lower: Array, x: Array, of_columns: bool = False) -> None:
             blas.dsyrk(1.0, matrix, 1.0, out, trans, 0, 1)
 
 
-def set_gram(lower: Array, x: Array) -> Array:
+def set_gram(lower: NDArray[Any], x: NDArray[Any]) -> Array:
     """Overwrite a lower stack with xxᵀ, in the precision of x."""
     syrk = blas.ssyrk if x.dtype == np.float32 else blas.dsyrk
     for out, matrix in zip(lower.mT, x.mT, strict=True):

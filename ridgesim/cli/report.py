@@ -18,17 +18,16 @@ SHOWN = 20
 
 
 def text(table: pd.DataFrame, most: int | None = None, digits: int = 4) -> str:
-    """Aligned columns: words to the left, numbers to the right."""
-    columns = []
-    for name, values in table.head(most or len(table)).items():
+    """Aligned columns, of at `most` evenly spaced rows."""
+    columns, count = [], min(most or len(table), len(table))
+    chosen = table.iloc[[k * (len(table) - 1) // max(count - 1, 1) for k in range(count)]]
+    for name, values in chosen.items():
         cells = [str(name), *(_cell(value, digits) for value in values)]
         align = str.rjust if values.dtype.kind in "fi" else str.ljust
         width = max(map(len, cells))
         columns.append([align(cell, width) for cell in cells])
     lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-    return "\n".join(
-        lines + [f"… and {len(table) - len(lines) + 1:,} more"] * (len(lines) <= len(table))
-    )
+    return "\n".join(lines + [f"({count} of {len(table):,} rows)"] * (count < len(table)))
 
 
 def _cell(value: object, digits: int) -> str:
@@ -130,4 +129,4 @@ def slopes(fitted: pd.DataFrame) -> str:
         ends = fitted[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
         cells = ["{:+.2f} [{:+.2f}, {:+.2f}]".format(*row) for row in ends]
         shown[heading] = [cell.replace(" [+nan, +nan]", "").replace("+nan", "-") for cell in cells]
-    return f"Slopes on log n, with 95% intervals:\n{text(shown, 3 * SHOWN)}"
+    return f"Slopes on log n, with 95% intervals:\n{text(shown, 15 * SHOWN)}"

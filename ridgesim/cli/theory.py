@@ -78,5 +78,5 @@ def path(out: Path, **texts: str) -> None:
     table = interpolating_path(**given)
     tables.write(folder, folder.table(PATH), [pa.Table.from_pandas(table)], record.stamp(given))
     draw_path(folder, table)
-    click.echo(report.text(table.iloc[sorted({len(table[1:]) * k // 4 for k in range(5)})]))
+    click.echo(report.text(table, most=5))
     click.echo(f"\nTable:   {folder.table(PATH)}\n{report.pictures(folder, PATH)}")

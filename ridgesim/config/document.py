@@ -84,6 +84,8 @@ class Node:
     def word(self, valid: Iterable[str]) -> str:
         """One of the `valid` words, in any letter case."""
         word, valid = str(self.value).strip().lower(), list(valid)
+        if self.value is None:
+            raise self.error(f"{self.key} needs a value, one of {', '.join(valid)}")
         if word not in valid:
             raise self.error(unknown(self.key.rpartition(".")[2] or "word", self.plain, valid))
         return word
@@ -153,7 +155,8 @@ def parse(content: bytes | str, source: str, folder: Path) -> Node:
     except MarkedYAMLError as error:
         line = (error.problem_mark or error.context_mark).line + 1
         opened = error.context_mark and f" ({error.context} on line {error.context_mark.line + 1})"
-        raise InputError(f"{source}, line {line}: {error.problem}{opened or ''}") from None
+        advice = ": indent with spaces" * ("'\\t'" in str(error.problem))
+        raise InputError(f"{source}, line {line}: {error.problem}{opened or ''}{advice}") from None
     except (YAMLError, AssertionError) as error:
         raise InputError(
             f"{source} is not YAML text in UTF-8: {str(error).splitlines()[0]}"

@@ -11,8 +11,6 @@ from ridgesim.config.text import read_text
 from ridgesim.errors import InputError
 from ridgesim.model.kind import matrix
 
-INDEX_NAMES = ("", "index", "unnamed: 0")
-
 
 def read_table(path: Path, features: bool = False, zero_first: bool = False) -> pd.DataFrame:
     """The file's numbers.
@@ -25,9 +23,9 @@ def read_table(path: Path, features: bool = False, zero_first: bool = False) -> 
         if suffix in (".npy", ".npz"):
             return _read_numpy(path)
         if suffix in (".csv", ".tsv", ".txt"):
-            return _without_index(read_text(path, zero_first), features)
+            return tidied(read_text(path, zero_first), features)
         if suffix in (".parquet", ".pq"):
-            return _without_index(_read_parquet(path), features)
+            return tidied(pd.read_parquet(path), features)
         raise InputError("the name must end in .npy, .npz, .csv, .tsv, .txt or .parquet")
     except UnicodeDecodeError:
         raise InputError(f"{path}: the text is not UTF-8: save it as CSV UTF-8") from None
@@ -51,25 +49,26 @@ def _read_numpy(path: Path) -> pd.DataFrame:
     )
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    table = pd.read_parquet(path)
-    for name, column in table.items():
-        if column.dtype.kind not in "fiub":
-            raise InputError(f"column {name!r} holds {column.dtype}, not numbers: remove it")
+def tidied(table: pd.DataFrame, features: bool) -> pd.DataFrame:
+    """The table without a first column that only labels its rows. Other text is refused."""
+    if min(table.shape) >= 2 and _is_index(table.iloc[:, 0], features):
+        table = table.iloc[:, 1:]
+    for name, dtype in table.dtypes.items():
+        if dtype.kind not in "fiub":
+            raise InputError(f"column {name!r} holds {dtype}, not numbers: remove or convert it")
     return table
 
 
-def _without_index(table: pd.DataFrame, features: bool) -> pd.DataFrame:
-    """Drop a first column that only numbers the rows, or refuse it if it might be data."""
-    if min(table.shape) < 2:
-        return table
-    name, first = table.columns[0], table.iloc[:, 0].to_numpy()
-    counts = first[0] in (0, 1) and (np.diff(first.astype(float)) == 1).all()
-    if str(name).lower() in INDEX_NAMES and (counts or name != "index"):
-        return table.iloc[:, 1:]
-    if features and counts and len(first) > 3 and (name == 0 or str(name).lower() in ("id", "row")):
+def _is_index(column: pd.Series, features: bool) -> bool:
+    name = str(column.name).lower()
+    if name == "unnamed: 0" or column.dtype.kind not in "fiu":
+        return name == "unnamed: 0"
+    if name == "index":
+        return bool(column.is_unique and (column % 1 == 0).all())
+    counts = column.iloc[0] in (0, 1) and (np.diff(column.to_numpy(float)) == 1).all()
+    if features and counts and len(column) > 3 and name in ("0", "id", "row"):
         raise InputError(
             "column 1 counts the rows, like an index: remove it, or give it a heading other than "
             "'id' or 'row' to keep it as a feature"
         )
-    return table
+    return False

@@ -105,14 +105,16 @@ def _is_header(rows: list[Row], zero_first: bool) -> bool:
     ]
     if words or (not first[0] and counting and numeric):
         return counting or not first[0] or len(words) > len(numeric) + 1
-    if not counting or len(numeric) < len(first) or len(rows) == 1:
+    if len(numeric) < len(first) or len(rows) == 1:
         return False
-    if len(first) > 2 and not any(cell.isdigit() for _, cells in rows[1:] for cell in cells):
+    unlike = len(first) > 2 and not any(cell.isdigit() for _, cells in rows[1:] for cell in cells)
+    if counting and unlike:
         return True
-    if len(first) > 1 or not zero_first:
+    from_one = unlike and first == [str(j + 1) for j in range(len(first))]
+    if from_one or (counting and (len(first) > 1 or not zero_first)):
         raise InputError(
             f"line {number}, {' '.join(first[:4])!r}, could be a header or data: "
-            "give the columns names, or write 0.0 for a first value of zero"
+            "give the columns names, or write data with a decimal point"
         )
     return False
 
@@ -133,5 +135,7 @@ def _check_row(
         where = f"line {number}, column {j + 1}" + (f" ({names[j]})" if names else "")
         if cells[j].lower() in MISSING:
             raise InputError(f"{where}: the value is missing")
-        advice = "use decimal points" if LOOKS_NUMERIC.match(cells[j]) else "remove text and titles"
+        advice = (
+            "write it like -1234.5" if LOOKS_NUMERIC.match(cells[j]) else "remove text and titles"
+        )
         raise InputError(f"{where}: {cells[j]!r} is not a plain finite number: {advice}")

@@ -14,7 +14,7 @@ def test_proposition_4_1():
 
 
 def test_whole_trials_are_resampled():
-    # Each trial's error is its own number over n, so only resampling by points could blur the slope.
+    # Each trial's error is its own number over n, so only resampling by point could blur it.
     trials = ridgesim.simulate(np.ones(50), [1], [4, 8, 16], trials=30)
     trials["bias_ratio"] = 1 + np.sin(trials.trial) / trials.n
     trials["bias"] = (2 + np.sin(trials.trial)) / trials.n**2

@@ -1,0 +1,77 @@
+"""The examples in the README and the docs run, with few trials."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer
+
+from ridgesim.config import study
+from ridgesim.sweeps import Sweep
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def having(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(autouse=True)
+def inputs():
+    load_breast_cancer(as_frame=True).frame.to_csv("cancer.csv")
+    np.save("spectrum.npy", 1 / np.arange(1, 300))
+    np.savetxt("covariance.csv", np.eye(3) + 1, delimiter=",")
+
+
+@having("python")
+def test_python_examples(page):
+    # In a process of their own, as some define new kinds.
+    subprocess.run(
+        [sys.executable, "-W", "error::RuntimeWarning", "-c", "\n".join(blocks(page, "python"))],
+        check=True,
+    )
+
+
+@having("yaml")
+def test_config_examples(page):
+    for text in blocks(page, "yaml"):
+        Path("c.yaml").write_text(text, "utf-8")
+        assert Sweep.open("c.yaml", None).grid.rows
+
+
+@having("sh")
+def test_command_examples(page, cli, monkeypatch, no_figures):
+    monkeypatch.setattr(study, "_trials", lambda entries, read=study._trials: min(read(entries), 1))
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+        command, _, target = line.partition(" > ")
+        program, *words = shlex.split(command)
+        if program == "ridgesim":
+            Path(target or "output").write_text(cli(*words), "utf-8")
+        elif "pip" not in words:
+            subprocess.run([sys.executable, *words], check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [heading.replace(" ", "-").replace(".", "") for heading in headings]
+
+
+def test_the_tables_of_kinds_are_current():
+    text = (ROOT / "docs/config.md").read_text("utf-8")
+    assert runpy.run_path(ROOT / "docs/kinds.py")["updated"](text) == text, "run make docs"
