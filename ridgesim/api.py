@@ -13,6 +13,8 @@ import pyarrow as pa
 from ridgesim.columns import SIMULATED
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
+from ridgesim.errors import InputError
+from ridgesim.runner.resources import memory
 from ridgesim.store import record, tables
 from ridgesim.store.folder import Folder
 from ridgesim.store.tables import Result
@@ -83,16 +85,18 @@ def sweep(
 
     Results go to `out`. Without it a path's go to results/<stem>, and a mapping's are not saved.
     """
+    if client is not None and not hasattr(client, "nthreads"):
+        raise InputError(f"client must be a distributed.Client, got {client!r}")
     cores, plan = checked_cores(jobs), Sweep.open(config, out)
     if not plan.saves:
         results = plan.in_memory(cores, client)
         every = pa.concat_tables(build.trials(plan.grid, results))
         return Result(every.to_pandas(), build.summary(plan.grid, results).to_pandas())
     [units] = plan.missing()
-    where = client or plan.place(units, cores, FRAME_ROW_BYTES)
-    described = record.begin(plan.study, None, plan.folder)
+    where = client or plan.place(units, cores, FRAME_ROW_BYTES).within(memory())
+    record.begin(plan.study, None, plan.folder)
     plan.compute(units, where, shown=True)
-    plan.finish(described)
+    plan.finish()
     return tables.load(plan.folder)
 
 

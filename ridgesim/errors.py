@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+SYNONYMS = {"normal": "gaussian", "sigma": "tau", "noise": "tau", "identity": "isotropic"}
+
 
 class InputError(ValueError):
     """The input is wrong, or float64 cannot hold its answer. `key` is the parameter at fault."""
@@ -19,6 +21,7 @@ class RunError(RuntimeError):
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is not one of `valid`, and which one was probably meant."""
     names = list(valid)
-    nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    word = str(name).lower()
+    nearest = [SYNONYMS[word]] if SYNONYMS.get(word) in names else get_close_matches(word, names, 1)
     hint = f"; did you mean {nearest[0]!r}?" if nearest else "."
     return f"unknown {what} {name!r}{hint} Valid: {', '.join(names) or 'none'}"

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from ridgesim import solver
 from ridgesim.errors import InputError
 from ridgesim.floats import HUGE, Array
-from ridgesim.model.decompose import checked_covariance, drop_round_off
+from ridgesim.model.decompose import checked_covariance
 from ridgesim.model.kind import number, numeric_array, show, vector
+from ridgesim.model.precision import drop_round_off
 from ridgesim.solver.resolvent import resolvent_root
 from ridgesim.theory.risk import representable
 
@@ -88,7 +89,7 @@ def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
     d = x.shape[1]
     if stored.shape == (d, d):
         if np.count_nonzero(stored) > np.count_nonzero(stored.diagonal()):
-            return x.astype(float), checked_covariance(stored, "sigma")
+            return x.astype(float), checked_covariance(stored)
         stored = stored.diagonal()
     if stored.size != d or d != max(stored.shape, default=1):
         raise InputError(

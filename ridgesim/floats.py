@@ -10,3 +10,8 @@ EPS = float(np.finfo(np.float64).eps)
 TINY = 1e-305
 """Eigenvalues are raised to this, and results below it are refused: their digits are going."""
 HUGE = 1e305
+
+
+def first(faults: NDArray[np.bool_]) -> int | None:
+    """The flat index of the first true entry, if there is one."""
+    return int(faults.argmax()) if faults.any() else None

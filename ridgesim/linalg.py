@@ -1,4 +1,4 @@
-"""Every direct BLAS and LAPACK call.
+"""Every call to SciPy's BLAS and LAPACK. Elsewhere, small jobs use NumPy's own functions.
 
 A *stack* has shape (trials, rows, columns) and C order. A *lower* stack holds symmetric or
 triangular matrices by their lower triangles, with zeros above. LAPACK reads the same memory as

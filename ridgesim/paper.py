@@ -12,7 +12,7 @@ from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
 from ridgesim.exact import at_least_zero, checked, positive
-from ridgesim.floats import Array
+from ridgesim.floats import Array, first
 from ridgesim.model import Signal, Spectrum
 from ridgesim.model.kind import LARGEST_SIZE, Kind, show, vector
 from ridgesim.model.series import Series
@@ -110,7 +110,7 @@ def interpolating_path(
     start = mu_star(sized, size, zeta, mu)
     sampler = Sampler(Series(sized), law, i[1:], Reduction(int(sized.rank)))
     rng = generator(stream(case.seed, sized, law, size), 0)
-    x, sigma, _ = sampler.columns(rng, fold=False)
+    x, sigma, _, _ = sampler.columns(rng, fold=False)
     path, traces = random_side.interpolating_path(x / np.sqrt(sigma), sigma, zeta, start)
     level = resolvent.population_trace(Series(sized), zeta, start)
     line = start - i / (1 + level)
@@ -128,6 +128,6 @@ def _one(value: Any, base: type[Kind]) -> Any:
 
 def _sizes(name: str, value: ArrayLike, least: float) -> Array:
     sizes = checked(name, value, vector).astype(float)
-    for size in sizes[(sizes < least) | (sizes > LARGEST_SIZE)]:
-        raise InputError(f"{name} must be from {least:g} to {LARGEST_SIZE:g}, got {show(size)}")
+    if (k := first((sizes < least) | (sizes > LARGEST_SIZE))) is not None:
+        raise InputError(f"{name} must be from {least:g} to {LARGEST_SIZE:g}, got {show(sizes[k])}")
     return sizes

@@ -15,7 +15,7 @@ from ridgesim.plots import layout
 from ridgesim.runner import tasks
 from ridgesim.runner.execute import empty_results, execute
 from ridgesim.runner.grid import Grid
-from ridgesim.runner.resources import Allocation, allocate
+from ridgesim.runner.resources import Allocation, allocate, memory
 from ridgesim.runner.tasks import Unit
 from ridgesim.store import parts, record, tables
 from ridgesim.store.folder import Folder
@@ -66,17 +66,15 @@ class Sweep:
         done = parts.scan(self.folder, self.jobs)
         return [tasks.missing(share, done) for share in shares]
 
-    def place(
-        self, units: list[Unit], cores: int | None, row_bytes: float = ROW_BYTES
-    ) -> Allocation:
-        """Fit `units` to this machine, or refuse them."""
+    def place(self, units: list[Unit], cores: int | None, row_bytes: float) -> Allocation:
+        """Fit `units` to this machine's cores and memory."""
         return allocate(self.jobs, units, cores, self.grid.rows * row_bytes)
 
     def compute(self, units: list[Unit], where: Allocation | Any, shown: bool) -> None:
         """Run `units`, and save each task's values as they arrive."""
         execute(self.jobs, units, where, lambda values: parts.save(self.folder, values), shown)
 
-    def finish(self, described: record.Record) -> pa.Table:
+    def finish(self, shards: int | None = None) -> pa.Table:
         """Write the tables and figures from the saved work, and return the summary."""
         from ridgesim.plots.figures import draw_sweep  # Only now is matplotlib worth importing.
 
@@ -84,21 +82,23 @@ class Sweep:
         if not all(done.all() for done in parts.scan(folder, self.jobs, results).values()):
             raise RunError(f"saved work in {folder.root} was lost during the run: run it again")
         summary = build.summary(self.grid, results)
+        described = record.begin(self.study, shards, folder)  # Another config may have run since.
         tables.write(folder, folder.trials, build.trials(self.grid, results), described)
         tables.write(folder, folder.summary, [summary], described)
-        record.save(described, folder, folder.record)  # A run of another config may have begun.
         draw_sweep(folder, summary.to_pandas(), self.study.plot)
         return summary
 
     def in_memory(self, cores: int | None, client: Any = None) -> dict[str, Array]:
         """Run everything, and save nothing."""
-        results, units = empty_results(self.jobs), tasks.everything(self.jobs)
+        units = tasks.everything(self.jobs)
+        where = client or self.place(units, cores, FRAME_ROW_BYTES).within(memory())
+        results = empty_results(self.jobs)
 
         def keep(values: dict[Unit, Array]) -> None:
             for (key, trials), array in values.items():
                 results[key][trials.start : trials.stop] = array
 
-        execute(self.jobs, units, client or self.place(units, cores, FRAME_ROW_BYTES), keep, False)
+        execute(self.jobs, units, where, keep, False)
         return results
 
 

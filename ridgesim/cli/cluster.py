@@ -37,40 +37,40 @@ def submit(
     Example: ridgesim submit mine.yaml --shards 20 --time 2:00:00 --memory 4G --sbatch=--qos=long
     """
     from ridgesim.cli import report
-    from ridgesim.model.kind import digest
     from ridgesim.runner import slurm
     from ridgesim.store import record
     from ridgesim.sweeps import Sweep
 
     sweep = Sweep.open(config, out)
-    folder, wanted = sweep.folder, [k for k, units in enumerate(sweep.missing(shards)) if units]
+    folder, missing = sweep.folder, sweep.missing(shards)
+    wanted = [k for k, units in enumerate(missing) if units]
+    if named["mem"]:
+        every = [unit for units in missing for unit in units]
+        sweep.place(every, 1, 0).within(2**20 * slurm.megabytes(named["mem"]))
     given = [*sorted(named.items()), ("cpus-per-task", str(cpus or ""))]
-    chosen = [(name, value) for name, value in given if value] + list(
-        map(slurm.parse_option, extra)
-    )
-    root, described = folder.root.resolve(), record.describe(sweep.study, shards)
-    name = f"ridgesim-{digest(described['rows_id'], str(root), shards)[:12]}"
-    snapshot = folder.snapshot(name)
-    submission = slurm.Submission(
-        name, snapshot.resolve(), root, folder.logs.resolve(), shards, chosen, throttle
-    )
-    scripts = [submission.array_script(wanted)] * bool(wanted) + [submission.merge_script([])]
+    chosen = [(key, value) for key, value in given if value] + list(map(slurm.parse_option, extra))
+    name = slurm.job_name(folder.root, record.describe(sweep.study, shards)["rows_id"], shards)
+    snapshot, root, logs = map(Path.resolve, (folder.snapshot(name), folder.root, folder.logs))
+    submission = slurm.Submission(name, snapshot, root, logs, shards, chosen, throttle)
+    merging = submission.merge_script([])  # Any bad option shows here, before a file is written.
     if dry_run:
-        click.echo("\n".join(scripts), nl=False)
+        click.echo(f"{submission.array_script(wanted)}\n{merging}" if wanted else merging, nl=False)
         return
 
-    queued = submission.queued()
+    queue = slurm.queue(root)
     record.save(record.begin(sweep.study, shards, folder), folder, snapshot)
-    folder.logs.mkdir(exist_ok=True)
+    logs.mkdir(exist_ok=True)
+    if older := sorted({entry.job for entry in queue if not entry.name.startswith(name)}):
+        click.echo(f"An earlier config is still queued here. To stop it: scancel {' '.join(older)}")
+    queued = {entry.shard: entry.job for entry in queue if entry.name == name}
     arrays = sorted(set(queued.values()))
-    if queued:
-        click.echo(f"Shards {slurm.spans(sorted(queued))} are already in the queue.")
+    if waiting := [k for k in wanted if k in queued]:
+        click.echo(f"Shards already in the queue: {slurm.spans(waiting)}.")
     if wanted := [k for k in wanted if k not in queued]:
         arrays.append(slurm.sbatch(submission.array_script(wanted)))
-        click.echo(f"Submitted shards {slurm.spans(wanted)} as job {arrays[-1]}.")
-    elif not queued:
-        click.echo("Every shard is done.")
-    click.echo(f"Submitted the merge as job {slurm.sbatch(submission.merge_script(arrays))}.")
+        click.echo(f"Submitted job {arrays[-1]}, for shards: {slurm.spans(wanted)}.")
+    if wanted or not any(entry.shard is None and entry.name.startswith(name) for entry in queue):
+        click.echo(f"Submitted job {slurm.sbatch(submission.merge_script(arrays))}, to merge.")
     click.echo(f"Logs: {folder.logs}\nProgress: {report.command('status', sweep)}")
 
 
@@ -88,9 +88,7 @@ def status(folder: Path) -> None:
     sweep, shards = Sweep.started_in(Folder(folder))
     missing = sweep.missing(shards)
     click.echo(report.standing(sweep, missing, shards))
-    if not any(missing):
-        built = sweep.folder.summary.exists() and sweep.folder.trials.exists()
-        click.echo("The tables are built." if built else f"Next: {report.command('merge', sweep)}")
+    click.echo(report.next_step(sweep, any(missing)))
 
 
 @click.command()
@@ -101,12 +99,11 @@ def merge(folder: Path) -> None:
     Example: ridgesim merge results/mine
     """
     from ridgesim.cli import report
-    from ridgesim.store import record
     from ridgesim.store.folder import Folder
     from ridgesim.sweeps import Sweep
 
     sweep, shards = Sweep.started_in(Folder(folder))
     if any(missing := sweep.missing(shards)):
-        raise RunError(f"the sweep is incomplete. {report.standing(sweep, missing, shards)}")
-    summary = sweep.finish(record.begin(sweep.study, shards, sweep.folder))
-    click.echo(report.finished(summary, sweep.folder))
+        standing = report.standing(sweep, missing, shards)
+        raise RunError(f"the sweep is incomplete. {standing}\nRun or submit what is missing first.")
+    click.echo(report.finished(sweep.finish(shards), sweep.folder))

@@ -1,52 +1,29 @@
 """What the commands print."""
 
 import shlex
+from contextlib import suppress
 
 import pandas as pd
 import pyarrow as pa
 
+from ridgesim.cli.text import aligned, counted
 from ridgesim.columns import CURVE, QUANTITIES, of
-from ridgesim.runner import tasks
+from ridgesim.errors import RunError
+from ridgesim.model import Data
+from ridgesim.runner import slurm, tasks
 from ridgesim.runner.estimate import wall_seconds
 from ridgesim.runner.resources import Allocation, in_bytes
-from ridgesim.runner.slurm import spans
 from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import FIGURE, RATIO, Folder, is_ours
 from ridgesim.sweeps import Sweep
+from ridgesim.tables.keys import telling
 
 SHOWN = 20
 
 
-def text(table: pd.DataFrame, most: int | None = None, digits: int = 4) -> str:
-    """Aligned columns, of at `most` evenly spaced rows."""
-    columns, count = [], min(most or len(table), len(table))
-    chosen = table.iloc[[k * (len(table) - 1) // max(count - 1, 1) for k in range(count)]]
-    for name, values in chosen.items():
-        cells = [str(name), *(_cell(value, digits) for value in values)]
-        align = str.rjust if values.dtype.kind in "fi" else str.ljust
-        width = max(map(len, cells))
-        columns.append([align(cell, width) for cell in cells])
-    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-    return "\n".join(lines + [f"({count} of {len(table):,} rows)"] * (count < len(table)))
-
-
-def _cell(value: object, digits: int) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    if value != value:
-        return "-"
-    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else f"{value:.{digits}g}"
-
-
-def telling(table: pd.DataFrame) -> list[str]:
-    """The keys that tell the table's curves apart."""
-    keys: list[str] = []
-    for key in (*CURVE[1:], CURVE[0]):
-        if len(table[[*keys, key]].drop_duplicates()) > max(
-            len(table[keys].drop_duplicates()) * bool(keys), 1
-        ):
-            keys.append(key)
-    return keys
+def curve_keys(table: pd.DataFrame) -> list[str]:
+    """The keys that tell the table's curves apart. The case is the least telling."""
+    return telling(table, sorted(CURVE, key="case".__eq__))
 
 
 def command(name: str, sweep: Sweep) -> str:
@@ -54,19 +31,29 @@ def command(name: str, sweep: Sweep) -> str:
 
 
 def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
+    """What was read, and how much there is to do."""
+    spectra = dict.fromkeys(spectrum for case in sweep.study.cases for spectrum in case.spectra)
+    lines = [
+        f"{spectrum.label}: {counted(len(spectrum.features), 'row')} of "
+        f"{counted(int(spectrum.dimension), 'feature')}, with rank {spectrum.rank:.0f}."
+        for spectrum in spectra
+        if isinstance(spectrum, Data)
+    ]
     points = sum(len(block.points) for block in sweep.grid.blocks)
-    every = tasks.count(tasks.everything(sweep.jobs))
-    whose = f" in shard {shard[0]}/{shard[1]}" if shard else ""
-    left = f", {tasks.count(units):,} of {every:,} draws to do{whose}" if every else ""
-    return f"{points:,} grid points, {sweep.grid.rows:,} rows{left}."
+    words = [counted(points, "grid point")]
+    if every := tasks.count(tasks.everything(sweep.jobs)):
+        whose = f" in shard {shard[0]}/{shard[1]}" if shard else ""
+        left = f"{tasks.count(units):,} of {counted(every, 'draw')} to do{whose}"
+        words += [counted(sweep.grid.rows, "row"), left]
+    return "\n".join([*lines, ", ".join(words) + "."])
 
 
 def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
-    drawn = sorted({job.experiment.sampler.reduction.columns for job in sweep.jobs.values()}) or [0]
-    ends = " to ".join(f"{count:,}" for count in sorted({drawn[0], drawn[-1]}))
+    drawn = [job.experiment.sampler.reduction.columns for job in sweep.jobs.values()] or [0]
+    ends = " to ".join(f"{count:,}" for count in sorted({min(drawn), max(drawn)}))
     return (
         f"Columns drawn: {ends}\n"
-        f"Workers: {allocation.workers}, with {allocation.threads} BLAS thread(s) each\n"
+        f"Workers: {allocation.workers}, with {counted(allocation.threads, 'BLAS thread')} each\n"
         f"Estimated time: {wall_seconds(sweep.jobs, units, allocation):,.0f} s\n"
         f"Estimated peak memory: {in_bytes(allocation.peak)}"
     )
@@ -76,32 +63,31 @@ def finished(summary: pa.Table, folder: Folder) -> str:
     """Each curve's last point, and where the files are."""
     table = summary.to_pandas()
     simulated = table["trials"].any()
-    table = table[table["trials"] > 0] if simulated else table
+    if simulated:
+        table = table[table["trials"] > 0]
     last = table.loc[table.groupby(list(CURVE), sort=False)["n"].idxmax()]
-    where, keys = "at the largest n", telling(last)
+    where, keys = "at the largest n", curve_keys(last)
     if len(last) > SHOWN and last["lam_rule"].nunique() > 3:
         others = [key for key in CURVE if key != "lam_rule"]
         last = last.loc[last.groupby(others, sort=False)[of("risk", "theory")].idxmin()]
         where += " and the best λ"
         keys = [*(key for key in keys if key != "lam_rule"), "lam"]
-    names = {of(q, "ratio" if simulated else "theory"): q for q in QUANTITIES}
-    shown = last[[*keys, "n", *names]].rename(columns=names | {"lam_rule": "lambda"})
-    if simulated:
-        shown[list(QUANTITIES)] = shown[list(QUANTITIES)].map(
-            lambda x: f"{x:8.3f}".replace("nan", "  -")
-        )
-        shown = shown.rename(columns=lambda name: name.rjust(8) if name in QUANTITIES else name)
-    what = "Simulated mean over theory" if simulated else "Theory"
+    shown = last[[*keys, "n"]]
+    for q in QUANTITIES:
+        ratios = last[[of(q, "ratio"), of(q, "ratio_se")]].itertuples(index=False)
+        cells = [_numbers("{:.3f}", " ± {:.3f}", *pair) for pair in ratios]
+        shown = shown.assign(**{q: cells if simulated else last[of(q, "theory")]})
+    what = "Simulated mean over theory ± standard error" if simulated else "Theory"
     tables = f"Tables:  {folder.trials}, {folder.summary.name}"
-    lines = [
-        "",
-        f"{what}, {where}:",
-        text(shown, SHOWN),
-        "",
-        tables,
-        pictures(folder, FIGURE, RATIO),
-    ]
-    return "\n".join(lines)
+    figures = pictures(folder, FIGURE, RATIO)
+    return "\n".join(["", f"{what}, {where}:", aligned(shown, SHOWN), "", tables, figures])
+
+
+def _numbers(form: str, spread_form: str, value: float, *spread: float) -> str:
+    """A value and its spread, either of which may be null."""
+    if pd.isna(value):
+        return "-"
+    return form.format(value) + ("" if pd.isna(spread[0]) else spread_form.format(*spread))
 
 
 def pictures(folder: Folder, *names: str) -> str:
@@ -111,22 +97,35 @@ def pictures(folder: Folder, *names: str) -> str:
 
 def standing(sweep: Sweep, missing: list[list[Unit]], shards: int | None) -> str:
     every, left = tasks.count(tasks.everything(sweep.jobs)), sum(map(tasks.count, missing))
-    lines = [
-        f"{every - left:,} of {every:,} draws are done"
-        + f", and {left:,} missing" * bool(left)
-        + "."
-    ]
-    if left and shards:
-        numbers = [k for k, units in enumerate(missing) if units]
-        listed = ", ".join(map(str, numbers)) if len(numbers) <= SHOWN else spans(numbers)
-        lines.append(f"Missing shards: {listed} (of {shards}).")
-    return "\n".join(lines + ["Run or submit the config again to finish it."] * bool(left))
+    done = f"{every - left:,} of {every:,} draws are done"
+    if not left:
+        return f"{done}."
+    if not shards:
+        return f"{done}, and {left:,} missing."
+    numbers = [k for k, units in enumerate(missing) if units]
+    listed = ", ".join(map(str, numbers)) if len(numbers) <= SHOWN else slurm.spans(numbers)
+    return f"{done}, and {left:,} missing.\nMissing shards: {listed} (of {shards})."
+
+
+def next_step(sweep: Sweep, unfinished: bool) -> str:
+    folder = sweep.folder
+    submitted = folder.logs.is_dir()
+    with suppress(RunError):  # Slurm may be out of reach from here, and the files tell enough.
+        if submitted and (queue := slurm.queue(folder.root)):
+            return f"Slurm has {counted(len(queue), 'job')} waiting or running for this folder."
+        if submitted and unfinished:
+            return f"Nothing is queued. See the logs in {folder.logs}, and submit the config again."
+    if unfinished:
+        return "Unless it is still running, run the config again to finish it."
+    if folder.summary.exists() and folder.trials.exists():
+        return "The tables are built."
+    return f"Next: {command('merge', sweep)}"
 
 
 def slopes(fitted: pd.DataFrame) -> str:
-    shown = fitted[[*telling(fitted), "quantity"]].rename(columns={"lam_rule": "lambda"})
+    shown = fitted[[*curve_keys(fitted), "quantity"]]
     for name, heading in (("error_slope", "RMS relative error"), ("mean_slope", "mean")):
         ends = fitted[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
-        cells = ["{:+.2f} [{:+.2f}, {:+.2f}]".format(*row) for row in ends]
-        shown[heading] = [cell.replace(" [+nan, +nan]", "").replace("+nan", "-") for cell in cells]
-    return f"Slopes on log n, with 95% intervals:\n{text(shown, 15 * SHOWN)}"
+        cells = [_numbers("{:+.2f}", " [{:+.2f}, {:+.2f}]", *row) for row in ends]
+        shown = shown.assign(**{heading: cells})
+    return f"Slopes on log n, with 95% intervals:\n{aligned(shown, 15 * SHOWN)}"

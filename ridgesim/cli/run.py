@@ -39,35 +39,36 @@ def run(
     Example: ridgesim run mine.yaml --out results/first
     """
     from ridgesim.cli import report
-    from ridgesim.runner import backends, slurm, tasks
+    from ridgesim.runner import backends, resources, slurm, tasks
     from ridgesim.store import record
+    from ridgesim.store.folder import Folder
     from ridgesim.sweeps import ROW_BYTES, Sweep
 
     sweep, (index, shards) = Sweep.open(config, out), shard or (0, None)
     units = sweep.missing(shards)[index]
-    here = [] if scheduler and not dry_run else units
-    where = sweep.place(here, jobs, 0 if shard else ROW_BYTES)
+    where = sweep.place([] if scheduler else units, jobs, 0 if shard else ROW_BYTES)
     click.echo(report.size(sweep, units, shard))
     if dry_run:
         click.echo(report.forecast(sweep, units, where))
+    where.within(resources.memory())
+    if dry_run:
         return
+
+    def progressed() -> bool:
+        return tasks.count(sweep.missing(shards)[index]) < tasks.count(units)
+
     with ExitStack() as stack:
-        if scheduler:
-            where = stack.enter_context(backends.connect(scheduler))
-        described = record.begin(sweep.study, shards, sweep.folder)
+        client = scheduler and stack.enter_context(backends.connect(scheduler))
+        # `submit` made its config the current one. A late job must not undo a newer one.
+        if not Folder.is_snapshot(config):
+            record.begin(sweep.study, shards, sweep.folder)
         if shard:
-            stack.enter_context(
-                slurm.requeueing(
-                    lambda: tasks.count(sweep.missing(shards)[index]) < tasks.count(units)
-                )
-            )
-        sweep.compute(units, where, shown=True)
+            stack.enter_context(slurm.requeueing(progressed))
+        sweep.compute(units, client or where, shown=True)
     if shard:
-        click.echo(
-            f"Shard {index}/{shards} is done. When all are: {report.command('merge', sweep)}"
-        )
+        click.echo(f"Shard {index}/{shards} is done. After all: {report.command('merge', sweep)}")
     else:
-        click.echo(report.finished(sweep.finish(described), sweep.folder))
+        click.echo(report.finished(sweep.finish(), sweep.folder))
 
 
 @click.command()

@@ -38,18 +38,21 @@ def predict(diagnostics: bool, csv: bool, **texts: str | None) -> None:
     """
     from ridgesim import api
     from ridgesim.cli import report
+    from ridgesim.cli.text import aligned
 
     given = {key: _value(key, text) for key, text in texts.items() if text is not None}
     table = api.predict(**given, diagnostics=diagnostics)
     if csv:
         click.echo(table.to_csv(index=False), nl=False)
         return
-    keys = [key for key in report.telling(table) if key != "lam_rule"]
-    shown = table[[*keys, "n", "lam"]].join(table.loc[:, "lam_star":])
+    keys = [key for key in report.curve_keys(table) if key not in ("lam_rule", "tau")]
+    if not table["lam_rule"].str[0].str.isdigit().all():
+        keys.append("lam_rule")
+    shown = table[[*keys, "n", "lam", "tau"]].join(table.loc[:, "lam_star":])
     if diagnostics:  # Too many for a line, so each point becomes a column.
         shown = shown.T.reset_index()
         shown.columns = ["quantity", *(f"point {k + 1}" for k in range(len(table)))]
-    click.echo(report.text(shown, digits=10 if len(table) == 1 else 7))
+    click.echo(aligned(shown, digits=10 if len(table) == 1 else 7))
 
 
 @click.command()
@@ -68,6 +71,7 @@ def path(out: Path, **texts: str) -> None:
     import pyarrow as pa
 
     from ridgesim.cli import report
+    from ridgesim.cli.text import aligned
     from ridgesim.paper import interpolating_path
     from ridgesim.plots.path import draw_path
     from ridgesim.store import record, tables
@@ -78,5 +82,5 @@ def path(out: Path, **texts: str) -> None:
     table = interpolating_path(**given)
     tables.write(folder, folder.table(PATH), [pa.Table.from_pandas(table)], record.stamp(given))
     draw_path(folder, table)
-    click.echo(report.text(table, most=5))
+    click.echo(aligned(table, most=5))
     click.echo(f"\nTable:   {folder.table(PATH)}\n{report.pictures(folder, PATH)}")

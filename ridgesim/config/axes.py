@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ def _range(node: Node, rounded: bool) -> Axis:
 
 def kinds(node: Node, base: type[Kind]) -> Axis:
     """An axis of (kind, the Node that it came from), for the kinds below `base`."""
-    numeric = node.is_list and len(node.value) and isinstance(next(iter(node.value)), float | int)
+    numeric = node.is_list and len(node.value) and isinstance(next(iter(node.value)), Real)
     if base in BARE_ARRAYS and (hasattr(node.value, "ndim") or numeric):
         return _family(BARE_ARRAYS[base], {"values": node}, node)
     return Axis.joined([_entry(item, base) for item in node.items()])
@@ -98,8 +99,11 @@ def _entry(node: Node, base: type[Kind]) -> Axis:
 def _family(cls: type[Kind], entries: dict[str, Node], node: Node) -> Axis:
     """Every `cls` in the product of its numeric parameters."""
     valid = [*cls.model_fields, *(["file"] if cls.arrays else [])]
-    for key in entries.keys() - set(valid):
-        raise entries[key].error(unknown(f"{cls.kind} parameter", key, valid))
+    for key, entry in entries.items():
+        if key not in valid:
+            raise entry.error(unknown(f"{cls.kind} parameter", key, valid))
+        if entry.value is None:
+            raise entry.error(f"{entry.key} needs a value")
     fixed = (*cls.arrays, "file", "name")
     axes = {key: values(v, key in cls.counts) for key, v in entries.items() if key not in fixed}
 
@@ -109,8 +113,6 @@ def _family(cls: type[Kind], entries: dict[str, Node], node: Node) -> Axis:
         for chosen in product(*(axis.make() for axis in axes.values())):
             nodes = dict(zip(axes, chosen, strict=True))
             origin = Node(source | nodes, node.key, node.place, node.folder)
-            for blank in (v for v in chosen if v.value is None):
-                raise blank.error(f"{blank.key} needs a value")
             with origin.blamed():
                 found.append((cls(**data, **{k: v.plain for k, v in nodes.items()}), origin))
         return found
@@ -128,7 +130,9 @@ def penalties(node: Node) -> Axis:
         elif keys - set(RANGE):
             parts.append(_family(Scaled if "nu" in keys else Decaying, item.entries(), item))
         elif isinstance(item.value, str) and item.value.isalpha():
-            item.word([Optimal.kind])
+            if item.value.lower() != Optimal.kind:
+                forms = ["a number", Optimal.kind, "{nu: ν}", "{scale: c, decay: a}"]
+                raise item.error(unknown("rule", item.value, forms))
             parts.append(_single((Optimal(), item)))
         elif item.is_list:
             raise item.error(f"a list cannot hold a list, got {item.shown}")

@@ -1,5 +1,6 @@
 """A config as a tree of values that know where they came from."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,13 @@ MOST_BYTES = 128 * 1024
 MOST_DEPTH = 20
 MOST_VALUES = 100_000
 """After aliases are expanded."""
+SLIPS = (
+    (r"'\w+:\S+': None", "put a space after each colon"),
+    (r"^'[-+.\de]+(, [-+.\de]+)+'$", "a list goes in square brackets"),
+    (r"^'\w+\(", "write it as {kind: NAME, KEY: VALUE}"),
+    (r"^'.*(/ *n|n *\^|n *\*\*)", "λ = c·n⁻ᵃ is written {scale: c, decay: a}"),
+)
+"""Patterns in a faulty value, and what was probably meant."""
 
 
 class Located(InputError):
@@ -35,7 +43,8 @@ class Node:
 
     def error(self, message: str) -> InputError:
         key = "" if message.startswith(f"{self.key.rpartition('.')[2]} ") else self.key
-        return Located(": ".join(filter(None, (self.place, key, message))))
+        hints = (f" ({hint})" for slip, hint in SLIPS if re.search(slip, self.shown))
+        return Located(": ".join(filter(None, (self.place, key, message))) + next(hints, ""))
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -67,9 +76,10 @@ class Node:
             str(key): self.child(value, f"{self.key}.{key}".lstrip("."))
             for key, value in self.value.items()
         }
-        for key in found if valid is not None else ():
-            if key not in (valid := list(valid or ())):
-                raise found[key].error(unknown("key", key, valid))
+        allowed = list(found if valid is None else valid)
+        for key, node in found.items():
+            if key not in allowed:
+                raise node.error(unknown("key", key, allowed))
         return found
 
     def items(self) -> list["Node"]:

@@ -1,5 +1,7 @@
 """Reading a table of numbers from a file. Nothing is ever unpickled."""
 
+import csv
+import re
 import zipfile
 from pathlib import Path
 
@@ -10,6 +12,9 @@ import pyarrow as pa
 from ridgesim.config.text import read_text
 from ridgesim.errors import InputError
 from ridgesim.model.kind import matrix
+
+UNNAMED = ("0", "X", "row", "Row", "no", "No")
+IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 
 
 def read_table(path: Path, features: bool = False, zero_first: bool = False) -> pd.DataFrame:
@@ -29,7 +34,14 @@ def read_table(path: Path, features: bool = False, zero_first: bool = False) -> 
         raise InputError("the name must end in .npy, .npz, .csv, .tsv, .txt or .parquet")
     except UnicodeDecodeError:
         raise InputError(f"{path}: the text is not UTF-8: save it as CSV UTF-8") from None
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, pa.ArrowException) as error:
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        csv.Error,
+        zipfile.BadZipFile,
+        pa.ArrowException,
+    ) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -65,10 +77,11 @@ def _is_index(column: pd.Series, features: bool) -> bool:
         return name == "unnamed: 0"
     if name == "index":
         return bool(column.is_unique and (column % 1 == 0).all())
-    counts = column.iloc[0] in (0, 1) and (np.diff(column.to_numpy(float)) == 1).all()
-    if features and counts and len(column) > 3 and name in ("0", "id", "row"):
+    counts = (np.diff(column.to_numpy(float)) == 1).all() and str(column.name) in UNNAMED
+    named = IDENTIFIER.search(str(column.name)) and column.is_unique and (column % 1 == 0).all()
+    if features and len(column) > 3 and (counts or named):
         raise InputError(
-            "column 1 counts the rows, like an index: remove it, or give it a heading other than "
-            "'id' or 'row' to keep it as a feature"
+            f"column 1 ({column.name}) numbers the rows, like an index: remove it, or to keep "
+            "it as a feature, move it or give it another heading"
         )
     return False

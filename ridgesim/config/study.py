@@ -84,6 +84,12 @@ def read_study(root: Node) -> Study:
 
 
 def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
+    parameters = {"kind"}.union(*(cls.model_fields for cls in Kind.kinds().values())) - set(valid)
+    for key, entry in node.entries().items():
+        if key in parameters:
+            raise entry.error(
+                f"{key} is not a key here: indent it under the entry that it is part of"
+            )
     entries = node.entries(valid)
     if "lam" in entries and "lambda" in entries:
         raise entries["lam"].error("give lambda or lam, not both")

@@ -4,109 +4,111 @@ Rank is judged on standardised columns, so that a feature in small units is not 
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ridgesim import linalg
 from ridgesim.errors import InputError
-from ridgesim.floats import EPS, Array
+from ridgesim.floats import EPS, Array, first
+from ridgesim.model.precision import Stored, column_precision, precision, round_off
 
-Stored = NDArray[np.floating[Any]]
-"""Numbers at the precision in which the user kept them."""
+LARGEST = 1e150
 
 
 @dataclass(frozen=True)
 class Factors:
-    """Σ = vectors·diag(values)·vectorsᵀ, and for a table its whitened rows."""
+    """Σ = vectors·diag(values)·vectorsᵀ, and for a table its whitened rows.
+
+    `noise` bounds the error that the decomposition leaves in a whitened coordinate.
+    """
 
     values: Array
     vectors: Array
-    scores: Array | None = None
+    noise: float
+    scores: Array | None
 
 
-def round_off(array: Stored) -> float:
-    """The relative error that storage and an eigensolver may have left in `array`'s eigenvalues."""
-    eps = float(np.finfo(array.dtype).eps)
-    sample = array.ravel()[:: max(1, array.size // 200)].tolist()
-    long = any(float(f"{value:.5g}") != value for value in sample)
-    if long and all(value in (float(f"{value:.9g}"), float(np.float32(value))) for value in sample):
-        eps = max(eps, 5e-7)  # Text with 6 to 9 digits, or float32 that was widened.
-    return min(8 * eps * len(array) ** 0.5, 0.01)
-
-
-def drop_round_off(values: Stored) -> Stored:
-    """Set to zero the eigenvalues that are only an eigensolver's noise, and refuse other negatives.
-
-    Negatives show that there is noise. Its positive half goes too if a wide gap sets it apart.
-    """
-    if values.min() >= 0:
-        return values
-    with np.errstate(over="ignore"):
-        noise = round_off(values) * float(values.max())
-    for row in np.flatnonzero(values < -noise):
-        raise InputError(f"eigenvalue {values[row]:g} in row {row + 1} is negative", "values")
-    faint = values <= min(noise, -1e3 * float(values.min()))
-    apart = values[~faint].min() > 1e3 * float(np.abs(values[faint]).max())
-    return np.where(faint if apart else values < 0, 0, values)
-
-
-def checked_covariance(stored: Stored, key: str) -> Array:
-    """The symmetric part of a matrix that is a covariance up to round-off."""
+def _correlations(stored: Stored) -> tuple[Array, Array]:
+    """The standard deviations, and the correlation matrix. Both are zero for a constant feature."""
     if stored.shape[0] != stored.shape[1]:
-        raise InputError(f"the covariance must be square, but has shape {stored.shape}", key)
-    matrix, noise = stored.astype(float), round_off(stored)
-    scales = np.sqrt(np.abs(matrix.diagonal())) + np.sqrt(EPS * np.abs(matrix).max())
-    for i, j in np.argwhere(np.abs(matrix - matrix.T) > noise * np.outer(scales, scales))[:1]:
+        raise InputError(f"the covariance must be square, but has shape {stored.shape}")
+    matrix, noise = _widened(stored, LARGEST**2), round_off(stored)
+    variances, largest = matrix.diagonal(), np.abs(matrix).max()
+    sizes = np.sqrt(np.abs(variances)) + np.sqrt(EPS * largest)
+    if (cell := first(np.abs(matrix - matrix.T) > noise * np.outer(sizes, sizes))) is not None:
+        i, j = divmod(cell, len(matrix))
         raise InputError(
             f"the covariance is not symmetric: row {i + 1}, column {j + 1} is {matrix[i, j]:g} "
-            f"but row {j + 1}, column {i + 1} is {matrix[j, i]:g}",
-            key,
+            f"but row {j + 1}, column {i + 1} is {matrix[j, i]:g}"
         )
-    matrix = (matrix + matrix.T) / 2
-    values = np.linalg.eigvalsh(matrix)
-    if values[0] < -noise * values[-1]:
-        message = f"the covariance is not positive semi-definite: it has eigenvalue {values[0]:g}"
-        raise InputError(message, key)
-    return matrix
+    constant = (variances <= 0) & (np.abs(matrix).max(axis=0) <= noise * largest)
+    if (row := first((variances <= 0) & ~constant)) is not None:
+        message = f"its variance in row {row + 1} is {variances[row]:g}"
+        raise InputError(f"the covariance is not positive semi-definite: {message}")
+    scales = np.sqrt(np.where(constant, np.inf, variances))
+    unit = (matrix + matrix.T) / 2 / scales / scales[:, None]
+    # Centring leaves a constant feature a minute variance, and no correlation with the others.
+    faint = variances < 1e-20 * largest
+    if np.count_nonzero(unit[np.ix_(~faint, ~faint)]) > (~faint).sum():
+        constant |= faint & (np.abs(unit[~faint]).max(axis=0) < 1e-8)
+    return np.where(constant, 0, scales), unit * np.outer(~constant, ~constant)
+
+
+def _require_definite(values: Stored, stored: Stored) -> None:
+    if values[0] < -round_off(stored) * values[-1]:
+        message = f"its correlation matrix has the eigenvalue {values[0]:g}"
+        raise InputError(f"the covariance is not positive semi-definite: {message}")
+
+
+def checked_covariance(stored: Stored) -> Array:
+    """The symmetric part of a matrix that is a covariance up to round-off."""
+    _require_definite(np.linalg.eigvalsh(_correlations(stored)[1]), stored)
+    return np.add(stored, stored.T, dtype=float) / 2
 
 
 def factor_covariance(stored: Stored) -> Factors:
-    matrix = checked_covariance(stored, "matrix")
-    scales = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
-    values, vectors = np.linalg.eigh(matrix / scales / scales[:, None])
-    if values[0] < -round_off(stored) * values[-1]:
-        # Its errors are relative to the largest entry, so small columns say nothing of their own.
-        scales = np.ones_like(scales)
-        values, vectors = np.linalg.eigh(matrix)
-    kept = values > 4 * max(np.finfo(stored.dtype).eps * np.linalg.norm(values), -values[0])
-    return _factor_root(scales[:, None] * vectors[:, kept] * np.sqrt(values[kept]), scales)
+    scales, unit = _correlations(stored)
+    values, vectors = np.linalg.eigh(unit)
+    _require_definite(values, stored)
+    kept = values > 4 * max(precision(stored) * np.linalg.norm(values), -values[0])
+    # With no null space the eigenvectors are only a rotation, whatever their errors.
+    condition = 1 if kept.all() or not kept.any() else values[-1] / values[kept][0]
+    return _factor_root(scales, vectors[:, kept] * np.sqrt(values[kept]), condition)
 
 
 def factor_table(stored: Stored) -> Factors:
-    table, eps = stored.astype(float), np.finfo(stored.dtype).eps
+    table, count = _widened(stored, LARGEST), len(stored) ** 0.5
     sizes = np.abs(table).max(axis=0)
     table -= table.mean(axis=0)
     table -= table.mean(axis=0)  # Again, for what rounding left of a large mean.
-    scales = linalg.column_norms(table) / len(table) ** 0.5
-    varying = scales > 4 * eps * sizes
-    standard = np.where(varying, table, 0) / np.where(varying, scales, 1) / len(table) ** 0.5
-    left, singular, right = np.linalg.svd(standard, full_matrices=False)
-    # Each direction's noise: that of the stored digits along it, and that of the SVD.
-    digits = np.where(varying, eps * sizes, 0) / np.where(varying, scales, 1)
+    scales = linalg.column_norms(table) / count
+    scales[scales <= 4 * np.finfo(stored.dtype).eps * sizes] = 0
+    divisors = np.where(scales > 0, scales, np.inf)
+    left, singular, right = np.linalg.svd(table / divisors / count, full_matrices=False)
+    # A direction's noise is that of the stored digits along it, and that of the SVD. Rounding that
+    # is only inferred never counts for more than 1e-5 of a column's spread.
+    certain, inferred = np.finfo(stored.dtype).eps, column_precision(stored)
+    digits = np.maximum(certain * sizes / divisors, np.minimum(inferred * sizes / divisors, 1e-5))
     kept = singular > 4 * np.linalg.norm(right * digits, axis=1) + 64 * EPS * singular[0]
-    root = (scales * varying)[:, None] * right[kept].T * singular[kept]
-    return _factor_root(root, scales[varying], left[:, kept] * len(table) ** 0.5)
+    condition = count * singular[0] / singular[kept][-1] if kept.any() else 1
+    return _factor_root(scales, right[kept].T * singular[kept], condition, left[:, kept] * count)
 
 
-def _factor_root(root: Array, scales: Array, whitened: Array | None = None) -> Factors:
-    """Factor Σ = root·rootᵀ, where `root` has full column rank and rows of the sizes `scales`."""
+def _widened(stored: Stored, limit: float) -> Array:
+    if float(np.abs(stored).max()) > limit:
+        raise InputError(f"values above {limit:g} would overflow float64: rescale them")
+    return stored.astype(float)
+
+
+def _factor_root(
+    scales: Array, root: Array, condition: float, rows: Array | None = None
+) -> Factors:
+    """Factor Σ, given its standard deviations and a full-rank root of its correlation matrix."""
     if not root.size:
         raise InputError("no feature varies, so the covariance is zero")
-    graded = scales.max() > 1e4 * scales.min()
-    vectors, singular, right = linalg.svd(root, graded)
+    graded = scales.max() > 1e4 * scales[scales > 0].min()
+    vectors, singular, right = linalg.svd(scales[:, None] * root, graded)
+    vectors[scales == 0] = 0
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(singular))])
-    scores = None if whitened is None else whitened @ right.T * signs
-    with np.errstate(over="ignore"):
-        return Factors(singular**2, vectors * signs, scores)
+    scores = None if rows is None else rows @ right.T * signs
+    return Factors(singular**2, vectors * signs, min(1e3 * EPS * condition, 1e-7), scores)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgesim.errors import InputError
-from ridgesim.floats import HUGE, TINY, Array, Indices
-from ridgesim.model.decompose import Factors, drop_round_off, factor_covariance, factor_table
+from ridgesim.floats import HUGE, TINY, Array, Indices, first
+from ridgesim.model.decompose import Factors, factor_covariance, factor_table
 from ridgesim.model.kind import LARGEST_SIZE, Matrix, Vector, show
+from ridgesim.model.precision import drop_round_off
 from ridgesim.model.spectrum import Projection, Spectrum, Steps
 
 
@@ -23,7 +24,10 @@ class Listed(Spectrum):
         raise NotImplementedError
 
     def check(self) -> None:
-        values = self.levels.values
+        try:
+            values = self.levels.values
+        except InputError as error:
+            raise InputError(str(error), error.key or self.arrays[0]) from None
         if not len(values):
             raise InputError("no eigenvalue is positive", self.arrays[0])
         if values[-1] < TINY or float(values[0]) * self.rank > HUGE:
@@ -67,7 +71,7 @@ class Eigenvalues(Listed):
         if len(counts) != len(self.values):
             message = f"{len(counts)} multiplicities do not match {len(self.values)} values"
             raise InputError(message, "multiplicities")
-        for row in np.flatnonzero((counts < 0) | (counts % 1 != 0) | (counts > LARGEST_SIZE)):
+        if (row := first((counts < 0) | (counts % 1 != 0) | (counts > LARGEST_SIZE))) is not None:
             message = f"multiplicity {show(counts[row])} in row {row + 1} is not a whole number"
             raise InputError(message, "multiplicities")
         return counts
@@ -92,8 +96,13 @@ class Eigenvalues(Listed):
                 f"cannot be lined up with it: give all {len(self.values)}",
                 "values",
             )
+        ends, counts = self.levels.ends, self._counts[self._order]
+        if ends is not None and not np.allclose(
+            np.diff(ends, prepend=0), counts, rtol=1e-10, atol=0
+        ):
+            raise InputError(f"float64 cannot index the small levels of {self.label}", "values")
         padded = np.pad(values, (0, len(self.values) - len(values)))
-        spread = padded[self._order] / np.sqrt(self._counts[self._order])
+        spread = padded[self._order] / np.sqrt(counts)
         padded[self._order] = 0
         return Projection(Steps(spread, self.levels.ends), float(padded @ padded))
 
@@ -116,6 +125,10 @@ class Rotated(Listed):
     @property
     def basis(self) -> Array:
         return self.factors.vectors
+
+    @property
+    def noise(self) -> float:
+        return self.factors.noise
 
     def project(self, values: Array) -> Projection:
         self.require_room(len(values), self.dimension)

@@ -20,6 +20,8 @@ LARGEST_SIZE = 1e200
 
 def number(value: object) -> float:
     """Read a finite number, which may be written as text."""
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value.item()
     if isinstance(value, bool) or not isinstance(value, Real | str):
         raise InputError("must be a number")
     try:
@@ -46,10 +48,10 @@ def dimension(value: object) -> float:
     return math.inf if infinite else whole(value)
 
 
-def numeric_array(value: object) -> NDArray[np.floating]:
+def numeric_array(value: Any) -> NDArray[np.floating]:
     """Copy finite numbers into a float array. float32 stays, as it says how exact they are."""
     try:
-        array = np.asarray(value)
+        array = np.asarray(np.ma.filled(value * 1.0, np.nan) if np.ma.isMA(value) else value)
         if array.dtype.kind in "cmM":
             raise TypeError
         array = array.astype(array.dtype if array.dtype in (np.float16, np.float32) else float)
@@ -72,6 +74,8 @@ def vector(value: object) -> NDArray[np.floating]:
 
 
 def matrix(value: object) -> NDArray[np.floating]:
+    if "Unnamed: 0" in getattr(value, "columns", ()):
+        raise InputError("has a saved index in its column 'Unnamed: 0': drop it")
     array = numeric_array(value)
     if array.ndim > 2:
         raise InputError(f"must be a table, but has shape {array.shape}")
@@ -120,7 +124,7 @@ class Kind(BaseModel):
 
     def __init__(self, **parameters: Any) -> None:
         fields = type(self).model_fields
-        for key in parameters.keys() - fields.keys():
+        if key := next((key for key in parameters if key not in fields), None):
             raise InputError(unknown(f"{self.kind} parameter", key, fields), key)
         try:
             super().__init__(**parameters)

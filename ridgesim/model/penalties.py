@@ -49,7 +49,7 @@ class Scaled(Penalty):
             raise InputError(f"nu scales λ by σₙ, which needs n ≤ d, but {sizes}", "nu")
         if spectrum.at(n.max()) <= TINY:
             raise InputError(f"σₙ at n = {show(n.max())} is too small for float64", "nu")
-        return self.nu * spectrum.penalty_scale(n)
+        return _product(self.nu, spectrum.penalty_scale(n), "nu")
 
 
 class Decaying(Penalty):
@@ -64,4 +64,12 @@ class Decaying(Penalty):
             factor = n**-self.decay
         if not ((factor > TINY) & (factor < HUGE)).all():
             raise InputError(f"n^(−{show(self.decay)}) is outside the range of float64", "decay")
-        return self.scale * factor
+        return _product(self.scale, factor, "scale")
+
+
+def _product(scale: float, factor: Array, key: str) -> Array:
+    with np.errstate(over="ignore"):
+        lam = scale * factor
+    if scale and ((factor > 0) & ~((lam > TINY) & (lam < HUGE))).any():
+        raise InputError(f"{key} = {show(scale)} puts λ outside the range of float64", key)
+    return lam

@@ -13,7 +13,7 @@ from ridgesim.model.kind import Kind, NonNegative, Number, Vector, Whole, show
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
 
-Exponent = Annotated[Number, Field(ge=-100, le=100)]
+Order = Annotated[Number, Field(ge=-100, le=100)]
 
 
 class Signal(Kind):
@@ -50,7 +50,7 @@ class Signal(Kind):
             message = f"{where} has infinite βᵀΣβ: make it decay faster, or give a finite d"
             raise InputError(message, next(iter(self.numbers)))
         if 0 in (self.norm, self.power):
-            return Series(spectrum, factors=Steps(np.zeros(1)))
+            return Series(spectrum, factors=Steps(np.zeros(1)), log_scale=-math.inf)
         shift = 0.0
         if self.power is not None:
             shift = math.log(self.power) - log_power
@@ -89,7 +89,7 @@ class PowerDecay(Signal):
     """βᵢ = i^(−exponent) on the i-th eigenvector."""
 
     kind = "power_decay"
-    exponent: Exponent
+    exponent: Order
 
     def shape(self, spectrum: Spectrum) -> Series:
         return Series(spectrum, decay=2 * self.exponent)
@@ -99,7 +99,7 @@ class Source(Signal):
     """σᵢβᵢ² = σᵢ^(2r)/i, the source condition of the scaling-law literature."""
 
     kind = "source"
-    r: Exponent
+    r: Order
 
     def shape(self, spectrum: Spectrum) -> Series:
         return Series(spectrum, power=2 * self.r, decay=1)
@@ -113,6 +113,14 @@ class Coefficients(Signal):
     values: Vector
     scale: Literal["function"] | None = None
     name: str | None = None
+
+    def check(self) -> None:
+        super().check()
+        largest = float(np.abs(self.values).max())
+        if largest and not 1e-140 < largest < 1e140:
+            raise InputError(
+                f"values of size {largest:g} need rescaling: use norm or power", "values"
+            )
 
     def shape(self, spectrum: Spectrum) -> Series:
         values = self.values.astype(float)
@@ -138,8 +146,9 @@ class Fitted(Signal):
 
     def noise(self, spectrum: Spectrum) -> float:
         b, residual = self._fit(spectrum)
-        deviation = float(residual.std())
-        if deviation <= 1e-7 * np.linalg.norm(b):
+        assert isinstance(spectrum, Data) and spectrum.target is not None
+        deviation, size = float(residual.std()), float(np.abs(spectrum.target).max())
+        if deviation <= 1e-6 * np.linalg.norm(b) + 4 * np.finfo(spectrum.target.dtype).eps * size:
             raise InputError("the features fit the target exactly, so give tau")
         return deviation
 
@@ -147,5 +156,6 @@ class Fitted(Signal):
         if not isinstance(spectrum, Data) or spectrum.target is None:
             raise InputError("the fitted signal needs a data spectrum with a target")
         y = spectrum.target - spectrum.target.mean(dtype=float)
+        y -= y.mean()  # Again, so that a constant target leaves exactly nothing.
         b = y @ spectrum.scores / len(y)
         return b, y - spectrum.scores @ b

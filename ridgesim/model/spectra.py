@@ -119,7 +119,7 @@ class Exponential(Formula):
 
     kind = "exponential"
     formula = r"e^{-\mathrm{rate}\,(i - 1)}"
-    rate: Annotated[Positive, Field(le=700)]
+    rate: Annotated[Number, Field(ge=1e-100, le=700)]
 
     def log_at(self, i: Array) -> Array:
         return -self.rate * (i - 1)

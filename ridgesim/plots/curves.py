@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ridgesim.model import Penalty
+from ridgesim.model import Design, Penalty
 from ridgesim.model.kind import Kind
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.words import setting
+from ridgesim.tables.keys import telling
 
 MOST_COLUMNS, MOST_CURVES = 8, 60
 ALONG_LAMBDA = ("lam", "lam_star", "df1", "df2")
@@ -46,7 +47,10 @@ def _settings(summary: pd.DataFrame) -> pd.DataFrame:
     rule = _parameters(Penalty, summary)
     found |= {name: summary[name] for name in _parameters(Kind, summary) if name not in rule}
     found["d"] = summary["d"].where(summary["d_over_n"].isna())
-    return pd.DataFrame(found | {name: summary[name] for name in ("lam_rule", "tau", "n", "case")})
+    found |= {name: summary[name] for name in ("lam_rule", "tau", "n", "case")}
+    # Designs mostly give the same curve, so they are the last to get a colour.
+    last = ["design", *_parameters(Design, summary), "case"]
+    return pd.DataFrame(found)[sorted(found, key=last.__contains__)]
 
 
 def default_x(summary: pd.DataFrame) -> str:
@@ -92,19 +96,13 @@ def _curves(
         color = "lam_rule" if color == "lam" and "lam_rule" in settings else color
         chosen = settings[color] if color in ("d", "n") and color in settings else rows[color]
         settings = pd.concat([chosen, settings.drop(columns=color, errors="ignore")], axis=1)
-    telling: list[str] = []
-    count = 1
-    for name in settings:  # Keep only the settings that split some curve further.
-        if (finer := len(settings[[*telling, name]].drop_duplicates())) > count:
-            telling, count = [*telling, name], finer
-    groups = (
-        rows.groupby([settings[name] for name in telling], sort=False, dropna=False)
-        if telling
-        else [((), rows)]
-    )
+    names = telling(settings, settings.columns)
+    by = [settings[name] for name in names]
+    groups = rows.groupby(by, sort=False, dropna=False) if names else [((), rows)]
+    count = len(settings.drop_duplicates())
     curves = []
     for (values, group), _ in zip(groups, range(MOST_CURVES), strict=False):
-        words = list(filter(None, map(setting, telling, values)))
+        words = list(filter(None, map(setting, names, values)))
         hues = 1 if color or count > 8 else len(words)  # Few curves each get a colour of their own.
         best = group[(group["lam_rule"] == "optimal") & along_lambda]
         hue, mark = ", ".join(words[:hues]), ", ".join(words[hues:])

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ridgesim.columns import QUANTITIES, of
+from ridgesim.columns import QUANTITIES, RESULTS, of
 from ridgesim.config.document import Node
 from ridgesim.floats import Array
 from ridgesim.plots import canvas, layout, words
@@ -24,7 +24,7 @@ INK = "0.25"
 KEYS: dict[str, Any] = {
     "theory": Line2D([], [], color=INK),
     "large-$n$ limit": Line2D([], [], color=INK, linestyle="--"),
-    "median": Line2D([], [], color=INK, linestyle=":", marker="o", markersize=3),
+    "median": Line2D([], [], color=INK, linestyle=":"),
     "10–90%": Patch(color=INK, alpha=0.2, linewidth=0),
     "±2 s.e.": Patch(color=INK, alpha=0.2, linewidth=0),
     r"best $\lambda$": Line2D([], [], color=INK, linestyle="", marker="*", markersize=9),
@@ -126,6 +126,9 @@ def _trace(panel: Axes, curve: Curve, x: str, row: str, pen: _Pen) -> Array:
         if np.isfinite(ys).any():
             spacing = 1 if len(xs) <= 40 else len(xs) // 12
             panel.plot(xs, ys, style + marker, color=pen.colour, lw=1.3, ms=3.2, markevery=spacing)
+        gaps = np.isnan(np.pad(ys, 1, constant_values=np.nan))
+        if not marker and (alone := ~gaps[1:-1] & gaps[:-2] & gaps[2:]).any():
+            panel.plot(xs[alone], ys[alone], "_", color=pen.colour, ms=10)  # It has no line.
 
     def band(low: Array, high: Array) -> None:
         heights.extend([low, high])
@@ -135,12 +138,12 @@ def _trace(panel: Axes, curve: Curve, x: str, row: str, pen: _Pen) -> Array:
     main = of(row, "theory") if row in QUANTITIES else row
     if row in QUANTITIES:
         simulated = curve.rows["trials"].any()
-        line(column(main), "-", pen.marker if not simulated else "_" * (len(xs) == 1))
+        line(column(main), "-", "" if simulated else pen.marker)
         line(column(of(row, "limit")), "--")
         line(column(of(row, "median")), ":", pen.marker or "o")
         band(column(of(row, "q10")), column(of(row, "q90")))
     else:
-        line(column(row), "-", pen.marker or "o")
+        line(column(row), "-" if row not in RESULTS else ":", pen.marker or "o")
         band(*(column(row) + sign * 2 * column(of(row, "se")) for sign in (-1, 1)))
     if len(curve.best):
         best = curve.best

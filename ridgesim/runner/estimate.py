@@ -22,7 +22,7 @@ def wall_seconds(jobs: Jobs, units: list[Unit], allocation: Allocation) -> float
     """Time a few trials of the costliest units, and scale the others' operation counts alike."""
     deadline, known, modelled, unknown = time.perf_counter() + 1, 0.0, 0.0, 0.0
     for unit in sorted(units, key=lambda unit: -seconds(jobs, [unit])):
-        if jobs[unit.key].experiment.seconds < 0.5 and time.perf_counter() < deadline:
+        if jobs[unit.key].seconds < 0.5 and time.perf_counter() < deadline:
             known += seconds(jobs, [unit]) * _slowness(jobs, unit.key, allocation.threads)
             modelled += seconds(jobs, [unit])
         else:
@@ -38,7 +38,7 @@ def wall_seconds(jobs: Jobs, units: list[Unit], allocation: Allocation) -> float
 def _slowness(jobs: Jobs, key: str, threads: int) -> float:
     """A job's measured time over its modelled time."""
     experiment = jobs[key].experiment
-    trials, start = range(max(1, int(0.1 / experiment.seconds))), time.perf_counter()
+    trials, start = range(max(1, int(0.1 / jobs[key].seconds))), time.perf_counter()
     with linalg.threads(threads):
         experiment.run(trials)
-    return (time.perf_counter() - start) / (experiment.seconds * len(trials))
+    return (time.perf_counter() - start) / (jobs[key].seconds * len(trials))

@@ -1,28 +1,30 @@
 """One draw a trial, solved at every (n, λ) that shares it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from ridgesim import cost, solver
+from ridgesim import solver
 from ridgesim.errors import InputError, RunError
 from ridgesim.floats import Array, Indices
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import show
 from ridgesim.model.series import Series
+from ridgesim.runner.footprint import Footprint
 from ridgesim.sampler.draw import Sampler
 from ridgesim.sampler.reduction import Reduction, reduce
+from ridgesim.sampler.sample import Written
 from ridgesim.sampler.seeds import generator, stream
+from ridgesim.solver.wide import CAP
 from ridgesim.theory.risk import Prediction, Traces, predict
 
 NUMERICS = 1
 """Part of every saved result's name. Raise it with any change that alters a simulated value."""
 MEASURED = ("variance", "bias", "s_min")
 """The last axis of a result. The variance is for τ = 1, and s_min is NaN unless asked for."""
-BATCH = 2**18
-"""Small trials are stacked until their largest array has this many values."""
 MOST_DRAWN = 1e15
+WIDEST = 3e5
+"""A matrix with a longer side is past any machine, so it is refused before it is planned."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Experiment:
     stream: str
     s_min: bool
     tail_error: Array
-    spikes: int
+    footprint: Footprint
     numerics: int = NUMERICS
 
     @classmethod
@@ -44,27 +46,33 @@ class Experiment:
     ) -> "Experiment":
         """Prepare to simulate at the points of `truth`."""
         spectrum, largest = signal.spectrum, float(truth.n.max())
-        if largest > MOST_DRAWN:
-            raise InputError(f"n = {show(largest)} is too large to simulate: set trials to 0", "n")
-        if tail == "drawn":
-            if spectrum.rank > MOST_DRAWN:
-                raise InputError(f"tail: drawn cannot draw d = {show(spectrum.rank)}", "tail")
+        every = tail == "drawn" or design.kurtosis is None
+        if every and spectrum.rank > MOST_DRAWN:
+            cause = "tail: drawn" if tail == "drawn" else design.label
+            raise InputError(f"{cause} draws every column, and cannot at d = {show(spectrum.rank)}")
+        side = min(largest, spectrum.rank) if every else truth.df1.max()
+        if side > WIDEST or largest > MOST_DRAWN:
+            need = f"needs over {32e-9 * side * side:,.0f} GB" if side > WIDEST else "is too large"
+            raise InputError(f"n = {show(largest)} {need} to simulate: trials: 0 gives the theory")
+        if every:
             reduction, errors = Reduction(int(spectrum.rank)), np.zeros_like(truth.n)
         else:
             reduction, errors = reduce(signal, design, largest, _with_edge(signal, truth, s_min))
         n = truth.n.astype(np.intp)
-        name = stream(seed, spectrum, design, largest)
         sampler = Sampler(signal, design, n, reduction)
         floor = max(truth.lam.min(), float(spectrum.at(largest + 1)))
-        spikes = int((sampler.sigma / 1e5 > floor).sum()) if floor else 0
-        return cls(sampler, n, truth.lam, name, s_min, errors[: len(n)], spikes)
+        spikes = int((sampler.sigma / CAP > floor).sum()) if floor else 0
+        sizes, lam = np.unique([truth.n, truth.lam], axis=1)
+        footprint = Footprint.of(sampler, sizes, lam, spikes, s_min)
+        name = stream(seed, spectrum, design, largest)
+        return cls(sampler, n, truth.lam, name, s_min, errors[: len(n)], footprint)
 
     def run(self, trials: range) -> Array:
         """The MEASURED values: (trials, points, 3)."""
         if self.numerics != NUMERICS:
             raise RunError("this worker has another version of ridgesim than the client")
         points, back = np.unique([self.n, self.lam], axis=1, return_inverse=True)
-        n, size = points[0], self.batch
+        n, size = points[0], self.footprint.batch
         rows, ridge = self.sampler.rows(n), n * points[1]
         result = np.full((len(trials), len(n), len(MEASURED)), np.nan)
         for start in range(0, len(trials), size):
@@ -73,57 +81,13 @@ class Experiment:
         return result[:, back.ravel()]
 
     def _run_batch(self, trials: range, rows: Indices, ridge: Array, out: Array) -> None:
-        def columns(k: int) -> tuple[Array, Array, Array]:
+        def columns(k: int) -> Written:
             return self.sampler.columns(generator(self.stream, trials[k]))
 
         sample = self.sampler.draw([generator(self.stream, trial) for trial in trials])
         out[:, :, 0], out[:, :, 1] = solver.solve(sample, rows, ridge, columns)
         if self.s_min:
             out[:, :, 2] = solver.smallest_eigenvalues(sample, rows, columns)
-
-    @property
-    def batch(self) -> int:
-        rows, width = self._shape
-        longest = max(width, self.sampler.chunk, len(self.n), rows * self.sampler.summed)
-        return max(
-            1,
-            BATCH // (max(rows, int(self.sampler.gaps.max()) * (not self.sampler.plain)) * longest),
-        )
-
-    @property
-    def _shape(self) -> tuple[int, int]:
-        return int(self.sampler.kept.sum()), len(self.sampler.sigma)
-
-    @cached_property
-    def seconds(self) -> float:
-        """The estimated time of one trial on the reference core."""
-        sampler, (rows, width) = self.sampler, self._shape
-        if sampler.summed or width > rows:
-            total = sampler.reduction.seconds(sampler.n, sampler.design)
-        else:
-            drawn = rows if sampler.plain else sampler.n
-            total = cost.columns(width, drawn, sampler.design.nanoseconds, products=1)
-        if sampler.mixed:
-            total += 2 * sampler.n * sampler.dimension * width * cost.FLOP
-        points = np.unique([self.n, self.lam], axis=1)
-        wide = sampler.summed | (points[0] < width)
-        curve = wide & (points[1] == 0)
-        if curve.any():
-            total += cost.factorisations(points[0, curve].max(), 1, self.spikes)
-        for n, count in zip(*np.unique(points[0, ~curve], return_counts=True), strict=True):
-            tall = n >= width and not sampler.summed
-            total += cost.factorisations(width if tall else n, count, 0 if tall else self.spikes)
-        if self.s_min:
-            total += sum(cost.factorisations(min(n, rows), 1) for n in sampler.sizes)
-        return float(total + 5 * cost.CALL + (len(self.n) + 10) * 20 * cost.CALL / self.batch)
-
-    @property
-    def memory(self) -> float:
-        """The estimated peak bytes of one batch."""
-        rows, width = self._shape
-        side = rows if self.sampler.summed else min(rows, width)
-        values = 2 * rows * (width + self.sampler.chunk) + 5 * side * self.spikes
-        return 8.0 * self.batch * (values + (7 if self.sampler.summed else 5) * side**2)
 
 
 def _with_edge(signal: Series, truth: Prediction, s_min: bool) -> Prediction:

@@ -10,8 +10,8 @@ import psutil
 from ridgesim.errors import InputError
 from ridgesim.runner.tasks import Jobs, Unit, count, seconds
 
-IMPORTS = 130e6
-"""The bytes that a process holds before it has done anything."""
+IMPORTS, WORKER = 200e6, 90e6
+"""The bytes of libraries in the main process, and in a worker."""
 START = 1.5
 """Work shorter than this many seconds is done sooner than workers would start."""
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -53,32 +53,37 @@ def in_bytes(size: float) -> str:
 
 @dataclass(frozen=True)
 class Allocation:
-    """Worker processes, BLAS threads in each, and the estimated peak bytes of them all."""
+    """Worker processes, BLAS threads in each, and the estimated peak bytes of them all.
+
+    `least` is what the arrays of one worker need, and `cause` what needs most of that.
+    """
 
     workers: int
     threads: int
-    peak: float
+    peak: float = 0
+    least: float = 0
+    cause: str = ""
+
+    def within(self, room: float) -> "Allocation":
+        if self.least > room:
+            needed, available = in_bytes(self.least), in_bytes(room)
+            raise InputError(f"{self.cause} needs {needed}, but {available} is available")
+        return self
 
 
 def allocate(jobs: Jobs, units: list[Unit], wanted: int | None, tables: float) -> Allocation:
     """Spend `wanted` cores, or all, on `units`, leaving `tables` bytes for their results."""
-    available, room = wanted or cores(), memory()
-    experiments = {key: jobs[key].experiment for key, _ in units}
-    each = max((experiment.memory for experiment in experiments.values()), default=0)
-    if each + tables > room:
-        what = (
-            jobs[max(experiments, key=lambda key: experiments[key].memory)].label if units else ""
-        )
-        what = f"a trial of {what}" if each > tables else "holding this many rows"
-        raise InputError(
-            f"{what} needs {in_bytes(each + tables)}, but {in_bytes(room)} is available"
-        )
-    workers = int(min(available, count(units), (room - tables - IMPORTS) // (each + IMPORTS)))
+    available = wanted or cores()
+    footprints = {key: jobs[key].experiment.footprint for key, _ in units}
+    largest = max(footprints, key=lambda key: footprints[key].memory, default=None)
+    each = footprints[largest].memory if largest else 0
+    fitting = (memory() - tables - IMPORTS) // (each + WORKER)
+    workers = int(min(available, count(units), fitting))
     if workers < 2 or seconds(jobs, units) < START:
         workers = 1
-    # Threads only slow down small matrices.
-    large = each > 8 * 8 * 300**2 and any(e.batch == 1 for e in experiments.values())
-    threads = max(1, min(available, cores()) // workers) if large else 1
-    return Allocation(
-        workers, threads, tables + workers * each + IMPORTS * (workers + (workers > 1))
-    )
+    threads = 1  # More only slow down the small matrices that are worth batching.
+    if any(footprint.batch == 1 for footprint in footprints.values()):
+        threads = max(1, min(available, cores()) // workers)
+    peak = tables + workers * each + IMPORTS + (workers * WORKER if workers > 1 else 0)
+    cause = f"a trial of {jobs[largest].label}" if largest and each > tables else "this many rows"
+    return Allocation(workers, threads, peak, each + tables, cause)

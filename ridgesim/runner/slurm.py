@@ -1,5 +1,6 @@
 """Slurm job arrays, through plain `sbatch`. Completion is judged by the files, never by Slurm."""
 
+import math
 import os
 import re
 import shlex
@@ -11,8 +12,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from ridgesim.errors import InputError, RunError
+from ridgesim.model.kind import digest
 
 WARNING_SECONDS = 30
 FUTILE_RESTARTS = 3
@@ -45,7 +48,8 @@ class Submission:
 
     def merge_script(self, after: list[str]) -> str:
         own = [("job-name", f"{self.name}-merge"), ("output", self._log("%j_merge"))]
-        own += [("dependency", ":".join(["afterany", *after]))] * bool(after)
+        if after:
+            own.append(("dependency", ":".join(["afterany", *after])))
         return self._script(own, _command("merge", self.out))
 
     def _log(self, pattern: str) -> str:
@@ -59,14 +63,38 @@ class Submission:
         ignore = "trap '' USR1  # Until Python is ready for the warning of the time limit."
         return "\n".join(["#!/bin/sh", *directives, ignore, f"exec {command}", ""])
 
-    def queued(self) -> dict[int, str]:
-        """The shards that an earlier call still has in the queue, with their array's job id."""
-        states = "--states=PENDING,RUNNING,SUSPENDED,CONFIGURING"
-        listing = _call(
-            "squeue", "--noheader", "--array", states, f"--name={self.name}", "--format=%K %F"
-        )
-        pairs = (line.split() for line in listing.splitlines())
-        return {int(index): job for index, job in pairs if index.isdecimal()}
+
+def job_name(out: Path, *config: object) -> str:
+    """A name that starts alike for all of a folder's jobs. Without `config`, it is that start."""
+    return f"ridgesim-{digest(str(out.resolve()))[:6]}-" + (digest(*config)[:8] if config else "")
+
+
+class Queued(NamedTuple):
+    """A job that is waiting or running. `shard` is None for a merge."""
+
+    name: str
+    job: str
+    shard: int | None
+
+
+def queue(out: Path) -> list[Queued]:
+    """The jobs for this folder that Slurm has not finished with."""
+    states = "--states=PENDING,RUNNING,SUSPENDED,CONFIGURING"
+    listing = _call("squeue", "--me", "--noheader", "--array", states, "--format=%F %K %j")
+    lines = (line.split(maxsplit=2) for line in listing.splitlines())
+    return [
+        Queued(name, job, int(index) if index.isdecimal() else None)
+        for job, index, name in lines
+        if name.startswith(job_name(out))
+    ]
+
+
+def megabytes(text: str) -> float:
+    """Read a size as sbatch's --mem does, where 0 is all of the node's memory."""
+    match = re.fullmatch(r"(\d+)(?:([KMGT])B?)?", text.strip().upper())
+    if not match:
+        raise InputError(f"memory is a whole number and a unit, such as 4G, got {text!r}")
+    return int(match[1]) * 1024.0 ** ("KMGT".index(match[2] or "M") - 1) or math.inf
 
 
 def parse_option(text: str) -> tuple[str, str | None]:

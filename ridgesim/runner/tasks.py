@@ -47,7 +47,7 @@ class Task:
 
 
 def seconds(jobs: Jobs, units: list[Unit]) -> float:
-    return sum(jobs[key].experiment.seconds * len(trials) for key, trials in units)
+    return sum(jobs[key].seconds * len(trials) for key, trials in units)
 
 
 def count(units: list[Unit]) -> int:
@@ -63,7 +63,7 @@ def shards(jobs: Jobs, number: int) -> list[list[Unit]]:
     grain = seconds(jobs, everything(jobs)) / (8 * number)
     pieces = []
     for key, job in sorted(jobs.items()):
-        parts = min(job.trials, math.ceil(job.trials * job.experiment.seconds / grain))
+        parts = min(job.trials, math.ceil(job.trials * job.seconds / grain))
         ends = [job.trials * k // parts for k in range(parts + 1)]
         pieces += [Unit(key, range(ends[k], ends[k + 1])) for k in range(parts)]
     shares: list[list[Unit]] = [[] for _ in range(number)]
@@ -90,8 +90,8 @@ def bundle(jobs: Jobs, units: list[Unit], workers: int) -> list[Task]:
     target = min(max(seconds(jobs, units) / (40 * workers), 0.2), 20)
     groups: list[list[Unit]] = []
     room = 0.0
-    for key, trials in sorted(units, key=lambda unit: -jobs[unit.key].experiment.seconds):
-        each = jobs[key].experiment.seconds
+    for key, trials in sorted(units, key=lambda unit: -jobs[unit.key].seconds):
+        each = jobs[key].seconds
         while trials:
             if room < each:
                 groups.append([])

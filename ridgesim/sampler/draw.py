@@ -12,7 +12,7 @@ from ridgesim.model.designs import Design
 from ridgesim.model.series import Series
 from ridgesim.sampler.pieces import Piece, sum_pieces
 from ridgesim.sampler.reduction import MANY, Reduction
-from ridgesim.sampler.sample import Sample
+from ridgesim.sampler.sample import Sample, Written
 from ridgesim.sampler.wishart import bartlett, match_kurtosis
 
 CHUNK = 2**18
@@ -28,6 +28,7 @@ class Sampler:
         self.design, self.reduction, self.sizes = design, reduction, np.unique(sizes)
         self.n, self.dimension = int(self.sizes[-1]), signal.spectrum.dimension
         self.mixed = design.mixes(signal.spectrum)
+        self.noise = signal.spectrum.noise if self.mixed else 0.0
         self.held = reduction.columns if self.mixed else min(reduction.columns, self.n + MANY)
         i = np.arange(1.0, self.held + 1)
         self.sigma = np.append(signal.spectrum.at(i), reduction.carriers.values)
@@ -63,13 +64,13 @@ class Sampler:
                 stack *= scales
         return Sample(z, self.sigma, self.b, rest)
 
-    def columns(self, rng: Generator, fold: bool = True) -> tuple[Array, Array, Array]:
+    def columns(self, rng: Generator, fold: bool = True) -> Written:
         """X, σ and β of the trial that `draw` makes from the same generator, written out.
 
         With `fold`, a long stream of columns is replaced by n + 1 that pose the same problem.
         """
         if not self.summed:
-            return _unwhiten(self._narrow([rng])[0], self.sigma, self.b)
+            return Written(*_unwhiten(self._narrow([rng])[0], self.sigma, self.b), self.noise)
         z = self._held([rng], self.n)
         norms, parts = linalg.row_dots(z, z), [_unwhiten(z[0], self.sigma, self.b)]
         for piece in self._pieces([rng], z, norms):
@@ -79,7 +80,7 @@ class Sampler:
         x, sigma, beta = _join(parts)
         if self.design.scales_rows:
             x *= self._row_scales([rng], norms).T
-        return x, sigma, beta
+        return Written(x, sigma, beta)
 
     def _fill(self, rngs: list[Generator], rows: int, width: int) -> Array:
         z = np.empty((len(rngs), rows, width))

@@ -25,6 +25,8 @@ TOLERANCE = 1e-5
 """The most by which the reduced spectrum may change the predicted λ⋆, V or B."""
 MANY = 256
 """Enough non-Gaussian columns for their sum to pass as Gaussian."""
+WIDEST = 10**7
+"""The search gives up once it has tried this many leading columns."""
 NOTHING = Measure(np.empty(0), np.empty(0))
 
 
@@ -53,19 +55,22 @@ class Reduction:
 def reduce(signal: Series, design: Design, n: float, truth: Prediction) -> tuple[Reduction, Array]:
     """The cheapest reduction for n rows that keeps `truth`, and its error at each point."""
     spectrum, d = signal.spectrum, signal.spectrum.rank
-    if d <= max(truth.n.max(), MANY) or design.kurtosis is None or design.mixes(spectrum):
+    if d <= max(truth.n.max(), MANY) or design.mixes(spectrum):
         return Reduction(int(d)), np.zeros_like(truth.n)
     # Search on a spread of the points, and add any other at which the choice then fails.
     order = np.argsort(truth.lam_star)
     watched = np.unique(order[np.linspace(0, len(order) - 1, 8).astype(np.intp)])
-    window = _Window(signal, design, n, int(min(d, 4 * n + 4 * MANY)))
+    window = _Window(signal, design, n, int(min(d, 4 * n + 4 * MANY, WIDEST // 8)))
     while True:
         best = window.cheapest(truth[watched])
-        if best is None and window.size < min(d, 2e7):
-            window = _Window(signal, design, n, int(min(d, 8 * window.size)))
+        if best is None and window.size < min(d, WIDEST):
+            window = _Window(signal, design, n, int(min(d, 8 * window.size, WIDEST)))
             continue
-        if best is None and d == math.inf:
-            raise InputError(f"the tail of {spectrum.label} cannot be matched: give a finite d")
+        if best is None and d > window.size:
+            raise InputError(
+                f"the tail of {spectrum.label} cannot be matched for {design.label} with this "
+                "signal: use a gaussian design, or tail: drawn with a finite d"
+            )
         if best is None or best.seconds(n, design) > 0.9 * cost.columns(n, d, design.nanoseconds):
             return Reduction(int(d)), np.zeros_like(truth.n)
         errors = window.errors(best, truth)

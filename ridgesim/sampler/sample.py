@@ -1,6 +1,7 @@
 """What the sampler draws, and the solver is given."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,15 @@ class Rest:
     energy: float
     sigma: Array
     counts: Array
+
+
+class Written(NamedTuple):
+    """One trial with every column written out. Its z may be off by `noise`, even at zero."""
+
+    x: Array
+    sigma: Array
+    beta: Array
+    noise: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,13 @@ import numpy as np
 
 from ridgesim import linalg
 from ridgesim.floats import EPS, Array, Indices
-from ridgesim.sampler.sample import Sample
+from ridgesim.sampler.sample import Sample, Written
 from ridgesim.solver.estimate import TRUSTED, Estimate
 from ridgesim.solver.pivoted import Pivoted
 from ridgesim.solver.tall import solve_tall
 from ridgesim.solver.wide import solve_wide
 
-Columns = Callable[[int], tuple[Array, Array, Array]]
-"""Gives one trial's X, σ and β, with every column written out."""
+Columns = Callable[[int], Written]
 
 
 def estimate(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
@@ -46,9 +45,9 @@ def solve(sample: Sample, rows: Indices, ridge: Array, columns: Columns) -> tupl
     variance, bias, error = estimate(sample, rows, ridge)
     doubtful = error >= TRUSTED
     for trial in np.flatnonzero(doubtful.any(axis=1)).tolist():
-        x, sigma, beta = columns(trial)
+        x, sigma, beta, noise = columns(trial)
         for n in np.unique(rows[doubtful[trial]]):
-            factors = Pivoted(x[:n])
+            factors = Pivoted(x[:n], noise, np.sqrt(sigma))
             for k in np.flatnonzero(doubtful[trial] & (rows == n)):
                 variance[trial, k], bias[trial, k] = factors.risk(sigma, beta, ridge[k])
     return variance, bias
@@ -64,7 +63,9 @@ def solve_design(x: Array, sigma: Array, beta: Array, ridge: Array) -> tuple[Arr
     root = np.sqrt(sigma[order])
     with np.errstate(over="ignore"):
         sample = Sample(x.take(order, axis=1)[None] / root, sigma[order], root * beta[order])
-    variance, bias = solve(sample, np.full(len(ridge), len(x)), ridge, lambda _: (x, sigma, beta))
+    variance, bias = solve(
+        sample, np.full(len(ridge), len(x)), ridge, lambda _: Written(x, sigma, beta)
+    )
     return variance[0], bias[0]
 
 
@@ -78,9 +79,11 @@ def smallest_eigenvalues(sample: Sample, rows: Indices, columns: Columns) -> Arr
         gram = rest.unit * rest.gram[:, :n, :n] if rest else np.zeros((len(x), side, side))
         linalg.add_gram(gram, x, of_columns=side < n)
         values = np.linalg.eigvalsh(gram)
-        result[:, k] = np.where(EPS * values[:, -1] < TRUSTED * values[:, 0], values[:, 0], np.nan)
+        clear = EPS * np.maximum(values[:, -1], sample.sigma[0]) < TRUSTED * values[:, 0]
+        result[:, k] = np.where(clear, values[:, 0], np.nan)
     for trial in np.flatnonzero(np.isnan(result).any(axis=1)).tolist():
-        x = columns(trial)[0]
+        x, sigma, _, noise = columns(trial)
         for k in np.flatnonzero(np.isnan(result[trial])).tolist():
-            result[trial, k] = Pivoted(x[: sizes[k]]).smallest_eigenvalue()
+            factors = Pivoted(x[: sizes[k]], noise, np.sqrt(sigma))
+            result[trial, k] = factors.smallest_eigenvalue()
     return result[:, back]

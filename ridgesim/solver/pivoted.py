@@ -16,15 +16,16 @@ from ridgesim.floats import EPS, HUGE, TINY, Array, Indices
 class Pivoted:
     """X = Q·F·Eᵀ, where Q and E have orthonormal columns and F is r×r and invertible."""
 
-    def __init__(self, x: Array) -> None:
-        self.noise = max(1e-13, 4 * EPS * len(x))
-        sizes = linalg.column_norms(x)
+    def __init__(self, x: Array, noise: float = 0, scales: Array | float = 0) -> None:
+        """Entries of X are exact, or else off by `noise` times their column's entry of `scales`."""
+        self.noise = max(1e-13, 4 * EPS * len(x), noise)
+        sizes = np.maximum(linalg.column_norms(x), scales if noise else 0)
         self.size = sizes.max()
         # Rank is judged on unit columns: a small eigenvalue is not a missing direction.
         r, order = linalg.pivoted_triangle(x / np.where(sizes > 0, sizes, 1))
         pivots = np.abs(r.diagonal())
         rank = int((pivots > self.noise).sum())
-        self.doubtful = bool((pivots[:rank] < 1e-9).any())
+        self.doubtful = not noise and bool((pivots[:rank] < 1e-9).any())
         r, again = _graded_triangle(r[:rank] * sizes[order], self.noise * sizes[order])
         self.order, self.rank = order[again], len(r)
         sizes, basis = sizes[self.order], r[:, : self.rank]

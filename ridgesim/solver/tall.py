@@ -29,11 +29,12 @@ def solve_tall(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
 
 def _single(gram: Array, sigma: Array, b: Array, ridge: float) -> Estimate:
     """One Cholesky factor, of S scaled to a unit diagonal: accurate however σ is graded."""
-    sizes = linalg.diagonal(gram)
+    # z has unit variance, so a column far smaller than that may be round-off: it is not scaled up.
+    sizes = np.maximum(linalg.diagonal(gram), 1)
     total = sigma * sizes + ridge
     scales = np.sqrt(sigma) / np.sqrt(total)
     unit = gram * scales[:, :, None] * scales[:, None]
-    linalg.diagonal(unit)[...] = 1
+    linalg.diagonal(unit)[...] += ridge / total
     root = linalg.invert_triangle(linalg.cholesky(unit))
     condition = linalg.dots(root, root)
     if not ridge:

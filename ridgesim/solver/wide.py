@@ -18,11 +18,13 @@ from ridgesim.sampler.sample import Sample
 from ridgesim.solver.bulk import Bulk, Leading, Shifted, Whitened
 from ridgesim.solver.estimate import PATH, Estimate
 
+CAP = 1e5
+"""How far the cap stands above the bulk's smallest eigenvalues."""
 QUIET = 300
 """How far above the kernel's floor an eigenvalue may be, and still be summed into M."""
 
 
-def floor_and_cap(
+def _floor_and_cap(
     following: Array, spill: Array, rows: Indices, ridge: Array
 ) -> tuple[Array, Array]:
     """The scale of K's smallest eigenvalues over n, and the cap that suits it.
@@ -30,14 +32,14 @@ def floor_and_cap(
     `following` is σₙ₊₁ and `spill` the sum of the eigenvalues from there on.
     """
     level = np.maximum(spill, ridge) / rows
-    return np.maximum(level, following), np.maximum(1e5 * level, 1e2 * following)
+    return np.maximum(level, following), np.maximum(CAP * level, 1e2 * following)
 
 
 def solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     """The risk on the first rows[k] rows with penalty ρ = ridge[k], for each distinct point k."""
     result = np.empty((3, len(sample.z), len(rows)))
     following, spill = sample.beyond(rows)
-    floors, caps = floor_and_cap(following, spill, rows, ridge)
+    floors, caps = _floor_and_cap(following, spill, rows, ridge)
     pending = np.arange(len(rows))
     while len(pending):
         lowest = pending[caps[pending].argmin()]
@@ -113,7 +115,7 @@ def _restore_spikes(point: Whitened, inverse_excess: Array, pulled: Array) -> tu
     s = np.zeros((len(y), h, h))
     linalg.add_gram(s, y, of_columns=True)
     linalg.diagonal(s)[...] += inverse_excess
-    sizes = linalg.diagonal(s).copy()
+    sizes = np.maximum(linalg.diagonal(s), 1e-10)  # Below this, a spike's column may be round-off.
     inverse = linalg.invert_triangle(linalg.cholesky(s))
     inverse = inverse.mT @ inverse
     g = 1 + inverse_excess

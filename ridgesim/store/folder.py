@@ -35,8 +35,11 @@ class Folder:
         """The folder whose record or snapshot `path` is, if it is one."""
         if path.name == cls.RECORD and is_ours(path):
             return cls(path.parent)
-        snapshot = path.name.endswith(f".{cls.RECORD}") and is_ours(path)
-        return cls(path.absolute().parent.parent) if snapshot else None
+        return cls(path.absolute().parent.parent) if cls.is_snapshot(path) else None
+
+    @classmethod
+    def is_snapshot(cls, path: Path) -> bool:
+        return path.name.endswith(f".{cls.RECORD}") and is_ours(path)
 
     def table(self, name: str) -> Path:
         return self.root / f"{name}.parquet"

@@ -65,6 +65,8 @@ def _checked(content: bytes, path: Path) -> Record:
     try:
         record = json.loads(content)
         newer = record["format_version"] > FORMAT
+        if not (newer or record["config"]):
+            raise KeyError
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} holds no record of a ridgesim run") from None
     if newer:
@@ -76,7 +78,9 @@ def _checked(content: bytes, path: Path) -> Record:
 
 def read(path: Path) -> Record:
     if not path.is_file():
-        raise InputError(f"{path.parent} holds no ridgesim run: there is no {path.name}")
+        guess = Folder.for_config(path.parent).root
+        hint = f"did you mean {guess}?" if path.parent.is_file() else f"there is no {path.name}"
+        raise InputError(f"{path.parent} holds no ridgesim run: {hint}")
     return _checked(path.read_bytes(), path)
 
 

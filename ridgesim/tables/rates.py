@@ -19,6 +19,8 @@ def fit_rates(trials: pd.DataFrame) -> pd.DataFrame:
     `error_slope` is that of the log RMS relative error, and `mean_slope` that of the log mean. The
     points of a trial share a draw, so the bootstrap resamples whole trials.
     """
+    if lacking := [name for name in NEEDED if name not in trials]:
+        raise InputError(f"rates need a trials table, and this has no column {lacking[0]!r}")
     rows = []
     for key, curve in trials.groupby(list(CURVE), sort=False):
         sizes, point = np.unique(curve["n"].to_numpy(), return_inverse=True)

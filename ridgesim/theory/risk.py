@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.floats import HUGE, TINY, Array, Indices
+from ridgesim.floats import HUGE, TINY, Array, Indices, first
 from ridgesim.model.kind import show
 from ridgesim.model.measure import Measure
 from ridgesim.model.series import Series
@@ -174,6 +174,6 @@ def representable(values: Array) -> np.ndarray:
 
 def require(fits: np.ndarray, what: str, n: Array, lam: Array) -> None:
     """Refuse the first point at which `what` does not fit in float64."""
-    for k in np.flatnonzero(~fits)[:1]:
+    if (k := first(~fits)) is not None:
         where = f"n = {show(n[k])}, λ = {show(lam[k])}"
         raise InputError(f"{what} at {where} is outside the range of float64: change n or λ")

@@ -53,6 +53,9 @@ TABLES = {
     "text index": text(FRAME.set_axis([*"ABCDEFGHIJKL"]).to_csv()),
     "saved twice": text(FRAME.reset_index(names="Unnamed: 0").to_csv(index=False)),
     "shuffled index": text(FRAME.set_axis(range(24, 0, -2)).reset_index().to_csv(index=False)),
+    "from R": text(
+        '"a" "b" "c" "y"\n' + FRAME.rename(str).to_csv(sep=" ", header=False, quoting=2), "f.txt"
+    ),
     "capitals": text(CSV.upper()),
     "semicolons": text(CSV.replace(",", ";")),
     "decimal commas": text(CSV.replace(",", ";").replace(".", ",")),
@@ -108,6 +111,9 @@ def test_paths_are_relative_to_the_config_and_a_target_can_be_a_file(no_figures)
         ("eigenvalues", text('s\n1\n""\n2\n'), "line 3.*missing"),
         ("eigenvalues", text("1\n-0.5\n"), "row 2 is negative"),
         ("eigenvalues", text("\n"), "no numbers"),
+        *(("eigenvalues", text(f"{bad}\n2\n3\n"), "line 1") for bad in ("#DIV/0!", "-inf", "1.0x")),
+        ("data", text("400,410,420\n3.5,4.1,6.0\n1.0,1.5,1.2\n"), "header or data"),
+        ("data", text(FRAME.set_axis(range(90, 66, -2)).to_csv(index_label="patient_id")), "index"),
         ("eigenvalues", lambda: Path("f.csv").write_text("1\n2\n", "utf-16"), "UTF-8"),
         ("eigenvalues", lambda: np.save("f.npy", np.array([1, None])), "pickle"),
         ("eigenvalues", lambda: np.savez("f.npz", a=[1], b=[2]), "one array"),
@@ -119,6 +125,12 @@ def test_a_doubtful_file_is_named_with_its_row_and_cause(kind, write, message):
     write()
     with pytest.raises(ValueError, match=rf"f\.\w+: .*{message}"):
         risk(found(kind))
+
+
+def test_true_and_false_are_one_and_zero():
+    table = FRAME.assign(c=FRAME.c > 0)
+    table.to_csv("f.csv", index=False)
+    close(risk(found("data")), risk(ridgesim.Data(features=table)))
 
 
 def test_a_heading_of_zero_cannot_shift_the_coefficients():

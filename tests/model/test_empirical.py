@@ -5,6 +5,8 @@ import pytest
 
 import ridgesim
 from ridgesim import Coefficients, Covariance, Data, Eigenvalues
+from ridgesim.sampler.seeds import generator
+from ridgesim.sweeps import Sweep
 from tests.helpers import close, separation
 from tests.oracle import dense_risk, dense_theory
 
@@ -53,6 +55,36 @@ def test_rows_are_resampled_and_the_signal_is_least_squares():
     assert separation(simulated.variance, variance * 2) > 6
 
 
+@pytest.mark.parametrize("n", [3, 10, 100])
+@pytest.mark.parametrize("spread", [1, 1e5])
+def test_rare_categories_that_a_sample_misses_add_no_rank(n, spread):
+    rng = np.random.default_rng(5)
+    x = pd.get_dummies(rng.zipf(2, 300).clip(max=25)).to_numpy(float, copy=True)
+    x[:, 1] += x[:, 0] * spread**0.5  # An ill-conditioned table leaves more noise in its scores.
+    spectrum, beta = Data(features=x), rng.standard_normal(x.shape[1])
+    [job] = Sweep.open(
+        {"spectrum": spectrum, "signal": beta, "n": n, "design": "rows"}, None
+    ).jobs.values()
+    x -= x.mean(axis=0)
+    for trial, found in enumerate(job.experiment.run(range(40))):
+        rows = generator(job.experiment.stream, trial).integers(len(x), size=n)
+        expected = dense_risk(x[rows], x.T @ x / len(x), beta, 0)
+        np.testing.assert_allclose(found[0, :2], expected, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    "store",
+    [lambda v: np.float32(v).item(), lambda v: float(f"{v:.8g}"), lambda v: float(f"{v:.6g}")],
+)
+def test_rank_ignores_the_rounding_of_widened_and_printed_numbers(seed, store):
+    table = np.random.default_rng(seed).standard_normal((100, 4))
+    table = np.column_stack([table, table[:, 0] + table[:, 1], np.full(100, 0.1)])
+    assert Data(features=np.vectorize(store)(table)).rank == 4
+    assert Covariance(matrix=np.vectorize(store)(np.cov(table.T))).rank == 4
+    assert Covariance(matrix=[[1, 0.999999], [0.999999, 1]]).rank == 2
+
+
 def test_wildly_different_scales_keep_every_eigenvalue():
     table = TABLE * [1e9, 1e-9, 1, 1e4, 1e-5]
     with mpmath.workdps(80):
@@ -91,6 +123,15 @@ def test_coefficients_follow_unsorted_eigenvalues():
     [
         (lambda: Covariance(matrix=[[1, 0.5], [0.4, 1]]), "not symmetric: row 1, column 2"),
         (lambda: Covariance(matrix=[[1, 2], [2, 1]]), "not positive semi-definite"),
+        (lambda: Covariance(matrix=[[123456789, 0, 0], [0, 1, 2], [0, 2, 1]]), "semi-definite"),
+        (lambda: Covariance(matrix=[[1234567, 0], [0, -5]]), "row 2 is -5"),
+        (lambda: Eigenvalues(values=[123456789, 0.5, 0.25, -0.1]), "row 4 is negative"),
+        (lambda: Eigenvalues(values=np.ma.masked_equal([1, 2], 2)), "missing"),
+        (lambda: Data(features=pd.DataFrame(TABLE).reset_index(names="Unnamed: 0")), "index"),
+        (
+            lambda: ridgesim.predict(Data(features=TABLE, target=[0.1] * 60), "fitted", 3),
+            "give tau",
+        ),
         (lambda: Covariance(matrix=TABLE), "must be square"),
         (lambda: Eigenvalues(values=[1, -1e-8]), "row 2 is negative"),
         (lambda: Eigenvalues(values=[0, 0]), "no eigenvalue is positive"),

@@ -92,9 +92,10 @@ def test_an_array_runs_the_config_as_it_was_when_submitted(slurm, cli):
     expected, comment = ridgesim.sweep(config).trials, 'a "b" $c \\ #d'
     options = ("--partition=main", "--time=10:30", "--memory=500M", "--cpus=1", "--throttle=2")
     arguments = ("submit", write_config(config), "--shards=3", "--out", OUT, *options)
-    assert "shards 0-2" in cli(*arguments, "--sbatch=--hold", f"--sbatch=--comment={comment}")
+    assert "shards: 0-2" in cli(*arguments, "--sbatch=--hold", f"--sbatch=--comment={comment}")
     assert set(call("squeue", "-h", "-o", "%k|%l").splitlines()) == {f"{comment}|11:00"}
-    assert "already in the queue" in cli(*arguments)
+    assert "Submitted" not in cli(*arguments)
+    assert "Slurm has 4" in cli("status", OUT)
     write_config(config, seed=5)
     Path("e.txt").unlink()
     call("scontrol", "release", ",".join(call("squeue", "-h", "-o", "%F").split()))
@@ -115,9 +116,19 @@ def test_a_requeue_a_cancel_and_a_second_submit(slurm, cli):
     assert "requeueing" in log
     assert "Shard 0/3 is done" in log
     assert "Missing shards: 1 (of 3)" in cli("status", "out")
-    assert "Submitted shards 1 as" in cli(*arguments)
+    assert "for shards: 1." in cli(*arguments)
     drain()
     same_rows(ridgesim.load("out").trials, ridgesim.sweep(config, jobs=1).trials)
+
+
+def test_a_job_that_starts_late_does_not_undo_a_newer_config(slurm, cli):
+    cli("submit", write_config(), "--shards=1", "--sbatch=--hold")
+    held = call("squeue", "-h", "-o", "%F").split()
+    assert f"scancel {' '.join(sorted(held))}" in cli("submit", write_config(tau=2), "--shards=1")
+    wait_for(Path("results/study/ratio.pdf").exists)
+    call("scontrol", "release", ",".join(held))
+    drain()
+    assert set(ridgesim.load("results/study").summary.tau) == {2}
 
 
 def test_the_script_is_the_recorded_one(monkeypatch):
@@ -136,4 +147,5 @@ def test_the_script_is_the_recorded_one(monkeypatch):
 def test_a_dry_run_writes_nothing_and_options_stay_on_their_line(cli):
     assert "--array=0-1" in cli("submit", write_config(), "--shards=2", "--dry-run")
     assert "line break" in cli("submit", write_config(), "--shards=2", "--account=a\nb", status=2)
+    assert "210 MB" in cli("submit", write_config(n=4000), "--shards=2", "--mem=200M", status=2)
     assert not Path("results").exists()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ridgesim
-from ridgesim.runner import experiment, tasks
+from ridgesim.runner import footprint, tasks
 from ridgesim.sweeps import Sweep
 from tests.helpers import LONG, SMALL, close, same_rows
 
@@ -12,7 +12,7 @@ def test_rows_do_not_depend_on_workers_or_batches(monkeypatch):
     config = SMALL | {"design": ["rademacher", "gaussian"], "trials": 30}
     expected = ridgesim.sweep(config, jobs=1).trials
     same_rows(ridgesim.sweep(config, jobs=2).trials, expected)
-    monkeypatch.setattr(experiment, "BATCH", 1)
+    monkeypatch.setattr(footprint, "BATCH", 1)
     same_rows(ridgesim.sweep(config, jobs=1).trials, expected)
 
 
