@@ -60,6 +60,7 @@ def memory():
         "α = 2, n = 3,000, three λ": {"n": 3000, "lam": [0, 1e-6, 1e-3]},
         "α = 2, n = 3,000, ten λ": {"n": 3000, "lam": np.geomspace(1e-8, 1, 10).tolist()},
         "α = 8, n = 3,000": {"n": 3000, "spectrum": {"kind": "power_law", "alpha": 8}},
+        "rate 0.02, n = 3,000": {"n": 3000, "spectrum": {"kind": "exponential", "rate": 0.02}},
         "α = 2, n = 10,000": {"n": 10_000},
     }
     for name, changes in cases.items():

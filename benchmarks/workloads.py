@@ -47,6 +47,7 @@ NEARBY = [
     Workload("Curve, α = 4, n ≤ 1,200", PowerLaw(alpha=4, d=1e5), CURVE * 6 // 5, [0], None),
     Workload("Path, α = 3, n = 800", PowerLaw(alpha=3, d=1e5), [800], PATH / 100, None),
     Workload("α = 1, d = 1,200, n = 800", PowerLaw(alpha=1, d=1200), [800], [0], None),
+    Workload("α = 1, d = 803, n = 800", PowerLaw(alpha=1, d=803), [800], [0], None),
     Workload("α = 0.3, d = 3,600, n = 1,200", PowerLaw(alpha=0.3, d=3600), [1200], [0.01], None),
     Workload("α = 2, d = 150, n = 40", PowerLaw(alpha=2, d=150), [40], [0], None, trials=5000),
     Workload("Tall path, d = 300, n = 3,000", PowerLaw(alpha=1.5, d=300), [3000], PATH, None),

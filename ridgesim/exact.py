@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ridgesim import solver
 from ridgesim.errors import InputError
 from ridgesim.floats import HUGE, Array
-from ridgesim.model.decompose import checked_covariance
+from ridgesim.model.decompose import covariance_root
 from ridgesim.model.kind import number, numeric_array, show, vector
 from ridgesim.model.precision import drop_round_off
 from ridgesim.solver.resolvent import resolvent_root
@@ -59,7 +59,8 @@ def resolvent_trace(
     root = resolvent_root(x, covariance, positive("zeta", zeta), at_least_zero("mu", mu))
     if beta is not None:
         return float(np.square(root @ _coefficients(beta, x)).sum())
-    return float(np.vdot(root, root * covariance if covariance.ndim == 1 else root @ covariance))
+    weighted = root * np.sqrt(covariance) if covariance.ndim == 1 else root @ covariance.T
+    return float(np.square(weighted).sum())
 
 
 def checked(name: str, value: Any, read: Callable[[Any], Any]) -> Any:
@@ -82,14 +83,14 @@ def positive(name: str, value: object) -> float:
 
 
 def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
-    """X, and Σ as its diagonal if that is all it has."""
+    """X, and Σ as its diagonal if that is all it has, or else as F with FᵀF = Σ."""
     x, stored = checked("X", design, numeric_array), checked("sigma", sigma, numeric_array)
     if x.ndim != 2:
         raise InputError(f"X must have shape (n, d), but has shape {x.shape}")
     d = x.shape[1]
     if stored.shape == (d, d):
         if np.count_nonzero(stored) > np.count_nonzero(stored.diagonal()):
-            return x.astype(float), checked_covariance(stored)
+            return x.astype(float), covariance_root(stored)
         stored = stored.diagonal()
     if stored.size != d or d != max(stored.shape, default=1):
         raise InputError(

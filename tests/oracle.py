@@ -24,7 +24,10 @@ def reference_design(case):
 
 
 def precise_risk(x, sigma, beta, lam):
-    """Equation (5) in 700 digits. A penalty of 1e-250 stands for the limit at zero."""
+    """Equation (5) in 700 digits. A penalty of 1e-250 stands for the limit at zero.
+
+    `sigma` is Σ's diagonal, or a matrix F with FᵀF = Σ.
+    """
     with mpmath.workdps(700):
         exact = np.vectorize(mpmath.mpf, otypes=[object])
         x, sigma, beta = exact(x), exact(sigma), exact(beta)
@@ -32,6 +35,8 @@ def precise_risk(x, sigma, beta, lam):
         kernel = mpmath.matrix((x @ x.T).tolist()) + ridge * mpmath.eye(len(x))
         gain = x.T @ np.array((kernel**-1).tolist())
         missed = beta - gain @ (x @ beta)
+        if sigma.ndim == 2:
+            return float(((sigma @ gain) ** 2).sum()), float(((sigma @ missed) ** 2).sum())
         return float(sigma @ (gain * gain).sum(axis=1)), float(sigma @ missed**2)
 
 

@@ -52,6 +52,7 @@ def test_config_examples(page):
 
 @having("sh")
 def test_command_examples(page, cli, monkeypatch, no_figures):
+    monkeypatch.setattr("ridgesim.cli.report.wall_seconds", lambda *_: 0)
     monkeypatch.setattr(study, "_trials", lambda entries, read=study._trials: min(read(entries), 1))
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         command, _, target = line.partition(" > ")

@@ -19,12 +19,14 @@ LARGEST = 1e150
 class Factors:
     """Σ = vectors·diag(values)·vectorsᵀ, and for a table its whitened rows.
 
-    `noise` bounds the error that the decomposition leaves in a whitened coordinate.
+    `root` is diag(√values)·vectorsᵀ and `dual` a right inverse of it. They are formed from the
+    standardised columns, so each feature keeps its digits however small its units.
     """
 
     values: Array
     vectors: Array
-    noise: float
+    root: Array
+    dual: Array
     scores: Array | None
 
 
@@ -54,26 +56,26 @@ def _correlations(stored: Stored) -> tuple[Array, Array]:
     return np.where(constant, 0, scales), unit * np.outer(~constant, ~constant)
 
 
-def _require_definite(values: Stored, stored: Stored) -> None:
+def _definite(stored: Stored) -> tuple[Array, Array, Array]:
+    """The standard deviations, and the correlation matrix's eigenvalues and eigenvectors."""
+    scales, unit = _correlations(stored)
+    values, vectors = np.linalg.eigh(unit)
     if values[0] < -round_off(stored) * values[-1]:
         message = f"its correlation matrix has the eigenvalue {values[0]:g}"
         raise InputError(f"the covariance is not positive semi-definite: {message}")
+    return scales, values, vectors
 
 
-def checked_covariance(stored: Stored) -> Array:
-    """The symmetric part of a matrix that is a covariance up to round-off."""
-    _require_definite(np.linalg.eigvalsh(_correlations(stored)[1]), stored)
-    return np.add(stored, stored.T, dtype=float) / 2
+def covariance_root(stored: Stored) -> Array:
+    """F with FᵀF = Σ, for a matrix that is a covariance up to round-off."""
+    scales, values, vectors = _definite(stored)
+    return (vectors * np.sqrt(np.maximum(values, 0))).T * scales
 
 
 def factor_covariance(stored: Stored) -> Factors:
-    scales, unit = _correlations(stored)
-    values, vectors = np.linalg.eigh(unit)
-    _require_definite(values, stored)
+    scales, values, vectors = _definite(stored)
     kept = values > 4 * max(precision(stored) * np.linalg.norm(values), -values[0])
-    # With no null space the eigenvectors are only a rotation, whatever their errors.
-    condition = 1 if kept.all() or not kept.any() else values[-1] / values[kept][0]
-    return _factor_root(scales, vectors[:, kept] * np.sqrt(values[kept]), condition)
+    return _factor_root(scales, vectors[:, kept] * np.sqrt(values[kept]))
 
 
 def factor_table(stored: Stored) -> Factors:
@@ -90,8 +92,7 @@ def factor_table(stored: Stored) -> Factors:
     certain, inferred = np.finfo(stored.dtype).eps, column_precision(stored)
     digits = np.maximum(certain * sizes / divisors, np.minimum(inferred * sizes / divisors, 1e-5))
     kept = singular > 4 * np.linalg.norm(right * digits, axis=1) + 64 * EPS * singular[0]
-    condition = count * singular[0] / singular[kept][-1] if kept.any() else 1
-    return _factor_root(scales, right[kept].T * singular[kept], condition, left[:, kept] * count)
+    return _factor_root(scales, right[kept].T * singular[kept], left[:, kept] * count)
 
 
 def _widened(stored: Stored, limit: float) -> Array:
@@ -100,15 +101,15 @@ def _widened(stored: Stored, limit: float) -> Array:
     return stored.astype(float)
 
 
-def _factor_root(
-    scales: Array, root: Array, condition: float, rows: Array | None = None
-) -> Factors:
-    """Factor Σ, given its standard deviations and a full-rank root of its correlation matrix."""
-    if not root.size:
+def _factor_root(scales: Array, unit: Array, rows: Array | None = None) -> Factors:
+    """Factor Σ, given its deviations and a root of its correlations with orthogonal columns."""
+    if not unit.size:
         raise InputError("no feature varies, so the covariance is zero")
     graded = scales.max() > 1e4 * scales[scales > 0].min()
-    vectors, singular, right = linalg.svd(scales[:, None] * root, graded)
+    vectors, singular, right = linalg.svd(scales[:, None] * unit, graded)
     vectors[scales == 0] = 0
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(singular))])
-    scores = None if rows is None else rows @ right.T * signs
-    return Factors(singular**2, vectors * signs, min(1e3 * EPS * condition, 1e-7), scores)
+    turn = right.T * signs
+    dual = unit / np.square(unit).sum(axis=0) @ turn / np.where(scales > 0, scales, np.inf)[:, None]
+    scores = None if rows is None else rows @ turn
+    return Factors(singular**2, vectors * signs, (unit @ turn).T * scales, dual, scores)

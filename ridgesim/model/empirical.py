@@ -126,10 +126,6 @@ class Rotated(Listed):
     def basis(self) -> Array:
         return self.factors.vectors
 
-    @property
-    def noise(self) -> float:
-        return self.factors.noise
-
     def project(self, values: Array) -> Projection:
         self.require_room(len(values), self.dimension)
         padded = np.pad(values, (0, len(self.basis) - len(values)))

@@ -78,11 +78,6 @@ class Spectrum(Kind):
         return None
 
     @property
-    def noise(self) -> float:
-        """The error in a coordinate of z that is computed along `basis`."""
-        return 0.0
-
-    @property
     def stream(self) -> str:
         """What separates this spectrum's random numbers from another's."""
         return self.identity

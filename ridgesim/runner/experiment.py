@@ -82,7 +82,7 @@ class Experiment:
 
     def _run_batch(self, trials: range, rows: Indices, ridge: Array, out: Array) -> None:
         def columns(k: int) -> Written:
-            return self.sampler.columns(generator(self.stream, trials[k]))
+            return self.sampler.written(generator(self.stream, trials[k]))
 
         sample = self.sampler.draw([generator(self.stream, trial) for trial in trials])
         out[:, :, 0], out[:, :, 1] = solver.solve(sample, rows, ridge, columns)

@@ -10,7 +10,7 @@ import psutil
 from ridgesim.errors import InputError
 from ridgesim.runner.tasks import Jobs, Unit, count, seconds
 
-IMPORTS, WORKER = 200e6, 90e6
+IMPORTS, WORKER = 250e6, 150e6
 """The bytes of libraries in the main process, and in a worker."""
 START = 1.5
 """Work shorter than this many seconds is done sooner than workers would start."""

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from ridgesim import linalg
 from ridgesim.floats import TINY, Array, Indices
 from ridgesim.model.designs import Design
+from ridgesim.model.empirical import Rotated
 from ridgesim.model.series import Series
 from ridgesim.sampler.pieces import Piece, sum_pieces
 from ridgesim.sampler.reduction import MANY, Reduction
@@ -17,6 +18,7 @@ from ridgesim.sampler.wishart import bartlett, match_kurtosis
 
 CHUNK = 2**18
 """Coordinates drawn at a time, where they need not all be held."""
+ROTATION_NOISE = 1e-12
 
 
 class Sampler:
@@ -28,7 +30,6 @@ class Sampler:
         self.design, self.reduction, self.sizes = design, reduction, np.unique(sizes)
         self.n, self.dimension = int(self.sizes[-1]), signal.spectrum.dimension
         self.mixed = design.mixes(signal.spectrum)
-        self.noise = signal.spectrum.noise if self.mixed else 0.0
         self.held = reduction.columns if self.mixed else min(reduction.columns, self.n + MANY)
         i = np.arange(1.0, self.held + 1)
         self.sigma = np.append(signal.spectrum.at(i), reduction.carriers.values)
@@ -64,13 +65,18 @@ class Sampler:
                 stack *= scales
         return Sample(z, self.sigma, self.b, rest)
 
-    def columns(self, rng: Generator, fold: bool = True) -> Written:
-        """X, σ and β of the trial that `draw` makes from the same generator, written out.
+    def written(self, rng: Generator) -> Written:
+        """The trial that `draw` makes from the same generator, for the solver's careful route."""
+        if self.signal and isinstance(spectrum := self.signal.spectrum, Rotated) and self.mixed:
+            # Dependencies among real features are plain only in the user's own columns.
+            root, dual = spectrum.factors.root, spectrum.factors.dual
+            return Written(self._narrow([rng])[0] @ root, root, dual @ self.b, ROTATION_NOISE)
+        return self.columns(rng, fold=True)
 
-        With `fold`, a long stream of columns is replaced by n + 1 that pose the same problem.
-        """
+    def columns(self, rng: Generator, fold: bool) -> Written:
+        """The trial along Σ's eigenvectors. `fold` turns a long stream of columns into n + 1."""
         if not self.summed:
-            return Written(*_unwhiten(self._narrow([rng])[0], self.sigma, self.b), self.noise)
+            return Written(*_unwhiten(self._narrow([rng])[0], self.sigma, self.b))
         z = self._held([rng], self.n)
         norms, parts = linalg.row_dots(z, z), [_unwhiten(z[0], self.sigma, self.b)]
         for piece in self._pieces([rng], z, norms):

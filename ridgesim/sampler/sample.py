@@ -27,7 +27,11 @@ class Rest:
 
 
 class Written(NamedTuple):
-    """One trial with every column written out. Its z may be off by `noise`, even at zero."""
+    """One trial with every column written out.
+
+    `sigma` is Σ's diagonal, or a matrix F with FᵀF = Σ. An entry of X may be off by `noise` times
+    its column's standard deviation, even where it should be zero.
+    """
 
     x: Array
     sigma: Array

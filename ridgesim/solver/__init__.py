@@ -47,14 +47,14 @@ def solve(sample: Sample, rows: Indices, ridge: Array, columns: Columns) -> tupl
     for trial in np.flatnonzero(doubtful.any(axis=1)).tolist():
         x, sigma, beta, noise = columns(trial)
         for n in np.unique(rows[doubtful[trial]]):
-            factors = Pivoted(x[:n], noise, np.sqrt(sigma))
+            factors = Pivoted(x[:n], noise, sigma)
             for k in np.flatnonzero(doubtful[trial] & (rows == n)):
                 variance[trial, k], bias[trial, k] = factors.risk(sigma, beta, ridge[k])
     return variance, bias
 
 
 def solve_design(x: Array, sigma: Array, beta: Array, ridge: Array) -> tuple[Array, Array]:
-    """V/τ² and B at each distinct ρ for one X. `sigma` is Σ's diagonal, or the whole matrix."""
+    """V/τ² and B at each distinct ρ for one X. `sigma` is as in `Written`."""
     if sigma.ndim == 2 or not sigma.all():
         factors = Pivoted(x)
         variance, bias = np.transpose([factors.risk(sigma, beta, rho) for rho in ridge])
@@ -84,6 +84,6 @@ def smallest_eigenvalues(sample: Sample, rows: Indices, columns: Columns) -> Arr
     for trial in np.flatnonzero(np.isnan(result).any(axis=1)).tolist():
         x, sigma, _, noise = columns(trial)
         for k in np.flatnonzero(np.isnan(result[trial])).tolist():
-            factors = Pivoted(x[: sizes[k]], noise, np.sqrt(sigma))
+            factors = Pivoted(x[: sizes[k]], noise, sigma)
             result[trial, k] = factors.smallest_eigenvalue()
     return result[:, back]

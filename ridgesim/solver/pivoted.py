@@ -16,10 +16,12 @@ from ridgesim.floats import EPS, HUGE, TINY, Array, Indices
 class Pivoted:
     """X = Q·F·Eᵀ, where Q and E have orthonormal columns and F is r×r and invertible."""
 
-    def __init__(self, x: Array, noise: float = 0, scales: Array | float = 0) -> None:
-        """Entries of X are exact, or else off by `noise` times their column's entry of `scales`."""
+    def __init__(self, x: Array, noise: float = 0, root: Array | None = None) -> None:
+        """X is exact, or off by `noise` times the deviations that `root`, with FᵀF = Σ, gives."""
         self.noise = max(1e-13, 4 * EPS * len(x), noise)
-        sizes = np.maximum(linalg.column_norms(x), scales if noise else 0)
+        sizes = linalg.column_norms(x)
+        if noise and root is not None:
+            sizes = np.maximum(sizes, linalg.column_norms(root))
         self.size = sizes.max()
         # Rank is judged on unit columns: a small eigenvalue is not a missing direction.
         r, order = linalg.pivoted_triangle(x / np.where(sizes > 0, sizes, 1))
@@ -51,7 +53,7 @@ class Pivoted:
         return np.vstack([-self.n @ gap, gap])
 
     def risk(self, sigma: Array, beta: Array, ridge: float) -> tuple[float, float]:
-        """V/τ² and B at penalty ρ = `ridge`. `sigma` is Σ's diagonal, or the whole matrix."""
+        """V/τ² and B at penalty ρ = `ridge`. `sigma` is as in `Written`."""
         if self.doubtful and ridge**0.5 < 1e-6 * self.size:
             raise InputError("X is too near singular for float64 at so small a λ: raise λ")
         head, tail = np.split(beta[self.order, None], [self.rank])
@@ -65,13 +67,13 @@ class Pivoted:
 
     def _energy(self, vectors: Array, sigma: Array) -> float:
         """Σ vᵀΣv over the columns v, refused if float64 cannot hold it."""
-        scales = np.sqrt(sigma if sigma.ndim == 1 else np.abs(sigma.diagonal()))[self.order]
-        size = linalg.norm(scales[:, None] * vectors)
+        if sigma.ndim == 1:
+            size = linalg.norm(np.sqrt(sigma[self.order, None]) * vectors)
+        else:
+            size = linalg.norm(sigma[:, self.order] @ vectors)
         if size and not TINY**0.5 < size < HUGE**0.5:
             raise InputError("the risk is outside the range of float64: change λ, or rescale")
-        if sigma.ndim == 1:
-            return size**2
-        return max(float(np.vdot(vectors, sigma[np.ix_(self.order, self.order)] @ vectors)), 0.0)
+        return size**2
 
     def smallest_eigenvalue(self) -> float:
         """The smallest non-zero eigenvalue of XXᵀ, or NaN if X is zero."""

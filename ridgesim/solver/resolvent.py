@@ -15,8 +15,8 @@ REFRESH = 32
 
 
 def resolvent_root(x: Array, sigma: Array, zeta: float, mu: float) -> Array:
-    """A matrix F with FᵀF = (ζI + μΣ + XᵀX)⁻¹. `sigma` is Σ's diagonal, or the whole matrix."""
-    matrix = np.tril(mu * (np.diag(sigma) if sigma.ndim == 1 else sigma))[None]
+    """A matrix F with FᵀF = (ζI + μΣ + XᵀX)⁻¹. `sigma` is as in `Written`."""
+    matrix = np.tril(mu * (np.diag(sigma) if sigma.ndim == 1 else sigma.T @ sigma))[None]
     linalg.add_gram(matrix, x[None], of_columns=True)
     linalg.diagonal(matrix)[...] += zeta
     sizes = linalg.diagonal(matrix)[0].copy()

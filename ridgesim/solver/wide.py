@@ -80,9 +80,10 @@ def _risk(
     variance, condition, noise = np.empty((3, len(z), len(rows)))
     vectors, missed = np.zeros((len(z), len(rows), size)), np.empty((len(z), len(rows), len(b)))
     for k, point in enumerate(factors):
-        variance[:, k], missed[:, k, :h], vectors[:, k, : rows[k]], condition[:, k], noise[:, k] = (
-            _restore_spikes(point, inverse_excess, b[:h] * inverse_excess)
-        )
+        usual = rows[k] / (rows[k] + ridge[k])
+        restored = _restore_spikes(point, inverse_excess, b[:h] * inverse_excess, usual)
+        variance[:, k], missed[:, k, :h], vectors[:, k, : rows[k]] = restored[:3]
+        condition[:, k], noise[:, k] = restored[3:]
 
     a = factors.back(vectors)
     missed[:, :, h:] = b[h:] - (a @ z[:, :, h:]) * (sample.sigma[h:] / cap)
@@ -106,7 +107,9 @@ def _risk(
     return Estimate(variance, bias, error)
 
 
-def _restore_spikes(point: Whitened, inverse_excess: Array, pulled: Array) -> tuple[Array, ...]:
+def _restore_spikes(
+    point: Whitened, inverse_excess: Array, pulled: Array, usual: float
+) -> tuple[Array, ...]:
     """V/τ², the spikes' b − σ·zᵀa, Tu + Yw, and `condition` and `noise` with S's share."""
     y, py, qy, tu, trace, condition, noise = point
     h = len(pulled)
@@ -115,7 +118,8 @@ def _restore_spikes(point: Whitened, inverse_excess: Array, pulled: Array) -> tu
     s = np.zeros((len(y), h, h))
     linalg.add_gram(s, y, of_columns=True)
     linalg.diagonal(s)[...] += inverse_excess
-    sizes = np.maximum(linalg.diagonal(s), 1e-10)  # Below this, a spike's column may be round-off.
+    # A spike's column that is far below its `usual` size may be round-off: it is not scaled up.
+    sizes = np.maximum(linalg.diagonal(s), usual / 100)
     inverse = linalg.invert_triangle(linalg.cholesky(s))
     inverse = inverse.mT @ inverse
     g = 1 + inverse_excess

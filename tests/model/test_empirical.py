@@ -8,7 +8,7 @@ from ridgesim import Coefficients, Covariance, Data, Eigenvalues
 from ridgesim.sampler.seeds import generator
 from ridgesim.sweeps import Sweep
 from tests.helpers import close, separation
-from tests.oracle import dense_risk, dense_theory
+from tests.oracle import dense_risk, dense_theory, precise_risk
 
 rng = np.random.default_rng(0)
 BASIS = np.linalg.qr(rng.standard_normal((6, 6)))[0]
@@ -70,6 +70,20 @@ def test_rare_categories_that_a_sample_misses_add_no_rank(n, spread):
         rows = generator(job.experiment.stream, trial).integers(len(x), size=n)
         expected = dense_risk(x[rows], x.T @ x / len(x), beta, 0)
         np.testing.assert_allclose(found[0, :2], expected, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_singular_samples_of_collinear_features_in_wild_units(seed):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([np.eye(4)[rng.zipf(2, 16).clip(max=4) - 1], rng.integers(3, size=(16, 2))])
+    x = (x - x.mean(axis=0)) * 2.0 ** rng.integers(-17, 18, 6)  # Exact in float64.
+    beta, n = rng.standard_normal(6), int(rng.choice([1, 4, 8]))
+    config = {"spectrum": Data(features=x), "signal": beta, "n": n, "design": "rows"}
+    [job] = Sweep.open(config, None).jobs.values()
+    for trial, found in enumerate(job.experiment.run(range(8))):
+        rows = generator(job.experiment.stream, trial).integers(16, size=n)
+        expected = precise_risk(x[rows], x / 4, beta, 0)
+        np.testing.assert_allclose(found[0, :2], expected, rtol=1e-7, atol=1e-20 * x.var())
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -30,7 +30,7 @@ def test_limits_are_found_in_nested_cgroups_and_in_slurm(cgroup, monkeypatch):
     [
         ({"trials": 9000}, 1e10, (8, 1)),
         ({"n": 3000, "trials": 1, "spectrum": {"kind": "power_law", "alpha": 2}}, 1e10, (1, 8)),
-        ({"n": 3000}, 1.8e9, (2, 4)),
+        ({"n": 3000}, 1.9e9, (2, 4)),
     ],
 )
 def test_workers_and_threads_fit(cgroup, monkeypatch, changes, memory, expected):

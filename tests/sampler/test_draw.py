@@ -48,7 +48,7 @@ def test_every_simulated_value_is_exact_for_its_draw(case):
     [job] = Sweep.open(config, None).jobs.values()
     experiment = job.experiment
     for trial, found in enumerate(experiment.run(range(job.trials))):
-        x, sigma, beta, _ = experiment.sampler.columns(generator(experiment.stream, trial))
+        x, sigma, beta, _ = experiment.sampler.written(generator(experiment.stream, trial))
         factors = {n: Pivoted(x[: experiment.sampler.rows(n)]) for n in set(experiment.n)}
         for values, n, lam in zip(found, experiment.n, experiment.lam, strict=True):
             expected = (
