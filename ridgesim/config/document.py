@@ -17,8 +17,8 @@ from ridgesim.model.kind import show
 
 MOST_BYTES = 128 * 1024
 MOST_DEPTH = 20
-MOST_VALUES = 100_000
-"""After aliases are expanded."""
+MOST_VALUES = 20_000
+"""As written, which bounds the time to parse, and again once aliases are expanded."""
 SLIPS = (
     (r"'\w+:\S+': None", "put a space after each colon"),
     (r"^'[-+.\de]+(, [-+.\de]+)+'$", "a list goes in square brackets"),
@@ -120,8 +120,11 @@ def read(path: Path) -> Node:
             content = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MOST_BYTES:
-        limit = f"{MOST_BYTES // 1024} KiB"
+    if (
+        len(content) > MOST_BYTES
+        or sum(map(content.count, (b",", b":", b"- ", b"["))) > MOST_VALUES
+    ):
+        limit = f"{MOST_BYTES // 1024} KiB or {MOST_VALUES:,} values"
         raise InputError(f"{path} is larger than {limit}: put long lists in a file of their own")
     return parse(content, str(path), path.absolute().parent)
 

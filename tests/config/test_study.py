@@ -90,6 +90,7 @@ def test_a_config_as_people_type_it(old, new):
             ["aliases"],
         ),
         ("trials: 0", "#" * 200_000, ["larger than"]),
+        ("[10, 1000]", f"[{'1,' * 21_000}]", ["20,000 values"]),
         (CLEAN, "", ["empty"]),
         (CLEAN, "just words", ["expected keys"]),
     ],
