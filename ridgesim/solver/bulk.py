@@ -8,6 +8,7 @@ one n.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,13 +42,17 @@ class Bulk:
         linalg.add_gram(self.weighted, np.ascontiguousarray(scaled[:, :, k:]))
         self.columns = np.concatenate([z[:, :, :h], u[:, :, None], z[:, :, h:k] * sigma[h:k]], 2)
 
-    def matrices(self, rows: int, last: bool) -> tuple[Array, Array]:
-        """`gram` and `weighted` on the first rows, to overwrite. The `last` user takes our own."""
+    def take(self, rows: int, last: bool) -> tuple[Array, Array, Array]:
+        """`gram`, `weighted` and `columns` on the first rows, to overwrite.
+
+        The `last` user is given our own, so that their memory goes when it is done with them.
+        """
         gram, weighted = (m[:, :rows, :rows] for m in (self.gram, self.weighted))
+        columns = self.columns[:, :rows]
         if not last:
-            return gram.copy(), weighted.copy()
-        del self.gram, self.weighted
-        return np.ascontiguousarray(gram), np.ascontiguousarray(weighted)
+            return gram.copy(), weighted.copy(), columns
+        del self.gram, self.weighted, self.columns
+        return np.ascontiguousarray(gram), np.ascontiguousarray(weighted), columns
 
 
 class Whitened(NamedTuple):
@@ -72,40 +77,49 @@ class Leading:
     def __init__(self, bulk: Bulk, rows: Indices, ridge: float, last: bool) -> None:
         """`rows` increases."""
         self.rows, self.spikes = rows, bulk.spikes
-        gram, weighted = bulk.matrices(rows[-1], last)
+        gram, weighted, columns = bulk.take(rows[-1], last)
         linalg.diagonal(gram)[...] += ridge
         sizes = [linalg.diagonal(gram), linalg.diagonal(weighted), np.ones(gram.shape[:2])]
         diagonals = np.stack(sizes, axis=2)
-        self.t, self.p = linalg.whiten(gram, weighted)
+        self.t, p = linalg.whiten(gram, weighted)
         self.traces = np.cumsum(np.square(self.t) @ diagonals, axis=1)
-        self.columns = self.t @ bulk.columns[:, : rows[-1]]
-        linalg.add_gram(self.p, self.columns[:, :, self.spikes + 1 :])
-        self.q = linalg.gram_of_triangle(self.t)
+        self.columns = self.t @ columns
+        linalg.add_gram(p, self.columns[:, :, self.spikes + 1 :])
+        self._squares = [(p, linalg.gram_of_triangle(self.t))]  # P and Q, for one pass.
 
     def __iter__(self) -> Iterator[Whitened]:
-        h, p, q = self.spikes, self.p, self.q
+        h, (p, q) = self.spikes, self._squares.pop()
         y, tu = self.columns[:, :, :h], self.columns[:, :, h : h + 1]
-        trace = np.cumsum(2 * linalg.row_dots(p, q) - linalg.diagonal(p) * linalg.diagonal(q), 1)
-        frobenius = np.sqrt(np.cumsum(2 * linalg.row_dots(q, q) - linalg.diagonal(q) ** 2, 1))
-        py, qy, start = np.zeros(y.shape), np.zeros(y.shape), 0
-        for n in self.rows:
-            new = slice(start, n)
-            for lower, product in ((p, py), (q, qy)) if h else ():
-                product[:, new] = lower[:, new, :n] @ y[:, :n]
-                product[:, new] -= linalg.diagonal(lower)[:, new, None] * y[:, new]
-                product[:, :n] += lower[:, new, :n].mT @ y[:, new]
-            start = n
+        trace, frobenius = _leading_dots(p, q), np.sqrt(_leading_dots(q, q))
+        py, qy = np.zeros(y.shape), np.zeros(y.shape)
+        for start, n in pairwise([0, *self.rows]):
+            if h:
+                _extend(py, p, y, start, n)
+                _extend(qy, q, y, start, n)
+            if n == self.rows[-1]:
+                del p, q  # With many spikes, what follows needs their room.
             # Traces allow for rows of unequal size. Errors of random sign add up as ‖Q‖_F does.
             of_a, of_m, of_identity = self.traces[:, n - 1].T
             share = frobenius[:, n - 1] / of_identity
-            condition, noise = of_a * share, of_m * frobenius[:, n - 1] * share
-            yield Whitened(
-                y[:, :n], py[:, :n], qy[:, :n], tu[:, :n], trace[:, n - 1], condition, noise
-            )
+            errors = of_a * share, of_m * frobenius[:, n - 1] * share
+            yield Whitened(y[:, :n], py[:, :n], qy[:, :n], tu[:, :n], trace[:, n - 1], *errors)
 
     def back(self, vectors: Array) -> Array:
         """Tᵀ times each point's vector. `vectors` is (trials, points, n), padded with zeros."""
         return vectors @ self.t
+
+
+def _leading_dots(a: Array, b: Array) -> Array:
+    """Tr(AB) for every leading block of two symmetric lower stacks."""
+    return np.cumsum(2 * linalg.row_dots(a, b) - linalg.diagonal(a) * linalg.diagonal(b), axis=1)
+
+
+def _extend(product: Array, lower: Array, y: Array, start: int, n: int) -> None:
+    """Turn the product of a symmetric matrix and y on the first `start` rows into that on n."""
+    new = slice(start, n)
+    product[:, new] = lower[:, new, :n] @ y[:, :n]
+    product[:, new] -= linalg.diagonal(lower)[:, new, None] * y[:, new]
+    product[:, :n] += lower[:, new, :n].mT @ y[:, new]
 
 
 class Shifted:
@@ -113,12 +127,12 @@ class Shifted:
 
     def __init__(self, bulk: Bulk, rows: int, ridges: Array, last: bool) -> None:
         self.spikes = bulk.spikes
-        gram, weighted = bulk.matrices(rows, last)
+        gram, weighted, columns = bulk.take(rows, last)
         values, self.basis = linalg.eigh(gram)
         self.inverse = 1 / (values[:, None] + ridges[:, None])
         self.condition = 4 * values[:, -1:] * np.abs(self.inverse).max(axis=2)
         self.noise = linalg.diagonal(weighted).max(axis=1)[:, None] * (self.inverse**2).sum(axis=2)
-        self.columns = self.basis @ bulk.columns[:, :rows]
+        self.columns = self.basis @ columns
         self.half = linalg.times_symmetric(self.basis, weighted)
 
     def __iter__(self) -> Iterator[Whitened]:

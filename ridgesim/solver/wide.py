@@ -120,19 +120,18 @@ def _restore_spikes(
     linalg.diagonal(s)[...] += inverse_excess
     # A spike's column that is far below its `usual` size may be round-off: it is not scaled up.
     sizes = np.maximum(linalg.diagonal(s), usual / 100)
-    inverse = linalg.invert_triangle(linalg.cholesky(s))
-    inverse = inverse.mT @ inverse
+    inverse = linalg.mirrored(linalg.square_triangle(linalg.invert_triangle(linalg.cholesky(s))))
+    del s  # Nearly every column can be a spike, so at most three h×h arrays live at once.
     g = 1 + inverse_excess
     w = inverse @ (pulled[:, None] - y.mT @ tu)
     missed = g * w[:, :, 0] - pulled
-    ypy, yqy = y.mT @ py, y.mT @ qy
-    sq = inverse @ yqy
-    variance = trace + linalg.row_dots(sq, inverse) @ g**2
-    variance += linalg.dots(ypy @ inverse, sq) - 2 * linalg.dots(inverse, py.mT @ qy)
+    sandwich = inverse @ (y.mT @ qy) @ inverse
+    variance = trace + linalg.diagonal(sandwich) @ g**2
+    variance += linalg.dots(y.mT @ py, sandwich) - 2 * linalg.dots(inverse, py.mT @ qy)
 
+    diagonals = (sizes, *(np.einsum("tij,tij->tj", y, product) for product in (py, qy)), g)
     of_s, of_p, of_q, of_identity = (
-        linalg.row_dots(linalg.diagonal(inverse), diagonal)
-        for diagonal in (sizes, linalg.diagonal(ypy), linalg.diagonal(yqy), g)
+        linalg.row_dots(linalg.diagonal(inverse), d) for d in diagonals
     )
     noise = noise + of_s * trace + of_q * (of_p + of_identity) / h
     return variance, missed, (tu + y @ w)[:, :, 0], condition + of_s, noise
