@@ -75,7 +75,7 @@ def finished(summary: pa.Table, folder: Folder) -> str:
     shown = last[[*keys, "n"]]
     for q in QUANTITIES:
         ratios = last[[of(q, "ratio"), of(q, "ratio_se")]].itertuples(index=False)
-        cells = [_numbers("{:.3f}", " ± {:.3f}", *pair) for pair in ratios]
+        cells = [_numbers("{:.3f}", " ± {:.1g}", *pair) for pair in ratios]
         shown = shown.assign(**{q: cells if simulated else last[of(q, "theory")]})
     what = "Simulated mean over theory ± standard error" if simulated else "Theory"
     tables = f"Tables:  {folder.trials}, {folder.summary.name}"
