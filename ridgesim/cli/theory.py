@@ -64,7 +64,7 @@ def predict(diagnostics: bool, csv: bool, **texts: str | None) -> None:
 @click.option("--seed", default="0", show_default=True)
 @click.option("--out", default="results/path", show_default=True, type=click.Path(path_type=Path))
 def path(out: Path, **texts: str) -> None:
-    """Follow the proof's interpolating path (54) on one draw, at finite d.
+    """Follow the proof's interpolating path on one draw.
 
     Example: ridgesim path --spectrum 'power_law(alpha=2, d=400)' -n 200 --lam 1e-3
     """

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor
 from typing import Any
@@ -49,7 +50,10 @@ def _pool(tasks: list[Task], allocation: Allocation) -> Outcomes:
         initializer=_follow,
         initargs=(os.getpid(),),
     )
-    yield from parallel(joblib.delayed(task)(allocation.threads) for task in tasks)
+    with warnings.catch_warnings():
+        # joblib warns when a run stops early, but whatever stopped it has its own message.
+        warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning, "joblib")
+        yield from parallel(joblib.delayed(task)(allocation.threads) for task in tasks)
 
 
 def _follow(parent: int) -> None:
