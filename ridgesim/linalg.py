@@ -165,6 +165,15 @@ def triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
+def ridge_triangle(matrix: Array, root: float) -> Array:
+    """R with RᵀR = MᵀM + root²·I, from the QR factorisation of M over root·I, done in place."""
+    size = len(matrix)
+    stack = np.zeros((2 * size if root else size, size), order="F")
+    stack[:size] = matrix
+    np.fill_diagonal(stack[size:], root)
+    return scipy.linalg.qr(stack, overwrite_a=True, mode="raw", check_finite=False)[1]
+
+
 def pivoted_triangle(matrix: Array) -> tuple[Array, Indices]:
     """R and the column order of the thin QR factorisation with column pivoting."""
     _, r, order = scipy.linalg.qr(matrix, mode="raw", pivoting=True, check_finite=False)

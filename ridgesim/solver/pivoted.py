@@ -28,7 +28,8 @@ class Pivoted:
         pivots = np.abs(r.diagonal())
         rank = int((pivots > self.noise).sum())
         self.doubtful = not noise and bool((pivots[:rank] < 1e-9).any())
-        r, again = _graded_triangle(r[:rank] * sizes[order], self.noise * sizes[order])
+        r *= sizes[order]
+        r, again = _graded_triangle(r[:rank], self.noise * sizes[order])
         self.order, self.rank = order[again], len(r)
         sizes, basis = sizes[self.order], r[:, : self.rank]
         n = linalg.solve_upper(basis, r[:, self.rank :])
@@ -56,13 +57,17 @@ class Pivoted:
         """V/τ² and B at penalty ρ = `ridge`. `sigma` is as in `Written`."""
         if self.doubtful and ridge**0.5 < 1e-6 * self.size:
             raise InputError("X is too near singular for float64 at so small a λ: raise λ")
+        if not self.rank:
+            return 0.0, self._energy(beta[self.order, None], sigma)
         head, tail = np.split(beta[self.order, None], [self.rank])
         root = ridge**0.5
-        r = linalg.triangle(np.vstack([self.f, root * np.eye(self.rank)]) if ridge else self.f)
+        r = linalg.ridge_triangle(self.f, root)
         gain = linalg.solve_upper(r, linalg.solve_upper(r, self.f.T, transposed=True))
         seen = self._reduce(head + self.n @ tail)
         shrunk = root * linalg.solve_upper(r, root * linalg.solve_upper(r, seen, transposed=True))
-        variance = self._energy(self._lift(gain), sigma)
+        del r
+        gain = self._lift(gain)
+        variance = self._energy(gain, sigma)
         return variance, self._energy(self._unseen(head, tail) + self._lift(shrunk), sigma)
 
     def _energy(self, vectors: Array, sigma: Array) -> float:
@@ -85,14 +90,15 @@ class Pivoted:
         return float((1 / size) ** 2 / np.linalg.eigvalsh(inverse @ inverse.T)[-1])
 
 
-def _graded_triangle(x: Array, noise: Array) -> tuple[Array, Indices]:
-    """Pivoted QR in which a column's remainder becomes zero once it falls below its `noise`."""
-    r, order, done = x.copy(), np.arange(x.shape[1]), 0
+def _graded_triangle(r: Array, noise: Array) -> tuple[Array, Indices]:
+    """Pivoted QR, in place. A column's remainder becomes zero once it is below its `noise`."""
+    order, done = np.arange(r.shape[1]), 0
     while r[done:, done:].any():
         block, moved = linalg.pivoted_triangle(r[done:, done:])
         order[done:], r[:done, done:] = order[done:][moved], r[:done, done:][:, moved]
         relative = block / np.where(noise > 0, noise, 1)[order[done:]]
-        faint = np.cumsum(np.square(relative[::-1]), axis=0)[::-1] < 1
+        relative *= relative
+        faint = np.cumsum(relative[::-1], axis=0, out=relative[::-1])[::-1] < 1
         block[faint] = 0
         r[done:, done:] = block
         # Noise in a large column may have outranked a small column: pivot again from there.

@@ -44,9 +44,13 @@ def solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     while len(pending):
         lowest = pending[caps[pending].argmin()]
         cap = float(caps[lowest])
-        # A cap serves larger penalties too, unless its many spikes would slow them down.
-        reach = 1e4 if 8 * (sample.sigma > cap).sum() > rows[lowest] > 100 else 1e40
-        served = (following[pending] <= cap) & (ridge[pending] / rows[pending] <= reach * cap)
+        # A cap serves smaller n and larger penalties too, unless it leaves a large problem so many
+        # spikes that they would slow those penalties down, or crowd memory.
+        share = (sample.sigma > cap).sum() / rows[lowest] if rows[lowest] > 100 else 0
+        served = following[pending] <= cap
+        served &= ridge[pending] / rows[pending] <= (1e4 if share > 1 / 8 else 1e40) * cap
+        if share > 2 / 3:
+            served &= rows[pending] == rows[lowest]
         served |= pending == lowest
         points, pending = pending[served], pending[~served]
         bulk = Bulk(sample, rows[points].max(), cap, QUIET * floors[lowest])

@@ -108,3 +108,8 @@ def test_memory_is_at_most_ten_n_squared(alpha, lam):
     assert (
         peak_bytes(PowerLaw(alpha=alpha), ridgesim.TopK(k=100), [300, 700], lam) < 10 * 8 * 700**2
     )
+
+
+@pytest.mark.parametrize("spectrum", [Exponential(rate=0.08), PowerLaw(alpha=1, d=701)])
+def test_memory_stays_there_with_many_spikes_and_on_the_pivoted_route(spectrum):
+    assert peak_bytes(spectrum, [1], np.arange(35, 701, 35)) < 10 * 8 * 700**2
