@@ -23,7 +23,7 @@ class _Main(click.Group):
         except BrokenPipeError:
             raise
         except (RunError, OSError, MemoryError) as error:
-            message, status = f"Error: {error or 'out of memory'}", 1
+            message, status = f"Error: {str(error) or 'out of memory'}", 1
         click.echo(message, err=True)
         sys.exit(status)
 

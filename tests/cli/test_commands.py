@@ -97,3 +97,11 @@ def test_help_has_an_example_for_each_command_and_imports_no_library(cli):
     assert ridgesim.__version__ in cli("--version")
     probe = "import sys, ridgesim.cli; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0
+
+
+def test_running_out_of_memory_says_so(cli, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Sweep, "open", exhausted)
+    assert cli("run", "any.yaml", status=1) == "Error: out of memory\n"
