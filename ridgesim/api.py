@@ -11,8 +11,6 @@ import pandas as pd
 import pyarrow as pa
 
 from ridgesim.columns import SIMULATED
-from ridgesim.config.document import Node
-from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
 from ridgesim.runner.resources import memory
 from ridgesim.store import record, tables
@@ -24,9 +22,13 @@ from ridgesim.tables.rates import NEEDED, fit_rates
 from ridgesim.theory.diagnostics import Diagnostics
 
 
-def _in_memory(**config: Any) -> Sweep:
-    given = {key: value for key, value in config.items() if value is not None or key != "tau"}
-    return Sweep(read_study(Node(given)), None)
+def _in_memory(spectrum: Any, signal: Any, n: Any, lam: Any, tau: Any, **more: Any) -> Sweep:
+    config = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam} | more
+    return Sweep.open(config if tau is None else config | {"tau": tau}, None)
+
+
+def _trials(plan: Sweep, results: build.Results) -> pd.DataFrame:
+    return pa.concat_tables(build.trials(plan.grid, results)).to_pandas()
 
 
 def predict(
@@ -45,8 +47,8 @@ def predict(
     n need not be whole. τ is 1 unless given, or the residual's deviation for a `fitted` signal.
     `diagnostics` adds the paper's other quantities: all of them, or the groups named.
     """
-    model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
-    grid = _in_memory(**model, trials=0, diagnostics=diagnostics, eta=eta, order=order).grid
+    model = (spectrum, signal, n, lam, tau)
+    grid = _in_memory(*model, trials=0, diagnostics=diagnostics, eta=eta, order=order).grid
     return build.theory(grid).drop_columns(list(SIMULATED)).to_pandas()
 
 
@@ -68,11 +70,9 @@ def simulate(
 
     `s_min` adds the smallest non-zero eigenvalue of XᵀX/n.
     """
-    model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
-    plan = _in_memory(**model, design=design, trials=trials, seed=seed, tail=tail, s_min=s_min)
-    return pa.concat_tables(
-        build.trials(plan.grid, plan.in_memory(checked_cores(jobs)))
-    ).to_pandas()
+    model = (spectrum, signal, n, lam, tau)
+    plan = _in_memory(*model, design=design, trials=trials, seed=seed, tail=tail, s_min=s_min)
+    return _trials(plan, plan.in_memory(checked_cores(jobs)))
 
 
 def sweep(
@@ -90,12 +90,11 @@ def sweep(
     cores, plan = checked_cores(jobs), Sweep.open(config, out)
     if not plan.saves:
         results = plan.in_memory(cores, client)
-        every = pa.concat_tables(build.trials(plan.grid, results))
-        return Result(every.to_pandas(), build.summary(plan.grid, results).to_pandas())
+        return Result(_trials(plan, results), build.summary(plan.grid, results).to_pandas())
     [units] = plan.missing()
     where = client or plan.place(units, cores, FRAME_ROW_BYTES).within(memory())
     record.begin(plan.study, None, plan.folder)
-    plan.compute(units, where, shown=True)
+    plan.compute(units, where)
     plan.finish()
     return tables.load(plan.folder)
 

@@ -70,9 +70,9 @@ class Sweep:
         """Fit `units` to this machine's cores and memory."""
         return allocate(self.jobs, units, cores, self.grid.rows * row_bytes)
 
-    def compute(self, units: list[Unit], where: Allocation | Any, shown: bool) -> None:
+    def compute(self, units: list[Unit], where: Allocation | Any) -> None:
         """Run `units`, and save each task's values as they arrive."""
-        execute(self.jobs, units, where, lambda values: parts.save(self.folder, values), shown)
+        execute(self.jobs, units, where, lambda values: parts.save(self.folder, values), shown=True)
 
     def finish(self, shards: int | None = None) -> pa.Table:
         """Write the tables and figures from the saved work, and return the summary."""
@@ -98,7 +98,7 @@ class Sweep:
             for (key, trials), array in values.items():
                 results[key][trials.start : trials.stop] = array
 
-        execute(self.jobs, units, where, keep, False)
+        execute(self.jobs, units, where, keep, shown=False)
         return results
 
 

@@ -64,7 +64,7 @@ def run(
             record.begin(sweep.study, shards, sweep.folder)
         if shard:
             stack.enter_context(slurm.requeueing(progressed))
-        sweep.compute(units, client or where, shown=True)
+        sweep.compute(units, client or where)
     if shard:
         click.echo(f"Shard {index}/{shards} is done. After all: {report.command('merge', sweep)}")
     else:

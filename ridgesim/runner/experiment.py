@@ -23,7 +23,7 @@ NUMERICS = 1
 MEASURED = ("variance", "bias", "s_min")
 """The last axis of a result. The variance is for τ = 1, and s_min is NaN unless asked for."""
 MOST_DRAWN = 1e15
-WIDEST = 3e5
+LONGEST_SIDE = 3e5
 """A matrix with a longer side is past any machine, so it is refused before it is planned."""
 
 
@@ -51,8 +51,12 @@ class Experiment:
             cause = "tail: drawn" if tail == "drawn" else design.label
             raise InputError(f"{cause} draws every column, and cannot at d = {show(spectrum.rank)}")
         side = min(largest, spectrum.rank) if every else truth.df1.max()
-        if side > WIDEST or largest > MOST_DRAWN:
-            need = f"needs over {32e-9 * side * side:,.0f} GB" if side > WIDEST else "is too large"
+        if side > LONGEST_SIDE or largest > MOST_DRAWN:
+            need = (
+                f"needs over {32e-9 * side * side:,.0f} GB"
+                if side > LONGEST_SIDE
+                else "is too large"
+            )
             raise InputError(f"n = {show(largest)} {need} to simulate: trials: 0 gives the theory")
         if every:
             reduction, errors = Reduction(int(spectrum.rank)), np.zeros_like(truth.n)

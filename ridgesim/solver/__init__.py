@@ -6,7 +6,7 @@ The fast routes, `wide` and `tall`, estimate their own rounding error. Each resu
 vouch for is computed again by `pivoted`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -43,14 +43,21 @@ def solve(sample: Sample, rows: Indices, ridge: Array, columns: Columns) -> tupl
     The points must be distinct.
     """
     variance, bias, error = estimate(sample, rows, ridge)
-    doubtful = error >= TRUSTED
-    for trial in np.flatnonzero(doubtful.any(axis=1)).tolist():
-        x, sigma, beta, noise = columns(trial)
-        for n in np.unique(rows[doubtful[trial]]):
-            factors = Pivoted(x[:n], noise, sigma)
-            for k in np.flatnonzero(doubtful[trial] & (rows == n)):
-                variance[trial, k], bias[trial, k] = factors.risk(sigma, beta, ridge[k])
+    for trial, points, factors, written in _careful(error >= TRUSTED, rows, columns):
+        for k in points:
+            variance[trial, k], bias[trial, k] = factors.risk(written.sigma, written.beta, ridge[k])
     return variance, bias
+
+
+def _careful(
+    doubtful: np.ndarray, rows: Indices, columns: Columns
+) -> Iterator[tuple[int, Indices, Pivoted, Written]]:
+    """Factor each trial once for each of its sizes that has `doubtful` points, and name those."""
+    for trial in np.flatnonzero(doubtful.any(axis=1)).tolist():
+        written = columns(trial)
+        for n in np.unique(rows[doubtful[trial]]):
+            points = np.flatnonzero(doubtful[trial] & (rows == n))
+            yield trial, points, Pivoted(written.x[:n], written.noise, written.sigma), written
 
 
 def solve_design(x: Array, sigma: Array, beta: Array, ridge: Array) -> tuple[Array, Array]:
@@ -81,9 +88,6 @@ def smallest_eigenvalues(sample: Sample, rows: Indices, columns: Columns) -> Arr
         values = np.linalg.eigvalsh(gram)
         clear = EPS * np.maximum(values[:, -1], sample.sigma[0]) < TRUSTED * values[:, 0]
         result[:, k] = np.where(clear, values[:, 0], np.nan)
-    for trial in np.flatnonzero(np.isnan(result).any(axis=1)).tolist():
-        x, sigma, _, noise = columns(trial)
-        for k in np.flatnonzero(np.isnan(result[trial])).tolist():
-            factors = Pivoted(x[: sizes[k]], noise, sigma)
-            result[trial, k] = factors.smallest_eigenvalue()
+    for trial, points, factors, _ in _careful(np.isnan(result), sizes, columns):
+        result[trial, points] = factors.smallest_eigenvalue()
     return result[:, back]

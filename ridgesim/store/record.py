@@ -35,18 +35,20 @@ def stamp(config: dict[str, Any]) -> Record:
 
 def describe(study: Study, shards: int | None) -> Record:
     """A sweep's record. Two with the same `rows_id` have the same tables."""
-    config = resolve(study, Folder.INPUTS)[0]
-    return stamp(config) | {
-        "rows_id": digest(NUMERICS, json.dumps(config["cases"])),
-        "shards": shards,
-    }
+    return _record(resolve(study, Folder.INPUTS)[0], shards)
+
+
+def _record(config: dict[str, Any], shards: int | None) -> Record:
+    rows_id = digest(NUMERICS, json.dumps(config["cases"]))
+    return stamp(config) | {"rows_id": rows_id, "shards": shards}
 
 
 def begin(study: Study, shards: int | None, folder: Folder) -> Record:
     """Make `study` the folder's current one. Tables of any other are set aside first."""
     folder.claim(folder.record, *folder.outputs)
-    record = describe(study, shards)
-    for name, array in resolve(study, Folder.INPUTS)[1].items():
+    config, arrays = resolve(study, Folder.INPUTS)
+    record = _record(config, shards)
+    for name, array in arrays.items():
         np.save(content := io.BytesIO(), array)
         folder.write(folder.root / name, content.getvalue())
     for table in (folder.summary, folder.trials):
