@@ -11,7 +11,7 @@ import numpy as np
 import ridgesim
 from benchmarks.timing import MODEL, best, command, heading, row, seconds
 from benchmarks.workloads import CURVE
-from ridgesim import linalg
+from ridgesim.numerics.threads import blas_threads
 from ridgesim.sweeps import Sweep
 
 # Linux's high-water mark. getrusage would count the memory of the process that started this one.
@@ -53,7 +53,7 @@ def workers():
 def memory():
     heading("One trial, one core", "Time", "Peak beyond imports", "Share of the product rate")
     a = np.ones((3000, 3000))
-    with linalg.threads(1):
+    with blas_threads(1):
         rate = 2 * len(a) ** 3 / best(lambda: a @ a.copy())
     cases = {
         "α = 2, n = 3,000": {"n": 3000},

@@ -7,7 +7,8 @@ import numpy as np
 import ridgesim
 from benchmarks import baseline
 from benchmarks.timing import best, heading, row, seconds
-from ridgesim import Gaussian, LogConcave, LogPower, PowerLaw, Rademacher, TopK, linalg
+from ridgesim import Gaussian, LogConcave, LogPower, PowerLaw, Rademacher, TopK
+from ridgesim.numerics.threads import blas_threads
 
 CURVE, PATH = np.arange(50, 1001, 50), np.geomspace(1e-8, 1, 50)
 LARGEST = 2**17
@@ -63,7 +64,7 @@ def _baseline(w, d, trials, repeats):
         for _ in range(trials):
             baseline.trial(rng, w.design, sigma, beta, w.n, w.lam)
 
-    with linalg.threads(1):
+    with blas_threads(1):
         return best(run, repeats) / trials
 
 
@@ -90,7 +91,7 @@ def targets():
     for workload in TARGETS:
         _compare(workload)
     sizes, lams = np.geomspace(10, 1e4, 100), np.geomspace(1e-8, 1, 100)
-    with linalg.threads(1):
+    with blas_threads(1):
         theirs = best(lambda: baseline.theory(2, 100, sizes, lams))
         ours = best(lambda: ridgesim.predict(PowerLaw(alpha=2), TopK(k=100), sizes, lams))
     _report("Theory", theirs, ours, 25)

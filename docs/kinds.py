@@ -12,6 +12,8 @@ SHARED = ("d", "d_over_n", "norm", "power", "name")
 def table(base):
     lines = ["| `kind` | Python | Parameters | Meaning |", "|---|---|---|---|"]
     for kind, cls in base.kinds().items():
+        if not cls.built_in():
+            continue
         names = [
             f"`{name}`" + (f" = {field.default:g}" if isinstance(field.default, float) else "")
             for name, field in cls.model_fields.items()

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from ridgesim.columns import SIMULATED
 from ridgesim.errors import InputError
-from ridgesim.runner.resources import memory
-from ridgesim.store import record, tables
+from ridgesim.runner.execute import Results
+from ridgesim.store import tables
 from ridgesim.store.folder import Folder
 from ridgesim.store.tables import Result
-from ridgesim.sweeps import FRAME_ROW_BYTES, Config, Sweep, checked_cores
+from ridgesim.sweeps import Config, Sweep, checked_cores
 from ridgesim.tables import build
 from ridgesim.tables.rates import NEEDED, fit_rates
 from ridgesim.theory.diagnostics import Diagnostics
@@ -27,7 +27,7 @@ def _in_memory(spectrum: Any, signal: Any, n: Any, lam: Any, tau: Any, **more: A
     return Sweep.open(config if tau is None else config | {"tau": tau}, None)
 
 
-def _trials(plan: Sweep, results: build.Results) -> pd.DataFrame:
+def _trials(plan: Sweep, results: Results) -> pd.DataFrame:
     return pa.concat_tables(build.trials(plan.grid, results)).to_pandas()
 
 
@@ -88,15 +88,18 @@ def sweep(
     if client is not None and not hasattr(client, "nthreads"):
         raise InputError(f"client must be a distributed.Client, got {client!r}")
     cores, plan = checked_cores(jobs), Sweep.open(config, out)
-    if not plan.saves:
+    if plan.saves:
+        [units] = plan.missing()
+        here = plan.place([] if client else units, cores, plan.table_memory(whole=True)).checked()
+        plan.begin()
+        plan.compute(units, client or here)
+        results = plan.saved_results()
+        summary = plan.finish(results)
+    else:
         results = plan.in_memory(cores, client)
-        return Result(_trials(plan, results), build.summary(plan.grid, results).to_pandas())
-    [units] = plan.missing()
-    where = client or plan.place(units, cores, FRAME_ROW_BYTES).within(memory())
-    record.begin(plan.study, None, plan.folder)
-    plan.compute(units, where)
-    plan.finish()
-    return tables.load(plan.folder)
+        summary = build.summary(plan.grid, results)
+    # Not read back from the folder, where another process may have written its own since.
+    return Result(_trials(plan, results), summary.to_pandas())
 
 
 def load(out: str | os.PathLike[str]) -> Result:

@@ -17,3 +17,9 @@ def of(quantity: str, statistic: str) -> str:
 
 
 RESULTS = [of(quantity, name) for quantity in QUANTITIES for name in ("theory", *STATISTICS)]
+OF_SPECTRUM = ("alpha", "d_over_n", "d")
+FIXED = (
+    *(*CURVE, "spectrum_kind", "nu", "n", "lam", "lam_star", "trial", "trials"),
+    *(*SUMMARY_ONLY, *SIMULATED, *QUANTITIES, *RESULTS, "s_min", "s_min_median"),
+)
+"""The names that no parameter of a spectrum, a signal or a design may take."""

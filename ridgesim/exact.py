@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from ridgesim import solver
 from ridgesim.errors import InputError
-from ridgesim.floats import HUGE, Array
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.kind import number, numeric_array, show, vector
 from ridgesim.model.precision import drop_round_off
+from ridgesim.numerics.floats import HUGE, Array
 from ridgesim.solver.resolvent import resolvent_root
 from ridgesim.theory.risk import representable
 

@@ -12,10 +12,10 @@ from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
 from ridgesim.exact import at_least_zero, checked, positive
-from ridgesim.floats import Array, first
 from ridgesim.model import Signal, Spectrum
 from ridgesim.model.kind import LARGEST_SIZE, Kind, show, vector
 from ridgesim.model.series import Series
+from ridgesim.numerics.floats import Array, first
 from ridgesim.sampler.draw import Sampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.seeds import generator, stream

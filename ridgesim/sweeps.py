@@ -1,55 +1,69 @@
-"""A sweep from end to end: what `run`, `status`, `merge` and `submit` share."""
+"""A sweep from end to end: what `run`, `merge`, `submit` and the Python calls share."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from ridgesim import machine
 from ridgesim.config import document
 from ridgesim.config.study import Study, read_study
 from ridgesim.errors import InputError, RunError
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
 from ridgesim.plots import layout
-from ridgesim.runner import tasks
-from ridgesim.runner.execute import empty_results, execute
+from ridgesim.progress import Progress
+from ridgesim.runner import resources, tasks
+from ridgesim.runner.execute import Results, execute
 from ridgesim.runner.grid import Grid
-from ridgesim.runner.resources import Allocation, allocate, memory
-from ridgesim.runner.tasks import Unit
+from ridgesim.runner.resources import Allocation
+from ridgesim.runner.tasks import Unit, Work
 from ridgesim.store import parts, record, tables
 from ridgesim.store.folder import Folder
+from ridgesim.store.outputs import Outputs
+from ridgesim.store.record import Record
 from ridgesim.tables import build
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
+
+# Measured bytes, which tests hold to a factor of two.
+THEORY_BYTES = 200
+"""For each grid point, while its theory is held."""
+SUMMARY_BYTES = 1600
+"""For each grid point, while the summary is built and drawn."""
 ROW_BYTES, FRAME_ROW_BYTES = 90, 500
-"""Memory for each row while the tables are built, and while the trials table is held whole."""
+"""For each trial's row while the tables are built, and while the trials table is held whole."""
 
 
 class Sweep:
     """A checked study, its grid, and the folder for its results if it has one."""
 
-    def __init__(self, study: Study, folder: Folder | None) -> None:
-        self.study, self._folder, self.grid = study, folder, Grid.of(study)
+    def __init__(self, read: Callable[[], Study], folder: Folder | None) -> None:
+        with Progress("Planning") as progress:
+            self.study, self._folder = read(), folder
+            points = self.study.points
+            machine.require_memory(THEORY_BYTES * points, f"a grid of {points:,} points")
+            self.grid = Grid.of(self.study, progress)
         self.jobs = self.grid.jobs
-        if study.plot:
-            layout.read(study.plot, {name for block in self.grid.blocks for name in block.columns})
+        self.work = {key: Work(job.trials, job.seconds) for key, job in self.jobs.items()}
+        if self.study.plot:
+            names = {name for block in self.grid.blocks for name in block.columns}
+            layout.read(self.study.plot, names)
 
     @classmethod
     def open(cls, config: Config, out: str | os.PathLike[str] | None) -> "Sweep":
         folder = None if out is None else Folder(out)
         if not isinstance(config, str | os.PathLike):
-            return cls(read_study(document.Node(config)), folder)
+            return cls(lambda: read_study(document.Node(config)), folder)
         path = Path(config).expanduser()
         if home := Folder.holding(path):
-            return cls(record.study_of(record.read(path), home), folder or home)
-        return cls(read_study(document.read(path)), folder or Folder.for_config(path))
+            return cls(lambda: record.study_of(record.read(path), home), folder or home)
+        return cls(lambda: read_study(document.read(path)), folder or Folder.for_config(path))
 
     @classmethod
-    def started_in(cls, folder: Folder) -> tuple["Sweep", int | None]:
-        """The folder's current sweep, and into how many shards it was split."""
-        found = record.read(folder.record)
-        return cls(record.study_of(found, folder), folder), found["shards"]
+    def started_in(cls, folder: Folder) -> "Sweep":
+        return cls(lambda: record.study_of(record.current(folder), folder), folder)
 
     @property
     def saves(self) -> bool:
@@ -60,45 +74,75 @@ class Sweep:
         assert self._folder
         return self._folder
 
+    def describe(self, shards: int | None) -> Record:
+        return record.describe(self.study, self.work, shards)
+
+    def begin(self, shards: int | None = None) -> Record:
+        """Make this the folder's current sweep."""
+        record.begin(self.study, described := self.describe(shards), self.folder)
+        return described
+
     def missing(self, shards: int | None = None) -> list[list[Unit]]:
         """The unfinished units of each shard. Without shards there is one list."""
-        shares = tasks.shards(self.jobs, shards) if shards else [tasks.everything(self.jobs)]
-        done = parts.scan(self.folder, self.jobs)
-        return [tasks.missing(share, done) for share in shares]
+        return tasks.missing_by_shard(self.work, shards, parts.saved(self.folder, self.work))
 
-    def place(self, units: list[Unit], cores: int | None, row_bytes: float) -> Allocation:
-        """Fit `units` to this machine's cores and memory."""
-        return allocate(self.jobs, units, cores, self.grid.rows * row_bytes)
+    def table_memory(self, whole: bool) -> float:
+        """The bytes that building the tables takes, with the trials table held `whole` or not."""
+        row_bytes = FRAME_ROW_BYTES if whole else ROW_BYTES
+        return self.study.points * SUMMARY_BYTES + self.grid.rows * row_bytes
 
-    def compute(self, units: list[Unit], where: Allocation | Any) -> None:
+    def peak_memory(self, after_planning: float) -> float:
+        """The most bytes in use at once by a process that plans this sweep, and then takes more."""
+        inputs = self.study.inputs
+        held = sum(kind.held_bytes for kind in inputs) + THEORY_BYTES * self.study.points
+        reading = max((kind.working_bytes(kind.array_bytes) for kind in inputs), default=0)
+        return resources.IMPORTS + held + max(reading, after_planning)
+
+    def place(self, units: list[Unit], cores: int | None, tables: float) -> Allocation:
+        """Fit `units` to this machine's cores and memory, leaving `tables` bytes."""
+        return resources.allocate(self.jobs, units, cores, tables)
+
+    def compute(
+        self, units: list[Unit], where: Allocation | Any, saved: Callable[[], None] = lambda: None
+    ) -> None:
         """Run `units`, and save each task's values as they arrive."""
-        execute(self.jobs, units, where, lambda values: parts.save(self.folder, values), shown=True)
 
-    def finish(self, shards: int | None = None) -> pa.Table:
-        """Write the tables and figures from the saved work, and return the summary."""
-        from ridgesim.plots.figures import draw_sweep  # Only now is matplotlib worth importing.
+        def keep(finished: dict[Unit, Array]) -> None:
+            parts.save(self.folder, finished)
+            saved()
 
-        folder, results = self.folder, empty_results(self.jobs)
-        if not all(done.all() for done in parts.scan(folder, self.jobs, results).values()):
-            raise RunError(f"saved work in {folder.root} was lost during the run: run it again")
-        summary = build.summary(self.grid, results)
-        described = record.begin(self.study, shards, folder)  # Another config may have run since.
-        tables.write(folder, folder.trials, build.trials(self.grid, results), described)
-        tables.write(folder, folder.summary, [summary], described)
-        draw_sweep(folder, summary.to_pandas(), self.study.plot)
+        execute(self.jobs, units, where, keep)
+
+    def saved_results(self) -> Results:
+        results = Results(self.jobs)
+        for unit, values in parts.load(self.folder, self.jobs):
+            results.add({unit: values})
+        if tasks.missing(tasks.everything(self.work), results.units):
+            raise RunError(
+                f"{self.folder.root} lacks saved work for this config. It was lost, or made with "
+                "another version of NumPy: run the config again"
+            )
+        return results
+
+    def finish(self, results: Results, shards: int | None = None) -> pa.Table:
+        """Write the tables and figures, and return the summary."""
+        with Progress("Writing the tables and figures"):
+            from ridgesim.plots.figures import draw_sweep  # Only now is matplotlib worth importing.
+
+            summary = build.summary(self.grid, results)
+            folder, described = self.folder, self.begin(shards)  # Another may have begun since.
+            outputs = Outputs(folder, described["rows_id"])
+            tables.write(outputs, folder.trials, build.trials(self.grid, results), described)
+            tables.write(outputs, folder.summary, [summary], described)
+            draw_sweep(outputs, summary.to_pandas(), self.study.plot)
         return summary
 
-    def in_memory(self, cores: int | None, client: Any = None) -> dict[str, Array]:
+    def in_memory(self, cores: int | None, client: Any = None) -> Results:
         """Run everything, and save nothing."""
-        units = tasks.everything(self.jobs)
-        where = client or self.place(units, cores, FRAME_ROW_BYTES).within(memory())
-        results = empty_results(self.jobs)
-
-        def keep(values: dict[Unit, Array]) -> None:
-            for (key, trials), array in values.items():
-                results[key][trials.start : trials.stop] = array
-
-        execute(self.jobs, units, where, keep, shown=False)
+        units = tasks.everything(self.work)
+        here = self.place([] if client else units, cores, self.table_memory(whole=True)).checked()
+        results = Results(self.jobs)
+        execute(self.jobs, units, client or here, results.add)
         return results
 
 

@@ -2,8 +2,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
-from ridgesim import linalg
 from ridgesim.cli import main
+from ridgesim.numerics.threads import blas_threads
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     """Each test runs in an empty folder, on one BLAS thread."""
     monkeypatch.chdir(tmp_path)
-    with linalg.threads(1):
+    with blas_threads(1):
         yield
 
 
@@ -32,7 +32,12 @@ def cli():
 @pytest.fixture
 def no_figures(monkeypatch):
     """Skip the drawing, which takes longer than a small sweep."""
+
+    def stand_in(outputs, name, *_):
+        with outputs.writing(outputs.folder.pictures(name)[0]) as path:
+            path.write_bytes(b"written by ridgesim")
+
     monkeypatch.setattr(
         "ridgesim.plots.figures.draw",
-        lambda folder, name, *_: folder.write(folder.pictures(name)[0], b"written by ridgesim"),
+        stand_in,
     )

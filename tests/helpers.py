@@ -30,11 +30,14 @@ def close(found, expected, tolerance=1e-8):
 
 def same_rows(found, expected):
     assert len(expected)
+    # tail_error is itself a relative difference, so its rounding error is an absolute one.
+    np.testing.assert_allclose(found.tail_error, expected.tail_error, rtol=0, atol=1e-12)
+    found, expected = (table.drop(columns="tail_error") for table in (found, expected))
     pd.testing.assert_frame_equal(found, expected, rtol=1e-8, atol=0)
 
 
 def parts(out):
-    return sorted(Path(out).glob("_ridgesim/parts/*"))
+    return sorted(Path(out).glob("_ridgesim/parts/*.npz"))
 
 
 def wait_for(condition, seconds=90):

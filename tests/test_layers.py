@@ -5,9 +5,7 @@ from tests.helpers import ROOT
 
 MATHEMATICS = [
     "errors",
-    "floats",
-    "linalg",
-    "cost",
+    "numerics",
     "columns",
     "model",
     "theory",
@@ -16,12 +14,15 @@ MATHEMATICS = [
 ]
 LAYERS = [
     *MATHEMATICS,
+    "machine",
+    "progress",
     "config",
     "runner",
     "store",
     "tables",
     "plots",
     "sweeps",
+    "cluster",
     "api",
     "exact",
     "paper",

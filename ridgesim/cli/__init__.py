@@ -1,7 +1,10 @@
 """The command line. Commands import the libraries only when they run, so that help is instant."""
 
+import codecs
+import io
 import signal
 import sys
+import unicodedata
 from typing import Any
 
 import click
@@ -9,8 +12,28 @@ import click
 from ridgesim.cli import cluster, inspect, run, theory
 from ridgesim.errors import InputError, RunError
 
+PLAIN = {"≤": "<=", "≥": ">=", "−": "-", "±": "+-", "×": "x", "⋆": "*", "∞": "inf", "‖": "|"}
+
+
+def _spell(error: UnicodeError) -> tuple[str, int]:
+    """Write what a stream's encoding lacks: a Greek letter by its name, and the rest plainly."""
+    assert isinstance(error, UnicodeEncodeError)
+    letter = error.object[error.start]
+    name = unicodedata.name(letter, "")
+    if name.startswith("GREEK"):
+        return name.split()[-1].lower().replace("lamda", "lambda"), error.start + 1
+    plain = PLAIN.get(letter) or unicodedata.normalize("NFKD", letter)
+    return plain.encode("ascii", "backslashreplace").decode(), error.start + 1
+
 
 class _Main(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        codecs.register_error("ridgesim", _spell)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="ridgesim")
+        return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         """Exit with 2 for bad input and 1 for any other failure, without a traceback."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -37,41 +37,20 @@ def submit(
     Example: ridgesim submit mine.yaml --shards 20 --time 2:00:00 --memory 4G --sbatch=--qos=long
     """
     from ridgesim.cli import report
-    from ridgesim.runner import slurm
-    from ridgesim.store import record
+    from ridgesim.cluster.options import parse
+    from ridgesim.cluster.submission import Submission
     from ridgesim.sweeps import Sweep
 
+    given = dict(sorted(named.items())) | {"cpus-per-task": str(cpus or "")}
+    chosen = {name: value for name, value in given.items() if value} | dict(map(parse, extra))
     sweep = Sweep.open(config, out)
-    folder, missing = sweep.folder, sweep.missing(shards)
-    wanted = [k for k, units in enumerate(missing) if units]
-    if named["mem"]:
-        every = [unit for units in missing for unit in units]
-        sweep.place(every, 1, 0).within(2**20 * slurm.megabytes(named["mem"]))
-    given = [*sorted(named.items()), ("cpus-per-task", str(cpus or ""))]
-    chosen = [(key, value) for key, value in given if value] + list(map(slurm.parse_option, extra))
-    name = slurm.job_name(folder.root, record.describe(sweep.study, shards)["rows_id"], shards)
-    snapshot, root, logs = map(Path.resolve, (folder.snapshot(name), folder.root, folder.logs))
-    submission = slurm.Submission(name, snapshot, root, logs, shards, chosen, throttle)
-    merging = submission.merge_script([])  # Any bad option shows here, before a file is written.
+    submission = Submission(sweep, shards, chosen, throttle)
     if dry_run:
-        click.echo(f"{submission.array_script(wanted)}\n{merging}" if wanted else merging, nl=False)
+        click.echo(submission.text, nl=False)
         return
-
-    queue = slurm.queue(root)
-    record.save(record.begin(sweep.study, shards, folder), folder, snapshot)
-    logs.mkdir(exist_ok=True)
-    if older := sorted({entry.job for entry in queue if not entry.name.startswith(name)}):
-        click.echo(f"An earlier config is still queued here. To stop it: scancel {' '.join(older)}")
-    queued = {entry.shard: entry.job for entry in queue if entry.name == name}
-    arrays = sorted(set(queued.values()))
-    if waiting := [k for k in wanted if k in queued]:
-        click.echo(f"Shards already in the queue: {slurm.spans(waiting)}.")
-    if wanted := [k for k in wanted if k not in queued]:
-        arrays.append(slurm.sbatch(submission.array_script(wanted)))
-        click.echo(f"Submitted job {arrays[-1]}, for shards: {slurm.spans(wanted)}.")
-    if wanted or not any(entry.shard is None and entry.name.startswith(name) for entry in queue):
-        click.echo(f"Submitted job {slurm.sbatch(submission.merge_script(arrays))}, to merge.")
-    click.echo(f"Logs: {folder.logs}\nProgress: {report.command('status', sweep)}")
+    for line in submission.send():
+        click.echo(line)
+    click.echo(f"Logs: {sweep.folder.logs}\nProgress: {report.command('status', sweep.folder)}")
 
 
 @click.command()
@@ -83,12 +62,11 @@ def status(folder: Path) -> None:
     """
     from ridgesim.cli import report
     from ridgesim.store.folder import Folder
-    from ridgesim.sweeps import Sweep
+    from ridgesim.store.standing import Standing
 
-    sweep, shards = Sweep.started_in(Folder(folder))
-    missing = sweep.missing(shards)
-    click.echo(report.standing(sweep, missing, shards))
-    click.echo(report.next_step(sweep, any(missing)))
+    standing = Standing.of(home := Folder(folder))
+    click.echo(report.draws_done(standing))
+    click.echo(report.next_step(home, standing))
 
 
 @click.command()
@@ -100,10 +78,16 @@ def merge(folder: Path) -> None:
     """
     from ridgesim.cli import report
     from ridgesim.store.folder import Folder
+    from ridgesim.store.standing import Standing
     from ridgesim.sweeps import Sweep
 
-    sweep, shards = Sweep.started_in(Folder(folder))
-    if any(missing := sweep.missing(shards)):
-        standing = report.standing(sweep, missing, shards)
-        raise RunError(f"the sweep is incomplete. {standing}\nRun or submit what is missing first.")
-    click.echo(report.finished(sweep.finish(shards), sweep.folder))
+    standing = Standing.of(home := Folder(folder))
+    if standing.mergeable:
+        sweep = Sweep.started_in(home)
+        sweep.place([], 1, sweep.table_memory(whole=False)).checked()
+        click.echo(report.finished(sweep.finish(sweep.saved_results(), standing.shards), home))
+    elif standing.built:
+        click.echo("The tables are already built, and there is no saved work to merge.")
+    else:
+        done = report.draws_done(standing)
+        raise RunError(f"the sweep is incomplete. {done}\nRun or submit what is missing first.")

@@ -19,11 +19,13 @@ def plot(folder: Path) -> None:
     from ridgesim.plots.figures import draw_sweep
     from ridgesim.store import tables
     from ridgesim.store.folder import Folder
+    from ridgesim.store.outputs import Outputs
 
     home = Folder(folder)
     summary, record = tables.read(home, home.summary)
     key = record["config"].get("plot")
-    names = draw_sweep(home, summary, key and Node(key, "plot", str(home.record)))
+    outputs = Outputs(home, record["rows_id"])
+    names = draw_sweep(outputs, summary, key and Node(key, "plot", str(home.record)))
     click.echo(report.pictures(home, *names))
 
 
@@ -43,14 +45,21 @@ def rates(folder: Path) -> None:
     from ridgesim.plots.layout import Layout
     from ridgesim.store import tables
     from ridgesim.store.folder import RATES, Folder
+    from ridgesim.store.outputs import Outputs, claim
 
     home = Folder(folder)
     summary, record = tables.read(home, home.summary)
     fitted = api.rates(folder)
-    home.claim(home.table(RATES), *home.pictures(RATES))
-    tables.write(home, home.table(RATES), [pa.Table.from_pandas(fitted)], record)
+    outputs = Outputs(home, record["rows_id"])
+    claim(home, home.table(RATES), *home.pictures(RATES))
+    tables.write(outputs, home.table(RATES), [pa.Table.from_pandas(fitted)], record)
     rows = (*(of(quantity, "rms_error") for quantity in QUANTITIES), "risk")
-    draw(home, RATES, summary[summary["trials"] > 0], Layout("n", rows, xscale="log", yscale="log"))
+    draw(
+        outputs,
+        RATES,
+        summary[summary["trials"] > 0],
+        Layout("n", rows, xscale="log", yscale="log"),
+    )
     click.echo(
         f"{report.slopes(fitted)}\n\nTable:   {home.table(RATES)}\n{report.pictures(home, RATES)}"
     )

@@ -7,14 +7,18 @@ import pandas as pd
 import pyarrow as pa
 
 from ridgesim.cli.text import aligned, counted
+from ridgesim.cluster import slurm
+from ridgesim.cluster.options import spans
 from ridgesim.columns import CURVE, QUANTITIES, of
 from ridgesim.errors import RunError
-from ridgesim.model import Data
-from ridgesim.runner import slurm, tasks
+from ridgesim.machine import in_bytes
+from ridgesim.model import Data, Eigenvalues
+from ridgesim.runner import tasks
 from ridgesim.runner.estimate import wall_seconds
-from ridgesim.runner.resources import Allocation, in_bytes
+from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Unit
-from ridgesim.store.folder import FIGURE, RATIO, Folder, is_ours
+from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
+from ridgesim.store.standing import Standing
 from ridgesim.sweeps import Sweep
 from ridgesim.tables.keys import telling
 
@@ -26,8 +30,8 @@ def curve_keys(table: pd.DataFrame) -> list[str]:
     return telling(table, sorted(CURVE, key="case".__eq__))
 
 
-def command(name: str, sweep: Sweep) -> str:
-    return shlex.join(["ridgesim", name, str(sweep.folder.root)])
+def command(name: str, folder: Folder) -> str:
+    return shlex.join(["ridgesim", name, str(folder.root)])
 
 
 def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
@@ -39,8 +43,12 @@ def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
         for spectrum in spectra
         if isinstance(spectrum, Data)
     ]
-    points = sum(len(block.points) for block in sweep.grid.blocks)
-    words = [counted(points, "grid point")]
+    lines += [
+        f"{spectrum.label}: {counted(dropped, 'value')} of round-off taken as zero."
+        for spectrum in spectra
+        if isinstance(spectrum, Eigenvalues) and (dropped := spectrum.round_off_count)
+    ]
+    words = [counted(sweep.study.points, "grid point")]
     if every := tasks.count(tasks.everything(sweep.jobs)):
         whose = f" in shard {shard[0]}/{shard[1]}" if shard else ""
         left = f"{tasks.count(units):,} of {counted(every, 'draw')} to do{whose}"
@@ -55,7 +63,7 @@ def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
         f"Columns drawn: {ends}\n"
         f"Workers: {allocation.workers}, with {counted(allocation.threads, 'BLAS thread')} each\n"
         f"Estimated time: {wall_seconds(sweep.jobs, units, allocation):,.0f} s\n"
-        f"Estimated peak memory: {in_bytes(allocation.peak)}"
+        f"Estimated peak memory: {in_bytes(sweep.peak_memory(allocation.memory))}"
     )
 
 
@@ -91,35 +99,32 @@ def _numbers(form: str, spread_form: str, value: float, *spread: float) -> str:
 
 
 def pictures(folder: Folder, *names: str) -> str:
-    first, *others = [path for name in names for path in folder.pictures(name) if is_ours(path)]
+    first, *others = [path for name in names for path in folder.pictures(name) if is_marked(path)]
     return f"Figures: {', '.join([str(first), *(path.name for path in others)])}"
 
 
-def standing(sweep: Sweep, missing: list[list[Unit]], shards: int | None) -> str:
-    every, left = tasks.count(tasks.everything(sweep.jobs)), sum(map(tasks.count, missing))
-    done = f"{every - left:,} of {every:,} draws are done"
+def draws_done(standing: Standing) -> str:
+    left = sum(map(tasks.count, standing.missing))
+    done = f"{standing.draws - left:,} of {standing.draws:,} draws are done"
     if not left:
         return f"{done}."
-    if not shards:
+    if not standing.shards:
         return f"{done}, and {left:,} missing."
-    numbers = [k for k, units in enumerate(missing) if units]
-    listed = ", ".join(map(str, numbers)) if len(numbers) <= SHOWN else slurm.spans(numbers)
-    return f"{done}, and {left:,} missing.\nMissing shards: {listed} (of {shards})."
+    numbers = [k for k, units in enumerate(standing.missing) if units]
+    listed = ", ".join(map(str, numbers)) if len(numbers) <= SHOWN else spans(numbers)
+    return f"{done}, and {left:,} missing.\nMissing shards: {listed} (of {standing.shards})."
 
 
-def next_step(sweep: Sweep, unfinished: bool) -> str:
-    folder = sweep.folder
-    submitted = folder.logs.is_dir()
+def next_step(folder: Folder, standing: Standing) -> str:
+    unfinished = any(standing.missing)
     with suppress(RunError):  # Slurm may be out of reach from here, and the files tell enough.
-        if submitted and (queue := slurm.queue(folder.root)):
+        if queue := slurm.queue(folder):
             return f"Slurm has {counted(len(queue), 'job')} waiting or running for this folder."
-        if submitted and unfinished:
+        if unfinished and folder.jobs.is_dir():
             return f"Nothing is queued. See the logs in {folder.logs}, and submit the config again."
     if unfinished:
         return "Unless it is still running, run the config again to finish it."
-    if folder.summary.exists() and folder.trials.exists():
-        return "The tables are built."
-    return f"Next: {command('merge', sweep)}"
+    return "The tables are built." if standing.built else f"Next: {command('merge', folder)}"
 
 
 def slopes(fitted: pd.DataFrame) -> str:

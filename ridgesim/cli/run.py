@@ -1,7 +1,8 @@
 """`run` and `example`."""
 
+import os
 import re
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -39,36 +40,36 @@ def run(
     Example: ridgesim run mine.yaml --out results/first
     """
     from ridgesim.cli import report
-    from ridgesim.runner import backends, resources, slurm, tasks
-    from ridgesim.store import record
+    from ridgesim.cluster.script import SAVED
+    from ridgesim.runner import backends
     from ridgesim.store.folder import Folder
-    from ridgesim.sweeps import ROW_BYTES, Sweep
+    from ridgesim.sweeps import Sweep
 
     sweep, (index, shards) = Sweep.open(config, out), shard or (0, None)
     units = sweep.missing(shards)[index]
-    where = sweep.place([] if scheduler else units, jobs, 0 if shard else ROW_BYTES)
+    tables = 0 if shard else sweep.table_memory(whole=False)
+    here = sweep.place([] if scheduler else units, jobs, tables)
     click.echo(report.size(sweep, units, shard))
     if dry_run:
-        click.echo(report.forecast(sweep, units, where))
-    where.within(resources.memory())
+        click.echo(report.forecast(sweep, units, here))
+    here.checked()
     if dry_run:
         return
 
-    def progressed() -> bool:
-        return tasks.count(sweep.missing(shards)[index]) < tasks.count(units)
+    def saved() -> None:
+        if SAVED in os.environ:
+            Path(os.environ[SAVED]).touch()
 
-    with ExitStack() as stack:
-        client = scheduler and stack.enter_context(backends.connect(scheduler))
+    with backends.connect(scheduler) if scheduler else nullcontext(here) as where:
         # `submit` made its config the current one. A late job must not undo a newer one.
         if not Folder.is_snapshot(config):
-            record.begin(sweep.study, shards, sweep.folder)
-        if shard:
-            stack.enter_context(slurm.requeueing(progressed))
-        sweep.compute(units, client or where)
+            sweep.begin(shards)
+        sweep.compute(units, where, saved)
     if shard:
-        click.echo(f"Shard {index}/{shards} is done. After all: {report.command('merge', sweep)}")
+        merge = report.command("merge", sweep.folder)
+        click.echo(f"Shard {index}/{shards} is done. After all: {merge}")
     else:
-        click.echo(report.finished(sweep.finish(), sweep.folder))
+        click.echo(report.finished(sweep.finish(sweep.saved_results()), sweep.folder))
 
 
 @click.command()

@@ -72,15 +72,19 @@ def path(out: Path, **texts: str) -> None:
 
     from ridgesim.cli import report
     from ridgesim.cli.text import aligned
+    from ridgesim.model.kind import digest
     from ridgesim.paper import interpolating_path
     from ridgesim.plots.path import draw_path
     from ridgesim.store import record, tables
     from ridgesim.store.folder import PATH, Folder
+    from ridgesim.store.outputs import Outputs, claim
 
     folder, given = Folder(out), {key: _value(key, text) for key, text in texts.items()}
-    folder.claim(folder.table(PATH), *folder.pictures(PATH))
+    claim(folder, folder.table(PATH), *folder.pictures(PATH))
     table = interpolating_path(**given)
-    tables.write(folder, folder.table(PATH), [pa.Table.from_pandas(table)], record.stamp(given))
-    draw_path(folder, table)
+    outputs = Outputs(folder, digest(sorted(given.items())))
+    stamp = record.stamp(given, outputs.owner)
+    tables.write(outputs, folder.table(PATH), [pa.Table.from_pandas(table)], stamp)
+    draw_path(outputs, table)
     click.echo(aligned(table, most=5))
     click.echo(f"\nTable:   {folder.table(PATH)}\n{report.pictures(folder, PATH)}")

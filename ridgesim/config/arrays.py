@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ridgesim.config.document import Node
-from ridgesim.config.files import read_table, tidied
+from ridgesim.config.files import read_table, require_room, tidied
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.empirical import Data, Eigenvalues
 from ridgesim.model.kind import Kind
@@ -40,6 +40,8 @@ def array_parameters(
                 sources[key] = replace(source, key=f"{source.key}: {text}")
             else:
                 data[key] = source.plain
+        with sources[key].blamed():
+            require_room(getattr(data[key], "size", 0), cls.working_copies - 1)
     if cls is Eigenvalues and len(data) == 1 and (levels := _levels(data[main])):
         data, sources = levels, dict.fromkeys(levels, sources[main])
     if "name" in entries:
@@ -65,7 +67,8 @@ def _named(text: str, source: Node, key: str, cls: type[Kind], features: Any) ->
             return {"features": rest, "target": features.iloc[:, found]}
         if not path.is_file():
             raise InputError(unknown("target column or file", text, headings[:50]))
-    return {key: read_table(path, features=key == "features", zero_first=cls is Eigenvalues)}
+    uses = {"features": key == "features", "zero_first": cls is Eigenvalues}
+    return {key: read_table(path, cls.working_copies, **uses)}
 
 
 def _levels(table: Any) -> dict[str, Any]:

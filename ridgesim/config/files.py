@@ -1,14 +1,18 @@
 """Reading a table of numbers from a file. Nothing is ever unpickled."""
 
 import csv
+import math
 import re
 import zipfile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from ridgesim import machine
 from ridgesim.config.text import read_text
 from ridgesim.errors import InputError
 from ridgesim.model.kind import matrix
@@ -17,8 +21,10 @@ UNNAMED = ("0", "X", "row", "Row", "no", "No")
 IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 
 
-def read_table(path: Path, features: bool = False, zero_first: bool = False) -> pd.DataFrame:
-    """The file's numbers.
+def read_table(
+    path: Path, copies: float, features: bool = False, zero_first: bool = False
+) -> pd.DataFrame:
+    """The file's numbers. It is refused unread if it says that `copies` of them cannot fit.
 
     What is ambiguous depends on their use. `features` have any number of columns, so an extra one
     would go unseen. With `zero_first`, an extra zero at the start changes nothing.
@@ -26,12 +32,14 @@ def read_table(path: Path, features: bool = False, zero_first: bool = False) -> 
     suffix = path.suffix.lower()
     try:
         if suffix in (".npy", ".npz"):
-            return _read_numpy(path)
+            return _read_numpy(path, copies)
         if suffix in (".csv", ".tsv", ".txt"):
             return tidied(read_text(path, zero_first), features)
         if suffix in (".parquet", ".pq"):
-            return tidied(pd.read_parquet(path), features)
+            return tidied(_read_parquet(path, copies), features)
         raise InputError("the name must end in .npy, .npz, .csv, .tsv, .txt or .parquet")
+    except MemoryError:
+        raise InputError(f"{path}: its numbers do not fit in memory") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: the text is not UTF-8: save it as CSV UTF-8") from None
     except (
@@ -45,12 +53,35 @@ def read_table(path: Path, features: bool = False, zero_first: bool = False) -> 
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _read_numpy(path: Path) -> pd.DataFrame:
+def require_room(values: int, copies: float) -> None:
+    machine.require_memory(8 * copies * values, f"working with its {values:,} values")
+
+
+def _read_parquet(path: Path, copies: float) -> pd.DataFrame:
+    with path.open("rb") as file:  # pyarrow would take a path with a colon for a URI.
+        table = pq.ParquetFile(file)
+        require_room(table.metadata.num_rows * table.metadata.num_columns, copies)
+        return table.read(use_pandas_metadata=True).to_pandas()
+
+
+def _declared_values(file: IO[bytes]) -> int:
+    """How many values the header of a .npy file claims, or more if each is over 8 bytes."""
+    npy = np.lib.format
+    first = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+    file.seek(0)
+    return math.prod(shape) * math.ceil(dtype.itemsize / 8)
+
+
+def _read_numpy(path: Path, copies: float) -> pd.DataFrame:
     with path.open("rb") as file:
         if not zipfile.is_zipfile(path):
-            return pd.DataFrame(
-                matrix(np.lib.format.read_array(file, allow_pickle=False)), copy=False
-            )
+            require_room(_declared_values(file), copies)
+            array = np.lib.format.read_array(file, allow_pickle=False)
+            return pd.DataFrame(matrix(array), copy=False)
+        with zipfile.ZipFile(path) as archive:
+            members = map(archive.open, archive.namelist())
+            require_room(sum(map(_declared_values, members)), copies)
         arrays = dict(np.load(file, allow_pickle=False))
     if len(arrays) == 1:
         return pd.DataFrame(matrix(*arrays.values()), copy=False)

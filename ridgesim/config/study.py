@@ -1,7 +1,7 @@
 """A study: a config, checked and with its defaults filled in."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ from ridgesim.config import axes
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.model import Design, Penalty, Signal, Spectrum
-from ridgesim.model.kind import LARGEST_SIZE, Kind, number, whole
+from ridgesim.model.kind import LARGEST_SIZE, Kind, number, text, whole
 from ridgesim.theory.diagnostics import GROUPS, Diagnostics
 
 REQUIRED = ("spectrum", "signal", "n")
@@ -49,11 +49,30 @@ class Case:
     origins: dict[object, Node] = field(repr=False)
     """Where each kind, and each key, was given."""
 
+    @property
+    def points(self) -> int:
+        models = len(self.spectra) * len(self.signals) * len(self.designs)
+        return models * len(self.penalties) * len(self.n) * max(len(self.tau), 1)
+
+    @property
+    def kinds(self) -> dict[str, Sequence[Kind]]:
+        return {"spectrum": self.spectra, "signal": self.signals, "design": self.designs}
+
 
 @dataclass(frozen=True)
 class Study:
     cases: list[Case]
     plot: Node | None
+
+    @property
+    def points(self) -> int:
+        return sum(case.points for case in self.cases)
+
+    @property
+    def inputs(self) -> set[Kind]:
+        """The spectra and signals that hold a user's arrays."""
+        kinds = (kind for case in self.cases for kind in (*case.spectra, *case.signals))
+        return {kind for kind in kinds if kind.arrays}
 
 
 def read_study(root: Node) -> Study:
@@ -69,7 +88,7 @@ def read_study(root: Node) -> Study:
         for key in REQUIRED:
             if key not in entries:
                 raise node.error(f"the required key {key} is missing")
-        name = str(own["name"].plain) if "name" in own else f"case {position}"
+        name = text(own["name"].plain) if "name" in own else f"case {position}"
         if name in (earlier for earlier, _, _ in pending):
             raise own.get("name", node).error(f"two cases are named {name!r}")
         found = _axes(entries)

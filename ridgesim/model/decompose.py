@@ -3,31 +3,15 @@
 Rank is judged on standardised columns, so that a feature in small units is not taken for noise.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ridgesim import linalg
 from ridgesim.errors import InputError
-from ridgesim.floats import EPS, Array, first
+from ridgesim.model.eigenbasis import Factors, factor
 from ridgesim.model.precision import Stored, column_precision, precision, round_off
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import EPS, Array, first
 
 LARGEST = 1e150
-
-
-@dataclass(frozen=True)
-class Factors:
-    """Σ = vectors·diag(values)·vectorsᵀ, and for a table its whitened rows.
-
-    `root` is diag(√values)·vectorsᵀ and `dual` a right inverse of it. They are formed from the
-    standardised columns, so each feature keeps its digits however small its units.
-    """
-
-    values: Array
-    vectors: Array
-    root: Array
-    dual: Array
-    scores: Array | None
 
 
 def _correlations(stored: Stored) -> tuple[Array, Array]:
@@ -75,7 +59,7 @@ def covariance_root(stored: Stored) -> Array:
 def factor_covariance(stored: Stored) -> Factors:
     scales, values, vectors = _definite(stored)
     kept = values > 4 * max(precision(stored) * np.linalg.norm(values), -values[0])
-    return _factor_root(scales, vectors[:, kept] * np.sqrt(values[kept]))
+    return factor(scales, vectors[:, kept] * np.sqrt(values[kept]))
 
 
 def factor_table(stored: Stored) -> Factors:
@@ -86,30 +70,19 @@ def factor_table(stored: Stored) -> Factors:
     scales = linalg.column_norms(table) / count
     scales[scales <= 4 * np.finfo(stored.dtype).eps * sizes] = 0
     divisors = np.where(scales > 0, scales, np.inf)
-    left, singular, right = np.linalg.svd(table / divisors / count, full_matrices=False)
+    table /= divisors * count
+    left, singular, right = linalg.svd(table)
+    del table
+    left *= count
     # A direction's noise is that of the stored digits along it, and that of the SVD. Rounding that
     # is only inferred never counts for more than 1e-5 of a column's spread.
     certain, inferred = np.finfo(stored.dtype).eps, column_precision(stored)
     digits = np.maximum(certain * sizes / divisors, np.minimum(inferred * sizes / divisors, 1e-5))
     kept = singular > 4 * np.linalg.norm(right * digits, axis=1) + 64 * EPS * singular[0]
-    return _factor_root(scales, right[kept].T * singular[kept], left[:, kept] * count)
+    return factor(scales, right[kept].T * singular[kept], left if kept.all() else left[:, kept])
 
 
 def _widened(stored: Stored, limit: float) -> Array:
     if float(np.abs(stored).max()) > limit:
         raise InputError(f"values above {limit:g} would overflow float64: rescale them")
     return stored.astype(float)
-
-
-def _factor_root(scales: Array, unit: Array, rows: Array | None = None) -> Factors:
-    """Factor Σ, given its deviations and a root of its correlations with orthogonal columns."""
-    if not unit.size:
-        raise InputError("no feature varies, so the covariance is zero")
-    graded = scales.max() > 1e4 * scales[scales > 0].min()
-    vectors, singular, right = linalg.svd(scales[:, None] * unit, graded)
-    vectors[scales == 0] = 0
-    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(singular))])
-    turn = right.T * signs
-    dual = unit / np.square(unit).sum(axis=0) @ turn / np.where(scales > 0, scales, np.inf)[:, None]
-    scores = None if rows is None else rows @ turn
-    return Factors(singular**2, vectors * signs, (unit @ turn).T * scales, dual, scores)

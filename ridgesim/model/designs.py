@@ -8,10 +8,10 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ridgesim.errors import InputError
-from ridgesim.floats import Array
 from ridgesim.model.empirical import Data
 from ridgesim.model.kind import Kind, Number
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.numerics.floats import Array
 
 Freedom = Annotated[Number, Field(gt=2)]
 
@@ -19,8 +19,6 @@ Freedom = Annotated[Number, Field(gt=2)]
 class Design(Kind):
     """Independent symmetric coordinates, with each row then scaled if `scales_rows`."""
 
-    gaussian: ClassVar[bool] = False
-    """Whether the coordinates, before any row scale, are standard normal."""
     scales_rows: ClassVar[bool] = False
     finite: ClassVar[bool] = False
     """Whether d must be finite."""
@@ -30,6 +28,11 @@ class Design(Kind):
     def fill(self, rng: Generator, out: Array) -> None:
         """Draw coordinates into the contiguous array `out`."""
         raise NotImplementedError
+
+    @property
+    def gaussian(self) -> bool:
+        """Whether the coordinates, before any row scale, are standard normal."""
+        return type(self).fill is Gaussian.fill
 
     @property
     def kurtosis(self) -> float | None:
@@ -68,7 +71,6 @@ class Gaussian(Design):
     """Independent standard normal coordinates."""
 
     kind = "gaussian"
-    gaussian = True
 
     def fill(self, rng: Generator, out: Array) -> None:
         rng.standard_normal(out=out)

@@ -6,17 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgesim.errors import InputError
-from ridgesim.floats import HUGE, TINY, Array, Indices, first
-from ridgesim.model.decompose import Factors, factor_covariance, factor_table
-from ridgesim.model.kind import LARGEST_SIZE, Matrix, Vector, show
-from ridgesim.model.precision import drop_round_off
+from ridgesim.model.decompose import factor_covariance, factor_table
+from ridgesim.model.eigenbasis import ROTATION_NOISE, Factors
+from ridgesim.model.kind import LARGEST_SIZE, Matrix, Name, Vector, show
+from ridgesim.model.precision import drop_round_off, solver_noise
 from ridgesim.model.spectrum import Projection, Spectrum, Steps
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
+
+NULL_SHARE = 1e-12
+"""Less than this share of ‖β‖² outside Σ's range is the rounding of numbers printed to 6 digits."""
 
 
 class Listed(Spectrum):
     """A spectrum that is held as numbers. `name` stands for them in labels."""
 
-    name: str | None = None
+    name: Name | None = None
 
     @property
     def levels(self) -> Steps:
@@ -79,8 +84,16 @@ class Eigenvalues(Listed):
     @cached_property
     def _order(self) -> Indices:
         """The rows that hold positive eigenvalues, largest first."""
-        rows = np.flatnonzero((drop_round_off(self.values) > 0) & (self._counts > 0))
+        values = drop_round_off(self.values)
+        if self.multiplicities is None:  # With them the values are a model, not a solver's output.
+            values = np.where(solver_noise(values), 0, values)
+        rows = np.flatnonzero((values > 0) & (self._counts > 0))
         return rows[np.argsort(-self.values[rows], kind="stable")]
+
+    @property
+    def round_off_count(self) -> int:
+        """How many of the values are not zero, and are taken as zero."""
+        return int(np.count_nonzero(self.values[self._counts > 0])) - len(self._order)
 
     @cached_property
     def levels(self) -> Steps:
@@ -131,7 +144,18 @@ class Rotated(Listed):
         padded = np.pad(values, (0, len(self.basis) - len(values)))
         inside = padded @ self.basis
         outside = padded - self.basis @ inside
-        return Projection(Steps(inside), float(outside @ outside))
+        inside[np.abs(inside) < self._rotation_error(padded)] = 0
+        null = float(outside @ outside)
+        return Projection(Steps(inside), null if null > NULL_SHARE * (values @ values) else 0.0)
+
+    def _rotation_error(self, coefficients: Array) -> Array:
+        """A bound on what rounding adds to the coefficients' part along each eigenvector.
+
+        An eigenvector has only a small entry, with a small error, for a feature of another scale.
+        """
+        ratios = linalg.column_norms(self.factors.root)[:, None] / np.sqrt(self.factors.values)
+        overlap = np.minimum(ratios, 1) / np.maximum(ratios, 1)
+        return ROTATION_NOISE / 10 * linalg.column_norms(coefficients[:, None] * overlap)
 
 
 class Covariance(Rotated):

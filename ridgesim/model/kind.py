@@ -1,6 +1,7 @@
 """What spectra, signals, designs and penalties share: checked parameters, a label, an identity."""
 
 import hashlib
+import itertools
 import math
 import re
 import reprlib
@@ -16,6 +17,7 @@ from ridgesim.errors import InputError, unknown
 
 LARGEST_SIZE = 1e200
 """The largest n, and the largest finite d."""
+_serials = itertools.count()
 
 
 def number(value: object) -> float:
@@ -82,6 +84,11 @@ def matrix(value: object) -> NDArray[np.floating]:
     return np.ascontiguousarray(array if array.ndim == 2 else array.reshape(-1, 1))
 
 
+def text(value: object) -> str:
+    """Text that any file can hold. The stray bytes of a file's name become escapes."""
+    return str(value).encode(errors="backslashreplace").decode()
+
+
 Number = Annotated[float, BeforeValidator(number)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
@@ -89,6 +96,7 @@ Whole = Annotated[float, BeforeValidator(whole)]
 Dimension = Annotated[float, BeforeValidator(dimension)]
 Vector = Annotated[Any, BeforeValidator(vector)]
 Matrix = Annotated[Any, BeforeValidator(matrix)]
+Name = Annotated[str, BeforeValidator(text)]
 
 
 def show(value: object) -> str:
@@ -121,6 +129,11 @@ class Kind(BaseModel):
     """The parameters that hold data, not axes. A config's `file` fills the first."""
     counts: ClassVar[tuple[str, ...]] = ("d", "k")
     """The parameters whose ranges are rounded."""
+    held_copies: ClassVar[float] = 3
+    working_copies: ClassVar[float] = 9
+    """Memory in multiples of the `arrays`, as measured: during a run, and while they are read."""
+    serial: ClassVar[int]
+    """Counts the classes as they are defined. Of two with one name, the later is meant."""
 
     def __init__(self, **parameters: Any) -> None:
         fields = type(self).model_fields
@@ -144,12 +157,37 @@ class Kind(BaseModel):
         """Refuse parameters that are valid alone but not together."""
 
     @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """A user's class that sets no `kind` goes by its own name, never by its parent's."""
+        cls.serial = next(_serials)
+        if "kind" not in vars(cls) and not cls.built_in():
+            cls.kind = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    def built_in(cls) -> bool:
+        return cls.__module__.startswith("ridgesim.")
+
+    @classmethod
     def kinds(cls) -> dict[str, Any]:
         """Every kind below this class, by name. Defining a class is all it takes to add one."""
         found = {cls.kind: cls} if "kind" in vars(cls) else {}
         for child in cls.__subclasses__():
-            found |= child.kinds()
+            for name, kind in child.kinds().items():
+                found[name] = max(kind, found.get(name, kind), key=lambda kind: kind.serial)
         return found
+
+    @classmethod
+    def working_bytes(cls, array_bytes: float) -> float:
+        """The memory that reading and preparing arrays of this size takes, beyond what is held."""
+        return (cls.working_copies - cls.held_copies) * array_bytes
+
+    @property
+    def array_bytes(self) -> float:
+        return 8.0 * sum(np.size(self.parameters.get(name, ())) for name in self.arrays)
+
+    @property
+    def held_bytes(self) -> float:
+        return self.held_copies * self.array_bytes
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -184,7 +222,11 @@ class Kind(BaseModel):
         return digest(self.kind, *(part for item in items for part in item))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Kind) and self.identity == other.identity
+        return (
+            isinstance(other, Kind)
+            and type(other) is type(self)
+            and self.identity == other.identity
+        )
 
     def __hash__(self) -> int:
         return hash(self.identity)

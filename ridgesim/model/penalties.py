@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.floats import HUGE, TINY, Array
 from ridgesim.model.kind import Kind, NonNegative, Number, show
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.numerics.floats import HUGE, TINY, Array
 
 
 class Penalty(Kind):

@@ -6,11 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgesim.errors import InputError
-from ridgesim.floats import Array, first
+from ridgesim.numerics.floats import EPS, Array, first
 
 Stored = NDArray[np.floating[Any]]
 """Numbers at the precision in which the user kept them."""
 SINGLE = float(np.finfo(np.float32).eps)
+GAP = 1e3
+"""The least ratio between the smallest true eigenvalue and an eigensolver's noise."""
+CLIFF = 3
+"""A smooth spectrum's step in log σ is never this many times the step beside it."""
+TYPED_DIGITS = 3
+"""An eigensolver's noise is hardly ever written with so few significant digits."""
+REGULAR_RUN = 12
+"""So many values of noise never fall in steadily growing or shrinking steps, as formulas do."""
 
 
 def column_precision(table: Stored) -> Array:
@@ -51,6 +59,41 @@ def drop_round_off(values: Stored) -> Stored:
     noise = round_off(values) * float(values.max())
     if (row := first(values < -noise)) is not None:
         raise InputError(f"eigenvalue {values[row]:g} in row {row + 1} is negative", "values")
-    faint = values <= min(noise, -1e3 * float(values.min()))
-    apart = values[~faint].min() > 1e3 * float(np.abs(values[faint]).max())
+    faint = values <= min(noise, -GAP * float(values.min()))
+    apart = values[~faint].min() > GAP * float(np.abs(values[faint]).max())
     return np.where(faint if apart else values < 0, 0, values)
+
+
+def solver_noise(values: Stored) -> NDArray[np.bool_]:
+    """Which non-negative values are zeros that a solver left positive, as an SVD always does.
+
+    They start at about the solver's precision times the largest value, below a cliff.
+    """
+    single = precision(values) >= SINGLE
+    for eps in (EPS, SINGLE) if single else (EPS,):
+        ceiling = 8 * eps * len(values) ** 0.5 * float(values.max())
+        below = (values > 0) & (values <= ceiling)
+        if not below.any() or below.sum() == np.count_nonzero(values):
+            continue
+        small, large = (np.sort(values[side].astype(float)) for side in (below, values > ceiling))
+        at_precision = small[-1] > eps / GAP * large[-1]
+        if at_precision and _is_cliff(small, large) and not _is_deliberate(small):
+            return below
+    return np.zeros(len(values), bool)
+
+
+def _is_cliff(small: Array, large: Array) -> bool:
+    """Whether the step between two increasing sets of values is wide, and unlike its neighbours."""
+    step = np.log(large[0] / small[-1])
+    beside = [*np.diff(np.log(np.unique(small)[-2:])), *np.diff(np.log(np.unique(large)[:2]))]
+    return bool(step > np.log(GAP) and step > CLIFF * min(beside, default=0))
+
+
+def _is_deliberate(small: Array) -> bool:
+    """Whether these increasing values were typed, or come from a formula."""
+    some = small[:: max(1, len(small) // 100)]
+    rounded = [float(f"{value:.{TYPED_DIGITS}g}") for value in some]
+    bends = np.diff(np.log(small[-4 * REGULAR_RUN :]), 2)
+    steady = (bends > -10 * SINGLE).all() or (bends < 10 * SINGLE).all()
+    typed = np.allclose(some, rounded, rtol=SINGLE, atol=0)
+    return bool(typed or (len(small) >= REGULAR_RUN and steady))

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgesim.floats import TINY, Array
-from ridgesim.model.measure import ORDER, SPAN, Measure
 from ridgesim.model.spectrum import LAST_INDEX, Spectrum, Steps
+from ridgesim.numerics.floats import TINY, Array
+from ridgesim.numerics.measure import ORDER, SPAN, Measure
 
 DOUBLINGS = 2.0 ** np.arange(math.log2(LAST_INDEX))
 
@@ -31,6 +31,8 @@ class Series:
     stop: float = math.inf
     log_scale: float = 0.0
     factors: Steps | None = None
+    null: bool = False
+    """Whether a signal's β also has a part in Σ's null space, which no term shows."""
 
     @property
     def length(self) -> float:

@@ -1,17 +1,18 @@
 """The signals β. Each becomes, on a given spectrum, the series of its bᵢ² = σᵢβᵢ²."""
 
 import math
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from ridgesim.errors import InputError
-from ridgesim.floats import HUGE, TINY, Array
-from ridgesim.model.empirical import Data
-from ridgesim.model.kind import Kind, NonNegative, Number, Vector, Whole, show
+from ridgesim.model.empirical import NULL_SHARE, Data
+from ridgesim.model.kind import Kind, Name, NonNegative, Number, Vector, Whole, show
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
+from ridgesim.numerics.floats import HUGE, TINY, Array
 
 Order = Annotated[Number, Field(ge=-100, le=100)]
 
@@ -66,7 +67,7 @@ class Signal(Kind):
             raise InputError(f"{where} {size}, so its {key} cannot be set", key)
         if log_power > -math.inf and not math.log(TINY) < log_power + shift < math.log(HUGE):
             raise InputError(f"βᵀΣβ of {where} is outside the range of float64")
-        return series.scaled(shift)
+        return replace(series.scaled(shift), null=self.null_part(spectrum) > 0)
 
 
 class TopK(Signal):
@@ -112,7 +113,7 @@ class Coefficients(Signal):
     arrays = ("values",)
     values: Vector
     scale: Literal["function"] | None = None
-    name: str | None = None
+    name: Name | None = None
 
     def check(self) -> None:
         super().check()
@@ -125,7 +126,7 @@ class Coefficients(Signal):
     def shape(self, spectrum: Spectrum) -> Series:
         values = self.values.astype(float)
         projection = spectrum.project(values)
-        if self.scale and projection.null > 1e-12 * (values @ values):
+        if self.scale and projection.null > NULL_SHARE * (values @ values):
             raise InputError("Σ^(1/2)β cannot have a part where the eigenvalues are zero", "values")
         steps = projection.coefficients
         last = int(np.flatnonzero(steps.values).max(initial=0))

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from ridgesim.errors import InputError
-from ridgesim.floats import Array
 from ridgesim.model.kind import Dimension, NonNegative, Number, Positive
 from ridgesim.model.spectrum import LAST_INDEX, Spectrum, Steps, power_remainder
+from ridgesim.numerics.floats import Array
 
 Exponent = Annotated[NonNegative, Field(le=1000)]
 

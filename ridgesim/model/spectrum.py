@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgesim.errors import InputError
-from ridgesim.floats import TINY, Array, Indices
 from ridgesim.model.kind import Kind, show
+from ridgesim.numerics.floats import TINY, Array, Indices
 
 LAST_INDEX = 2.0**900
 """Sums run term by term to here at most. Beyond, they have closed forms."""

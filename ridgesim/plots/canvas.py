@@ -1,7 +1,8 @@
 """Axes, colours and files: what every figure shares."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import matplotlib as mpl
 import numpy as np
@@ -11,8 +12,9 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from ridgesim.floats import Array
-from ridgesim.store.folder import MARK, Folder
+from ridgesim.numerics.floats import Array
+from ridgesim.store.folder import MARK
+from ridgesim.store.outputs import Outputs
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -34,6 +36,7 @@ def panels(rows: int, columns: int, legend_lines: int) -> tuple[Figure, np.ndarr
     bottom, top = 0.65 + LEGEND_LINE * legend_lines, 0.4
     width, height = WIDTH * columns + 0.2, HEIGHT * rows + bottom + top
     figure = Figure(figsize=(width, height))
+    figure.set_layout_engine("none")
     margins = {"left": 0.85 / width, "right": 1 - 0.2 / width, "wspace": 0.28, "hspace": 0.1}
     margins |= {"bottom": bottom / height, "top": 1 - top / height}
     axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins)
@@ -105,12 +108,20 @@ def _power(tick: float) -> str:
     return lead if not int(exponent) else power if lead == "1" else f"{lead}×{power}"
 
 
-def save(figure: Figure, folder: Folder, name: str) -> None:
-    folder.claim(*folder.pictures(name))
-    for path in folder.pictures(name):
+@contextmanager
+def plain_text() -> Iterator[None]:
+    """Overrule the settings of a user's matplotlibrc under which our labels cannot be drawn."""
+    with mpl.rc_context(
+        {"text.usetex": False, "text.parse_math": True, "pdf.use14corefonts": False}
+    ):
+        yield
+
+
+def save(figure: Figure, outputs: Outputs, name: str) -> None:
+    for path in outputs.folder.pictures(name):
         # Without a date, the same figure is the same file.
         undated = {"CreationDate": None} if path.suffix == ".pdf" else {}
-        with folder.writing(path) as temporary:
+        with outputs.writing(path) as temporary:
             figure.savefig(
                 temporary, format=path.suffix[1:], dpi=130, metadata={"Creator": MARK} | undated
             )

@@ -45,7 +45,8 @@ def _settings(summary: pd.DataFrame) -> pd.DataFrame:
         )
         found[name] = summary[name].map(dict(zip(labels, bare, strict=True)))
     rule = _parameters(Penalty, summary)
-    found |= {name: summary[name] for name in _parameters(Kind, summary) if name not in rule}
+    parameters = summary.loc[:, "spectrum_kind":"n"].columns[1:-1]
+    found |= {name: summary[name] for name in parameters if name not in rule}
     found["d"] = summary["d"].where(summary["d_over_n"].isna())
     found |= {name: summary[name] for name in ("lam_rule", "tau", "n", "case")}
     # Designs mostly give the same curve, so they are the last to get a colour.

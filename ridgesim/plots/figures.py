@@ -12,11 +12,12 @@ from matplotlib.patches import Patch
 
 from ridgesim.columns import QUANTITIES, RESULTS, of
 from ridgesim.config.document import Node
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
 from ridgesim.plots import canvas, layout, words
 from ridgesim.plots.curves import Column, Curve, arrange, default_x
 from ridgesim.plots.layout import Layout
-from ridgesim.store.folder import FIGURE, RATIO, Folder
+from ridgesim.store.folder import FIGURE, RATIO
+from ridgesim.store.outputs import Outputs
 
 MARKERS = "os^Dv<>PXh"
 MOST_ENTRIES = 10
@@ -32,18 +33,19 @@ KEYS: dict[str, Any] = {
 THEORY, LIMIT, MEDIAN, BAND, ERROR, BEST = KEYS
 
 
-def draw_sweep(folder: Folder, summary: pd.DataFrame, plot: Node | None) -> list[str]:
+def draw_sweep(outputs: Outputs, summary: pd.DataFrame, plot: Node | None) -> list[str]:
     """Draw the figures, and return their names."""
     chosen = layout.read(plot, set(summary))
-    draw(folder, FIGURE, summary, chosen)
+    draw(outputs, FIGURE, summary, chosen)
     if not summary["trials"].any():
         return [FIGURE]
     ratios = tuple(of(quantity, "ratio") for quantity in QUANTITIES)
-    draw(folder, RATIO, summary[summary["trials"] > 0], replace(chosen, rows=ratios, yscale=None))
+    draw(outputs, RATIO, summary[summary["trials"] > 0], replace(chosen, rows=ratios, yscale=None))
     return [FIGURE, RATIO]
 
 
-def draw(folder: Folder, name: str, summary: pd.DataFrame, chosen: Layout) -> None:
+@canvas.plain_text()
+def draw(outputs: Outputs, name: str, summary: pd.DataFrame, chosen: Layout) -> None:
     x = chosen.x or default_x(summary)
     columns = arrange(summary, chosen, x)
     styles = [_Styles(column, chosen.rows) for column in columns]
@@ -66,7 +68,7 @@ def draw(folder: Folder, name: str, summary: pd.DataFrame, chosen: Layout) -> No
         stack[-1].set_xlabel(words.axis(x))
         canvas.legend_below(stack[-1], style.legend.values(), list(style.legend), style.columns)
     figure.align_ylabels()
-    canvas.save(figure, folder, name)
+    canvas.save(figure, outputs, name)
 
 
 class _Styles:

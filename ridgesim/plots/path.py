@@ -3,10 +3,12 @@
 import pandas as pd
 
 from ridgesim.plots import canvas
-from ridgesim.store.folder import PATH, Folder
+from ridgesim.store.folder import PATH
+from ridgesim.store.outputs import Outputs
 
 
-def draw_path(folder: Folder, path: pd.DataFrame) -> None:
+@canvas.plain_text()
+def draw_path(outputs: Outputs, path: pd.DataFrame) -> None:
     figure, axes = canvas.panels(3, 1, legend_lines=1)
     rows = {
         r"$\mu_i$": (path["mu"], path["mu_line"]),
@@ -20,4 +22,4 @@ def draw_path(folder: Folder, path: pd.DataFrame) -> None:
     panel.set_xlabel("Rows added, $i$")
     canvas.legend_below(panel, lines, ["one draw", "straight line, and $R_0(I)$"], columns=2)
     figure.align_ylabels()
-    canvas.save(figure, folder, PATH)
+    canvas.save(figure, outputs, PATH)

@@ -1,21 +1,25 @@
 """Where tasks run: in this process, in joblib's workers, or on a Dask cluster."""
 
 import os
+import pickle
 import signal
 import threading
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor
+from functools import partial
 from typing import Any
 
-import joblib
-
 from ridgesim.errors import InputError, RunError
+from ridgesim.runner.experiment import Experiment
 from ridgesim.runner.resources import Allocation
-from ridgesim.runner.tasks import Outcome, Task
+from ridgesim.runner.tasks import Outcome, Task, Unit
 
 Outcomes = Generator[Outcome, None, None]
+SHARED_BYTES = 2**22
+"""A larger array, such as a user's table, is written once for all of this machine's workers."""
 
 
 def locally(tasks: list[Task], allocation: Allocation) -> Outcomes:
@@ -41,12 +45,14 @@ def locally(tasks: list[Task], allocation: Allocation) -> Outcomes:
 
 
 def _pool(tasks: list[Task], allocation: Allocation) -> Outcomes:
+    import joblib
+
     parallel = joblib.Parallel(
         allocation.workers,
         backend="loky",
         return_as="generator_unordered",
         batch_size=1,
-        max_nbytes=None,
+        max_nbytes=SHARED_BYTES,
         initializer=_follow,
         initargs=(os.getpid(),),
     )
@@ -90,7 +96,13 @@ def on_dask(tasks: list[Task], client: Any) -> Outcomes:
     """Workers return their values, so they need no shared file system."""
     from distributed import as_completed
 
-    pending = {client.submit(Task.__call__, task, 1, pure=False): task for task in tasks}
+    shared = _send_once(tasks, client)
+    pending = {}
+    for task in tasks:
+        needed = {shared[key].key: shared[key] for key in task.experiments}
+        # Dask would take a list of tuples for a graph of its own, and look inside.
+        call = partial(_run_shared, task.units)
+        pending[client.submit(call, *needed.values(), pure=False)] = task
     try:
         for future in as_completed(pending, loop=client.loop):
             task = pending.pop(future)
@@ -103,3 +115,28 @@ def on_dask(tasks: list[Task], client: Any) -> Outcomes:
     finally:
         if pending and client.status == "running":
             client.cancel(list(pending))
+
+
+def _send_once(tasks: list[Task], client: Any) -> dict[str, Any]:
+    """For each job, a future that holds its experiment, and all others on the same spectrum.
+
+    They may share a user's table, which then travels once. The scheduler keeps what a future is
+    made from, so unlike scattered data it outlives a worker.
+    """
+    import cloudpickle  # Dask brings it, and it can send a kind that the user defined.
+
+    groups: dict[str, dict[str, Experiment]] = defaultdict(dict)
+    for task in tasks:
+        for key, experiment in task.experiments.items():
+            groups[experiment.spectrum][key] = experiment
+    futures: dict[str, Any] = {}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # It advises scattering.
+        for group in groups.values():
+            future = client.submit(pickle.loads, cloudpickle.dumps(group), pure=False)
+            futures |= dict.fromkeys(group, future)
+    return futures
+
+
+def _run_shared(units: list[Unit], *groups: dict[str, Experiment]) -> Outcome:
+    return Task(units, {key: found for group in groups for key, found in group.items()})(1)

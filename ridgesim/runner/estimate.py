@@ -2,9 +2,10 @@
 
 import time
 
-from ridgesim import linalg
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
+from ridgesim.numerics.threads import blas_threads
+from ridgesim.progress import Progress
 from ridgesim.runner.grid import Grid
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Jobs, Unit, seconds
@@ -28,7 +29,7 @@ def wall_seconds(jobs: Jobs, units: list[Unit], allocation: Allocation) -> float
         else:
             unknown += seconds(jobs, [unit])
     if unknown > 100 * modelled:
-        pilot = Grid.of(read_study(Node(PILOT))).jobs
+        pilot = Grid.of(read_study(Node(PILOT)), Progress("Planning")).jobs
         unknown *= _slowness(pilot, next(iter(pilot)), 1) / allocation.threads**0.7
     elif unknown:
         unknown *= known / modelled
@@ -39,6 +40,6 @@ def _slowness(jobs: Jobs, key: str, threads: int) -> float:
     """A job's measured time over its modelled time."""
     experiment = jobs[key].experiment
     trials, start = range(max(1, int(0.1 / jobs[key].seconds))), time.perf_counter()
-    with linalg.threads(threads):
+    with blas_threads(threads):
         experiment.run(trials)
     return (time.perf_counter() - start) / (jobs[key].seconds * len(trials))

@@ -7,32 +7,41 @@ from typing import Any
 import numpy as np
 
 from ridgesim.errors import RunError
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
+from ridgesim.progress import Progress
 from ridgesim.runner import backends
 from ridgesim.runner.experiment import MEASURED
-from ridgesim.runner.progress import progress
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Jobs, Unit, bundle, seconds
 
 Keep = Callable[[dict[Unit, Array]], None]
 
 
-def empty_results(jobs: Jobs) -> dict[str, Array]:
-    """For each job, room for its (trials, points, MEASURED) values."""
-    shapes = {key: (job.trials, len(job.experiment.n), len(MEASURED)) for key, job in jobs.items()}
-    return {key: np.empty(shape) for key, shape in shapes.items()}
+class Results:
+    """Each job's (trials, points, MEASURED) values, and the `units` that have been added."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        self.values = {
+            key: np.empty((job.trials, len(job.experiment.n), len(MEASURED)))
+            for key, job in jobs.items()
+        }
+        self.units: list[Unit] = []
+
+    def add(self, finished: dict[Unit, Array]) -> None:
+        for (key, trials), values in finished.items():
+            room = self.values[key][trials.start : trials.stop]
+            room[...] = values[: len(room)]  # An earlier run may have had more trials.
+        self.units += finished
 
 
-def execute(
-    jobs: Jobs, units: list[Unit], where: Allocation | Any, keep: Keep, shown: bool
-) -> None:
+def execute(jobs: Jobs, units: list[Unit], where: Allocation | Any, keep: Keep) -> None:
     """Run on an allocation of this machine, or on a Dask client. Failures are raised at the end."""
     if isinstance(where, Allocation):
         outcomes = backends.locally(bundle(jobs, units, where.workers), where)
     else:
         outcomes = backends.on_dask(bundle(jobs, units, sum(where.nthreads().values()) or 1), where)
     failures = []
-    with closing(outcomes), progress(seconds(jobs, units), shown) as advance:
+    with closing(outcomes), Progress("Simulating", seconds(jobs, units)) as progress:
         for outcome in outcomes:
             if finished := {unit: found for unit, found in outcome if not isinstance(found, str)}:
                 keep(finished)
@@ -41,7 +50,7 @@ def execute(
                 for (key, trials), found in outcome
                 if isinstance(found, str)
             ]
-            advance(seconds(jobs, [unit for unit, _ in outcome]))
+            progress.add(seconds(jobs, [unit for unit, _ in outcome]))
     if failures:
         more = [f"  and {len(failures) - 20} more"] * (len(failures) > 20)
         raise RunError(

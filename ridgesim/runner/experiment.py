@@ -6,10 +6,11 @@ import numpy as np
 
 from ridgesim import solver
 from ridgesim.errors import InputError, RunError
-from ridgesim.floats import Array, Indices
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import show
 from ridgesim.model.series import Series
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.runner import fingerprint
 from ridgesim.runner.footprint import Footprint
 from ridgesim.sampler.draw import Sampler
 from ridgesim.sampler.reduction import Reduction, reduce
@@ -18,7 +19,7 @@ from ridgesim.sampler.seeds import generator, stream
 from ridgesim.solver.wide import CAP
 from ridgesim.theory.risk import Prediction, Traces, predict
 
-NUMERICS = 1
+NUMERICS = 2
 """Part of every saved result's name. Raise it with any change that alters a simulated value."""
 MEASURED = ("variance", "bias", "s_min")
 """The last axis of a result. The variance is for τ = 1, and s_min is NaN unless asked for."""
@@ -38,11 +39,20 @@ class Experiment:
     s_min: bool
     tail_error: Array
     footprint: Footprint
+    draws: str
+    spectrum: str
     numerics: int = NUMERICS
 
     @classmethod
     def plan(
-        cls, signal: Series, design: Design, truth: Prediction, seed: int, tail: str, s_min: bool
+        cls,
+        signal: Series,
+        design: Design,
+        truth: Prediction,
+        seed: int,
+        tail: str,
+        s_min: bool,
+        draws: str,
     ) -> "Experiment":
         """Prepare to simulate at the points of `truth`."""
         spectrum, largest = signal.spectrum, float(truth.n.max())
@@ -69,12 +79,22 @@ class Experiment:
         sizes, lam = np.unique([truth.n, truth.lam], axis=1)
         footprint = Footprint.of(sampler, sizes, lam, spikes, s_min)
         name = stream(seed, spectrum, design, largest)
-        return cls(sampler, n, truth.lam, name, s_min, errors[: len(n)], footprint)
+        return cls(
+            sampler,
+            n,
+            truth.lam,
+            name,
+            s_min,
+            errors[: len(n)],
+            footprint,
+            draws,
+            spectrum.identity,
+        )
 
     def run(self, trials: range) -> Array:
         """The MEASURED values: (trials, points, 3)."""
-        if self.numerics != NUMERICS:
-            raise RunError("this worker has another version of ridgesim than the client")
+        if self.numerics != NUMERICS or self.draws != fingerprint.of_draws(self.sampler.design):
+            raise RunError("this worker draws otherwise than the client: match ridgesim and NumPy")
         points, back = np.unique([self.n, self.lam], axis=1, return_inverse=True)
         n, size = points[0], self.footprint.batch
         rows, ridge = self.sampler.rows(n), n * points[1]

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgesim import cost
-from ridgesim.floats import Array
+from ridgesim.numerics import cost
+from ridgesim.numerics.floats import Array
 from ridgesim.sampler.draw import Sampler
 
 BATCH = 2**18
 """Small trials are stacked until their largest array has this many values."""
+PIVOTED_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -46,4 +47,6 @@ class Footprint:
 
         values = 2 * rows * (width + sampler.chunk) + 4 * side * spikes
         values += (6 if sampler.summed else 4) * side**2
-        return cls(batch, float(seconds), 8.0 * batch * values)
+        # The pivoted route may take a trial in the user's own columns.
+        written = PIVOTED_COPIES * rows * sampler.dimension if sampler.mixed else 0
+        return cls(batch, float(seconds), 8.0 * (batch * values + written))

@@ -8,10 +8,13 @@ import numpy as np
 
 from ridgesim import columns
 from ridgesim.config.study import Case, Study
-from ridgesim.floats import Indices
 from ridgesim.model import Design
 from ridgesim.model.kind import digest
+from ridgesim.numerics.floats import Indices
+from ridgesim.progress import Progress
+from ridgesim.runner import fingerprint
 from ridgesim.runner.experiment import NUMERICS, Experiment
+from ridgesim.runner.parameters import Names, parameter_columns
 from ridgesim.runner.predictions import Predictions
 
 
@@ -49,45 +52,60 @@ class Grid:
     jobs: dict[str, Job]
 
     @classmethod
-    def of(cls, study: Study) -> "Grid":
+    def of(cls, study: Study, progress: Progress) -> "Grid":
         """Compute the theory and plan the draws. All that is wrong with a study is found here."""
-        grid = cls([], {})
-        for theory in [theory for case in study.cases for theory in _theories(case)]:
-            for design in theory.case.designs:
-                grid._add(theory, design)
+        grid, names = cls([], {}), parameter_columns(study)
+        progress.total = study.points
+        for case in study.cases:
+            designs = {design: _fingerprint(case, design) for design in case.designs}
+            for theory in _theories(case):
+                for design, prints in designs.items():
+                    grid._add(theory, design, prints, names)
+                    progress.add(len(theory.points))
         return grid
 
     @property
     def rows(self) -> int:
         return sum(len(block.points) * block.trials for block in self.blocks)
 
-    def _add(self, theory: Predictions, design: Design) -> None:
+    def _add(
+        self, theory: Predictions, design: Design, prints: tuple[str, str], names: Names
+    ) -> None:
         case, spectrum, signal = theory.case, theory.spectrum, theory.signal
-        key = digest(NUMERICS, theory.key, design.identity, case.seed, case.tail, case.s_min)
+        key = digest(
+            NUMERICS, theory.key, design.identity, prints, case.seed, case.tail, case.s_min
+        )
         labels = (case.name, spectrum.label, signal.label, design.label, theory.rule_labels)
         table: dict[str, Any] = dict(zip(columns.LABELS, labels, strict=True))
         table["spectrum_kind"] = spectrum.kind
-        table |= dict.fromkeys(columns.ALWAYS, np.nan) | spectrum.numbers | signal.numbers
-        table |= design.numbers | theory.columns | dict.fromkeys(columns.SIMULATED, np.nan)
+        table |= dict.fromkeys(columns.ALWAYS, np.nan)
+        for role, kind in (("spectrum", spectrum), ("signal", signal), ("design", design)):
+            table |= {names[role, name]: value for name, value in kind.numbers.items()}
+        table |= theory.columns | dict.fromkeys(columns.SIMULATED, np.nan)
         if case.trials:
-            experiment = self._job(key, theory, design).experiment
+            experiment = self._job(key, theory, design, prints[0]).experiment
             drawn = (experiment.sampler.reduction.columns, experiment.tail_error[theory.points])
             table |= zip(columns.SIMULATED, drawn, strict=True)
         self.blocks.append(Block(table, theory.points, key, case.trials, case.s_min))
 
-    def _job(self, key: str, theory: Predictions, design: Design) -> Job:
+    def _job(self, key: str, theory: Predictions, design: Design, draws: str) -> Job:
         """Plan the job, or give more trials to the same job from another case."""
         case = theory.case
         if key in self.jobs:
             job = replace(self.jobs[key], trials=max(case.trials, self.jobs[key].trials))
         else:
             with case.origins["tail" if case.tail == "drawn" else "n"].blamed():
-                settings = (case.seed, case.tail, case.s_min)
+                settings = (case.seed, case.tail, case.s_min, draws)
                 experiment = Experiment.plan(theory.series, design, theory.truth, *settings)
             model = ", ".join(kind.label for kind in (theory.spectrum, theory.signal, design))
             job = Job(experiment, case.trials, f"{model}, n ≤ {experiment.n.max()}")
         self.jobs[key] = job
         return job
+
+
+def _fingerprint(case: Case, design: Design) -> tuple[str, str]:
+    with case.origins[design].blamed():
+        return fingerprint.of_design(design) if case.trials else ("", "")
 
 
 def _theories(case: Case) -> Iterator[Predictions]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from ridgesim import columns
 from ridgesim.config.study import Case
-from ridgesim.floats import Array
 from ridgesim.model import Optimal, Penalty, Signal, Spectrum
 from ridgesim.model.kind import digest
+from ridgesim.numerics.floats import Array
+from ridgesim.runner import fingerprint
 from ridgesim.theory.optimal import optimal_penalty
 from ridgesim.theory.risk import Prediction, predict, representable, require
 
@@ -40,7 +41,8 @@ class Predictions:
             self.truth = predict(self.series, np.tile(n, len(slots)), lam)
         # A fitted τ is rounded here, as its last digits may differ from one machine to the next.
         named = [(rule.identity, tau if case.tau else float(f"{tau:.8g}")) for rule, tau in slots]
-        self.key = digest(sized.identity, signal.identity, n, named)
+        own = fingerprint.of_model(signal, self.series)
+        self.key = digest(sized.identity, signal.identity, own, n, named)
 
         index = {slot: k for k, slot in enumerate(slots)}
         chosen = np.reshape([index[slot] for slot in wanted], (len(taus), 1, len(rules)))

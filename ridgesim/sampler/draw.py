@@ -6,11 +6,12 @@ from itertools import chain
 import numpy as np
 from numpy.random import Generator
 
-from ridgesim import linalg
-from ridgesim.floats import TINY, Array, Indices
 from ridgesim.model.designs import Design
+from ridgesim.model.eigenbasis import ROTATION_NOISE
 from ridgesim.model.empirical import Rotated
 from ridgesim.model.series import Series
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import TINY, Array, Indices
 from ridgesim.sampler.pieces import Piece, sum_pieces
 from ridgesim.sampler.reduction import MANY, Reduction
 from ridgesim.sampler.sample import Sample, Written
@@ -18,7 +19,6 @@ from ridgesim.sampler.wishart import bartlett, match_kurtosis
 
 CHUNK = 2**18
 """Coordinates drawn at a time, where they need not all be held."""
-ROTATION_NOISE = 1e-12
 
 
 class Sampler:
@@ -40,7 +40,7 @@ class Sampler:
         self.summed = streams or len(reduction.blocks) > 0
         # A sampler travels to workers, so it keeps a user's large arrays only if it needs them.
         self.signal = signal if streams or self.mixed else None
-        self.chunk = max(MANY, CHUNK // self.n) if streams else 0
+        self.chunk = min(max(MANY, CHUNK // self.n), reduction.columns - self.held)
 
         # Many new rows of a narrow design matter only through ZᵀZ: a triangle can stand for them.
         self.gaps, width = np.diff(self.sizes, prepend=0), len(self.sigma)
@@ -69,8 +69,8 @@ class Sampler:
         """The trial that `draw` makes from the same generator, for the solver's careful route."""
         if self.signal and isinstance(spectrum := self.signal.spectrum, Rotated) and self.mixed:
             # Dependencies among real features are plain only in the user's own columns.
-            root, dual = spectrum.factors.root, spectrum.factors.dual
-            return Written(self._narrow([rng])[0] @ root, root, dual @ self.b, ROTATION_NOISE)
+            root, beta = spectrum.factors.root, spectrum.basis @ (self.b / np.sqrt(self.sigma))
+            return Written(self._narrow([rng])[0] @ root, root, beta, ROTATION_NOISE)
         return self.columns(rng, fold=True)
 
     def columns(self, rng: Generator, fold: bool) -> Written:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgesim import linalg
-from ridgesim.floats import Array
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import Array
 from ridgesim.sampler.sample import Rest
 
 LEVELS = 64

@@ -13,12 +13,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from ridgesim import cost
 from ridgesim.errors import InputError
-from ridgesim.floats import Array
 from ridgesim.model.designs import Design
-from ridgesim.model.measure import Measure
 from ridgesim.model.series import Series
+from ridgesim.numerics import cost
+from ridgesim.numerics.floats import Array
+from ridgesim.numerics.measure import Measure
 from ridgesim.theory.risk import Prediction, Traces
 
 TOLERANCE = 1e-5

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.random import Generator
 
-from ridgesim import linalg
-from ridgesim.floats import Array
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import Array
 
 
 @lru_cache(maxsize=1)

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ridgesim import linalg
-from ridgesim.floats import EPS, Array, Indices
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import EPS, Array, Indices
 from ridgesim.sampler.sample import Sample, Written
 from ridgesim.solver.estimate import TRUSTED, Estimate
 from ridgesim.solver.pivoted import Pivoted

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgesim import linalg
-from ridgesim.floats import Array, Indices
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.sample import Sample
 
 

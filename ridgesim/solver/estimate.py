@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
 
 TRUSTED = 1e-9
 """A result is kept if its estimated error is below this. Estimates are good to a factor of 30."""

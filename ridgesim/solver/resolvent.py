@@ -6,9 +6,9 @@ Both use A = Σ^(1/2)·(ζI + μΣ + XᵀX)⁻¹·Σ^(1/2), whose trace against 
 import numpy as np
 from scipy.optimize import brentq
 
-from ridgesim import linalg
 from ridgesim.errors import InputError
-from ridgesim.floats import EPS, Array
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import EPS, Array
 
 REFRESH = 32
 """Rows that the path adds by Woodbury's identity between eigendecompositions."""

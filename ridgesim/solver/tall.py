@@ -5,8 +5,8 @@ With G = ZᵀZ and S = G + ρ·diag(1/σ): V/τ² = Tr(S⁻¹GS⁻¹) and B = �
 
 import numpy as np
 
-from ridgesim import linalg
-from ridgesim.floats import EPS, Array, Indices
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import EPS, Array, Indices
 from ridgesim.sampler.sample import Sample
 from ridgesim.solver.estimate import PATH, TRUSTED, Estimate
 
@@ -63,7 +63,7 @@ def _path(gram: Array, sigma: Array, b: Array, ridges: Array) -> Estimate:
         factor = np.nan_to_num(linalg.cholesky(gram.copy()))
         inverse_factor = linalg.invert_triangle(factor.copy())
         strain = sizes * linalg.dots(inverse_factor, inverse_factor)[:, None]
-        _, singular, basis = np.linalg.svd(factor.mT * root)
+        _, singular, basis = map(np.array, zip(*map(linalg.svd, factor.mT * root), strict=True))
         values = singular**2
         inverse = 1 / (values[:, None] + ridges)
         floor = 1 / inverse.max(axis=2)

@@ -12,8 +12,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from ridgesim import linalg
-from ridgesim.floats import EPS, Array, Indices
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import EPS, Array, Indices
 from ridgesim.sampler.sample import Sample
 from ridgesim.solver.bulk import Bulk, Leading, Shifted, Whitened
 from ridgesim.solver.estimate import PATH, Estimate

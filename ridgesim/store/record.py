@@ -3,6 +3,7 @@
 import io
 import json
 import platform
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -18,49 +19,49 @@ from ridgesim.config.study import Study, read_study
 from ridgesim.errors import InputError
 from ridgesim.model.kind import digest
 from ridgesim.runner.experiment import NUMERICS
-from ridgesim.store.folder import MARK, Folder
+from ridgesim.runner.tasks import Work
+from ridgesim.store import outputs
+from ridgesim.store.folder import MARK, RATES, Folder, write
 
-FORMAT = 1
+FORMAT = 2
 METADATA = b"ridgesim"
 LIBRARIES = ("ridgesim", "numpy", "scipy", "pandas", "pyarrow", "matplotlib", "joblib")
 Record = dict[str, Any]
 
 
-def stamp(config: dict[str, Any]) -> Record:
-    """What every table says of its origin."""
+def stamp(config: dict[str, Any], rows_id: str) -> Record:
+    """What every table says of its origin. Two with the same `rows_id` have the same rows."""
     versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
     formats = {"format_version": FORMAT, "numerics_version": NUMERICS}
-    return {"about": MARK, **formats, "versions": versions, "config": config}
+    return {"about": MARK, **formats, "versions": versions, "config": config, "rows_id": rows_id}
 
 
-def describe(study: Study, shards: int | None) -> Record:
-    """A sweep's record. Two with the same `rows_id` have the same tables."""
-    return _record(resolve(study, Folder.INPUTS)[0], shards)
+def describe(study: Study, work: Mapping[str, Work], shards: int | None) -> Record:
+    """A sweep's record. With the `work` in it, saved parts can be counted without planning."""
+    config, _ = resolve(study, Folder.INPUTS)
+    rows_id = digest(NUMERICS, json.dumps(config["cases"]), sorted(work))
+    listed = {key: job._asdict() for key, job in work.items()}
+    return stamp(config, rows_id) | {"shards": shards, "work": listed}
 
 
-def _record(config: dict[str, Any], shards: int | None) -> Record:
-    rows_id = digest(NUMERICS, json.dumps(config["cases"]))
-    return stamp(config) | {"rows_id": rows_id, "shards": shards}
-
-
-def begin(study: Study, shards: int | None, folder: Folder) -> Record:
+def begin(study: Study, record: Record, folder: Folder) -> None:
     """Make `study` the folder's current one. Tables of any other are set aside first."""
-    folder.claim(folder.record, *folder.outputs)
-    config, arrays = resolve(study, Folder.INPUTS)
-    record = _record(config, shards)
-    for name, array in arrays.items():
+    outputs.claim(folder, folder.record, *folder.outputs)
+    folder.clear_temporaries()
+    for name, array in resolve(study, Folder.INPUTS)[1].items():
         np.save(content := io.BytesIO(), array)
-        folder.write(folder.root / name, content.getvalue())
-    for table in (folder.summary, folder.trials):
+        write(folder.root / name, content.getvalue())
+    for table in (folder.trials, folder.summary):
         with suppress(FileNotFoundError, pa.ArrowInvalid):
-            if (earlier := of_table(table)["rows_id"]) != record["rows_id"]:
-                folder.set_aside(earlier)
-    save(record, folder, folder.record)
-    return record
+            if of_table(table)["rows_id"] != record["rows_id"]:
+                every = [*folder.outputs, folder.table(RATES), *folder.pictures(RATES)]
+                reason = f"{folder.root} held the results of another config, or of other code"
+                outputs.set_aside(folder, every, reason)
+    save(record, folder.record)
 
 
-def save(record: Record, folder: Folder, path: Path) -> None:
-    folder.write(path, json.dumps(record, indent=1, default=str).encode())
+def save(record: Record, path: Path) -> None:
+    write(path, json.dumps(record, indent=1, default=str).encode())
 
 
 def _checked(content: bytes, path: Path) -> Record:
@@ -79,15 +80,23 @@ def _checked(content: bytes, path: Path) -> Record:
 
 
 def read(path: Path) -> Record:
-    if not path.is_file():
-        guess = Folder.for_config(path.parent).root
-        hint = f"did you mean {guess}?" if path.parent.is_file() else f"there is no {path.name}"
-        raise InputError(f"{path.parent} holds no ridgesim run: {hint}")
     return _checked(path.read_bytes(), path)
 
 
+def current(folder: Folder) -> Record:
+    """The record of the folder's config, which its summary has too."""
+    if folder.record.is_file():
+        return read(folder.record)
+    with suppress(OSError, pa.ArrowInvalid):
+        return of_table(folder.summary)
+    guess = Folder.for_config(folder.root).root
+    hint = f"did you mean {guess}?" if folder.root.is_file() else f"there is no {Folder.RECORD}"
+    raise InputError(f"{folder.root} holds no ridgesim run: {hint}")
+
+
 def of_table(path: Path) -> Record:
-    return _checked((pq.read_schema(path).metadata or {}).get(METADATA, b""), path)
+    with path.open("rb") as file:  # pyarrow would take a path with a colon for a URI.
+        return _checked((pq.read_schema(file).metadata or {}).get(METADATA, b""), path)
 
 
 def attached(schema: pa.Schema, record: Record) -> pa.Schema:

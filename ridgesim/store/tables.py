@@ -12,7 +12,9 @@ import pyarrow.parquet as pq
 from ridgesim.errors import InputError
 from ridgesim.store import record as records
 from ridgesim.store.folder import Folder
+from ridgesim.store.outputs import Outputs
 from ridgesim.store.record import Record
+from ridgesim.store.standing import Standing
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,14 @@ class Result:
     summary: pd.DataFrame
 
 
-def write(folder: Folder, path: Path, pieces: Iterable[pa.Table], record: Record) -> None:
-    folder.claim(path)
+def write(outputs: Outputs, path: Path, pieces: Iterable[pa.Table], record: Record) -> None:
     pieces = iter(pieces)
     first = next(pieces)
-    schema = records.attached(first.schema, record)
-    with folder.writing(path) as temporary, pq.ParquetWriter(temporary, schema) as writer:
+    with (
+        outputs.writing(path) as temporary,
+        temporary.open("wb") as file,
+        pq.ParquetWriter(file, records.attached(first.schema, record)) as writer,
+    ):
         for piece in chain([first], pieces):
             writer.write_table(piece)
 
@@ -36,21 +40,25 @@ def write(folder: Folder, path: Path, pieces: Iterable[pa.Table], record: Record
 def read(
     folder: Folder, path: Path, columns: list[str] | None = None
 ) -> tuple[pd.DataFrame, Record]:
-    """A table of the folder's current config, and its record."""
-    advice = "finish the sweep with `ridgesim run`, or `ridgesim merge`"
+    """A table of the folder's current config, and that config's record."""
     try:
         record = records.of_table(path)
-        table = pq.ParquetFile(path).read(columns)
+        with path.open("rb") as file:
+            table = pq.ParquetFile(file).read(columns)
     except FileNotFoundError:
-        raise InputError(f"there is no {path}: {advice}") from None
+        raise InputError(f"there is no {path}: {_advice(folder)}") from None
     except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path} cannot be read ({error}): {advice}") from None
-    if folder.record.exists():
-        current = records.read(folder.record)
-        if current["rows_id"] != record["rows_id"]:
-            raise InputError(f"{path} belongs to an earlier config than {folder.record}: {advice}")
-        record = current
-    return table.to_pandas(), record
+        raise InputError(f"{path} cannot be read ({error}): {_advice(folder)}") from None
+    current = records.read(folder.record) if folder.record.exists() else record
+    if current["rows_id"] != record["rows_id"]:
+        raise InputError(f"{path} is of another config than {folder.record}: {_advice(folder)}")
+    return table.to_pandas(), current
+
+
+def _advice(folder: Folder) -> str:
+    if Standing.of(folder).mergeable:
+        return "build the tables with `ridgesim merge`"
+    return "finish the sweep by running its config, with `ridgesim run`"
 
 
 def load(folder: Folder) -> Result:

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from ridgesim import columns
 from ridgesim.columns import QUANTITIES, STATISTICS, of
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
+from ridgesim.runner.execute import Results
 from ridgesim.runner.grid import Block, Grid
 
-Results = dict[str, Array]
 CHUNK = 2**17
 """Rows of the trials table that exist at a time while it is written."""
 
@@ -43,7 +43,7 @@ def theory(grid: Grid) -> pa.Table:
 
 def _measured(block: Block, results: Results, rows: slice, trials: slice) -> dict[str, Array]:
     """Each simulated quantity, (rows, trials), at the rows' own τ."""
-    variance, bias, s_min = results[block.key][trials][:, block.points[rows]].T
+    variance, bias, s_min = results.values[block.key][trials][:, block.points[rows]].T
     variance = variance * block.columns["tau"][rows, None] ** 2
     found = dict(zip(QUANTITIES, (variance, bias, variance + bias), strict=True))
     return found | ({"s_min": s_min} if block.s_min else {})

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ridgesim.columns import CURVE, QUANTITIES, of
 from ridgesim.errors import InputError
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
 
 NEEDED = [*CURVE, "n", "trial", *QUANTITIES, *(of(q, "ratio") for q in QUANTITIES)]
 RESAMPLES = 1000

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from ridgesim.floats import Array
 from ridgesim.model.series import Series
+from ridgesim.numerics.floats import Array
 from ridgesim.theory.dimension import EffectiveDimension, lambda_zero
 from ridgesim.theory.risk import Prediction, Traces
 
@@ -52,7 +52,7 @@ def accuracy(signal: Series, theory: Prediction, eta: float, order: float) -> di
 def _alignment(signal: Series, theory: Prediction) -> Array:
     """ρ of (27), which needs 0 < ‖Σ^(−1/2)β‖ < ∞."""
     log_norm = signal.times(-2).log_total()
-    if not math.isfinite(log_norm):
+    if signal.null or not math.isfinite(log_norm):
         return np.full_like(theory.n, np.nan)
     x = theory.lam_star
     if not (x > 0).any():

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ridgesim.floats import Array
 from ridgesim.model.series import Series
+from ridgesim.numerics.floats import Array
 from ridgesim.theory.risk import Prediction
 
 

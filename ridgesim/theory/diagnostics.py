@@ -4,14 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgesim.floats import Array
 from ridgesim.model.series import Series
+from ridgesim.numerics.floats import Array
 from ridgesim.theory.accuracy import accuracy
 from ridgesim.theory.bounds import bounds, sequence_model
+from ridgesim.theory.limits import COLUMNS as LIMITS
 from ridgesim.theory.limits import limits
 from ridgesim.theory.risk import Prediction
 
 GROUPS = ("sequence_model", "bounds", "accuracy", "limits")
+COLUMNS = (
+    *("omega", "sequence_risk", "k_star", "r1", "r2", "r_bar", "gap", "bound_factor"),
+    *("variance_bound", "variance_bound_loose", "bias_bound", "d_sigma", "chi", "chi_prime"),
+    *("kappa", "rho", "c_sigma", "lam_zero", "lam_zero_lower", "lam_zero_upper"),
+    *("variance_error_scale", "bias_error_scale", *LIMITS),
+)
 
 
 @dataclass(frozen=True)

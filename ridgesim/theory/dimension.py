@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ridgesim.floats import TINY, Array
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.numerics.floats import TINY, Array
 from ridgesim.theory.risk import Traces, lower_bound
 
 DENSE = 2048

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ridgesim.floats import Array
 from ridgesim.model.series import Series
 from ridgesim.model.spectra import LogPower, PowerLaw, Staircase
+from ridgesim.numerics.floats import Array
 from ridgesim.theory.risk import Prediction, Traces
 
 COLUMNS = ("c_star", "lam_star_limit", "variance_limit", "bias_limit")

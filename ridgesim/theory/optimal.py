@@ -7,8 +7,8 @@ located on a grid in log x, refined by bisection on the derivative, and compared
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.floats import HUGE, Array
 from ridgesim.model.series import Series
+from ridgesim.numerics.floats import HUGE, Array
 from ridgesim.theory.risk import SMALLEST, Traces, lower_bound, require
 
 

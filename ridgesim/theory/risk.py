@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.floats import HUGE, TINY, Array, Indices, first
 from ridgesim.model.kind import show
-from ridgesim.model.measure import Measure
 from ridgesim.model.series import Series
+from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
+from ridgesim.numerics.measure import Measure
 
 SMALLEST = 1e10 * TINY
 """Below this λ⋆, the eigenvalues that float64 cannot hold would begin to matter."""

@@ -7,7 +7,7 @@ import ridgesim
 from ridgesim import Coefficients, Covariance, Data, Eigenvalues
 from ridgesim.sampler.seeds import generator
 from ridgesim.sweeps import Sweep
-from tests.helpers import close, separation
+from tests.helpers import close, same_rows, separation
 from tests.oracle import dense_risk, dense_theory, precise_risk
 
 rng = np.random.default_rng(0)
@@ -72,18 +72,19 @@ def test_rare_categories_that_a_sample_misses_add_no_rank(n, spread):
         np.testing.assert_allclose(found[0, :2], expected, rtol=1e-7, atol=1e-12)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_singular_samples_of_collinear_features_in_wild_units(seed):
+@pytest.mark.parametrize("lam", [0, 1e-12])
+@pytest.mark.parametrize("seed", range(20, 40))
+def test_singular_samples_of_collinear_features_in_wild_units(seed, lam):
     rng = np.random.default_rng(seed)
     x = np.column_stack([np.eye(4)[rng.zipf(2, 16).clip(max=4) - 1], rng.integers(3, size=(16, 2))])
-    x = (x - x.mean(axis=0)) * 2.0 ** rng.integers(-17, 18, 6)  # Exact in float64.
+    x = (x - x.mean(axis=0)) * 2.0 ** rng.choice([-27, -20, 0, 9, 20, 27], 6)  # Exact in float64.
     beta, n = rng.standard_normal(6), int(rng.choice([1, 4, 8]))
-    config = {"spectrum": Data(features=x), "signal": beta, "n": n, "design": "rows"}
+    config = {"spectrum": Data(features=x), "signal": beta, "n": n, "design": "rows", "lam": lam}
     [job] = Sweep.open(config, None).jobs.values()
-    for trial, found in enumerate(job.experiment.run(range(8))):
+    for trial, found in enumerate(job.experiment.run(range(4))):
         rows = generator(job.experiment.stream, trial).integers(16, size=n)
-        expected = precise_risk(x[rows], x / 4, beta, 0)
-        np.testing.assert_allclose(found[0, :2], expected, rtol=1e-7, atol=1e-20 * x.var())
+        expected = precise_risk(x[rows], x / 4, beta, lam)
+        np.testing.assert_allclose(found[0, :2], expected, rtol=1e-7, atol=1e-280)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -163,3 +164,68 @@ def test_coefficients_follow_unsorted_eigenvalues():
 def test_bad_data_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def turned_inside_ties(monkeypatch, seed):
+    """Make the eigensolvers return another valid basis, as another machine's would."""
+    rng, svd = np.random.default_rng(seed), np.linalg.svd
+
+    def turned(matrix, **options):
+        left, values, right = svd(matrix, **options)
+        for tie in np.split(np.arange(len(values)), 1 + np.flatnonzero(-np.diff(values) > 1e-10)):
+            turn = np.linalg.qr(rng.standard_normal((len(tie), len(tie))))[0]
+            left[:, tie], right[tie] = left[:, tie] @ turn, turn.T @ right[tie]
+        return left, values, right
+
+    monkeypatch.setattr(np.linalg, "svd", turned)
+
+
+@pytest.mark.parametrize("signal", [np.sin(np.arange(300)), [1], ridgesim.TopK(k=7)], ids=str)
+@pytest.mark.parametrize("kind", ["covariance", "data"])
+def test_rows_do_not_depend_on_the_basis_inside_a_tie(monkeypatch, kind, signal):
+    array = 0.5 * np.eye(300) + 0.5 if kind == "covariance" else np.tile(np.eye(300), (2, 1))
+    model = ({"kind": kind, "file": array}, signal, 20)
+    options = {"design": ["gaussian", "rademacher"], "trials": 2}
+    expected = ridgesim.simulate(*model, **options)
+    turned_inside_ties(monkeypatch, 1)
+    same_rows(ridgesim.simulate(*model, **options), expected)
+
+
+def test_a_tie_follows_the_order_of_the_columns():
+    close(Covariance(matrix=np.diag([1.0, 2, 1, 2])).basis.round(12), np.eye(4)[:, [1, 3, 0, 2]])
+    second = Covariance(matrix=1e-9 * np.eye(50) + 1).basis[:, 1]
+    close(second, (np.eye(50)[0] - 1 / 50) / (1 - 1 / 50) ** 0.5, 1e-6)
+
+
+@pytest.mark.parametrize(("rank", "d"), [(30, 100), (4, 5), (8, 10), (20, 300)])
+@pytest.mark.parametrize(
+    "store", [np.float64, np.float32, np.vectorize(lambda v: float(f"{v:.6g}"))]
+)
+def test_singular_values_of_round_off_are_not_rank(rank, d, store):
+    root = np.random.default_rng(0).standard_normal((rank, d))
+    matrix = (root.T @ root).astype(np.float32 if store is np.float32 else float)
+    assert Eigenvalues(values=store(np.linalg.svd(matrix, compute_uv=False))).rank == rank
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, 1e-20],
+        [1, 0.5, 1e-16, 2.5e-17],
+        np.exp(-np.arange(60)),
+        np.exp(-8.0 * np.arange(20)),
+        np.exp(-9.0 * np.arange(5)),
+        np.arange(1.0, 9) ** -50,
+        np.append(np.ones(5), 1e-15 / 3 / np.arange(1, 100)),
+    ],
+    ids=lambda values: str(values[-1]),
+)
+def test_typed_and_smooth_spectra_keep_every_value(values):
+    assert Eigenvalues(values=values).rank == len(values)
+
+
+def test_rho_is_null_if_beta_has_a_part_in_the_null_space():
+    for spectrum in ([2, 1, 0], Covariance(matrix=[[2, 0, 0], [0, 1, -1], [0, -1, 1]])):
+        inside, outside = (ridgesim.accuracy(spectrum, b, 1, 0.1).rho[0] for b in ([1], [1, 1, 1]))
+        assert inside > 0
+        assert np.isnan(outside)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ridgesim import Eigenvalues, Exponential, Isotropic, LogPower, PowerLaw, Staircase
-from ridgesim.model.measure import Measure
 from ridgesim.model.series import Series
+from ridgesim.numerics.measure import Measure
 from tests.helpers import close
 
 D = 200_003

@@ -3,6 +3,8 @@ import signal
 import threading
 from dataclasses import replace
 
+import cloudpickle
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
@@ -35,6 +37,7 @@ def test_dask_gives_the_same_rows_though_a_worker_is_killed(client, cli, no_figu
     cli("run", write_config(LONG), "--out", "out", "--scheduler", client.scheduler.address)
     killer.join()
     assert killed[0] < len(parts("out")) - 1
+    assert victim not in client.run(os.getpid, on_error="ignore").values()
     same_rows(ridgesim.load("out").trials, ridgesim.sweep(LONG, jobs=1).trials)
     same_rows(ridgesim.sweep(SMALL, client=client).trials, ridgesim.sweep(SMALL).trials)
 
@@ -50,3 +53,18 @@ def test_a_task_that_kills_its_worker_does_not_stop_the_others():
     outcomes = backends.locally([bad, *good], Allocation(2, 1))
     failed = {unit.key: isinstance(found, str) for outcome in outcomes for unit, found in outcome}
     assert failed == dict.fromkeys(jobs, False) | {"bad": True}
+
+
+def test_a_table_is_sent_to_dask_once(client, monkeypatch):
+    table, sent, submit = np.random.default_rng(0).standard_normal((20_000, 10)), [], client.submit
+
+    def counting(*arguments, **options):
+        sent.append(len(cloudpickle.dumps(arguments)))
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(client, "submit", counting)
+    monkeypatch.setattr(tasks, "TASK_SECONDS", (1e-9, 1e-9))
+    config = SMALL | {"spectrum": ridgesim.Data(features=table), "design": ["rows", "uniform"]}
+    same_rows(ridgesim.sweep(config, client=client).trials, ridgesim.sweep(config).trials)
+    assert len(sent) > 12
+    assert sum(sent) < 3 * table.nbytes

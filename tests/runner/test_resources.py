@@ -1,8 +1,18 @@
+import resource
+import subprocess
+import sys
+import tracemalloc
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 
+from ridgesim import machine
 from ridgesim.runner import resources, tasks
 from ridgesim.sweeps import Sweep
-from tests.helpers import LONG, write_config
+from tests.helpers import LONG, RIDGESIM, write_config
 
 
 @pytest.fixture
@@ -10,19 +20,23 @@ def cgroup(tmp_path, monkeypatch):
     (tmp_path / "slurm/job/step").mkdir(parents=True)
     (tmp_path / "member").write_text("0::/slurm/job/step\n")
     (tmp_path / "slurm/job/step/memory.max").write_text("max\n")
-    monkeypatch.setattr(resources, "CGROUPS", tmp_path)
-    monkeypatch.setattr(resources, "MEMBERSHIP", tmp_path / "member")
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "member")
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    used = SimpleNamespace(rss=1e8, vms=0, data=0)
+    monkeypatch.setattr("psutil.Process.memory_info", lambda _: used)
     return tmp_path / "slurm/job"
 
 
 def test_limits_are_found_in_nested_cgroups_and_in_slurm(cgroup, monkeypatch):
     (cgroup / "memory.max").write_text("300000000\n")
     (cgroup / "cpu.max").write_text("400000 100000\n")
-    assert (resources.cores(), resources.memory()) == (4, 3e8)
+    assert (machine.cores(), machine.spare_memory()) == (4, 2e8)
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "2")
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "100")
-    assert (resources.cores(), resources.memory()) == (2, 200 * 2**20)
+    assert (machine.cores(), machine.spare_memory()) == (2, 200 * 2**20 - 1e8)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "250")  # The other one was then inherited.
+    assert machine.spare_memory() == 250 * 2**20 - 1e8
 
 
 @pytest.mark.parametrize(
@@ -34,7 +48,7 @@ def test_limits_are_found_in_nested_cgroups_and_in_slurm(cgroup, monkeypatch):
     ],
 )
 def test_workers_and_threads_fit(cgroup, monkeypatch, changes, memory, expected):
-    monkeypatch.setattr(resources, "memory", lambda: memory)
+    monkeypatch.setattr(machine, "spare_memory", lambda: memory)
     jobs = Sweep.open(LONG | changes, None).jobs
     allocation = resources.allocate(jobs, tasks.everything(jobs), None, 0)
     assert (allocation.workers, allocation.threads) == expected
@@ -43,4 +57,71 @@ def test_workers_and_threads_fit(cgroup, monkeypatch, changes, memory, expected)
 def test_a_run_that_cannot_fit_is_refused_with_the_figures(cli, cgroup):
     (cgroup / "memory.max").write_text("200000000\n")
     message = cli("run", write_config(n=20_000), status=2)
-    assert "GB, but 200 MB is available" in message
+    assert "GB, but 100 MB is available" in message
+
+
+def test_ulimit_counts():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
+
+    command = [*RIDGESIM, "run", write_config(n=12_000)]
+    done = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True, check=False)
+    assert (done.returncode, "is available" in done.stderr) == (2, True)
+
+
+def test_a_billion_trials_are_refused_without_a_byte_for_each(cli, cgroup):
+    (cgroup / "memory.max").write_text("9000000000\n")
+    config = write_config(spectrum={"kind": "isotropic", "d": 5}, n=4, trials=1e9, **{"lambda": 0})
+    tracemalloc.start()
+    message = cli("run", config, status=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "this many rows" in message
+    assert peak < 1e8
+
+
+@pytest.mark.parametrize("name", ["claims.npy", "expands.npz"])
+def test_a_file_that_claims_too_much_is_refused_unread(cli, name):
+    with Path("claims.npy").open("wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
+        np.lib.format.write_array_header_1_0(file, header)
+    with zipfile.ZipFile("expands.npz", "w") as archive:
+        archive.write("claims.npy")
+    message = cli("run", write_config(spectrum={"kind": "eigenvalues", "file": name}), status=2)
+    assert f"{name}: working with its 1,000,000,000,000 values needs" in message
+
+
+# Linux's high-water mark. getrusage would count the memory of the process that started this one.
+MEASURE = """
+import re, ridgesim.cli
+ridgesim.cli.main(["run", "study.yaml", "--jobs=1"], standalone_mode=False)
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+TABLE = {"spectrum": {"kind": "data", "file": "x.npy"}, "design": "rows", "trials": 1}
+
+
+@pytest.mark.parametrize(
+    ("shape", "changes"),
+    [
+        ((160_000, 50), TABLE),
+        ((50, 120_000), TABLE),
+        (
+            (1, 1),
+            {"n": {"from": 10, "to": 5000, "count": 500}, "tau": list(range(200)), "trials": 0},
+        ),
+        (
+            (1, 1),
+            {"n": 3000, "trials": 1, "lambda": 0, "spectrum": {"kind": "power_law", "alpha": 1.5}},
+        ),
+    ],
+    ids=["tall table", "wide table", "theory", "large n"],
+)
+def test_the_memory_estimate_is_within_a_factor_of_two(shape, changes):
+    np.save("x.npy", np.random.default_rng(0).standard_normal(shape))
+    sweep = Sweep.open(write_config(**changes), None)
+    allocation = sweep.place(tasks.everything(sweep.jobs), 1, sweep.table_memory(whole=False))
+    estimate = sweep.peak_memory(allocation.memory)
+    peak = 1024 * int(subprocess.check_output([sys.executable, "-c", MEASURE]).split()[-1])
+    print(estimate / 1e6, peak / 1e6)
+    assert peak > 2 * resources.IMPORTS, "the libraries alone would pass"
+    assert 0.5 < estimate / peak < 2

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 import ridgesim
 from ridgesim import Isotropic, LogPower, PowerDecay, PowerLaw, Source, TopK, simulate
-from ridgesim.model.measure import Measure
+from ridgesim.numerics.measure import Measure
 from ridgesim.sampler import draw
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sweeps import Sweep

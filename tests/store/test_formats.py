@@ -4,8 +4,6 @@ import shutil
 from pathlib import Path
 
 import ridgesim
-from ridgesim.runner.experiment import NUMERICS
-from ridgesim.store import record
 from tests.helpers import close, same_rows
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -16,11 +14,12 @@ def test_format_1_opens_whole(cli):
     assert (len(result.trials), len(result.summary)) == (24, 8)
     close(result.trials.risk.to_numpy().reshape(8, 3).mean(axis=1), result.summary.risk_mean)
     assert "figure.png" in cli("plot", "old")
+    assert "Slopes" in cli("rates", "old")
+    assert cli("status", "old") == "6 of 6 draws are done.\nThe tables are built.\n"
 
 
-def test_values_have_not_changed_without_a_new_numerics_version():
-    stored = record.read(FORMAT_1 / "run.json")
-    assert stored["numerics_version"] == NUMERICS, (
-        "store a folder of the new numerics to compare with"
-    )
-    same_rows(ridgesim.sweep(stored["config"]).trials, ridgesim.load(FORMAT_1).trials)
+def test_format_1_runs_again_and_keeps_its_tables(cli, no_figures):
+    before = ridgesim.load(shutil.copytree(FORMAT_1, "old"))
+    assert "kept in old/earlier" in cli("run", "old/run.json")
+    same_rows(ridgesim.load(*Path("old/earlier").iterdir()).summary, before.summary)
+    same_rows(ridgesim.load("old").trials[before.trials.columns], before.trials)

@@ -3,30 +3,42 @@
 A *stack* has shape (trials, rows, columns) and C order. A *lower* stack holds symmetric or
 triangular matrices by their lower triangles, with zeros above. LAPACK reads the same memory as
 upper triangles in Fortran order, so each call below takes transposes and copies nothing.
+
+These libraries count in 32 bits, and give no error when a count overflows. A square matrix's side
+always fits. A vector's length, a long side and a workspace may not, so each is checked here.
 """
 
-from contextlib import AbstractContextManager
-from functools import cache
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
-from threadpoolctl import ThreadpoolController
 
-from ridgesim.floats import Array, Indices
+from ridgesim.errors import InputError, RunError
+from ridgesim.numerics.floats import Array, Indices
 
-_controller = cache(ThreadpoolController)
-
-# Freeing one large block teaches glibc to keep smaller ones for reuse. Otherwise it returns them to
-# the system, and small trials spend a third of their time on page faults.
-np.empty(2**22 - 2**10)
+LARGEST_COUNT = 2**31 - 1
+BLOCKED_SIDE = 128
+"""Up to this side dsygst is unblocked, and slower than two triangular products."""
 
 
-def threads(count: int) -> AbstractContextManager[Any]:
-    """Let BLAS use `count` threads inside a `with` block."""
-    return _controller().limit(limits=count)
+def _pieces(array: Array) -> Iterator[Array]:
+    """The array's entries, as vectors that are short enough for BLAS."""
+    flat = array.reshape(-1)
+    return (flat[start : start + LARGEST_COUNT] for start in range(0, len(flat), LARGEST_COUNT))
+
+
+def _check_sides(array: NDArray[Any]) -> None:
+    if (side := max(array.shape[-2:])) > LARGEST_COUNT:
+        raise InputError(f"LAPACK takes at most {LARGEST_COUNT:,} rows or columns, got {side:,}")
+
+
+def _workspace_fits(side: int) -> bool:
+    """Whether the workspace of dsyevd, or of dgejsv, can be counted."""
+    return 2 * side**2 + 6 * side + 1 <= LARGEST_COUNT
 
 
 def diagonal(stack: Array) -> Array:
@@ -46,39 +58,42 @@ def dots(a: Array, b: Array) -> Array:
 def column_norms(matrix: Array) -> Array:
     """Euclidean norms, without the overflow or underflow of squaring."""
     peaks = np.abs(matrix).max(axis=0, initial=0)
-    return peaks * np.linalg.norm(matrix / np.where(peaks > 0, peaks, 1), axis=0)
+    scaled = matrix / np.where(peaks > 0, peaks, 1)
+    return peaks * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
 
 
 def norm(array: Array) -> float:
     """The Frobenius norm, without the overflow or underflow of squaring."""
-    return float(blas.dnrm2(array.ravel())) if array.size else 0.0
-
-
-def add_gram(lower: Array, x: Array, of_columns: bool = False) -> None:
-    """Add xxᵀ, or xᵀx if `of_columns`, to a lower stack."""
-    if x.size:
-        trans = int(not of_columns)
-        for out, matrix in zip(lower.mT, x.mT, strict=True):
-            blas.dsyrk(1.0, matrix, 1.0, out, trans, 0, 1)
-
-
-def set_gram(lower: NDArray[Any], x: NDArray[Any]) -> Array:
-    """Overwrite a lower stack with xxᵀ, in the precision of x."""
-    syrk = blas.ssyrk if x.dtype == np.float32 else blas.dsyrk
-    for out, matrix in zip(lower.mT, x.mT, strict=True):
-        syrk(1.0, matrix, 0.0, out, 1, 0, 1)
-    return lower
+    return math.hypot(*map(blas.dnrm2, _pieces(array)))
 
 
 def add_scaled(total: Array, stack: Array, factor: float) -> None:
     """total += factor·stack, with no temporary."""
-    blas.daxpy(stack.reshape(-1), total.reshape(-1), a=factor)
+    for source, target in zip(_pieces(stack), _pieces(total), strict=True):
+        blas.daxpy(source, target, a=factor)
+
+
+def add_gram(lower: Array, x: Array, of_columns: bool = False) -> None:
+    """Add xxᵀ, or xᵀx if `of_columns`, to a lower stack."""
+    _check_sides(x)
+    if x.size:
+        for out, matrix in zip(lower.mT, x.mT, strict=True):
+            blas.dsyrk(1.0, matrix, beta=1.0, c=out, trans=not of_columns, overwrite_c=True)
+
+
+def set_gram(lower: NDArray[Any], x: NDArray[Any]) -> Array:
+    """Overwrite a lower stack with xxᵀ, in the precision of x."""
+    _check_sides(x)
+    syrk = blas.ssyrk if x.dtype == np.float32 else blas.dsyrk
+    for out, matrix in zip(lower.mT, x.mT, strict=True):
+        syrk(1.0, matrix, beta=0.0, c=out, trans=True, overwrite_c=True)
+    return lower
 
 
 def square_triangle(lower: Array) -> Array:
     """Overwrite each triangular L with LᵀL, for a third of a general product's work."""
     for matrix in lower.mT:
-        lapack.dlauum(matrix, 0, 1)
+        lapack.dlauum(matrix, overwrite_c=True)
     return lower
 
 
@@ -86,14 +101,15 @@ def gram_of_triangle(lower: Array) -> Array:
     """The lower stack of LLᵀ. LAPACK has only UUᵀ, so rows and columns are reversed for it."""
     reverse = lower[:, ::-1, ::-1].copy()
     for matrix in reverse.mT:
-        lapack.dlauum(matrix, 1, 1)
+        lapack.dlauum(matrix, lower=True, overwrite_c=True)
     return reverse[:, ::-1, ::-1].copy()
 
 
 def cholesky(lower: Array) -> Array:
     """Overwrite each matrix with its Cholesky factor, or with NaN if it has none."""
     for matrix in lower.mT:
-        if lapack.dpotrf(matrix, 0, 0, 1)[1]:
+        _, failed = lapack.dpotrf(matrix, clean=False, overwrite_a=True)
+        if failed:
             matrix[...] = np.nan
     return lower
 
@@ -101,22 +117,21 @@ def cholesky(lower: Array) -> Array:
 def invert_triangle(lower: Array) -> Array:
     """Overwrite each triangular matrix with its inverse."""
     for matrix in lower.mT:
-        lapack.dtrtri(matrix, 0, 0, 1)
+        lapack.dtrtri(matrix, overwrite_c=True)
     return lower
 
 
 def whiten(a: Array, m: Array) -> tuple[Array, Array]:
     """With A = LLᵀ, return T = L⁻¹ and TMTᵀ. All are lower stacks, and both inputs are used up."""
     cholesky(a)
-    if a.shape[1] > 128:
+    if a.shape[1] > BLOCKED_SIDE:
         for matrix, factor in zip(m.mT, a.mT, strict=True):
-            lapack.dsygst(matrix, factor, 1, 0, 1)
+            lapack.dsygst(matrix, factor, overwrite_a=True)
         return invert_triangle(a), m
-    # On small matrices dsygst is unblocked, and slower than two triangular products.
     m = mirrored(m)
     for matrix, inverse in zip(m.mT, invert_triangle(a).mT, strict=True):
-        blas.dtrmm(1.0, inverse, matrix, 0, 0, 1, 0, 1)
-        blas.dtrmm(1.0, inverse, matrix, 1, 0, 0, 0, 1)
+        blas.dtrmm(1.0, inverse, matrix, trans_a=True, overwrite_b=True)
+        blas.dtrmm(1.0, inverse, matrix, side=1, overwrite_b=True)  # From the right.
     m *= np.tri(a.shape[1])
     return a, m
 
@@ -130,13 +145,14 @@ def mirrored(lower: Array) -> Array:
 
 def times_symmetric(x: Array, lower: Array) -> Array:
     """x·M, for M in a lower stack, or for as large a leading block of it as fits x."""
+    _check_sides(x)
     size = x.shape[2]
     if size < lower.shape[2]:
         lower = lower[:, :size, :size]
         return x @ lower + x @ lower.mT - x * diagonal(lower)[:, None]
     result = np.empty(x.shape)
     for out, left, matrix in zip(result.mT, x.mT, lower.mT, strict=True):
-        blas.dsymm(1.0, matrix, left, 0.0, out, 0, 0, 1)
+        blas.dsymm(1.0, matrix, left, beta=0.0, c=out, overwrite_c=True)
     return result
 
 
@@ -144,20 +160,42 @@ def eigh(lower: Array) -> tuple[Array, Array]:
     """Increasing eigenvalues, or NaN; each matrix is overwritten with its eigenvectors as rows."""
     values = np.full(lower.shape[:2], np.nan)
     for out, matrix in zip(values, lower.mT, strict=True):
-        if np.isfinite(matrix.diagonal()).all():
-            found, _, failed = lapack.dsyevd(matrix, overwrite_a=1)
-            out[:] = np.nan if failed else found
+        if not np.isfinite(matrix.diagonal()).all():
+            continue
+        if _workspace_fits(len(matrix)):
+            found, _, failed = lapack.dsyevd(matrix, overwrite_a=True)
+        else:
+            found, matrix[...], _, _, failed = lapack.dsyevr(matrix, overwrite_a=True)
+        out[:] = np.nan if failed else found
     return values, lower
 
 
-def svd(matrix: Array, graded: bool) -> tuple[Array, Array, Array]:
-    """The thin SVD of a tall matrix. If its rows are `graded`, small values keep their digits."""
+def svd(matrix: Array, graded: bool = False) -> tuple[Array, Array, Array]:
+    """The thin SVD. If a tall matrix's rows are `graded`, its small values keep their digits."""
+    _check_sides(matrix)
     if not graded:
-        return tuple(np.linalg.svd(matrix, full_matrices=False))  # type: ignore[return-value]
-    values, left, right, work, _, failed = lapack.dgejsv(matrix, joba=2, jobr=0, jobp=1)
-    if failed:
-        raise ArithmeticError("the Jacobi SVD did not converge")
-    return left, values * (work[0] / work[1]), right.T
+        try:
+            left, values, right = np.linalg.svd(matrix, full_matrices=False)
+            return left, values, right
+        except np.linalg.LinAlgError:
+            pass
+    elif _workspace_fits(matrix.shape[1]) and 2 * sum(matrix.shape) <= LARGEST_COUNT:
+        # Jacobi's method with full pivoting (joba, jobp), over float64's whole range (jobr).
+        values, left, right, work, _, failed = lapack.dgejsv(matrix, joba=2, jobr=0, jobp=1)
+        if not failed:
+            return left, values * (work[0] / work[1]), right.T
+    return _svd_by_qr(matrix)
+
+
+def _svd_by_qr(matrix: Array) -> tuple[Array, Array, Array]:
+    """A slower SVD that converges where the others may not. Pivoting keeps small values' digits."""
+    rows = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
+    q, r, columns = scipy.linalg.qr(matrix[rows], mode="economic", pivoting=True)
+    try:
+        right, values, left = scipy.linalg.svd(r.T, full_matrices=False, lapack_driver="gesvd")
+    except np.linalg.LinAlgError:
+        raise RunError(f"LAPACK's SVD did not converge on a {matrix.shape} matrix") from None
+    return (q @ left.T)[np.argsort(rows)], values, right[np.argsort(columns)].T
 
 
 def triangle(matrix: Array) -> Array:
@@ -176,10 +214,19 @@ def ridge_triangle(matrix: Array, root: float) -> Array:
 
 def pivoted_triangle(matrix: Array) -> tuple[Array, Indices]:
     """R and the column order of the thin QR factorisation with column pivoting."""
+    _check_sides(matrix)
     _, r, order = scipy.linalg.qr(matrix, mode="raw", pivoting=True, check_finite=False)
     return r, order
 
 
+def pivoted_rotation(matrix: Array) -> Array:
+    """Q of the QR factorisation with column pivoting, signed so that R's diagonal is positive."""
+    _check_sides(matrix)
+    q, r, _ = scipy.linalg.qr(matrix, mode="economic", pivoting=True, check_finite=False)
+    return q * np.sign(r.diagonal())
+
+
 def solve_upper(r: Array, b: Array, transposed: bool = False) -> Array:
     """R⁻¹b, or R⁻ᵀb, for a matrix b."""
-    return blas.dtrsm(1.0, r, b, trans_a=int(transposed)) if b.size else b.copy()
+    _check_sides(b)
+    return blas.dtrsm(1.0, r, b, trans_a=transposed) if b.size else b.copy()

@@ -5,7 +5,7 @@ They choose between reductions and share out work, so they must not depend on th
 
 import numpy as np
 
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
 
 FLOP = 17e-12
 PASS = 0.6e-9

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgesim.floats import Array
+from ridgesim.numerics.floats import Array
 
 ORDER = 10
 SPAN = 2.5

@@ -1,0 +1,1 @@
+"""Floating point, linear algebra and quadrature, with no statistics in them."""
