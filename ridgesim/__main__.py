@@ -1,3 +1,4 @@
 from ridgesim.cli import main
 
-main(prog_name="ridgesim")
+if __name__ == "__main__":
+    main(prog_name="ridgesim")

@@ -1,15 +1,13 @@
-"""The main Python calls.
-
-`spectrum`, `signal` and `design` take typed objects or the config's own forms, and `n`, `lam` and
-`tau` take a number, a sequence, or any other form that a config allows. The grid is their product.
-"""
+"""The main Python calls."""
 
 import os
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 import pyarrow as pa
 
+from ridgesim.arguments import Designs, Numbers, PathLike, Signals, Spectra, switches
 from ridgesim.columns import SIMULATED
 from ridgesim.errors import InputError
 from ridgesim.runner.execute import Results
@@ -18,13 +16,17 @@ from ridgesim.store.folder import Folder
 from ridgesim.store.tables import Result
 from ridgesim.sweeps import Config, Sweep, checked_cores
 from ridgesim.tables import build
-from ridgesim.tables.rates import NEEDED, fit_rates
+from ridgesim.tables.rates import fit_rates, needed_columns
 from ridgesim.theory.diagnostics import Diagnostics
 
+if TYPE_CHECKING:
+    from distributed import Client
 
-def _in_memory(spectrum: Any, signal: Any, n: Any, lam: Any, tau: Any, **more: Any) -> Sweep:
-    config = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam} | more
-    return Sweep.open(config if tau is None else config | {"tau": tau}, None)
+
+def _in_memory(**keys: object) -> Sweep:
+    """The sweep of a config with these keys. One that may be left out is None if it was."""
+    omitted = [key for key in ("tau",) if keys.get(key) is None]
+    return Sweep.open({key: value for key, value in keys.items() if key not in omitted}, None)
 
 
 def _trials(plan: Sweep, results: Results) -> pd.DataFrame:
@@ -32,58 +34,132 @@ def _trials(plan: Sweep, results: Results) -> pd.DataFrame:
 
 
 def predict(
-    spectrum: Any,
-    signal: Any,
-    n: Any,
-    lam: Any = 0,
-    tau: Any = None,
+    spectrum: Spectra,
+    signal: Signals,
+    n: Numbers,
+    lam: Numbers = 0,
+    tau: Numbers | None = None,
     *,
-    diagnostics: bool | str | list[str] = False,
+    diagnostics: bool | str | Sequence[str] = False,
     eta: float = Diagnostics.eta,
     order: float = Diagnostics.order,
+    **quantities: bool,
 ) -> pd.DataFrame:
-    """λ⋆ and the predicted variance, bias and risk, (7) to (10), with a row per grid point.
+    """λ⋆ and the predicted variance, bias and risk: equations (7) to (10).
 
-    n need not be whole. τ is 1 unless given, or the residual's deviation for a `fitted` signal.
-    `diagnostics` adds the paper's other quantities: all of them, or the groups named.
+    Parameters
+    ----------
+    spectrum, signal
+        Typed objects, the config's own forms, or lists of either. A bare array is eigenvalues, or
+        coefficients.
+    n
+        Sample sizes from 1, which need not be whole.
+    lam
+        The penalty is nλ‖b‖². Numbers, "optimal", or a config's other rules.
+    tau
+        The noise's standard deviation: 1 unless given, or the residual's for a `fitted` signal.
+    diagnostics
+        Add the paper's other quantities: all of them, or the groups named.
+    eta, order
+        The η of equation (24) and Theorem 1's k, for the `accuracy` group.
+    **quantities
+        `training_error`, `gcv`, `loo` or `squared_norm`, set to True, adds that one's theory.
+
+    Returns
+    -------
+    DataFrame
+        A row for each point of the grid, which is the product of the arguments.
+
+    Examples
+    --------
+    >>> predict(Isotropic(d=200), TopK(1), n=[100, 400]).risk_theory.round(3).tolist()
+    [1.5, 1.0]
     """
-    model = (spectrum, signal, n, lam, tau)
-    grid = _in_memory(*model, trials=0, diagnostics=diagnostics, eta=eta, order=order).grid
+    model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
+    more = {"diagnostics": diagnostics, "eta": eta, "order": order, **switches(quantities)}
+    grid = _in_memory(**model, **more, trials=0).grid
     return build.theory(grid).drop_columns(list(SIMULATED)).to_pandas()
 
 
 def simulate(
-    spectrum: Any,
-    signal: Any,
-    n: Any,
-    lam: Any = 0,
-    tau: Any = None,
-    design: Any = "gaussian",
+    spectrum: Spectra,
+    signal: Signals,
+    n: Numbers,
+    lam: Numbers = 0,
+    tau: Numbers | None = None,
+    design: Designs = "gaussian",
     trials: int = 20,
     seed: int = 0,
-    tail: str = "auto",
+    tail: Literal["auto", "drawn"] = "auto",
     jobs: int | None = 1,
-    *,
-    s_min: bool = False,
+    **quantities: bool,
 ) -> pd.DataFrame:
-    """Draw designs and solve (5) on each: the trials table, on `jobs` cores. Nothing is written.
+    """Draw designs, and solve equation (5) on each. Nothing is written.
 
-    `s_min` adds the smallest non-zero eigenvalue of XᵀX/n.
+    Parameters
+    ----------
+    spectrum, signal, n, lam, tau
+        As for `predict`, but n must be whole.
+    design
+        The law of z in x = Σ^(1/2)z, or a list of them.
+    trials
+        Draws at each grid point.
+    seed
+        The same seed gives the same rows.
+    tail
+        "drawn" draws every coordinate, in place of matching the spectrum's tail.
+    jobs
+        The cores to use. None is all.
+    **quantities
+        `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds that one.
+
+    Returns
+    -------
+    DataFrame
+        The trials table: a row for each grid point and trial.
+
+    Examples
+    --------
+    >>> trials = simulate(PowerLaw(2), TopK(10), n=100, gcv=True)
+    >>> len(trials), round(float(trials.risk_ratio.mean()), 1)
+    (20, 1.0)
     """
-    model = (spectrum, signal, n, lam, tau)
-    plan = _in_memory(*model, design=design, trials=trials, seed=seed, tail=tail, s_min=s_min)
+    model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
+    more = {"design": design, "trials": trials, "seed": seed, "tail": tail}
+    plan = _in_memory(**model, **more, **switches(quantities))
     return _trials(plan, plan.in_memory(checked_cores(jobs)))
 
 
 def sweep(
     config: Config,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     jobs: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
 ) -> Result:
-    """Run or resume a config, given as a path or a mapping, on `jobs` cores or a Dask `client`.
+    """Run or resume a config.
 
-    Results go to `out`. Without it a path's go to results/<stem>, and a mapping's are not saved.
+    Parameters
+    ----------
+    config
+        The path of a YAML file, or a mapping with the same keys.
+    out
+        The results folder. Without it a path's results go to results/<stem>, and a mapping's are
+        not saved.
+    jobs
+        The cores to use. None is all.
+    client
+        A Dask client, to run on its workers instead.
+
+    Returns
+    -------
+    Result
+        Its `trials` and `summary` tables.
+
+    Examples
+    --------
+    >>> config = {"spectrum": PowerLaw(2), "signal": TopK(10), "n": [20, 40], "trials": 5}
+    >>> sweep(config).summary.n.tolist()
+    [20, 40]
     """
     if client is not None and not hasattr(client, "nthreads"):
         raise InputError(f"client must be a distributed.Client, got {client!r}")
@@ -102,13 +178,42 @@ def sweep(
     return Result(_trials(plan, results), summary.to_pandas())
 
 
-def load(out: str | os.PathLike[str]) -> Result:
-    """The tables of a finished folder."""
+def load(out: PathLike) -> Result:
+    """Read the tables of a finished sweep.
+
+    Parameters
+    ----------
+    out
+        Its results folder.
+
+    Examples
+    --------
+    >>> _ = sweep({"spectrum": PowerLaw(2), "signal": TopK(10), "n": 20}, "results/first")
+    >>> len(load("results/first").trials)
+    20
+    """
     return tables.load(Folder(out))
 
 
-def rates(trials: pd.DataFrame | str | os.PathLike[str]) -> pd.DataFrame:
-    """Slopes on log n of the log RMS relative error and the log mean, from a table or a folder."""
+def rates(trials: pd.DataFrame | PathLike) -> pd.DataFrame:
+    """Slopes on log n of the log RMS relative error, and of the log mean.
+
+    Parameters
+    ----------
+    trials
+        A trials table, or a results folder.
+
+    Returns
+    -------
+    DataFrame
+        A row for each curve and quantity, with 95% intervals.
+
+    Examples
+    --------
+    >>> fitted = rates(simulate(PowerLaw(2), TopK(10), n=[40, 80, 160], trials=200))
+    >>> round(float(fitted.set_index("quantity").error_slope["variance"]))
+    -1
+    """
     if isinstance(trials, str | os.PathLike):
-        trials = tables.read(folder := Folder(trials), folder.trials, NEEDED)[0]
+        trials = tables.read(folder := Folder(trials), folder.trials, needed_columns)[0]
     return fit_rates(trials)

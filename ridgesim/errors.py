@@ -7,11 +7,14 @@ SYNONYMS = {"normal": "gaussian", "sigma": "tau", "noise": "tau", "identity": "i
 
 
 class InputError(ValueError):
-    """The input is wrong, or float64 cannot hold its answer. `key` is the parameter at fault."""
+    """The input is wrong, or float64 cannot hold its answer.
 
-    def __init__(self, message: str, key: str | None = None) -> None:
+    `key` is the parameter at fault, and `located` says that the message already names its place.
+    """
+
+    def __init__(self, message: str, key: str | None = None, located: bool = False) -> None:
         super().__init__(message)
-        self.key = key
+        self.key, self.located = key, located
 
 
 class RunError(RuntimeError):

@@ -1,89 +1,132 @@
 """Exact quantities for a design that the user supplies."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgesim import solver
+from ridgesim.arguments import at_least_zero, checked, positive, switches
 from ridgesim.errors import InputError
+from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.decompose import covariance_root
-from ridgesim.model.kind import number, numeric_array, show, vector
 from ridgesim.model.precision import drop_round_off
 from ridgesim.numerics.floats import HUGE, Array
+from ridgesim.quantities import every
+from ridgesim.quantities.base import measure
+from ridgesim.sampler.sample import Draws, ExplicitDesign
 from ridgesim.solver.resolvent import resolvent_root
 from ridgesim.theory.risk import representable
+from ridgesim.values import numeric_array, show, vector
 
 
 @dataclass(frozen=True)
 class Risk:
-    """Floats for one λ, and arrays for a sequence of them."""
+    """What `exact_risk` found: floats for one λ, and arrays for a sequence of them.
 
-    variance: Any
-    bias: Any
-    risk: Any
+    Attributes
+    ----------
+    variance, bias, risk
+        Equation (5).
+    more
+        The other quantities that were asked for, by name. Each is an attribute too.
+    """
+
+    variance: float | Array
+    bias: float | Array
+    risk: float | Array
+    more: dict[str, float | Array] = field(default_factory=dict)
+
+    def __getattr__(self, name: str) -> float | Array:
+        if name in vars(self).get("more", ()):
+            return self.more[name]
+        advice = f": ask exact_risk for it with {name}=True" if name in every() else ""
+        raise AttributeError(f"this Risk has no {name}{advice}")
+
+    def __repr__(self) -> str:
+        values = {"variance": self.variance, "bias": self.bias, "risk": self.risk} | self.more
+        return f"Risk({', '.join(f'{name}={value!r}' for name, value in values.items())})"
 
 
 def exact_risk(
-    X: ArrayLike, sigma: ArrayLike, beta: ArrayLike, lam: ArrayLike = 0, tau: float = 1
+    X: ArrayLike,
+    sigma: ArrayLike,
+    beta: ArrayLike,
+    lam: ArrayLike = 0,
+    tau: float = 1,
+    **quantities: bool,
 ) -> Risk:
     """Equation (5): the excess risk of the minimiser of ‖y − Xb‖² + nλ‖b‖², given X.
 
-    X is (n, d). `sigma` is Σ's diagonal (d,), or the whole matrix (d, d). λ = 0 gives the
-    minimum-norm solution.
+    Parameters
+    ----------
+    X
+        The design, (n, d).
+    sigma
+        Σ's diagonal, or the whole matrix.
+    beta
+        The true coefficients, so that y = Xβ + τε.
+    lam
+        One λ or a sequence. 0 gives the minimum-norm solution.
+    tau
+        The noise's standard deviation. Every result is a mean over the noise.
+    **quantities
+        `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds that one.
+
+    Examples
+    --------
+    >>> found = exact_risk([[2, 0]], sigma=[1, 1], beta=[1, 1], squared_norm=True)
+    >>> [round(value, 9) for value in (found.variance, found.bias, found.squared_norm)]
+    [0.25, 1.0, 1.25]
     """
-    x, covariance = _design(X, sigma)
-    coefficients, noise = _coefficients(beta, x), at_least_zero("tau", tau)
-    penalties, back = np.unique(
-        checked("lam", lam, numeric_array).astype(float), return_inverse=True
-    )
+    x, root = _design(X, sigma)
+    draws = Draws.of(ExplicitDesign(x, root, _coefficients(beta, x)))
+    noise, given = at_least_zero("tau", tau), checked("lam", lam, numeric_array).astype(float)
+    penalties, back = np.unique(given, return_inverse=True)
     if penalties[0] < 0 or penalties[-1] > HUGE / len(x):
         worst = penalties[0 if penalties[0] < 0 else -1]
         raise InputError(f"lam must be from 0 to {HUGE / len(x):g}, got {show(worst)}")
+    wanted = [q for q in every().values() if not q.optional or switches(quantities).get(q.name)]
+    found = {}
     with np.errstate(over="ignore", invalid="ignore"):
-        gain, bias = solver.solve_design(x, covariance, coefficients, len(x) * penalties)
-        variance = gain * noise * noise
-    if not ((representable(variance) | (gain * bool(noise) == 0)) & np.isfinite(bias)).all():
-        raise InputError("the risk is outside the range of float64: rescale X, beta or tau")
-    found = (values[back].reshape(np.shape(lam)) for values in (variance, bias, variance + bias))
-    return Risk(*(values if values.ndim else float(values) for values in found))
+        fits = Ridge().fit(draws, np.full(len(penalties), len(x)), penalties)
+        for name, terms in measure(wanted, fits).items():
+            values, at_unit_noise = terms.at(noise)[0], terms.at(float(noise > 0))[0]
+            if not (representable(values) | ((values == at_unit_noise) & ~np.isinf(values))).all():
+                raise InputError(
+                    f"the {name} is outside the range of float64: rescale X, beta or tau"
+                )
+            found[name] = values[back].reshape(given.shape) if given.ndim else float(values[0])
+    return Risk(found.pop("variance"), found.pop("bias"), found.pop("risk"), found)
 
 
 def resolvent_trace(
     X: ArrayLike, sigma: ArrayLike, zeta: float, mu: float = 0, beta: ArrayLike | None = None
 ) -> float:
-    """Rₙ(ζ, μ; Q) of (43), with Q = I, or with Q = θθᵀ if `beta` = Σ^(1/2)θ is given."""
-    x, covariance = _design(X, sigma)
-    root = resolvent_root(x, covariance, positive("zeta", zeta), at_least_zero("mu", mu))
+    """Rₙ(ζ, μ; Q) of (43): the trace of Q against Σ^(1/2)·(ζI + μΣ + XᵀX)⁻¹·Σ^(1/2).
+
+    Parameters
+    ----------
+    X, sigma
+        As for `exact_risk`.
+    zeta, mu
+        ζ > 0 and μ ≥ 0.
+    beta
+        With it Q = θθᵀ, where β = Σ^(1/2)θ. Without it Q = I.
+
+    Examples
+    --------
+    >>> round(resolvent_trace([[1, 0]], sigma=[1, 1], zeta=1), 9)
+    1.5
+    """
+    x, root = _design(X, sigma)
+    factor = resolvent_root(x, root, positive("zeta", zeta), at_least_zero("mu", mu))
     if beta is not None:
-        return float(np.square(root @ _coefficients(beta, x)).sum())
-    weighted = root * np.sqrt(covariance) if covariance.ndim == 1 else root @ covariance.T
-    return float(np.square(weighted).sum())
-
-
-def checked(name: str, value: Any, read: Callable[[Any], Any]) -> Any:
-    try:
-        return read(value)
-    except InputError as error:
-        raise InputError(f"{name} {error}, got {show(value)}") from None
-
-
-def at_least_zero(name: str, value: object) -> float:
-    if checked(name, value, number) < 0:
-        raise InputError(f"{name} must be at least 0, got {show(value)}")
-    return number(value)
-
-
-def positive(name: str, value: object) -> float:
-    if checked(name, value, number) <= 0:
-        raise InputError(f"{name} must be positive, got {show(value)}")
-    return number(value)
+        return float(np.square(factor @ _coefficients(beta, x)).sum())
+    return float(np.square(factor * root if root.ndim == 1 else factor @ root.T).sum())
 
 
 def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
-    """X, and Σ as its diagonal if that is all it has, or else as F with FᵀF = Σ."""
+    """X, and Σ's root as `ExplicitDesign` holds it."""
     x, stored = checked("X", design, numeric_array), checked("sigma", sigma, numeric_array)
     if x.ndim != 2:
         raise InputError(f"X must have shape (n, d), but has shape {x.shape}")
@@ -96,7 +139,7 @@ def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
         raise InputError(
             f"sigma must have shape ({d},) or ({d}, {d}), but has shape {stored.shape}"
         )
-    return x.astype(float, copy=False), drop_round_off(stored.ravel()).astype(float)
+    return x.astype(float, copy=False), np.sqrt(drop_round_off(stored.ravel()).astype(float))
 
 
 def _coefficients(beta: ArrayLike, x: Array) -> Array:

@@ -7,76 +7,186 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ridgesim.api import predict
+from ridgesim.arguments import Designs, Numbers, Signals, Spectra, at_least_zero, checked, positive
 from ridgesim.config import axes
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
-from ridgesim.exact import at_least_zero, checked, positive
 from ridgesim.model import Signal, Spectrum
-from ridgesim.model.kind import LARGEST_SIZE, Kind, show, vector
+from ridgesim.model.kind import Kind
+from ridgesim.model.problem import Problem
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array, first
-from ridgesim.sampler.draw import Sampler
+from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.seeds import generator, stream
+from ridgesim.sampler.wide import WideSampler, is_wide
 from ridgesim.solver import resolvent as random_side
 from ridgesim.theory import dimension, resolvent
 from ridgesim.theory.diagnostics import Diagnostics
+from ridgesim.values import LARGEST_SIZE, show, vector
 
 LARGEST_PATH = 10_000
 
 
 def sequence_model(
-    spectrum: Any, signal: Any, n: Any, lam: Any = 0, tau: Any = None
+    spectrum: Spectra, signal: Signals, n: Numbers, lam: Numbers = 0, tau: Numbers | None = None
 ) -> pd.DataFrame:
-    """`predict`, with the equivalent sequence model's ω and risk, (18) to (21)."""
+    """`predict`, with the equivalent sequence model's ω and risk, (18) to (21).
+
+    Parameters
+    ----------
+    spectrum, signal, n, lam, tau
+        As for `predict`.
+
+    Examples
+    --------
+    >>> sequence_model(Isotropic(d=50), TopK(1), n=100).sequence_risk.round(9).tolist()
+    [1.0]
+    """
     return predict(spectrum, signal, n, lam, tau, diagnostics="sequence_model")
 
 
-def bounds(spectrum: Any, signal: Any, n: Any, lam: Any = 0, tau: Any = None) -> pd.DataFrame:
-    """`predict`, with Proposition 2.2: k⋆, the ranks (15), and the bounds (16) and (17)."""
+def bounds(
+    spectrum: Spectra, signal: Signals, n: Numbers, lam: Numbers = 0, tau: Numbers | None = None
+) -> pd.DataFrame:
+    """`predict`, with Proposition 2.2: k⋆, the ranks (15), and the bounds (16) and (17).
+
+    Parameters
+    ----------
+    spectrum, signal, n, lam, tau
+        As for `predict`.
+
+    Examples
+    --------
+    >>> table = bounds(PowerLaw(2), TopK(10), n=100)
+    >>> bool(table.variance_theory[0] <= table.variance_bound[0])
+    True
+    """
     return predict(spectrum, signal, n, lam, tau, diagnostics="bounds")
 
 
 def accuracy(
-    spectrum: Any,
-    signal: Any,
-    n: Any,
-    lam: Any = 0,
+    spectrum: Spectra,
+    signal: Signals,
+    n: Numbers,
+    lam: Numbers = 0,
     eta: float = Diagnostics.eta,
     order: float = Diagnostics.order,
 ) -> pd.DataFrame:
-    """`predict`, with d_Σ, χₙ, χ′ₙ, κ, ρ, C_Σ and the error scales (28) and (29) at k = `order`."""
+    """`predict`, with d_Σ, χₙ, χ′ₙ, κ, ρ, C_Σ and the error scales (28) and (29).
+
+    Parameters
+    ----------
+    spectrum, signal, n, lam
+        As for `predict`.
+    eta, order
+        The η of equation (24), and Theorem 1's k.
+
+    Examples
+    --------
+    >>> accuracy(Isotropic(d=200), TopK(1), n=100, lam=1).d_sigma.round(6).tolist()
+    [200.0]
+    """
     return predict(spectrum, signal, n, lam, 1, diagnostics="accuracy", eta=eta, order=order)
 
 
-def limits(spectrum: Any, signal: Any, n: Any, nu: Any = 0, tau: Any = None) -> pd.DataFrame:
-    """`predict` at Theorem 5's λ, with its c⋆ and its limits of λ⋆, V and B."""
+def limits(
+    spectrum: Spectra, signal: Signals, n: Numbers, nu: Numbers = 0, tau: Numbers | None = None
+) -> pd.DataFrame:
+    """`predict` at Theorem 5's λ, with its c⋆ and its limits of λ⋆, V and B.
+
+    Parameters
+    ----------
+    spectrum, signal, n, tau
+        As for `predict`.
+    nu
+        λ = ν·σₙ, times log n for `log_power`.
+
+    Examples
+    --------
+    >>> limits(PowerLaw(3), TopK(10), n=1000).variance_limit.round(9).tolist()
+    [2.0]
+    """
     return predict(spectrum, signal, n, {"nu": nu}, tau, diagnostics="limits")
 
 
-def lambda_zero(spectrum: Any, m: ArrayLike) -> pd.DataFrame:
-    """λ₀(m) of (30), with the two ends of Proposition 3.2's bracket."""
+def lambda_zero(spectrum: Spectra, m: ArrayLike) -> pd.DataFrame:
+    """λ₀(m) of (30), with the two ends of Proposition 3.2's bracket.
+
+    Parameters
+    ----------
+    spectrum
+        One spectrum, in any form that `predict` takes.
+    m
+        The values of df₁ to solve for.
+
+    Examples
+    --------
+    >>> lambda_zero(Isotropic(d=30), m=[10, 15]).lam_zero.round(9).tolist()
+    [2.0, 1.0]
+    """
     sizes = _sizes("m", m, 1e-9)
     return pd.DataFrame({"m": sizes} | dimension.lambda_zero(_one(spectrum, Spectrum), sizes))
 
 
-def effective_dimension(spectrum: Any, n: ArrayLike) -> Array:
-    """d_Σ(n) of (6), for each n."""
+def effective_dimension(spectrum: Spectra, n: ArrayLike) -> Array:
+    """d_Σ(n) of (6).
+
+    Parameters
+    ----------
+    spectrum
+        One spectrum, in any form that `predict` takes.
+    n
+        The sample sizes.
+
+    Examples
+    --------
+    >>> effective_dimension(Isotropic(d=30), n=[10, 50]).round(6).tolist()
+    [30.0, 50.0]
+    """
     sizes = _sizes("n", n, 1)
     return dimension.EffectiveDimension(_one(spectrum, Spectrum), sizes.max())(sizes)
 
 
-def mu_star(spectrum: Any, n: float, zeta: float, mu: float = 0) -> float:
-    """μ⋆(ζ, μ) of (44). At ζ = nλ and μ = 0 it is nλ/λ⋆."""
+def mu_star(spectrum: Spectra, n: float, zeta: float, mu: float = 0) -> float:
+    """μ⋆(ζ, μ) of (44). At ζ = nλ and μ = 0 it is nλ/λ⋆.
+
+    Parameters
+    ----------
+    spectrum
+        One spectrum, in any form that `predict` takes.
+    n
+        The sample size.
+    zeta, mu
+        ζ > 0 and μ ≥ 0.
+
+    Examples
+    --------
+    >>> round(mu_star(Isotropic(d=2), n=2, zeta=1), 9)
+    1.0
+    """
     sized = _one(spectrum, Spectrum).sized(positive("n", n))
     return resolvent.mu_star(sized, float(n), positive("zeta", zeta), at_least_zero("mu", mu))
 
 
 def resolvent_equivalent(
-    spectrum: Any, n: float, zeta: float, mu: float = 0, signal: Any = None
+    spectrum: Spectra, n: float, zeta: float, mu: float = 0, signal: Signals | None = None
 ) -> float:
-    """R₀(ζ, μ⋆; Q), which predicts `resolvent_trace`. Q is I, or θθᵀ if there is a `signal`."""
+    """R₀(ζ, μ⋆; Q), which predicts `resolvent_trace`.
+
+    Parameters
+    ----------
+    spectrum, n, zeta, mu
+        As for `mu_star`.
+    signal
+        With it Q = θθᵀ, where β = Σ^(1/2)θ. Without it Q = I.
+
+    Examples
+    --------
+    >>> round(resolvent_equivalent(Isotropic(d=2), n=2, zeta=1), 9)
+    1.0
+    """
     sized = _one(spectrum, Spectrum).sized(positive("n", n))
     weights, null = Series(sized), 0.0
     if signal is not None:
@@ -90,12 +200,33 @@ def resolvent_equivalent(
 
 
 def interpolating_path(
-    spectrum: Any, n: int, lam: float, mu: float = 0, design: Any = "gaussian", seed: int = 0
+    spectrum: Spectra,
+    n: int,
+    lam: float,
+    mu: float = 0,
+    design: Designs = "gaussian",
+    seed: int = 0,
 ) -> pd.DataFrame:
-    """The path (54) on one draw, at ζ = nλ and finite d, with a row for each i = 0 … n.
+    """The path (54) on one draw, with a row for each i = 0 … n.
 
-    `mu` is μᵢ and `mu_line` its straight line from μ⋆ to μ. `trace` is Rᵢ(I) and `trace_theory`
-    R₀(I).
+    The column `mu` is μᵢ and `mu_line` its straight line from μ⋆ to μ. `trace` is Rᵢ(I) and
+    `trace_theory` R₀(I).
+
+    Parameters
+    ----------
+    spectrum
+        One spectrum, with d ≤ 10,000.
+    n, lam
+        The number of rows, and λ > 0, so that ζ = nλ.
+    mu
+        Where the path should end.
+    design, seed
+        As for `simulate`.
+
+    Examples
+    --------
+    >>> len(interpolating_path(PowerLaw(2, d=40), n=20, lam=1e-3))
+    21
     """
     config = {"spectrum": spectrum, "signal": [1], "n": n, "design": design, "seed": seed}
     [case] = read_study(Node(config)).cases
@@ -108,10 +239,16 @@ def interpolating_path(
     law.require(sized)
     zeta, i = size * positive("lam", lam), np.arange(size + 1)
     start = mu_star(sized, size, zeta, mu)
-    sampler = Sampler(Series(sized), law, i[1:], Reduction(int(sized.rank)))
-    rng = generator(stream(case.seed, sized, law, size), 0)
-    x, sigma, _, _ = sampler.columns(rng, fold=False)
-    path, traces = random_side.interpolating_path(x / np.sqrt(sigma), sigma, zeta, start)
+    problem, every_column = Problem(sized, Series(sized), law), Reduction(int(sized.rank))
+    rng, sigma = (
+        generator(stream(case.seed, sized, law, size), 0),
+        sized.at(np.arange(sized.rank) + 1),
+    )
+    if is_wide(problem, size, every_column):
+        z = WideSampler(problem, i[1:], every_column).explicit(rng, fold=False).x / np.sqrt(sigma)
+    else:
+        [z] = NarrowSampler(problem, i[1:], every_column).sample([rng]).z
+    path, traces = random_side.interpolating_path(z, sigma, zeta, start)
     level = resolvent.population_trace(Series(sized), zeta, start)
     line = start - i / (1 + level)
     return pd.DataFrame(
@@ -119,7 +256,7 @@ def interpolating_path(
     )
 
 
-def _one(value: Any, base: type[Kind]) -> Any:
+def _one(value: object, base: type[Kind]) -> Any:
     axis = axes.kinds(Node(value, base.__name__.lower()), base)
     if axis.size != 1:
         raise InputError(f"give one {base.__name__.lower()}, not {axis.size}")

@@ -11,7 +11,7 @@ from ridgesim import machine
 from ridgesim.config import document
 from ridgesim.config.study import Study, read_study
 from ridgesim.errors import InputError, RunError
-from ridgesim.numerics.floats import Array
+from ridgesim.model.terms import Values
 from ridgesim.plots import layout
 from ridgesim.progress import Progress
 from ridgesim.runner import resources, tasks
@@ -44,7 +44,7 @@ class Sweep:
             self.study, self._folder = read(), folder
             points = self.study.points
             machine.require_memory(THEORY_BYTES * points, f"a grid of {points:,} points")
-            self.grid = Grid.of(self.study, progress)
+            self.grid = Grid(self.study, progress)
         self.jobs = self.grid.jobs
         self.work = {key: Work(job.trials, job.seconds) for key, job in self.jobs.items()}
         if self.study.plot:
@@ -107,7 +107,7 @@ class Sweep:
     ) -> None:
         """Run `units`, and save each task's values as they arrive."""
 
-        def keep(finished: dict[Unit, Array]) -> None:
+        def keep(finished: dict[Unit, Values]) -> None:
             parts.save(self.folder, finished)
             saved()
 
@@ -115,8 +115,8 @@ class Sweep:
 
     def saved_results(self) -> Results:
         results = Results(self.jobs)
-        for unit, values in parts.load(self.folder, self.jobs):
-            results.add({unit: values})
+        for finished in parts.load(self.folder, self.jobs):
+            results.add(finished)
         if tasks.missing(tasks.everything(self.work), results.units):
             raise RunError(
                 f"{self.folder.root} lacks saved work for this config. It was lost, or made with "

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -11,8 +13,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """Each test runs in an empty folder, on one BLAS thread."""
+    """Each test runs in an empty folder, on one BLAS thread, as the other core has its own test."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ridgesim.runner.tasks.blas_threads", lambda _: nullcontext())
     with blas_threads(1):
         yield
 

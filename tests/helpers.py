@@ -55,3 +55,25 @@ def separation(a, b):
 
     a, b = np.log(np.asarray(a)), np.log(np.asarray(b))
     return max(score(a, b), score((a - a.mean()) ** 2, (b - b.mean()) ** 2))
+
+
+def awkward(rng, largest):
+    """A design that is likely to be singular, degenerate or steep, with penalties around σₙ."""
+    n = int(rng.integers(1, largest))
+    d = max(1, int(rng.choice([n + rng.integers(-3, 4), n * rng.uniform(0.3, 4), n + 20])))
+    i = np.arange(1.0, d + 1)
+    spectra = [
+        i ** -rng.choice([0, 2, 5, 12]),
+        np.exp(-rng.choice([8, 16, 40]) / largest * (i - 1)),
+        np.where(i <= rng.integers(1, n + 3), 1, 10.0 ** -rng.choice([4, 8, 16, 30])),
+        np.sort(10.0 ** -rng.choice([0, 3, 9, 20], d))[::-1],
+    ]
+    sigma, z = spectra[rng.integers(4)], rng.standard_normal((n, d))
+    z = [z, np.sign(z), np.sign(z), z[rng.integers(n, size=n)]][rng.integers(4)]
+    signals = [
+        1.0 * (i <= rng.integers(1, d + 1)),
+        rng.standard_normal(d),
+        1.0 * (i == rng.integers(1, d + 1)),
+    ]
+    lam = sigma[min(n, d) - 1] * 10 ** np.sort(rng.uniform(-8, 6, rng.choice([1, 5])))
+    return z, sigma, signals[rng.integers(3)], np.append(0, lam)

@@ -58,3 +58,20 @@ def dense_theory(sigma, beta, n, lam, counts=1):
         low, high = ((low + high) / 2, high) if short else (low, (low + high) / 2)
     df2 = np.sum(counts * (sigma / (sigma + x)) ** 2)
     return x, df2 / (n - df2), x**2 * np.sum(sigma * (beta / (sigma + x)) ** 2) / (1 - df2 / n)
+
+
+def precise_quantities(x, beta, lam):
+    """Each quantity's (signal, noise) terms in 1,000 digits, with 1e-250 for a penalty of zero."""
+    with mpmath.workdps(1000):
+        exact, n = np.vectorize(mpmath.mpf, otypes=[object]), len(x)
+        x, beta = exact(x), exact(beta)
+        ridge = n * mpmath.mpf(lam) if lam else mpmath.mpf("1e-250")
+        q = np.array(((mpmath.matrix((x @ x.T).tolist()) + ridge * mpmath.eye(n)) ** -1).tolist())
+        rows = np.array([(q @ (x @ beta)) ** 2, (q * q).sum(axis=1)])
+        found = {
+            "training_error": ridge**2 * rows.sum(axis=1) / n,
+            "gcv": n * rows.sum(axis=1) / q.trace() ** 2,
+            "loo": (rows / q.diagonal() ** 2).sum(axis=1) / n,
+            "squared_norm": [((x.T @ (q @ (x @ beta))) ** 2).sum(), ((x.T @ q) ** 2).sum()],
+        }
+        return {name: np.array(terms, float) for name, terms in found.items()}

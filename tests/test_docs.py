@@ -1,5 +1,6 @@
 """The examples in the README and the docs run, with few trials."""
 
+import inspect
 import re
 import runpy
 import shlex
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
 
+import ridgesim
 from ridgesim.config import study
 from ridgesim.sweeps import Sweep
 from tests.helpers import ROOT
@@ -76,3 +78,12 @@ def test_links_lead_somewhere(page):
 def test_the_tables_of_kinds_are_current():
     text = (ROOT / "docs/config.md").read_text("utf-8")
     assert runpy.run_path(ROOT / "docs/kinds.py")["updated"](text) == text, "run make docs"
+
+
+def test_the_signatures_shown_are_the_real_ones():
+    shown = re.findall(r"^\| `(\w+)(\(.*?\))`", (ROOT / "docs/python.md").read_text("utf-8"), re.M)
+    assert len(shown) > 5
+    for name, text in shown:
+        signature = inspect.signature(getattr(ridgesim, name))
+        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+        assert text == str(inspect.Signature(bare)).replace("'", '"')

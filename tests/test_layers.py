@@ -7,10 +7,14 @@ MATHEMATICS = [
     "errors",
     "numerics",
     "columns",
+    "values",
     "model",
     "theory",
     "sampler",
     "solver",
+    "estimators",
+    "quantities",
+    "engines",
 ]
 LAYERS = [
     *MATHEMATICS,
@@ -23,10 +27,11 @@ LAYERS = [
     "plots",
     "sweeps",
     "cluster",
+    "arguments",
     "api",
     "exact",
     "paper",
-    "public",
+    "version",
     "cli",
     "__main__",
 ]
@@ -55,3 +60,11 @@ def test_imports_run_one_way_and_the_mathematics_holds_no_io():
         assert all(LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer) for name in used), module
         if layer in MATHEMATICS:
             assert not {name.split(".")[0] for name in imports(module)} & OUTSIDE, module
+
+
+def test_no_import_has_a_side_effect():
+    """At the top of a module there are only imports, definitions and docstrings."""
+    for module, path in MODULES.items():
+        for node in ast.parse(path.read_text("utf-8")).body:
+            is_call = isinstance(node, ast.Expr) and not isinstance(node.value, ast.Constant)
+            assert not is_call, f"{module}, line {node.lineno}"

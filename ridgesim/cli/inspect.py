@@ -40,7 +40,7 @@ def rates(folder: Path) -> None:
 
     from ridgesim import api
     from ridgesim.cli import report
-    from ridgesim.columns import QUANTITIES, of
+    from ridgesim.columns import of
     from ridgesim.plots.figures import draw
     from ridgesim.plots.layout import Layout
     from ridgesim.store import tables
@@ -53,7 +53,7 @@ def rates(folder: Path) -> None:
     outputs = Outputs(home, record["rows_id"])
     claim(home, home.table(RATES), *home.pictures(RATES))
     tables.write(outputs, home.table(RATES), [pa.Table.from_pandas(fitted)], record)
-    rows = (*(of(quantity, "rms_error") for quantity in QUANTITIES), "risk")
+    rows = (*(of(quantity, "rms_error") for quantity in fitted["quantity"].unique()), "risk")
     draw(
         outputs,
         RATES,

@@ -6,13 +6,14 @@ from contextlib import suppress
 import pandas as pd
 import pyarrow as pa
 
+from ridgesim import quantities
 from ridgesim.cli.text import aligned, counted
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import spans
-from ridgesim.columns import CURVE, QUANTITIES, of
+from ridgesim.columns import CURVE, of
 from ridgesim.errors import RunError
 from ridgesim.machine import in_bytes
-from ridgesim.model import Data, Eigenvalues
+from ridgesim.model.empirical import Data, Eigenvalues
 from ridgesim.runner import tasks
 from ridgesim.runner.estimate import wall_seconds
 from ridgesim.runner.resources import Allocation
@@ -20,14 +21,14 @@ from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
 from ridgesim.store.standing import Standing
 from ridgesim.sweeps import Sweep
-from ridgesim.tables.keys import telling
+from ridgesim.tables.keys import distinguishing
 
 SHOWN = 20
 
 
 def curve_keys(table: pd.DataFrame) -> list[str]:
-    """The keys that tell the table's curves apart. The case is the least telling."""
-    return telling(table, sorted(CURVE, key="case".__eq__))
+    """The keys that tell the table's curves apart. The case is used last."""
+    return distinguishing(table, sorted(CURVE, key="case".__eq__))
 
 
 def command(name: str, folder: Folder) -> str:
@@ -57,7 +58,8 @@ def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
 
 
 def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
-    drawn = [job.experiment.sampler.reduction.columns for job in sweep.jobs.values()] or [0]
+    engines = [job.engine for job in sweep.jobs.values()]
+    drawn = [int(count) for engine in engines for count in engine.columns["columns_drawn"]] or [0]
     ends = " to ".join(f"{count:,}" for count in sorted({min(drawn), max(drawn)}))
     return (
         f"Columns drawn: {ends}\n"
@@ -81,7 +83,7 @@ def finished(summary: pa.Table, folder: Folder) -> str:
         where += " and the best λ"
         keys = [*(key for key in keys if key != "lam_rule"), "lam"]
     shown = last[[*keys, "n"]]
-    for q in QUANTITIES:
+    for q in quantities.predicted_in(table):
         ratios = last[[of(q, "ratio"), of(q, "ratio_se")]].itertuples(index=False)
         cells = [_numbers("{:.3f}", " ± {:.1g}", *pair) for pair in ratios]
         shown = shown.assign(**{q: cells if simulated else last[of(q, "theory")]})

@@ -19,7 +19,26 @@ def _value(option: str, text: str) -> Any:
     return node.plain[0] if len(node.value) == 1 else node.plain
 
 
-@click.command()
+class _WithQuantities(click.Command):
+    """Has a flag for each quantity with a theory. They are looked up only if it is used."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        from ridgesim import quantities
+
+        *own, help_option = super().get_params(ctx)
+        flags = [
+            click.Option(
+                [f"--{name.replace('_', '-')}", *[f"--{name}"] * ("_" in name), name],
+                is_flag=True,
+                help=(quantity.__doc__ or "").partition("\n")[0],
+            )
+            for name, quantity in quantities.optional().items()
+            if quantity.predicted
+        ]
+        return [*own, *flags, help_option]
+
+
+@click.command(cls=_WithQuantities)
 @spectrum
 @click.option("--signal", required=True, help="Such as 'top_k(k=100)'.")
 @click.option("-n", "--n", "n", required=True, help="Such as 500 or 100,200,400.")
@@ -31,7 +50,7 @@ def _value(option: str, text: str) -> Any:
 @click.option("--eta", help="η of equation (24).  [default: 0.25]")
 @click.option("--order", help="Theorem 1's k.  [default: 10]")
 @click.option("--csv", is_flag=True, help="Print every column, in full precision, as CSV.")
-def predict(diagnostics: bool, csv: bool, **texts: str | None) -> None:
+def predict(csv: bool, **options: str | bool | None) -> None:
     """Print the theory. Each option also takes what the config's key does, in YAML.
 
     Example: ridgesim predict --spectrum 'power_law(alpha=2)' --signal 'top_k(k=100)' -n 500,1000
@@ -40,8 +59,9 @@ def predict(diagnostics: bool, csv: bool, **texts: str | None) -> None:
     from ridgesim.cli import report
     from ridgesim.cli.text import aligned
 
-    given = {key: _value(key, text) for key, text in texts.items() if text is not None}
-    table = api.predict(**given, diagnostics=diagnostics)
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    given |= {key: _value(key, text) for key, text in given.items() if isinstance(text, str)}
+    table = api.predict(**given)
     if csv:
         click.echo(table.to_csv(index=False), nl=False)
         return
@@ -49,7 +69,7 @@ def predict(diagnostics: bool, csv: bool, **texts: str | None) -> None:
     if not table["lam_rule"].str[0].str.isdigit().all():
         keys.append("lam_rule")
     shown = table[[*keys, "n", "lam", "tau"]].join(table.loc[:, "lam_star":])
-    if diagnostics:  # Too many for a line, so each point becomes a column.
+    if given["diagnostics"]:  # Too many for a line, so each point becomes a column.
         shown = shown.T.reset_index()
         shown.columns = ["quantity", *(f"point {k + 1}" for k in range(len(table)))]
     click.echo(aligned(shown, digits=10 if len(table) == 1 else 7))

@@ -13,10 +13,11 @@ from ridgesim.config.arrays import array_parameters
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.empirical import Eigenvalues
-from ridgesim.model.kind import Kind, number, show, whole
+from ridgesim.model.kind import Kind
 from ridgesim.model.penalties import Decaying, Fixed, Optimal, Penalty, Scaled
 from ridgesim.model.signals import Coefficients, Signal
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.values import number, show, whole
 
 LONGEST = 100_000
 RANGE = ("from", "to", "count", "spacing")

@@ -13,7 +13,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ridgesim.errors import InputError, unknown
-from ridgesim.model.kind import show
+from ridgesim.values import show
 
 MOST_BYTES = 128 * 1024
 MOST_DEPTH = 20
@@ -28,10 +28,6 @@ SLIPS = (
 """Patterns in a faulty value, and what was probably meant."""
 
 
-class Located(InputError):
-    """An error that already says where it is."""
-
-
 @dataclass(frozen=True)
 class Node:
     """A value, its key, and its place. Read from YAML, the children of a value are Nodes too."""
@@ -44,16 +40,17 @@ class Node:
     def error(self, message: str) -> InputError:
         key = "" if message.startswith(f"{self.key.rpartition('.')[2]} ") else self.key
         hints = (f" ({hint})" for slip, hint in SLIPS if re.search(slip, self.shown))
-        return Located(": ".join(filter(None, (self.place, key, message))) + next(hints, ""))
+        placed = ": ".join(filter(None, (self.place, key, message)))
+        return InputError(placed + next(hints, ""), located=True)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """Give this place, or that of the parameter at fault, to errors inside a `with` block."""
         try:
             yield
-        except Located:
-            raise
         except InputError as error:
+            if error.located:
+                raise
             entries = self.entries() if self.is_mapping else {}
             raise entries.get(error.key or "", self).error(str(error)) from None
 

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from ridgesim import machine
 from ridgesim.config.text import read_text
 from ridgesim.errors import InputError
-from ridgesim.model.kind import matrix
+from ridgesim.values import matrix
 
 UNNAMED = ("0", "X", "row", "Row", "no", "No")
 IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")

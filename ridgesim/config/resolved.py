@@ -42,7 +42,7 @@ def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.nda
             "trials": case.trials,
             "seed": case.seed,
             "tail": case.tail,
-            "s_min": case.s_min,
+            **{quantity.name: True for quantity in case.quantities if quantity.optional},
             "diagnostics": list(case.diagnostics.groups) or False,
             "eta": case.diagnostics.eta,
             "order": case.diagnostics.order,

@@ -5,12 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ridgesim import quantities
 from ridgesim.config import axes
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
+from ridgesim.estimators.base import Estimator
+from ridgesim.estimators.ridge import Ridge
 from ridgesim.model import Design, Penalty, Signal, Spectrum
-from ridgesim.model.kind import LARGEST_SIZE, Kind, number, text, whole
+from ridgesim.model.kind import Kind
+from ridgesim.quantities.base import Quantity
 from ridgesim.theory.diagnostics import GROUPS, Diagnostics
+from ridgesim.values import LARGEST_SIZE, number, text, whole
 
 REQUIRED = ("spectrum", "signal", "n")
 DEFAULTS = {
@@ -19,12 +24,10 @@ DEFAULTS = {
     "trials": 20,
     "seed": 0,
     "tail": "auto",
-    "s_min": False,
     "diagnostics": False,
     "eta": Diagnostics.eta,
     "order": Diagnostics.order,
 }
-KEYS = (*REQUIRED, *DEFAULTS, "lam", "tau")
 PLOT_KEYS = ("x", "rows", "columns", "color", "xscale", "yscale")
 MOST_MODELS, MOST_POINTS, MOST_ROWS = 10**5, 10**7, 10**9
 YES, NO = ("true", "yes", "on"), ("false", "no", "off")
@@ -44,7 +47,8 @@ class Case:
     trials: int
     seed: int
     tail: str
-    s_min: bool
+    estimator: Estimator
+    quantities: list[Quantity]
     diagnostics: Diagnostics
     origins: dict[object, Node] = field(repr=False)
     """Where each kind, and each key, was given."""
@@ -76,14 +80,15 @@ class Study:
 
 
 def read_study(root: Node) -> Study:
-    top = _entries(root, (*KEYS, "cases", "plot"))
+    keys = (*REQUIRED, *DEFAULTS, *quantities.optional(), "lam", "tau")
+    top = _entries(root, (*keys, "cases", "plot"))
     plot, listed = top.pop("plot", None), top.pop("cases", None)
     if plot:
         plot.entries(PLOT_KEYS)
     totals = [0, 0, 0]
     pending: list[tuple[str, dict[str, Node], dict[str, axes.Axis]]] = []
     for position, node in enumerate(listed.items() if listed else [root], 1):
-        own = _entries(node, (*KEYS, "name")) if listed else {}
+        own = _entries(node, (*keys, "name")) if listed else {}
         entries = {key: root.child(value, key) for key, value in DEFAULTS.items()} | top | own
         for key in REQUIRED:
             if key not in entries:
@@ -165,6 +170,14 @@ def _diagnostics(entries: dict[str, Node]) -> Diagnostics:
     return Diagnostics(groups, eta, axes.scalar(entries["order"], whole))
 
 
+def _quantities(entries: dict[str, Node]) -> list[Quantity]:
+    return [
+        quantity
+        for name, quantity in quantities.every().items()
+        if not quantity.optional or (name in entries and entries[name].word([*YES, *NO]) in YES)
+    ]
+
+
 def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> Case:
     origins: dict[Any, Node] = dict(entries)
 
@@ -188,7 +201,8 @@ def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> C
         trials=trials,
         seed=_seed(entries["seed"]),
         tail=entries["tail"].word(["auto", "drawn"]),
-        s_min=entries["s_min"].word([*YES, *NO]) in YES,
+        estimator=Ridge(),
+        quantities=_quantities(entries),
         diagnostics=_diagnostics(entries),
         penalties=distinct("lambda"),
         designs=distinct("design"),

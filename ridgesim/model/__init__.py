@@ -1,8 +1,9 @@
 """What is simulated: a spectrum, a signal, a design and a rule for λ."""
 
-from ridgesim.model.designs import *  # noqa: F403
-from ridgesim.model.empirical import *  # noqa: F403
-from ridgesim.model.penalties import *  # noqa: F403
-from ridgesim.model.signals import *  # noqa: F403
-from ridgesim.model.spectra import *  # noqa: F403
-from ridgesim.model.spectrum import Spectrum as Spectrum
+from ridgesim.model import empirical, spectra  # A kind is known once its module is imported.
+from ridgesim.model.designs import Design
+from ridgesim.model.penalties import Penalty
+from ridgesim.model.signals import Signal
+from ridgesim.model.spectrum import Spectrum
+
+__all__ = ["Design", "Penalty", "Signal", "Spectrum", "empirical", "spectra"]

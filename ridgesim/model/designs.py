@@ -17,7 +17,10 @@ Freedom = Annotated[Number, Field(gt=2)]
 
 
 class Design(Kind):
-    """Independent symmetric coordinates, with each row then scaled if `scales_rows`."""
+    """The law of z: independent symmetric coordinates, with each row scaled if `scales_rows`.
+
+    To add one, subclass this and define `fill`, and `kurtosis` if its tail is to be matched.
+    """
 
     scales_rows: ClassVar[bool] = False
     finite: ClassVar[bool] = False
@@ -68,7 +71,13 @@ def _signs(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
 
 
 class Gaussian(Design):
-    """Independent standard normal coordinates."""
+    """Independent standard normal coordinates.
+
+    Examples
+    --------
+    >>> Gaussian().kurtosis
+    3.0
+    """
 
     kind = "gaussian"
 
@@ -81,7 +90,13 @@ class Gaussian(Design):
 
 
 class Rademacher(Design):
-    """Independent signs."""
+    """Independent signs.
+
+    Examples
+    --------
+    >>> Rademacher().kurtosis
+    1.0
+    """
 
     kind = "rademacher"
     nanoseconds = 1
@@ -95,7 +110,13 @@ class Rademacher(Design):
 
 
 class Uniform(Design):
-    """Independent, uniform on [−√3, √3]."""
+    """Independent, uniform on [−√3, √3].
+
+    Examples
+    --------
+    >>> Uniform().kurtosis
+    1.8
+    """
 
     kind = "uniform"
     nanoseconds = 2
@@ -111,7 +132,13 @@ class Uniform(Design):
 
 
 class Laplace(Design):
-    """Independent, with density ∝ exp(−√2·abs(z))."""
+    """Independent, with density ∝ exp(−√2·abs(z)).
+
+    Examples
+    --------
+    >>> Laplace().kurtosis
+    6.0
+    """
 
     kind = "laplace"
     nanoseconds = 4
@@ -127,7 +154,18 @@ class Laplace(Design):
 
 
 class LogConcave(Design):
-    """Independent, with density ∝ exp(−abs(z/s)^shape); shape ≥ 1."""
+    """Independent, with density ∝ exp(−abs(z/s)^shape); shape ≥ 1.
+
+    Parameters
+    ----------
+    shape
+        1 is the Laplace law, 2 the Gaussian, and a large one nearly uniform.
+
+    Examples
+    --------
+    >>> round(LogConcave(2).kurtosis, 9)
+    3.0
+    """
 
     kind = "log_concave"
     nanoseconds = 18
@@ -152,7 +190,13 @@ class LogConcave(Design):
 
 
 class Sphere(Gaussian):
-    """Uniform on the sphere of radius √d. It needs a finite d."""
+    """Uniform on the sphere of radius √d. It needs a finite d.
+
+    Examples
+    --------
+    >>> simulate(Isotropic(d=8), TopK(1), 1, design=Sphere(), trials=2).variance.round(9).tolist()
+    [0.125, 0.125]
+    """
 
     kind = "sphere"
     finite = True
@@ -165,7 +209,18 @@ class Sphere(Gaussian):
 
 
 class StudentT(Design):
-    """Independent, heavy-tailed; dof > 2. It needs a finite d, and every column is drawn."""
+    """Independent, heavy-tailed; dof > 2. It needs a finite d, and every column is drawn.
+
+    Parameters
+    ----------
+    dof
+        The degrees of freedom. Fewer give heavier tails.
+
+    Examples
+    --------
+    >>> simulate(PowerLaw(2, d=50), TopK(5), 10, design=StudentT(5)).design[0]
+    'student_t(dof=5)'
+    """
 
     kind = "student_t"
     finite = True
@@ -177,7 +232,18 @@ class StudentT(Design):
 
 
 class MultivariateT(Gaussian):
-    """A Gaussian row times one heavy-tailed scale; dof > 2. The theory fails for it."""
+    """A Gaussian row times one heavy-tailed scale; dof > 2. The theory fails for it.
+
+    Parameters
+    ----------
+    dof
+        The degrees of freedom. Fewer give heavier tails.
+
+    Examples
+    --------
+    >>> simulate(PowerLaw(2, d=50), TopK(5), 10, design=MultivariateT(5)).design[0]
+    'multivariate_t(dof=5)'
+    """
 
     kind = "multivariate_t"
     scales_rows = True
@@ -188,7 +254,14 @@ class MultivariateT(Gaussian):
 
 
 class Rows(Design):
-    """The `data` spectrum's own centred rows, drawn with replacement."""
+    """The `data` spectrum's own centred rows, drawn with replacement.
+
+    Examples
+    --------
+    >>> data = Data([[-1], [1]])
+    >>> simulate(data, TopK(1), 4, design=Rows(), trials=2).variance.round(9).tolist()
+    [0.25, 0.25]
+    """
 
     kind = "rows"
     nanoseconds = 1

@@ -4,15 +4,17 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import factor_covariance, factor_table
 from ridgesim.model.eigenbasis import ROTATION_NOISE, Factors
-from ridgesim.model.kind import LARGEST_SIZE, Matrix, Name, Vector, show
+from ridgesim.model.kind import Matrix, Name, Vector
 from ridgesim.model.precision import drop_round_off, solver_noise
 from ridgesim.model.spectrum import Projection, Spectrum, Steps
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
+from ridgesim.values import LARGEST_SIZE, show
 
 NULL_SHARE = 1e-12
 """Less than this share of ‖β‖² outside Σ's range is the rounding of numbers printed to 6 digits."""
@@ -21,7 +23,7 @@ NULL_SHARE = 1e-12
 class Listed(Spectrum):
     """A spectrum that is held as numbers. `name` stands for them in labels."""
 
-    name: Name | None = None
+    name: Name | None = Field(default=None, kw_only=True)
 
     @property
     def levels(self) -> Steps:
@@ -61,7 +63,22 @@ class Listed(Spectrum):
 
 
 class Eigenvalues(Listed):
-    """The given `values` in any order, each repeated by its `multiplicities` entry."""
+    """The given `values` in any order, each repeated by its `multiplicities` entry.
+
+    Parameters
+    ----------
+    values
+        The eigenvalues. Zeros and an eigensolver's round-off are dropped.
+    multiplicities
+        How many times each stands. With these, every positive value is kept.
+    name
+        What labels call it.
+
+    Examples
+    --------
+    >>> Eigenvalues([0.01, 1], multiplicities=[995, 5]).rank
+    1000.0
+    """
 
     kind = "eigenvalues"
     arrays = ("values", "multiplicities")
@@ -159,7 +176,20 @@ class Rotated(Listed):
 
 
 class Covariance(Rotated):
-    """The eigenvalues of a d×d `matrix`; x = Σ^(1/2)z with the symmetric root."""
+    """The eigenvalues of a d×d `matrix`; x = Σ^(1/2)z with the symmetric root.
+
+    Parameters
+    ----------
+    matrix
+        Σ, which may be singular. Coefficients follow its columns.
+    name
+        What labels call it.
+
+    Examples
+    --------
+    >>> Covariance([[2, 1], [1, 2]]).at([1, 2]).round(6).tolist()
+    [3.0, 1.0]
+    """
 
     kind = "covariance"
     arrays = ("matrix",)
@@ -171,7 +201,22 @@ class Covariance(Rotated):
 
 
 class Data(Rotated):
-    """The covariance of the centred `features`, divided by their number of rows."""
+    """The covariance of the centred `features`, divided by their number of rows.
+
+    Parameters
+    ----------
+    features
+        A row for each observation. Columns may be constant, collinear or in any units.
+    target
+        A response for each row, for the `fitted` signal.
+    name
+        What labels call it.
+
+    Examples
+    --------
+    >>> Data([[0, 1], [2, 1], [4, 1]]).rank
+    1.0
+    """
 
     kind = "data"
     arrays = ("features", "target")

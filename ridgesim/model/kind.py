@@ -1,92 +1,20 @@
 """What spectra, signals, designs and penalties share: checked parameters, a label, an identity."""
 
 import hashlib
+import inspect
 import itertools
 import math
 import re
-import reprlib
 from functools import cached_property
-from numbers import Real
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast, dataclass_transform
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ridgesim.errors import InputError, unknown
+from ridgesim.values import dimension, matrix, number, show, text, vector, whole
 
-LARGEST_SIZE = 1e200
-"""The largest n, and the largest finite d."""
 _serials = itertools.count()
-
-
-def number(value: object) -> float:
-    """Read a finite number, which may be written as text."""
-    if isinstance(value, np.ndarray) and not value.ndim:
-        value = value.item()
-    if isinstance(value, bool) or not isinstance(value, Real | str):
-        raise InputError("must be a number")
-    try:
-        result = float(value)
-    except (ValueError, OverflowError):
-        raise InputError("must be a number") from None
-    if not math.isfinite(result):
-        raise InputError("must be a finite number")
-    if result == 0 and isinstance(value, str) and float(value.lower().split("e")[0]):
-        raise InputError("is too small for float64")
-    return result + 0.0  # -0.0 becomes 0.0
-
-
-def whole(value: object) -> float:
-    """Read a whole number of at least 1. It stays a float, as it may be far past int64."""
-    result = number(value)
-    if not (result.is_integer() and 1 <= result <= LARGEST_SIZE):
-        raise InputError(f"must be a whole number from 1 to {LARGEST_SIZE:g}")
-    return result
-
-
-def dimension(value: object) -> float:
-    infinite = str(value).lower().lstrip("+.") in ("inf", "infinity", "∞")
-    return math.inf if infinite else whole(value)
-
-
-def numeric_array(value: Any) -> NDArray[np.floating]:
-    """Copy finite numbers into a float array. float32 stays, as it says how exact they are."""
-    try:
-        array = np.asarray(np.ma.filled(value * 1.0, np.nan) if np.ma.isMA(value) else value)
-        if array.dtype.kind in "cmM":
-            raise TypeError
-        array = array.astype(array.dtype if array.dtype in (np.float16, np.float32) else float)
-    except (ValueError, TypeError, OverflowError):
-        raise InputError("must be real numbers, in rows of equal length") from None
-    if array.size == 0:
-        raise InputError("must not be empty")
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0] + 1
-        where = ", column ".join(map(str, place))
-        raise InputError(f"has a missing or infinite value in row {where}")
-    return array
-
-
-def vector(value: object) -> NDArray[np.floating]:
-    array = numeric_array(value)
-    if array.size != max(array.shape, default=1):
-        raise InputError(f"must be one row or one column of numbers, but has shape {array.shape}")
-    return array.ravel()
-
-
-def matrix(value: object) -> NDArray[np.floating]:
-    if "Unnamed: 0" in getattr(value, "columns", ()):
-        raise InputError("has a saved index in its column 'Unnamed: 0': drop it")
-    array = numeric_array(value)
-    if array.ndim > 2:
-        raise InputError(f"must be a table, but has shape {array.shape}")
-    return np.ascontiguousarray(array if array.ndim == 2 else array.reshape(-1, 1))
-
-
-def text(value: object) -> str:
-    """Text that any file can hold. The stray bytes of a file's name become escapes."""
-    return str(value).encode(errors="backslashreplace").decode()
 
 
 Number = Annotated[float, BeforeValidator(number)]
@@ -97,15 +25,6 @@ Dimension = Annotated[float, BeforeValidator(dimension)]
 Vector = Annotated[Any, BeforeValidator(vector)]
 Matrix = Annotated[Any, BeforeValidator(matrix)]
 Name = Annotated[str, BeforeValidator(text)]
-
-
-def show(value: object) -> str:
-    """Write a value briefly for a label or a message. A number keeps every digit."""
-    if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
-    if isinstance(value, str) and re.fullmatch(r"[\w.+-]{1,40}", value):
-        return value
-    return reprlib.repr(value)
 
 
 def digest(*parts: object) -> str:
@@ -119,7 +38,37 @@ def digest(*parts: object) -> str:
     return state.hexdigest()[:20]
 
 
-class Kind(BaseModel):
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(BaseModel)
+
+
+class _Concise(ModelMetaclass):
+    """Lets `help` show a kind's parameters and docstring, and not all of pydantic's methods."""
+
+    def __dir__(cls) -> list[str]:
+        if hasattr(cls, "kind"):
+            return ["kind"]
+        return [name for name in vars(cls) if not name.startswith(("_", "model_"))]
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        Parameter, parameters = inspect.Parameter, []
+        for name, field in cast(type[BaseModel], cls).model_fields.items():
+            style = Parameter.KEYWORD_ONLY if field.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+            default = Parameter.empty if field.is_required() else field.default
+            parameters.append(Parameter(name, style, default=default))
+        parameters.sort(key=lambda given: (given.kind, given.default is not Parameter.empty))
+        return inspect.Signature(parameters)
+
+    @__signature__.setter
+    def __signature__(cls, _: object) -> None:
+        """pydantic would set that of `__init__`."""
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(Field,))
+class Kind(BaseModel, metaclass=_Concise):
     """An immutable set of parameters. Subclasses set `kind`, the name that configs use."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
@@ -135,10 +84,16 @@ class Kind(BaseModel):
     serial: ClassVar[int]
     """Counts the classes as they are defined. Of two with one name, the later is meant."""
 
-    def __init__(self, **parameters: Any) -> None:
+    def __init__(self, *values: Any, **parameters: Any) -> None:
         fields = type(self).model_fields
         if key := next((key for key in parameters if key not in fields), None):
             raise InputError(unknown(f"{self.kind} parameter", key, fields), key)
+        if values:
+            signature = inspect.signature(type(self))
+            try:
+                parameters = signature.bind_partial(*values, **parameters).arguments
+            except TypeError as error:
+                raise InputError(f"{type(self).__name__}{signature}: {error}") from None
         try:
             super().__init__(**parameters)
         except ValidationError as failure:
@@ -151,6 +106,9 @@ class Kind(BaseModel):
             return InputError(f"{self.kind} needs {key}")
         cause = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
         got = "" if key in self.arrays else f", got {show(error['input'])}"
+        if key not in self.arrays and isinstance(error["input"], list | tuple | range | np.ndarray):
+            form = f'{{"kind": "{self.kind}", "{key}": {show(error["input"])}}}'
+            got += f": for an axis, give a list of {type(self).__name__} objects, or {form}"
         return InputError(f"{key} {cause}{got}", key)
 
     def check(self) -> None:

@@ -3,11 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+from pydantic import Field
 
 from ridgesim.errors import InputError
-from ridgesim.model.kind import Kind, NonNegative, Number, show
+from ridgesim.model.kind import Kind, NonNegative, Number
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import HUGE, TINY, Array
+from ridgesim.values import show
 
 
 class Penalty(Kind):
@@ -56,7 +58,7 @@ class Decaying(Penalty):
     """λ = scale·n^(−decay)."""
 
     kind = "decaying"
-    scale: NonNegative = 1.0
+    scale: NonNegative = Field(default=1.0, kw_only=True)
     decay: Number
 
     def at(self, n: Array, spectrum: Spectrum) -> Array:

@@ -31,8 +31,6 @@ class Series:
     stop: float = math.inf
     log_scale: float = 0.0
     factors: Steps | None = None
-    null: bool = False
-    """Whether a signal's β also has a part in Σ's null space, which no term shows."""
 
     @property
     def length(self) -> float:

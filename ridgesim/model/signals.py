@@ -1,7 +1,6 @@
 """The signals β. Each becomes, on a given spectrum, the series of its bᵢ² = σᵢβᵢ²."""
 
 import math
-from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,19 +8,23 @@ from pydantic import Field
 
 from ridgesim.errors import InputError
 from ridgesim.model.empirical import NULL_SHARE, Data
-from ridgesim.model.kind import Kind, Name, NonNegative, Number, Vector, Whole, show
+from ridgesim.model.kind import Kind, Name, NonNegative, Number, Vector, Whole
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.numerics.floats import HUGE, TINY, Array
+from ridgesim.values import show
 
 Order = Annotated[Number, Field(ge=-100, le=100)]
 
 
 class Signal(Kind):
-    """A coefficient vector, rescaled if wanted to ‖β‖₂ = `norm` or to βᵀΣβ = `power`."""
+    """A coefficient vector, rescaled if wanted to ‖β‖₂ = `norm` or to βᵀΣβ = `power`.
 
-    norm: NonNegative | None = None
-    power: NonNegative | None = None
+    To add one, subclass this and define `shape`.
+    """
+
+    norm: NonNegative | None = Field(default=None, kw_only=True)
+    power: NonNegative | None = Field(default=None, kw_only=True)
 
     def shape(self, spectrum: Spectrum) -> Series:
         """The series of σᵢβᵢ² before rescaling."""
@@ -67,11 +70,24 @@ class Signal(Kind):
             raise InputError(f"{where} {size}, so its {key} cannot be set", key)
         if log_power > -math.inf and not math.log(TINY) < log_power + shift < math.log(HUGE):
             raise InputError(f"βᵀΣβ of {where} is outside the range of float64")
-        return replace(series.scaled(shift), null=self.null_part(spectrum) > 0)
+        return series.scaled(shift)
 
 
 class TopK(Signal):
-    """βᵢ = 1 on the top k ≤ d eigenvectors, as in the paper's figures."""
+    """βᵢ = 1 on the top k ≤ d eigenvectors, as in the paper's figures.
+
+    Parameters
+    ----------
+    k
+        How many coefficients are not zero.
+    norm, power
+        Rescale to this ‖β‖₂, or to this βᵀΣβ.
+
+    Examples
+    --------
+    >>> predict(PowerLaw(2), TopK(5), n=10).bias_theory.round(4).tolist()
+    [0.0282]
+    """
 
     kind = "top_k"
     k: Whole
@@ -87,7 +103,20 @@ class TopK(Signal):
 
 
 class PowerDecay(Signal):
-    """βᵢ = i^(−exponent) on the i-th eigenvector."""
+    """βᵢ = i^(−exponent) on the i-th eigenvector.
+
+    Parameters
+    ----------
+    exponent
+        How fast the coefficients fall. 0 is a flat signal.
+    norm, power
+        Rescale to this ‖β‖₂, or to this βᵀΣβ.
+
+    Examples
+    --------
+    >>> predict(PowerLaw(2), PowerDecay(1, norm=1), n=10).bias_theory.round(4).tolist()
+    [0.0028]
+    """
 
     kind = "power_decay"
     exponent: Order
@@ -97,7 +126,20 @@ class PowerDecay(Signal):
 
 
 class Source(Signal):
-    """σᵢβᵢ² = σᵢ^(2r)/i, the source condition of the scaling-law literature."""
+    """σᵢβᵢ² = σᵢ^(2r)/i, the source condition of the scaling-law literature.
+
+    Parameters
+    ----------
+    r
+        The smoothness of the regression function.
+    norm, power
+        Rescale to this ‖β‖₂, or to this βᵀΣβ.
+
+    Examples
+    --------
+    >>> predict(PowerLaw(2), Source(0.5), n=10).bias_theory.round(4).tolist()
+    [0.0212]
+    """
 
     kind = "source"
     r: Order
@@ -107,13 +149,30 @@ class Source(Signal):
 
 
 class Coefficients(Signal):
-    """β = `values`, padded with zeros; with `scale: function` they are Σ^(1/2)β."""
+    """β = `values`, padded with zeros; with `scale: function` they are Σ^(1/2)β.
+
+    Parameters
+    ----------
+    values
+        In the order of your own eigenvalues or columns.
+    scale
+        "function" if the values are Σ^(1/2)β.
+    name
+        What labels call it.
+    norm, power
+        Rescale to this ‖β‖₂, or to this βᵀΣβ.
+
+    Examples
+    --------
+    >>> predict(PowerLaw(2), Coefficients([1, -2]), n=10).bias_theory.round(4).tolist()
+    [0.0138]
+    """
 
     kind = "coefficients"
     arrays = ("values",)
     values: Vector
     scale: Literal["function"] | None = None
-    name: Name | None = None
+    name: Name | None = Field(default=None, kw_only=True)
 
     def check(self) -> None:
         super().check()
@@ -138,7 +197,19 @@ class Coefficients(Signal):
 
 
 class Fitted(Signal):
-    """Least squares on the `data` spectrum's target; τ defaults to the residual's deviation."""
+    """Least squares on the `data` spectrum's target; τ defaults to the residual's deviation.
+
+    Parameters
+    ----------
+    norm, power
+        Rescale to this ‖β‖₂, or to this βᵀΣβ.
+
+    Examples
+    --------
+    >>> data = Data([[0], [1], [2], [3]], target=[0, 2, 1, 3])
+    >>> predict(data, Fitted(), n=10).tau.round(3).tolist()
+    [0.671]
+    """
 
     kind = "fitted"
 

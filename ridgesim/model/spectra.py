@@ -18,8 +18,8 @@ Exponent = Annotated[NonNegative, Field(le=1000)]
 class Formula(Spectrum):
     """A spectrum with d terms, or with round(d_over_n·n) of them at sample size n."""
 
-    d: Dimension = math.inf
-    d_over_n: Positive | None = None
+    d: Dimension = Field(default=math.inf, kw_only=True)
+    d_over_n: Positive | None = Field(default=None, kw_only=True)
 
     def check(self) -> None:
         if self.d_over_n is not None and self.d < math.inf:
@@ -46,7 +46,20 @@ class Formula(Spectrum):
 
 
 class PowerLaw(Formula):
-    """σᵢ = i^(−alpha), the paper's model (I). alpha ≤ 1 needs a finite d."""
+    """σᵢ = i^(−alpha), the paper's model (I). alpha ≤ 1 needs a finite d.
+
+    Parameters
+    ----------
+    alpha
+        The exponent, from 0.
+    d, d_over_n
+        The number of eigenvalues, or that over n. Without either it is infinite.
+
+    Examples
+    --------
+    >>> PowerLaw(2).at([1, 2, 4]).round(4).tolist()
+    [1.0, 0.25, 0.0625]
+    """
 
     kind = "power_law"
     formula = r"i^{-\alpha}"
@@ -60,7 +73,20 @@ class PowerLaw(Formula):
 
 
 class LogPower(Formula):
-    """σᵢ = i^(−1)·(1 + log i)^(−alpha), the paper's model (II). alpha ≤ 1 needs a finite d."""
+    """σᵢ = i^(−1)·(1 + log i)^(−alpha), the paper's model (II). alpha ≤ 1 needs a finite d.
+
+    Parameters
+    ----------
+    alpha
+        The exponent of the logarithm, which is the paper's α′.
+    d, d_over_n
+        The number of eigenvalues, or that over n. Without either it is infinite.
+
+    Examples
+    --------
+    >>> LogPower(2).at([1, 10]).round(4).tolist()
+    [1.0, 0.0092]
+    """
 
     kind = "log_power"
     formula = r"i^{-1}(1 + \log i)^{-\alpha}"
@@ -87,7 +113,22 @@ class LogPower(Formula):
 
 
 class Staircase(Formula):
-    """σᵢ = p^(−s) for q^s ≤ i < q^(s+1). p ≤ q needs a finite d."""
+    """σᵢ = p^(−s) for q^s ≤ i < q^(s+1). p ≤ q needs a finite d.
+
+    Parameters
+    ----------
+    p
+        The ratio of one step's height to the next's, from 1.
+    q
+        The ratio of one step's length to the last's, above 1.
+    d, d_over_n
+        The number of eigenvalues, or that over n. Without either it is infinite.
+
+    Examples
+    --------
+    >>> Staircase(p=4, q=2).at([1, 2, 3, 4]).round(4).tolist()
+    [1.0, 0.25, 0.25, 0.0625]
+    """
 
     kind = "staircase"
     formula = r"p^{-\lfloor \log_q i \rfloor}"
@@ -115,7 +156,20 @@ class Staircase(Formula):
 
 
 class Exponential(Formula):
-    """σᵢ = exp(−rate·(i − 1))."""
+    """σᵢ = exp(−rate·(i − 1)).
+
+    Parameters
+    ----------
+    rate
+        The fall in log σ from one eigenvalue to the next.
+    d, d_over_n
+        The number of eigenvalues, or that over n. Without either it is infinite.
+
+    Examples
+    --------
+    >>> Exponential(1).at([1, 2]).round(3).tolist()
+    [1.0, 0.368]
+    """
 
     kind = "exponential"
     formula = r"e^{-\mathrm{rate}\,(i - 1)}"
@@ -133,7 +187,18 @@ class Exponential(Formula):
 
 
 class Isotropic(Formula):
-    """σᵢ = 1. It needs a finite d."""
+    """σᵢ = 1. It needs a finite d.
+
+    Parameters
+    ----------
+    d, d_over_n
+        The number of eigenvalues, or that over n. Give one of them.
+
+    Examples
+    --------
+    >>> predict(Isotropic(d_over_n=2), TopK(1), n=50).d.tolist()
+    [100.0]
+    """
 
     kind = "isotropic"
     formula = "1"

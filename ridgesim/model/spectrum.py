@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgesim.errors import InputError
-from ridgesim.model.kind import Kind, show
+from ridgesim.model.kind import Kind
 from ridgesim.numerics.floats import TINY, Array, Indices
+from ridgesim.values import show
 
 LAST_INDEX = 2.0**900
 """Sums run term by term to here at most. Beyond, they have closed forms."""
@@ -44,7 +45,10 @@ class Projection:
 
 
 class Spectrum(Kind):
-    """The positive eigenvalues of Σ in decreasing order, σ₁ ≥ σ₂ ≥ …, indexed from 1."""
+    """The positive eigenvalues of Σ in decreasing order, σ₁ ≥ σ₂ ≥ …, indexed from 1.
+
+    To add one, subclass `ridgesim.model.spectra.Formula` and define `log_at` and `remainder`.
+    """
 
     formula: ClassVar[str] = ""
     """σᵢ in TeX, for plot titles."""

@@ -11,6 +11,8 @@ FLOP = 17e-12
 PASS = 0.6e-9
 """Seconds for each element that a pass over an array touches."""
 CALL = 3e-6
+PATH_LENGTH = 4
+"""From this many penalties at one n, an eigendecomposition beats a Cholesky factor for each."""
 
 
 def columns(n: float, count: float, nanoseconds: float, products: int = 2) -> float:
@@ -29,5 +31,8 @@ def factorisations(size: float, penalties: int, spikes: float = 0) -> float:
     """Solving for several penalties at one matrix size, by whichever factorisation is cheaper."""
     each = (8 * size * size * spikes + 10 * size * spikes**2) * FLOP + 30 * size * size * 1e-11
     cholesky = 2.5 * size**3 * FLOP + 8 * size * size * PASS + 8 * CALL
-    spectral = 6 * size**3 * FLOP + 55e-9 * size * size
-    return min(penalties * cholesky, spectral) + penalties * (each + CALL)
+    return min(penalties * cholesky, eigendecomposition(size)) + penalties * (each + CALL)
+
+
+def eigendecomposition(size: float) -> float:
+    return 6 * size**3 * FLOP + 55e-9 * size * size

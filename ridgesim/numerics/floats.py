@@ -10,6 +10,8 @@ EPS = float(np.finfo(np.float64).eps)
 TINY = 1e-305
 """Eigenvalues are raised to this, and results below it are refused: their digits are going."""
 HUGE = 1e305
+SMALLEST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
+"""A divisor is raised to this, so that 0/0 is 0."""
 
 
 def first(faults: NDArray[np.bool_]) -> int | None:

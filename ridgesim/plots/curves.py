@@ -8,7 +8,7 @@ from ridgesim.model import Design, Penalty
 from ridgesim.model.kind import Kind
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.words import setting
-from ridgesim.tables.keys import telling
+from ridgesim.tables.keys import distinguishing
 
 MOST_COLUMNS, MOST_CURVES = 8, 60
 ALONG_LAMBDA = ("lam", "lam_star", "df1", "df2")
@@ -97,7 +97,7 @@ def _curves(
         color = "lam_rule" if color == "lam" and "lam_rule" in settings else color
         chosen = settings[color] if color in ("d", "n") and color in settings else rows[color]
         settings = pd.concat([chosen, settings.drop(columns=color, errors="ignore")], axis=1)
-    names = telling(settings, settings.columns)
+    names = distinguishing(settings, settings.columns)
     by = [settings[name] for name in names]
     groups = rows.groupby(by, sort=False, dropna=False) if names else [((), rows)]
     count = len(settings.drop_duplicates())

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ridgesim.columns import QUANTITIES, RESULTS, of
+from ridgesim import quantities
+from ridgesim.columns import of
 from ridgesim.config.document import Node
 from ridgesim.numerics.floats import Array
 from ridgesim.plots import canvas, layout, words
@@ -39,7 +40,7 @@ def draw_sweep(outputs: Outputs, summary: pd.DataFrame, plot: Node | None) -> li
     draw(outputs, FIGURE, summary, chosen)
     if not summary["trials"].any():
         return [FIGURE]
-    ratios = tuple(of(quantity, "ratio") for quantity in QUANTITIES)
+    ratios = tuple(of(quantity, "ratio") for quantity in quantities.predicted_in(summary))
     draw(outputs, RATIO, summary[summary["trials"] > 0], replace(chosen, rows=ratios, yscale=None))
     return [FIGURE, RATIO]
 
@@ -88,7 +89,7 @@ class _Styles:
                 [], [], color=INK, linestyle="", marker=self.markers[mark], markersize=4
             )
         table = pd.concat([curve.rows for curve in column.curves])
-        values, simulated = bool(set(rows) & set(QUANTITIES)), table["trials"].any()
+        values, simulated = bool(set(rows) & set(quantities.every())), table["trials"].any()
         used = {
             THEORY: values,
             LIMIT: values and "variance_limit" in table and table["variance_limit"].notna().any(),
@@ -137,15 +138,15 @@ def _trace(panel: Axes, curve: Curve, x: str, row: str, pen: _Pen) -> Array:
         if np.isfinite(low).any():
             panel.fill_between(xs, low, high, color=pen.colour, alpha=pen.shade, linewidth=0)
 
-    main = of(row, "theory") if row in QUANTITIES else row
-    if row in QUANTITIES:
+    main = of(row, "theory") if row in quantities.every() else row
+    if row in quantities.every():
         simulated = curve.rows["trials"].any()
         line(column(main), "-", "" if simulated else pen.marker)
         line(column(of(row, "limit")), "--")
         line(column(of(row, "median")), ":", pen.marker or "o")
         band(column(of(row, "q10")), column(of(row, "q90")))
     else:
-        line(column(row), "-" if row not in RESULTS else ":", pen.marker or "o")
+        line(column(row), ":" if row in quantities.column_names() else "-", pen.marker or "o")
         band(*(column(row) + sign * 2 * column(of(row, "se")) for sign in (-1, 1)))
     if len(curve.best):
         best = curve.best

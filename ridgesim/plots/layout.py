@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ridgesim.columns import LABELS, QUANTITIES, RESULTS
+from ridgesim import quantities
+from ridgesim.columns import LABELS, STATISTICS, of
 from ridgesim.config.document import Node
 from ridgesim.config.study import PLOT_KEYS
 
@@ -15,7 +16,7 @@ class Layout:
     """None leaves a choice to the data."""
 
     x: str | None = None
-    rows: tuple[str, ...] = QUANTITIES
+    rows: tuple[str, ...] = ()
     columns: str | None = None
     color: str | None = None
     xscale: str | None = None
@@ -26,16 +27,17 @@ def read(node: Node | None, names: set[str]) -> Layout:
     """Check the key against the `names` of the summary's columns."""
     entries = node.entries(PLOT_KEYS) if node else {}
     numeric = sorted(names - set(TEXT))
-    keys = [*sorted(names - set(RESULTS)), "lambda"]
+    keys = [*sorted(names - set(quantities.column_names())), "lambda"]
     valid = {"x": [*numeric, "lambda"], "columns": keys, "color": keys}
     chosen = {
         key: entry.word(valid.get(key, ["linear", "log"])).replace("lambda", "lam")
         for key, entry in entries.items()
         if key != "rows"
     }
-    rows = QUANTITIES
+    rows = predicted = tuple(quantities.predicted_in(names))
     if "rows" in entries:
-        choices = list(dict.fromkeys([*QUANTITIES, *numeric, *RESULTS]))
+        results = [of(name, statistic) for name in predicted for statistic in STATISTICS]
+        choices = list(dict.fromkeys([*predicted, *numeric, *results]))
         rows = tuple(dict.fromkeys(item.word(choices) for item in entries["rows"].items()))
         if len(rows) > MOST_ROWS:
             raise entries["rows"].error(f"a figure holds at most {MOST_ROWS} rows, got {len(rows)}")

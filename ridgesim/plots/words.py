@@ -1,6 +1,7 @@
 """The words on a figure. Users' text is escaped, so that it never becomes mathematics."""
 
-from ridgesim.columns import QUANTITIES, of
+from ridgesim import quantities
+from ridgesim.columns import of
 from ridgesim.model import Spectrum
 
 SYMBOLS = {
@@ -15,13 +16,16 @@ SYMBOLS = {
     **{letter: letter for letter in "dknpqr"},
 }
 AXES = {"n": "Sample size $n$", "lam": r"Penalty $\lambda$", "d": "Dimension $d$"}
-for name, letter in zip(QUANTITIES, "VBR", strict=True):
-    AXES[name] = f"{name.capitalize()} ${letter}$"
-    AXES[of(name, "ratio")] = f"{name.capitalize()}: mean / theory"
-    AXES[of(name, "rms_error")] = f"{name.capitalize()}: RMS relative error"
+STATISTICS = {"ratio": "mean / theory", "rms_error": "RMS relative error", "median": "median"}
 
 
 def axis(column: str) -> str:
+    for name, quantity in quantities.every().items():
+        if column == name:
+            return f"{quantity.title} ${quantity.symbol}$" if quantity.symbol else quantity.title
+        for statistic, meaning in STATISTICS.items():
+            if column == of(name, statistic):
+                return f"{quantity.title}: {meaning}"
     return AXES.get(column, f"${SYMBOLS[column]}$" if column in SYMBOLS else column)
 
 

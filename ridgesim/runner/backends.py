@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from ridgesim.errors import InputError, RunError
-from ridgesim.runner.experiment import Experiment
+from ridgesim.runner.job import Job
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Outcome, Task, Unit
 
@@ -99,7 +99,7 @@ def on_dask(tasks: list[Task], client: Any) -> Outcomes:
     shared = _send_once(tasks, client)
     pending = {}
     for task in tasks:
-        needed = {shared[key].key: shared[key] for key in task.experiments}
+        needed = {shared[key].key: shared[key] for key in task.jobs}
         # Dask would take a list of tuples for a graph of its own, and look inside.
         call = partial(_run_shared, task.units)
         pending[client.submit(call, *needed.values(), pure=False)] = task
@@ -118,17 +118,17 @@ def on_dask(tasks: list[Task], client: Any) -> Outcomes:
 
 
 def _send_once(tasks: list[Task], client: Any) -> dict[str, Any]:
-    """For each job, a future that holds its experiment, and all others on the same spectrum.
+    """For each job, a future that holds it, and all others on the same spectrum.
 
     They may share a user's table, which then travels once. The scheduler keeps what a future is
     made from, so unlike scattered data it outlives a worker.
     """
     import cloudpickle  # Dask brings it, and it can send a kind that the user defined.
 
-    groups: dict[str, dict[str, Experiment]] = defaultdict(dict)
+    groups: dict[str, dict[str, Job]] = defaultdict(dict)
     for task in tasks:
-        for key, experiment in task.experiments.items():
-            groups[experiment.spectrum][key] = experiment
+        for key, job in task.jobs.items():
+            groups[job.spectrum][key] = job
     futures: dict[str, Any] = {}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # It advises scattering.
@@ -138,5 +138,5 @@ def _send_once(tasks: list[Task], client: Any) -> dict[str, Any]:
     return futures
 
 
-def _run_shared(units: list[Unit], *groups: dict[str, Experiment]) -> Outcome:
+def _run_shared(units: list[Unit], *groups: dict[str, Job]) -> Outcome:
     return Task(units, {key: found for group in groups for key, found in group.items()})(1)

@@ -29,7 +29,7 @@ def wall_seconds(jobs: Jobs, units: list[Unit], allocation: Allocation) -> float
         else:
             unknown += seconds(jobs, [unit])
     if unknown > 100 * modelled:
-        pilot = Grid.of(read_study(Node(PILOT)), Progress("Planning")).jobs
+        pilot = Grid(read_study(Node(PILOT)), Progress("Planning")).jobs
         unknown *= _slowness(pilot, next(iter(pilot)), 1) / allocation.threads**0.7
     elif unknown:
         unknown *= known / modelled
@@ -38,8 +38,7 @@ def wall_seconds(jobs: Jobs, units: list[Unit], allocation: Allocation) -> float
 
 def _slowness(jobs: Jobs, key: str, threads: int) -> float:
     """A job's measured time over its modelled time."""
-    experiment = jobs[key].experiment
     trials, start = range(max(1, int(0.1 / jobs[key].seconds))), time.perf_counter()
     with blas_threads(threads):
-        experiment.run(trials)
+        jobs[key].run(trials)
     return (time.perf_counter() - start) / (jobs[key].seconds * len(trials))

@@ -2,36 +2,43 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ridgesim.errors import RunError
+from ridgesim.model.terms import Values
 from ridgesim.numerics.floats import Array
 from ridgesim.progress import Progress
 from ridgesim.runner import backends
-from ridgesim.runner.experiment import MEASURED
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Jobs, Unit, bundle, seconds
 
-Keep = Callable[[dict[Unit, Array]], None]
+Keep = Callable[[dict[Unit, Values]], None]
 
 
 class Results:
-    """Each job's (trials, points, MEASURED) values, and the `units` that have been added."""
+    """Each job's values, and the `units` that have been added."""
 
     def __init__(self, jobs: Jobs) -> None:
-        self.values = {
-            key: np.empty((job.trials, len(job.experiment.n), len(MEASURED)))
-            for key, job in jobs.items()
-        }
+        self.jobs = jobs
+        self.values: dict[str, Values] = {}
         self.units: list[Unit] = []
 
-    def add(self, finished: dict[Unit, Array]) -> None:
+    def add(self, finished: dict[Unit, Values]) -> None:
         for (key, trials), values in finished.items():
-            room = self.values[key][trials.start : trials.stop]
-            room[...] = values[: len(room)]  # An earlier run may have had more trials.
+            if key not in self.values:
+                room = partial(_room, self.jobs[key].trials)
+                self.values[key] = {name: terms.apply(room) for name, terms in values.items()}
+            for name, terms in values.items():
+                for term, place in self.values[key][name][trials.start : trials.stop].items():
+                    place[...] = getattr(terms, term)[: len(place)]  # A run may have had more.
         self.units += finished
+
+
+def _room(trials: int, like: Array) -> Array:
+    return np.empty((trials, like.shape[1]))
 
 
 def execute(jobs: Jobs, units: list[Unit], where: Allocation | Any, keep: Keep) -> None:

@@ -6,17 +6,25 @@ Saved work is named by these too, so a corrected class or another NumPy never me
 from collections.abc import Iterator
 from functools import cached_property
 from types import CodeType, FunctionType
+from typing import NamedTuple
 
 import numpy as np
 
 from ridgesim.errors import InputError
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import Kind, digest
-from ridgesim.model.series import Series
+from ridgesim.model.problem import Problem
 from ridgesim.sampler.seeds import generator
 
 PROBE_SHAPE = (16, 64)
 PROBE_INDICES = np.unique(np.geomspace(1, 1e15, 400).round())
+
+
+class Fingerprint(NamedTuple):
+    """The digests of a design's draws, and of any code of the user's in it."""
+
+    draws: str
+    code: str
 
 
 def of_draws(design: Design) -> str:
@@ -32,20 +40,19 @@ def of_draws(design: Design) -> str:
     return digest(design.kurtosis, *(np.asarray(values, np.float32) for values in (*draws, z)))
 
 
-def of_design(design: Design) -> tuple[str, str]:
-    """The digests of the design's draws, and of any code of the user's in it."""
+def of_design(design: Design) -> Fingerprint:
     draws = of_draws(design)
     if not design.built_in() and of_draws(design) != draws:
         raise InputError(f"{design.kind} must draw from its rng alone, or no trial can be repeated")
-    return draws, _of_code(design)
+    return Fingerprint(draws, _of_code(design))
 
 
-def of_model(signal: Kind, series: Series) -> str:
+def of_model(signal: Kind, problem: Problem) -> str:
     """The digest of a user's own signal or spectrum: its code, and some of its values."""
-    spectrum = series.spectrum
+    spectrum, series = problem.spectrum, problem.signal
     if signal.built_in() and spectrum.built_in():
         return ""
-    totals = [series.log_total(), Series(spectrum).log_total()]
+    totals = [series.log_total(), problem.eigenvalues.log_total()]
     values = np.concatenate([spectrum.at(PROBE_INDICES), series.roots(PROBE_INDICES), totals])
     return digest(_of_code(signal), _of_code(spectrum), [f"{value:.8g}" for value in values])
 

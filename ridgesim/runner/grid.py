@@ -1,4 +1,4 @@
-"""A study's grid: the keys and theory at every point, and the experiments that simulate it."""
+"""A study's grid: the keys and theory at every point, and the jobs that simulate it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,107 +8,99 @@ import numpy as np
 
 from ridgesim import columns
 from ridgesim.config.study import Case, Study
-from ridgesim.model import Design
+from ridgesim.engines.base import NUMERICS, Request
+from ridgesim.engines.dense import Dense
+from ridgesim.model.designs import Design
 from ridgesim.model.kind import digest
 from ridgesim.numerics.floats import Indices
 from ridgesim.progress import Progress
+from ridgesim.quantities.base import Quantity
 from ridgesim.runner import fingerprint
-from ridgesim.runner.experiment import NUMERICS, Experiment
-from ridgesim.runner.parameters import Names, parameter_columns
+from ridgesim.runner.fingerprint import Fingerprint
+from ridgesim.runner.job import Job
+from ridgesim.runner.parameters import parameter_columns
 from ridgesim.runner.predictions import Predictions
 
 
 @dataclass(frozen=True)
-class Job:
-    """An experiment, and the number of its trials that the study wants."""
-
-    experiment: Experiment
-    trials: int
-    label: str
-
-    @property
-    def seconds(self) -> float:
-        """The estimated time of one trial."""
-        return self.experiment.footprint.seconds
-
-
-@dataclass(frozen=True)
 class Block:
-    """The rows of the summary that one draw serves.
+    """Consecutive rows of the summary that one job serves.
 
     `columns` holds a scalar or a value a row. Row k is point `points[k]` of the job called `key`.
     """
 
     columns: dict[str, Any]
+    quantities: list[Quantity]
     points: Indices
     key: str
     trials: int
-    s_min: bool
 
 
-@dataclass(frozen=True)
 class Grid:
-    blocks: list[Block]
-    jobs: dict[str, Job]
+    """Making one computes the theory and plans the draws, and finds all that is wrong with them."""
 
-    @classmethod
-    def of(cls, study: Study, progress: Progress) -> "Grid":
-        """Compute the theory and plan the draws. All that is wrong with a study is found here."""
-        grid, names = cls([], {}), parameter_columns(study)
-        progress.total = study.points
+    def __init__(self, study: Study, progress: Progress) -> None:
+        self.blocks: list[Block] = []
+        self.jobs: dict[str, Job] = {}
+        self._names, progress.total = parameter_columns(study), study.points
         for case in study.cases:
-            designs = {design: _fingerprint(case, design) for design in case.designs}
-            for theory in _theories(case):
-                for design, prints in designs.items():
-                    grid._add(theory, design, prints, names)
-                    progress.add(len(theory.points))
-        return grid
+            prints = {design: _fingerprint(case, design) for design in case.designs}
+            for predictions in _predictions(case):
+                for design in case.designs:
+                    self._add(predictions, design, prints[design])
+                    progress.add(len(predictions.points))
 
     @property
     def rows(self) -> int:
         return sum(len(block.points) * block.trials for block in self.blocks)
 
-    def _add(
-        self, theory: Predictions, design: Design, prints: tuple[str, str], names: Names
-    ) -> None:
-        case, spectrum, signal = theory.case, theory.spectrum, theory.signal
-        key = digest(
-            NUMERICS, theory.key, design.identity, prints, case.seed, case.tail, case.s_min
-        )
-        labels = (case.name, spectrum.label, signal.label, design.label, theory.rule_labels)
-        table: dict[str, Any] = dict(zip(columns.LABELS, labels, strict=True))
-        table["spectrum_kind"] = spectrum.kind
-        table |= dict.fromkeys(columns.ALWAYS, np.nan)
-        for role, kind in (("spectrum", spectrum), ("signal", signal), ("design", design)):
-            table |= {names[role, name]: value for name, value in kind.numbers.items()}
-        table |= theory.columns | dict.fromkeys(columns.SIMULATED, np.nan)
+    def _add(self, predictions: Predictions, design: Design, prints: Fingerprint) -> None:
+        case, points, key = predictions.case, predictions.points, ""
+        table = self._keys(predictions, design) | predictions.columns
+        table |= dict.fromkeys(columns.SIMULATED, np.nan)
         if case.trials:
-            experiment = self._job(key, theory, design, prints[0]).experiment
-            drawn = (experiment.sampler.reduction.columns, experiment.tail_error[theory.points])
-            table |= zip(columns.SIMULATED, drawn, strict=True)
-        self.blocks.append(Block(table, theory.points, key, case.trials, case.s_min))
+            key = self._plan(predictions, design, prints)
+            table |= {
+                name: values[points] for name, values in self.jobs[key].engine.columns.items()
+            }
+        self.blocks.append(Block(table, case.quantities, points, key, case.trials))
 
-    def _job(self, key: str, theory: Predictions, design: Design, draws: str) -> Job:
-        """Plan the job, or give more trials to the same job from another case."""
-        case = theory.case
+    def _keys(self, predictions: Predictions, design: Design) -> dict[str, Any]:
+        kinds = {"spectrum": predictions.spectrum, "signal": predictions.signal, "design": design}
+        keys: dict[str, Any] = {"case": predictions.case.name}
+        keys |= {role: kind.label for role, kind in kinds.items()}
+        keys |= {"lam_rule": predictions.rule_labels, "spectrum_kind": predictions.spectrum.kind}
+        keys |= dict.fromkeys(columns.ALWAYS, np.nan)
+        for role, kind in kinds.items():
+            keys |= {self._names[role, name]: value for name, value in kind.numbers.items()}
+        return keys
+
+    def _plan(self, predictions: Predictions, design: Design, prints: Fingerprint) -> str:
+        """Plan the job, or give more trials to the same job from another case. Return its key."""
+        case, problem = predictions.case, replace(predictions.problem, design=design)
+        settings = (case.seed, case.tail, [quantity.name for quantity in case.quantities])
+        key = digest(NUMERICS, predictions.key, design.identity, prints, *settings)
         if key in self.jobs:
-            job = replace(self.jobs[key], trials=max(case.trials, self.jobs[key].trials))
-        else:
-            with case.origins["tail" if case.tail == "drawn" else "n"].blamed():
-                settings = (case.seed, case.tail, case.s_min, draws)
-                experiment = Experiment.plan(theory.series, design, theory.truth, *settings)
-            model = ", ".join(kind.label for kind in (theory.spectrum, theory.signal, design))
-            job = Job(experiment, case.trials, f"{model}, n ≤ {experiment.n.max()}")
-        self.jobs[key] = job
-        return job
+            self.jobs[key] = replace(self.jobs[key], trials=max(case.trials, self.jobs[key].trials))
+            return key
+        theory, every_column = predictions.theory, case.tail == "drawn"
+        request = Request(problem, case.estimator, case.quantities, theory, case.seed, every_column)
+        with case.origins["tail" if every_column else "n"].blamed():
+            engine = Dense(request)
+        model = ", ".join(kind.label for kind in (predictions.spectrum, predictions.signal, design))
+        label = f"{model}, n ≤ {theory.n.max():.0f}"
+        self.jobs[key] = Job(
+            engine, case.trials, label, problem.spectrum.identity, design, prints.draws
+        )
+        return key
 
 
-def _fingerprint(case: Case, design: Design) -> tuple[str, str]:
+def _fingerprint(case: Case, design: Design) -> Fingerprint:
     with case.origins[design].blamed():
-        return fingerprint.of_design(design) if case.trials else ("", "")
+        return fingerprint.of_design(design) if case.trials else Fingerprint("", "")
 
 
-def _theories(case: Case) -> Iterator[Predictions]:
+def _predictions(case: Case) -> Iterator[Predictions]:
     for spectrum in case.spectra:
         groups = [case.n] if spectrum.sized(1) is spectrum else [[n] for n in case.n]
         for design in case.designs:

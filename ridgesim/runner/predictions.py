@@ -6,19 +6,21 @@ import numpy as np
 
 from ridgesim import columns
 from ridgesim.config.study import Case
-from ridgesim.model import Optimal, Penalty, Signal, Spectrum
+from ridgesim.model import Penalty, Signal, Spectrum
 from ridgesim.model.kind import digest
+from ridgesim.model.penalties import Optimal
+from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.runner import fingerprint
 from ridgesim.theory.optimal import optimal_penalty
-from ridgesim.theory.risk import Prediction, predict, representable, require
+from ridgesim.theory.risk import Prediction, representable, require
 
 Slot = tuple[Penalty, float]
 """A rule for λ, with τ if the rule depends on it and 0 if not."""
 
 
 class Predictions:
-    """`truth` holds each distinct point once, and `columns` a row for every τ, n and rule in turn.
+    """`theory` holds each distinct point once, and `columns` a row for every τ, n and rule in turn.
 
     Row k is point `points[k]`. The points are sorted, so that the order of a config's lists changes
     neither the draws nor `key`, which names them.
@@ -28,7 +30,7 @@ class Predictions:
         self.case, self.spectrum, self.signal = case, spectrum, signal
         sized, rules = spectrum.sized(sizes[0]), case.penalties
         with case.origins[signal].blamed():
-            self.series = signal.on(sized)
+            self.problem = Problem.of(sized, signal)
             taus = case.tau or [signal.noise(sized)]
 
         wanted = [
@@ -38,10 +40,10 @@ class Predictions:
         n, position = np.unique(sizes, return_inverse=True)
         lam = np.concatenate([self._penalties(slot, n) for slot in slots])
         with case.origins[spectrum].blamed():
-            self.truth = predict(self.series, np.tile(n, len(slots)), lam)
+            self.theory = case.estimator.predict(self.problem, np.tile(n, len(slots)), lam)
         # A fitted τ is rounded here, as its last digits may differ from one machine to the next.
         named = [(rule.identity, tau if case.tau else float(f"{tau:.8g}")) for rule, tau in slots]
-        own = fingerprint.of_model(signal, self.series)
+        own = fingerprint.of_model(signal, self.problem)
         self.key = digest(sized.identity, signal.identity, own, n, named)
 
         index = {slot: k for k, slot in enumerate(slots)}
@@ -54,25 +56,23 @@ class Predictions:
             for key in dict.fromkeys(key for rule in rules for key in rule.numbers if key != "lam")
         } | {"d": sized.rank}
         with case.origins.get("tau", case.origins[signal]).blamed():
-            parts = [self._at(self.truth[row], tau) for row, tau in zip(points, taus, strict=True)]
+            parts = [self._at(self.theory[row], tau) for row, tau in zip(points, taus, strict=True)]
         self.columns |= {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     def _penalties(self, slot: Slot, n: Array) -> Array:
         rule, tau = slot
         with self.case.origins[rule].blamed():
             if isinstance(rule, Optimal):
-                return optimal_penalty(self.series, n, tau)
-            return rule.at(n, self.series.spectrum)
+                return optimal_penalty(self.problem, n, tau)
+            return rule.at(n, self.problem.spectrum)
 
-    def _at(self, truth: Prediction, tau: float) -> dict[str, Array]:
-        with np.errstate(over="ignore"):
-            variance = tau**2 * truth.variance if tau else np.zeros_like(truth.n)
-        fits = representable(variance) | np.isinf(truth.variance) | (tau == 0)
-        require(fits, f"the variance for τ = {tau:g}", truth.n, truth.lam)
-        values = zip(columns.QUANTITIES, (variance, truth.bias, variance + truth.bias), strict=True)
-        return (
-            {"n": truth.n, "lam": truth.lam, "tau": np.full_like(truth.n, tau)}
-            | {"lam_star": truth.lam_star, "df1": truth.df1, "df2": truth.df2}
-            | {columns.of(quantity, "theory"): value for quantity, value in values}
-            | self.case.diagnostics.columns(self.series, truth, tau)
-        )
+    def _at(self, theory: Prediction, tau: float) -> dict[str, Array]:
+        found = {"n": theory.n, "lam": theory.lam, "tau": np.full_like(theory.n, tau)}
+        found |= {"lam_star": theory.lam_star, "df1": theory.df1, "df2": theory.df2}
+        at_peak = np.isinf(theory.variance)
+        for quantity in (quantity for quantity in self.case.quantities if quantity.predicted):
+            terms = quantity.predict(theory)
+            found[columns.of(quantity.name, "theory")] = value = terms.at(tau)
+            fits = representable(value) | at_peak | (terms.at(float(tau > 0)) == 0)
+            require(fits, f"the {quantity.name} for τ = {tau:g}", theory.n, theory.lam)
+        return found | self.case.diagnostics.columns(self.problem, theory, tau)

@@ -32,7 +32,7 @@ class Allocation:
 def allocate(jobs: Jobs, units: list[Unit], wanted: int | None, tables: float) -> Allocation:
     """Spend `wanted` cores, or all, on `units`, leaving `tables` bytes for their results."""
     available = wanted or machine.cores()
-    footprints = {key: jobs[key].experiment.footprint for key, _ in units}
+    footprints = {key: jobs[key].engine.footprint for key, _ in units}
     largest = max(footprints, key=lambda key: footprints[key].memory, default=None)
     each = footprints[largest].memory if largest else 0
     workers = min(available, count(units)) if seconds(jobs, units) >= START else 1

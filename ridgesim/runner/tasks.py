@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgesim.numerics.floats import Array
+from ridgesim.model.terms import Values
 from ridgesim.numerics.threads import blas_threads
-from ridgesim.runner.experiment import Experiment
-from ridgesim.runner.grid import Job
+from ridgesim.runner.job import Job
 
 TASKS_A_WORKER, TASK_SECONDS = 40, (0.2, 20)
 """With so many tasks, workers end together. Each still lasts between these two times."""
@@ -39,7 +38,7 @@ class Unit(NamedTuple):
     trials: range
 
 
-Outcome = list[tuple[Unit, Array | str]]
+Outcome = list[tuple[Unit, Values | str]]
 """Each unit's values, or what went wrong with it."""
 
 
@@ -48,7 +47,7 @@ class Task:
     """Units that go to a worker together, and whose results are saved together."""
 
     units: list[Unit]
-    experiments: dict[str, Experiment]
+    jobs: Jobs
 
     def __call__(self, threads: int) -> Outcome:
         outcome: Outcome = []
@@ -56,7 +55,7 @@ class Task:
         with blas_threads(threads):
             for unit in self.units:
                 try:
-                    outcome.append((unit, self.experiments[unit.key].run(unit.trials)))
+                    outcome.append((unit, self.jobs[unit.key].run(unit.trials)))
                 except Exception as error:  # One unit's failure must not cost the others.
                     outcome.append((unit, f"{type(error).__name__}: {error}"))
         return outcome
@@ -146,4 +145,4 @@ def bundle(jobs: Jobs, units: list[Unit], workers: int) -> list[Task]:
             size = min(max(int(room / each), 1), len(trials))
             groups[-1].append(Unit(key, trials[:size]))
             trials, room = trials[size:], room - size * each
-    return [Task(group, {key: jobs[key].experiment for key, _ in group}) for group in groups]
+    return [Task(group, {key: jobs[key] for key, _ in group}) for group in groups]

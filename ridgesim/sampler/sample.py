@@ -1,42 +1,39 @@
 """What the sampler draws, and the solver is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Indices
 
 
 @dataclass(frozen=True)
-class Rest:
+class TailSums:
     """Columns that are held only as the sums through which they reach equation (5).
 
-    With s = σ/unit: `gram` = Σ s·zzᵀ and `weighted` = Σ s²·zzᵀ are lower stacks, u = Σ b·z,
-    v = Σ s·b·z and energy = Σ b². `counts[k]` of their eigenvalues are near `sigma[k]`.
+    With s = σ/unit: `gram` = Σ s·zzᵀ and `weighted_gram` = Σ s²·zzᵀ are lower stacks, `response`
+    = Σ b·z, `weighted_response` = Σ s·b·z and `energy` = Σ b². `counts[k]` of their eigenvalues
+    are near `sigma[k]`.
     """
 
     unit: float
     gram: Array
-    weighted: Array
-    u: Array
-    v: Array
+    weighted_gram: Array
+    response: Array
+    weighted_response: Array
     energy: float
     sigma: Array
     counts: Array
 
-
-class Written(NamedTuple):
-    """One trial with every column written out.
-
-    `sigma` is Σ's diagonal, or a matrix F with FᵀF = Σ. An entry of X may be off by `noise` times
-    its column's standard deviation, even where it should be zero.
-    """
-
-    x: Array
-    sigma: Array
-    beta: Array
-    noise: float = 0.0
+    def scale_rows(self, scales: Array) -> None:
+        """Multiply each row of every column by its entry of `scales`, which is (trials, rows)."""
+        for vector in (self.response, self.weighted_response):
+            vector *= scales
+        for matrix in (self.gram, self.weighted_gram):
+            matrix *= scales[:, :, None]
+            matrix *= scales[:, None]
 
 
 @dataclass(frozen=True)
@@ -49,15 +46,56 @@ class Sample:
     z: Array
     sigma: Array
     b: Array
-    rest: Rest | None = None
+    tail: TailSums | None = None
 
-    def beyond(self, rows: np.ndarray) -> tuple[Array, Array]:
+    def beyond(self, rows: Indices) -> tuple[Array, Array]:
         """For each n in `rows`: σₙ₊₁, and the sum of the eigenvalues from there on."""
         sigma, counts = self.sigma, np.ones_like(self.sigma)
-        if self.rest:
-            sigma, counts = np.append(sigma, self.rest.sigma), np.append(counts, self.rest.counts)
+        if self.tail:
+            sigma, counts = np.append(sigma, self.tail.sigma), np.append(counts, self.tail.counts)
         order = np.argsort(-sigma)
         sigma, counts = sigma[order], counts[order]
         ends, later = np.cumsum(counts), np.append(np.cumsum((sigma * counts)[::-1])[-2::-1], 0)
         level = np.minimum(np.searchsorted(ends, rows, side="right"), len(ends) - 1)
         return sigma[level], later[level] + sigma[level] * np.maximum(ends[level] - rows, 0)
+
+
+class ExplicitDesign(NamedTuple):
+    """One trial with every column written out.
+
+    `root` is a matrix F with FᵀF = Σ, held as a vector if it is diagonal. An entry of X may be off
+    by `entry_error` times its column's standard deviation, even where it should be zero.
+    """
+
+    x: Array
+    root: Array
+    beta: Array
+    entry_error: float = 0.0
+
+    def first(self, rows: int) -> "ExplicitDesign":
+        return self._replace(x=self.x[:rows])
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A few trials, in the two forms that the solver takes.
+
+    The `sample` serves the fast routes, if there is one. `explicit(k)` writes out trial k for the
+    careful route. `rows(n)` is how many of the first rows of either stand for a sample of size n.
+    """
+
+    trials: int
+    sample: Sample | None
+    explicit: Callable[[int], ExplicitDesign]
+    rows: Callable[[Indices], Indices] = np.asarray
+
+    @classmethod
+    def of(cls, design: ExplicitDesign) -> "Draws":
+        """A design that is given. Only a diagonal, invertible Σ has the fast routes."""
+        x, root, beta, _ = design
+        if root.ndim == 2 or not root.all():
+            return cls(1, None, lambda _: design)
+        order = np.argsort(-root, kind="stable")
+        with np.errstate(over="ignore"):
+            z = x.take(order, axis=1)[None] / root[order]
+            return cls(1, Sample(z, root[order] ** 2, (root * beta)[order]), lambda _: design)

@@ -14,7 +14,7 @@ from ridgesim.model.spectrum import Spectrum
 
 
 def stream(seed: int, spectrum: Spectrum, design: Design, n: float) -> str:
-    """The name that an experiment's trials share."""
+    """The name that a job's trials share."""
     return digest(seed, spectrum.stream, design.identity, float(n))
 
 

@@ -1,10 +1,11 @@
 """The well-conditioned bulk of the kernel matrix, and its two factorisations.
 
-Eigenvalues above 2c are spikes, and the bulk A is K = XXᵀ + ρI with each spike lowered to the cap
-c. All is in units of c. With M = Σ σ²zzᵀ over the other columns and any T such that A⁻¹ = TᵀT, the
-risk depends only on Y = T·Z_spikes, Tu, P = TMTᵀ and Q = TTᵀ. `Leading` takes T from a Cholesky
-factor, which serves every n at one ρ. `Shifted` takes it from eigenvectors, which serve every ρ at
-one n.
+Eigenvalues above twice a cap c are spikes, and the bulk A is K with each spike lowered to c. All is
+in units of c. Over the other columns, let M = Σ σ²zzᵀ and u = Σ b·z. With any T such that
+A⁻¹ = TᵀT, the risk depends only on Y = T·Z_spikes, Tu, P = TMTᵀ and Q = TTᵀ.
+
+`NestedCholesky` takes T from a Cholesky factor, which serves every n at one ζ. `EigenPath` takes it
+from eigenvectors, which serve every ζ at one n. Each overwrites the bulk that it is given.
 """
 
 from collections.abc import Iterator
@@ -16,95 +17,104 @@ import numpy as np
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.sample import Sample
+from ridgesim.solver import rounding
+from ridgesim.solver.rounding import Sensitivity
+
+PATH_ARRAYS = 4
+"""How many n×spikes arrays a point of a path needs. Points are taken n² values at a time."""
 
 
-class Bulk:
-    """The bulk at ρ = 0 on the first `rows` rows.
+class Bulk(NamedTuple):
+    """A at ζ = 0 is `gram`, and M is `weighted_gram` + CCᵀ. Both are lower stacks.
 
-    M is `weighted` plus loud·loudᵀ. The loud columns, whose σ is above `quiet`, stay out of the sum
-    until T has shrunk them: their rounding error would drown the rest.
+    C has the columns σ·z with a large σ. They stay out of the sum until T has shrunk them, as their
+    rounding error would drown the rest. `columns` is [Z_spikes, u, C], for one product with T.
     """
 
-    def __init__(self, sample: Sample, rows: int, cap: float, quiet: float) -> None:
-        z, rest = sample.z[:, :rows], sample.rest
-        self.spikes = h = int((sample.sigma > 2 * cap).sum())
-        k = max(h, int((sample.sigma > quiet).sum()))
-        sigma = np.append(np.ones(h), sample.sigma[h:] / cap)
-        u = z[:, :, h:] @ sample.b[h:]
-        if rest:
-            self.gram = rest.gram[:, :rows, :rows] * (rest.unit / cap)
-            self.weighted = rest.weighted[:, :rows, :rows] * (rest.unit / cap) ** 2
-            u += rest.u[:, :rows]
+    gram: Array
+    weighted_gram: Array
+    columns: Array
+    spikes: int
+
+    @classmethod
+    def of(cls, sample: Sample, rows: int, cap: float, largest_summed: float) -> "Bulk":
+        """On the first `rows` rows. C has the eigenvalues above `largest_summed`."""
+        z, tail = sample.z[:, :rows], sample.tail
+        spikes = int((sample.sigma > 2 * cap).sum())
+        apart = max(spikes, int((sample.sigma > largest_summed).sum()))
+        sigma = np.append(np.ones(spikes), sample.sigma[spikes:] / cap)
+        response = z[:, :, spikes:] @ sample.b[spikes:]
+        if tail:
+            gram = tail.gram[:, :rows, :rows] * (tail.unit / cap)
+            weighted_gram = tail.weighted_gram[:, :rows, :rows] * (tail.unit / cap) ** 2
+            response += tail.response[:, :rows]
         else:
-            self.gram, self.weighted = (np.zeros((len(z), rows, rows)) for _ in range(2))
-        linalg.add_gram(self.gram, scaled := z * np.sqrt(sigma))
+            gram, weighted_gram = (np.zeros((len(z), rows, rows)) for _ in range(2))
+        linalg.add_gram(gram, scaled := z * np.sqrt(sigma))
         scaled *= np.sqrt(sigma)
-        linalg.add_gram(self.weighted, np.ascontiguousarray(scaled[:, :, k:]))
-        self.columns = np.concatenate([z[:, :, :h], u[:, :, None], z[:, :, h:k] * sigma[h:k]], 2)
+        linalg.add_gram(weighted_gram, np.ascontiguousarray(scaled[:, :, apart:]))
+        large = z[:, :, spikes:apart] * sigma[spikes:apart]
+        columns = np.concatenate([z[:, :, :spikes], response[:, :, None], large], axis=2)
+        return cls(gram, weighted_gram, columns, spikes)
 
-    def take(self, rows: int, last: bool) -> tuple[Array, Array, Array]:
-        """`gram`, `weighted` and `columns` on the first rows, to overwrite.
+    def copy(self, rows: int) -> "Bulk":
+        """The bulk of the first rows."""
+        gram, weighted_gram = (m[:, :rows, :rows].copy() for m in (self.gram, self.weighted_gram))
+        return Bulk(gram, weighted_gram, self.columns[:, :rows], self.spikes)
 
-        The `last` user is given our own, so that their memory goes when it is done with them.
-        """
-        gram, weighted = (m[:, :rows, :rows] for m in (self.gram, self.weighted))
-        columns = self.columns[:, :rows]
-        if not last:
-            return gram.copy(), weighted.copy(), columns
-        del self.gram, self.weighted, self.columns
-        return np.ascontiguousarray(gram), np.ascontiguousarray(weighted), columns
+    def transformed(self, matrix: Array) -> list[Array]:
+        """`matrix` times each of Z_spikes, u and C."""
+        return np.split(matrix @ self.columns, [self.spikes, self.spikes + 1], axis=2)
 
 
 class Whitened(NamedTuple):
-    """One point's Y, PY and QY (trials, n, spikes), Tu (trials, n, 1) and Tr(PQ).
+    """One point's Y, PY and QY (trials, n, spikes), and Tu (trials, n, 1).
 
-    `condition` estimates A's condition number, and `noise` what M's rounding adds to Tr(PQ), in
-    units of the machine epsilon.
+    `variance` is Tr(PQ), which V/τ² would be without the spikes.
     """
 
     y: Array
     py: Array
     qy: Array
     tu: Array
-    trace: Array
-    condition: Array
-    noise: Array
+    variance: Array
+    sensitivity: Sensitivity
 
 
-class Leading:
+class NestedCholesky:
     """T = L⁻¹. The first n rows are a sample of size n, whose Y, P and Q are leading blocks."""
 
-    def __init__(self, bulk: Bulk, rows: Indices, ridge: float, last: bool) -> None:
+    def __init__(self, bulk: Bulk, rows: Indices, ridge: float) -> None:
         """`rows` increases."""
         self.rows, self.spikes = rows, bulk.spikes
-        gram, weighted, columns = bulk.take(rows[-1], last)
-        linalg.diagonal(gram)[...] += ridge
-        sizes = [linalg.diagonal(gram), linalg.diagonal(weighted), np.ones(gram.shape[:2])]
-        diagonals = np.stack(sizes, axis=2)
-        self.t, p = linalg.whiten(gram, weighted)
+        linalg.diagonal(bulk.gram)[...] += ridge
+        sizes = [linalg.diagonal(bulk.gram), linalg.diagonal(bulk.weighted_gram)]
+        diagonals = np.stack([*sizes, np.ones_like(sizes[0])], axis=2)
+        self.t, self.p = linalg.whiten(bulk.gram, bulk.weighted_gram)
         self.traces = np.cumsum(np.square(self.t) @ diagonals, axis=1)
-        self.columns = self.t @ columns
-        linalg.add_gram(p, self.columns[:, :, self.spikes + 1 :])
-        self._squares = [(p, linalg.gram_of_triangle(self.t))]  # P and Q, for one pass.
+        """For each n, the traces of A⁻¹ against diag A, diag M and I."""
+        self.y, self.tu, large = bulk.transformed(self.t)
+        linalg.add_gram(self.p, large)
 
-    def __iter__(self) -> Iterator[Whitened]:
-        h, (p, q) = self.spikes, self._squares.pop()
-        y, tu = self.columns[:, :, :h], self.columns[:, :, h : h + 1]
-        trace, frobenius = _leading_dots(p, q), np.sqrt(_leading_dots(q, q))
-        py, qy = np.zeros(y.shape), np.zeros(y.shape)
+    def points(self) -> Iterator[Whitened]:
+        """Each point in turn. It can be called once, as it uses P up."""
+        p, q, self.p = self.p, linalg.gram_of_triangle(self.t), np.empty(0)
+        variance, q_norm = _leading_dots(p, q), np.sqrt(_leading_dots(q, q))
+        py, qy = np.zeros(self.y.shape), np.zeros(self.y.shape)
         for start, n in pairwise([0, *self.rows]):
-            if h:
-                _extend(py, p, y, start, n)
-                _extend(qy, q, y, start, n)
+            if self.spikes:
+                _extend(py, p, self.y, start, n)
+                _extend(qy, q, self.y, start, n)
             if n == self.rows[-1]:
                 del p, q  # With many spikes, what follows needs their room.
-            # Traces allow for rows of unequal size. Errors of random sign add up as ‖Q‖_F does.
-            of_a, of_m, of_identity = self.traces[:, n - 1].T
-            share = frobenius[:, n - 1] / of_identity
-            errors = of_a * share, of_m * frobenius[:, n - 1] * share
-            yield Whitened(y[:, :n], py[:, :n], qy[:, :n], tu[:, :n], trace[:, n - 1], *errors)
+            scaled_trace, weighted_trace, trace = self.traces[:, n - 1].T
+            errors = rounding.of_nested_cholesky(
+                scaled_trace, weighted_trace, trace, q_norm[:, n - 1]
+            )
+            blocks = (matrix[:, :n] for matrix in (self.y, py, qy, self.tu))
+            yield Whitened._make([*blocks, variance[:, n - 1], errors])
 
-    def back(self, vectors: Array) -> Array:
+    def unwhiten(self, vectors: Array) -> Array:
         """Tᵀ times each point's vector. `vectors` is (trials, points, n), padded with zeros."""
         return vectors @ self.t
 
@@ -122,39 +132,48 @@ def _extend(product: Array, lower: Array, y: Array, start: int, n: int) -> None:
     product[:, :n] += lower[:, new, :n].mT @ y[:, new]
 
 
-class Shifted:
-    """T = (Λ + ρ)^(−1/2)·Uᵀ, where the bulk at ρ = 0 is UΛUᵀ."""
+class EigenPath:
+    """T = (Λ + ζ)^(−1/2)·Uᵀ, where the bulk at ζ = 0 is UΛUᵀ. Then Q is diagonal."""
 
-    def __init__(self, bulk: Bulk, rows: int, ridges: Array, last: bool) -> None:
+    def __init__(self, bulk: Bulk, ridges: Array) -> None:
         self.spikes = bulk.spikes
-        gram, weighted, columns = bulk.take(rows, last)
-        values, self.basis = linalg.eigh(gram)
-        self.inverse = 1 / (values[:, None] + ridges[:, None])
-        self.condition = 4 * values[:, -1:] * np.abs(self.inverse).max(axis=2)
-        self.noise = linalg.diagonal(weighted).max(axis=1)[:, None] * (self.inverse**2).sum(axis=2)
-        self.columns = self.basis @ columns
-        self.half = linalg.times_symmetric(self.basis, weighted)
+        values, self.basis = linalg.eigh(bulk.gram)
+        self.q = 1 / (values[:, None] + ridges[:, None])
+        """Q's diagonal, (trials, points, n)."""
+        self.sensitivity = rounding.of_eigen_path(values, self.q, bulk.weighted_gram)
+        self.spike_columns, self.response, self.large = bulk.transformed(self.basis)
+        self.basis_m = linalg.times_symmetric(self.basis, bulk.weighted_gram)
+        """UᵀM, less its large columns."""
 
-    def __iter__(self) -> Iterator[Whitened]:
-        h, (trials, points, n) = self.spikes, self.inverse.shape
-        spikes, u, loud = np.split(self.columns, [h, h + 1], axis=2)
-        diagonal = linalg.row_dots(self.half, self.basis) + linalg.row_dots(loud, loud)
-        trace = linalg.row_dots(self.inverse**2, diagonal[:, None])
-        # UᵀMU is worth forming only if it is applied to more than n vectors.
-        factors = [self.half @ self.basis.mT] if points * h > n else [self.basis.mT, self.half]
-        size = max(1, n // (4 * h + 1))
-        for first in range(0, points, size):
-            inverse = self.inverse[:, first : first + size].mT[..., None]
-            solved = product = (inverse * spikes[:, :, None]).reshape(trials, n, -1)
-            for factor in factors:
-                product = factor @ product
-            product = (product + loud @ (loud.mT @ solved)).reshape(*inverse.shape[:3], h)
-            for j in range(inverse.shape[2]):
-                k, root = first + j, np.sqrt(inverse[:, :, j])
-                y, py = root * spikes, root * product[:, :, j]
-                errors = self.condition[:, k], self.noise[:, k]
-                yield Whitened(y, py, inverse[:, :, j] * y, root * u, trace[:, k], *errors)
+    def points(self) -> Iterator[Whitened]:
+        _, count, n = self.q.shape
+        m_diagonal = linalg.row_dots(self.basis_m, self.basis)
+        m_diagonal += linalg.row_dots(self.large, self.large)
+        variance = linalg.row_dots(self.q**2, m_diagonal[:, None])
+        factors = [self.basis.mT, self.basis_m]
+        if count * self.spikes > n:  # UᵀMU is worth forming for more than n vectors.
+            factors = [self.basis_m @ self.basis.mT]
+        size = max(1, n // (PATH_ARRAYS * self.spikes + 1))
+        for first in range(0, count, size):
+            products = self._weighted_spikes(factors, self.q[:, first : first + size])
+            for k, product in enumerate(products, first):
+                q = self.q[:, k, :, None]
+                t = np.sqrt(q)
+                y, errors = (
+                    t * self.spike_columns,
+                    Sensitivity(*(e[:, k] for e in self.sensitivity)),
+                )
+                yield Whitened(y, t * product, q * y, t * self.response, variance[:, k], errors)
 
-    def back(self, vectors: Array) -> Array:
+    def _weighted_spikes(self, factors: list[Array], q: Array) -> Array:
+        """UᵀM·A⁻¹Z_spikes at several points, in one product: (points, trials, n, spikes)."""
+        trials, count, n = q.shape
+        solved = product = (q.mT[..., None] * self.spike_columns[:, :, None]).reshape(trials, n, -1)
+        for factor in factors:
+            product = factor @ product
+        product = product + self.large @ (self.large.mT @ solved)
+        return np.moveaxis(product.reshape(trials, n, count, self.spikes), 2, 0)
+
+    def unwhiten(self, vectors: Array) -> Array:
         """Tᵀ times each point's vector. `vectors` is (trials, points, n)."""
-        return (vectors * np.sqrt(self.inverse)) @ self.basis
+        return (vectors * np.sqrt(self.q)) @ self.basis

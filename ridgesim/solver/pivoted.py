@@ -10,6 +10,7 @@ from ridgesim.errors import InputError
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, HUGE, TINY, Array
 from ridgesim.numerics.row_space import RowSpace
+from ridgesim.sampler.sample import ExplicitDesign
 
 QR_NOISE = 1e-13
 """What rounding leaves of a dependent unit column after QR, in a design of few rows."""
@@ -22,39 +23,40 @@ SAFE_PENALTY = 1e-6
 class Pivoted:
     """The factors of one design, which serve every penalty."""
 
-    def __init__(self, x: Array, noise: float = 0, root: Array | None = None) -> None:
-        """X is exact, or off by `noise` times the deviations that `root`, with FᵀF = Σ, gives."""
+    def __init__(self, design: ExplicitDesign) -> None:
+        self.design, x, noise = design, design.x, design.entry_error
         sizes = linalg.column_norms(x)
-        if noise and root is not None:
-            sizes = np.maximum(sizes, linalg.column_norms(root))
+        if noise:
+            sizes = np.maximum(sizes, linalg.column_norms(design.root))
         self.size = sizes.max()
         self.space = RowSpace(x, sizes, max(QR_NOISE, 4 * EPS * len(x), noise))
         self.ambiguous = not noise and self.space.least_pivot < AMBIGUOUS_PIVOT
         self.factor = self.space.triangle @ self.space.lower
 
-    def risk(self, sigma: Array, beta: Array, ridge: float) -> tuple[float, float]:
-        """V/τ² and B at penalty nλ = `ridge`. `sigma` is as in `Written`."""
-        space, root, beta = self.space, ridge**0.5, beta[self.space.order, None]
-        if self.ambiguous and root < SAFE_PENALTY * self.size:
+    def require_determined(self, ridge: float) -> None:
+        if self.ambiguous and ridge**0.5 < SAFE_PENALTY * self.size:
             raise InputError("X is too near singular for float64 at so small a λ: raise λ")
+
+    def risk(self, ridge: float, test_root: Array | None = None) -> tuple[float, float]:
+        """V/τ² and B at penalty ζ = `ridge`, under Σ or under the covariance with `test_root`."""
+        self.require_determined(ridge)
+        space, root, beta = self.space, ridge**0.5, self.design.beta[self.space.order, None]
+        test_root = self.design.root if test_root is None else test_root
         if not space.rank:
-            return 0.0, self._energy(beta, sigma)
+            return 0.0, self._energy(beta, test_root)
         r = linalg.ridge_triangle(self.factor, root)
         gain = linalg.solve_upper(r, linalg.solve_upper(r, self.factor.T, transposed=True))
         seen = space.coordinates(beta)
         shrunk = root * linalg.solve_upper(r, root * linalg.solve_upper(r, seen, transposed=True))
         del r
         gain = space.lift(gain)
-        variance = self._energy(gain, sigma)
-        return variance, self._energy(space.outside(beta) + space.lift(shrunk), sigma)
+        variance = self._energy(gain, test_root)
+        return variance, self._energy(space.outside(beta) + space.lift(shrunk), test_root)
 
-    def _energy(self, vectors: Array, sigma: Array) -> float:
-        """Σ vᵀΣv over the columns v, refused if float64 cannot hold it."""
-        order = self.space.order
-        if sigma.ndim == 1:
-            size = linalg.norm(np.sqrt(sigma[order, None]) * vectors)
-        else:
-            size = linalg.norm(sigma[:, order] @ vectors)
+    def _energy(self, vectors: Array, root: Array) -> float:
+        """‖root·vectors‖², refused if float64 cannot hold it."""
+        root = root[..., self.space.order]
+        size = linalg.norm(root[:, None] * vectors if root.ndim == 1 else root @ vectors)
         if size and not TINY**0.5 < size < HUGE**0.5:
             raise InputError("the risk is outside the range of float64: change λ, or rescale")
         return size**2

@@ -10,22 +10,25 @@ from ridgesim.errors import InputError
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array
 
+ACCURACY = 1e-7
+NEAR_POLE = 1.1
+"""μ falls by less than 1 a row, so with less room than this the eigenvectors are refreshed."""
 REFRESH = 32
 """Rows that the path adds by Woodbury's identity between eigendecompositions."""
 
 
-def resolvent_root(x: Array, sigma: Array, zeta: float, mu: float) -> Array:
-    """A matrix F with FᵀF = (ζI + μΣ + XᵀX)⁻¹. `sigma` is as in `Written`."""
-    matrix = np.tril(mu * (np.diag(sigma) if sigma.ndim == 1 else sigma.T @ sigma))[None]
+def resolvent_root(x: Array, root: Array, zeta: float, mu: float) -> Array:
+    """A matrix F with FᵀF = (ζI + μΣ + XᵀX)⁻¹. `root` is Σ's, as in `ExplicitDesign`."""
+    matrix = np.tril(mu * (np.diag(root**2) if root.ndim == 1 else root.T @ root))[None]
     linalg.add_gram(matrix, x[None], of_columns=True)
     linalg.diagonal(matrix)[...] += zeta
     sizes = linalg.diagonal(matrix)[0].copy()
-    root = linalg.invert_triangle(linalg.cholesky(matrix))[0]
-    if not EPS * (np.square(root) @ sizes).sum() < 1e-7:
+    inverse_factor = linalg.invert_triangle(linalg.cholesky(matrix))[0]
+    if not EPS * (np.square(inverse_factor) @ sizes).sum() < ACCURACY:
         raise InputError(
             f"the resolvent at ζ = {zeta:g} is too near singular for float64: raise it"
         )
-    return root
+    return inverse_factor
 
 
 def interpolating_path(z: Array, sigma: Array, zeta: float, start: float) -> tuple[Array, Array]:
@@ -34,13 +37,13 @@ def interpolating_path(z: Array, sigma: Array, zeta: float, start: float) -> tup
     traces: list[float] = []
     while len(traces) <= len(z):
         first = len(traces)
-        root = resolvent_root(x[:first], sigma, zeta, mu[first]) * np.sqrt(sigma)
+        root = resolvent_root(x[:first], np.sqrt(sigma), zeta, mu[first]) * np.sqrt(sigma)
         values, vectors = np.linalg.eigh(root.T @ root)
         rows = z[first : first + REFRESH] @ vectors
         for i in range(first, min(first + REFRESH, len(z) + 1)):
             fallen = mu[first] - mu[i]
             room = 1 / values[-1] - fallen  # How much further μ may fall before A has a pole.
-            if i > first and room < 1.1:
+            if i > first and room < NEAR_POLE:
                 break
             state = (values, rows[: i - first], fallen)
             traces.append(_trace(0, *state))
@@ -52,9 +55,9 @@ def interpolating_path(z: Array, sigma: Array, zeta: float, start: float) -> tup
 def _trace(step: float, values: Array, rows: Array, fallen: float) -> float:
     """Tr A, where A had eigenvalues `values` before μ fell by fallen + step and `rows` came."""
     lowered = values / (1 - (fallen + step) * values)
-    pulled = rows * lowered
-    middle = np.eye(len(rows)) + pulled @ rows.T
-    return float(lowered.sum() - np.trace(np.linalg.solve(middle, pulled @ pulled.T)))
+    solved = rows * lowered
+    middle = np.eye(len(rows)) + solved @ rows.T
+    return float(lowered.sum() - np.trace(np.linalg.solve(middle, solved @ solved.T)))
 
 
 def _mismatch(step: float, values: Array, rows: Array, fallen: float) -> float:

@@ -1,141 +1,127 @@
 """Equation (5) in n×n form, for more columns than rows.
 
 The textbook V = Tr(XΣXᵀ·K⁻²) squares K's condition number. Here K is split into a well-conditioned
-bulk (see `bulk`) and spikes, which return through Woodbury's identity. With e = σ − c for each
-spike, g = σ/e, S = diag(1/e) + YᵀY and Π = I − YS⁻¹Yᵀ:
+bulk (see `bulk`) and spikes, which return through Woodbury's identity. With the excess e = σ − c of
+each spike, g = σ/e, S = diag(1/e) + YᵀY and Π = I − YS⁻¹Yᵀ:
 
     V/τ² = Tr(g²·S⁻¹YᵀQYS⁻¹) + Tr(PΠQΠ)
     B = ‖g∘w − c·b/e‖² + Σ_bulk (b − σ·zᵀa)²,   w = S⁻¹(b/e − YᵀTu),   a = Tᵀ(Tu + Yw)
+
+a = K⁻¹Xβ holds the dual coefficients, and b − σ·zᵀa is the part of b that the fit has missed.
 """
 
-from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import EPS, Array, Indices
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.sample import Sample
-from ridgesim.solver.bulk import Bulk, Leading, Shifted, Whitened
-from ridgesim.solver.estimate import PATH, Estimate
+from ridgesim.solver import rounding
+from ridgesim.solver.bulk import Bulk, EigenPath, NestedCholesky, Whitened
+from ridgesim.solver.caps import caps
+from ridgesim.solver.rounding import Estimate, Sensitivity
 
-CAP = 1e5
-"""How far the cap stands above the bulk's smallest eigenvalues."""
-QUIET = 300
-"""How far above the kernel's floor an eigenvalue may be, and still be summed into M."""
-
-
-def _floor_and_cap(
-    following: Array, spill: Array, rows: Indices, ridge: Array
-) -> tuple[Array, Array]:
-    """The scale of K's smallest eigenvalues over n, and the cap that suits it.
-
-    `following` is σₙ₊₁ and `spill` the sum of the eigenvalues from there on.
-    """
-    level = np.maximum(spill, ridge) / rows
-    return np.maximum(level, following), np.maximum(CAP * level, 1e2 * following)
+LEAST_COLUMN = 0.01
+"""A spike's column below this share of its expected size may be round-off: it is not scaled up."""
 
 
 def solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
-    """The risk on the first rows[k] rows with penalty ρ = ridge[k], for each distinct point k."""
-    result = np.empty((3, len(sample.z), len(rows)))
-    following, spill = sample.beyond(rows)
-    floors, caps = _floor_and_cap(following, spill, rows, ridge)
-    pending = np.arange(len(rows))
-    while len(pending):
-        lowest = pending[caps[pending].argmin()]
-        cap = float(caps[lowest])
-        # A cap serves smaller n and larger penalties too, unless it leaves a large problem so many
-        # spikes that they would slow those penalties down, or crowd memory.
-        share = (sample.sigma > cap).sum() / rows[lowest] if rows[lowest] > 100 else 0
-        served = following[pending] <= cap
-        served &= ridge[pending] / rows[pending] <= (1e4 if share > 1 / 8 else 1e40) * cap
-        if share > 2 / 3:
-            served &= rows[pending] == rows[lowest]
-        served |= pending == lowest
-        points, pending = pending[served], pending[~served]
-        bulk = Bulk(sample, rows[points].max(), cap, QUIET * floors[lowest])
-        groups = _groups(points, rows, ridge)
+    """The risk on the first rows[k] rows with penalty ζ = ridge[k], for each distinct point k."""
+    found = Estimate.unknown(len(sample.z), len(rows))
+    for cap, largest_summed, (*groups, last) in caps(sample, rows, ridge):
+        bulk, ridges = Bulk.of(sample, rows[last[-1]], cap, largest_summed), ridge / cap
         for group in groups:
-            last, ridges = group is groups[-1], ridge[group] / cap
-            factors = (
-                Leading(bulk, rows[group], ridges[0], last)
-                if ridges[0] == ridges[-1]
-                else Shifted(bulk, rows[group[0]], ridges, last)
-            )
-            result[:, :, group] = _risk(sample, cap, factors, rows[group], ridges)
+            factors = _factorise(bulk.copy(rows[group[-1]]), rows[group], ridges[group])
+            found.put(group, _risk(sample, cap, factors, rows[group], ridges[group]))
             del factors  # Before the next are made.
-    return Estimate(*result)
+        factors = _factorise(bulk, rows[last], ridges[last])
+        del bulk  # So that the factors can free its memory as they go.
+        found.put(last, _risk(sample, cap, factors, rows[last], ridges[last]))
+        del factors
+    return found
 
 
-def _groups(points: Indices, rows: Indices, ridge: Array) -> list[Indices]:
-    """Split the points into sets that share n or share ρ. The set with the most rows comes last."""
-    counts, groups = Counter(rows[points].tolist()), defaultdict(list)
-    for k in points[np.lexsort((ridge[points], rows[points]))].tolist():
-        groups[("n", rows[k]) if counts[rows[k]] >= PATH else ("ρ", ridge[k])].append(k)
-    return sorted(map(np.array, groups.values()), key=lambda group: rows[group[-1]])
+def _factorise(bulk: Bulk, rows: Indices, ridges: Array) -> NestedCholesky | EigenPath:
+    if ridges[0] == ridges[-1]:
+        return NestedCholesky(bulk, rows, ridges[0])
+    return EigenPath(bulk, ridges)
 
 
 def _risk(
-    sample: Sample, cap: float, factors: Leading | Shifted, rows: Indices, ridge: Array
+    sample: Sample, cap: float, factors: NestedCholesky | EigenPath, rows: Indices, ridge: Array
 ) -> Estimate:
-    h, size, rest = factors.spikes, rows[-1], sample.rest
-    z, b = sample.z[:, :size], sample.b
-    inverse_excess = cap / (sample.sigma[:h] - cap)
-    variance, condition, noise = np.empty((3, len(z), len(rows)))
-    vectors, missed = np.zeros((len(z), len(rows), size)), np.empty((len(z), len(rows), len(b)))
-    for k, point in enumerate(factors):
-        usual = rows[k] / (rows[k] + ridge[k])
-        restored = _restore_spikes(point, inverse_excess, b[:h] * inverse_excess, usual)
-        variance[:, k], missed[:, k, :h], vectors[:, k, : rows[k]] = restored[:3]
-        condition[:, k], noise[:, k] = restored[3:]
-
-    a = factors.back(vectors)
-    missed[:, :, h:] = b[h:] - (a @ z[:, :, h:]) * (sample.sigma[h:] / cap)
-    bias = linalg.row_dots(missed, missed)
-    # The normal equations say Z·missed = ρa. How far they are from holding bounds the error in B.
-    imbalance = missed @ z.mT - ridge[:, None] * a
-    cancelled = np.sqrt(np.abs(bias) * (b[h:] @ b[h:]))
-    if rest:
-        a *= rest.unit / cap
-        imbalance += rest.u[:, None, :size] - linalg.times_symmetric(a, rest.gram)
-        pulled = linalg.times_symmetric(a, rest.weighted) - 2 * rest.v[:, None, :size]
-        bias += rest.energy + linalg.row_dots(a, pulled)
-        cancelled += rest.energy + linalg.row_dots(
-            a * a, linalg.diagonal(rest.weighted)[:, None, :size]
-        )
-    imbalance *= np.arange(size) < rows[:, None]
-    drift = np.sqrt(linalg.row_dots(imbalance, imbalance) * np.abs(variance / rows))
-    drift *= 10 / np.cbrt(rows)  # A margin for the few directions of a small design lining up.
-    scale = np.maximum(np.abs(bias), 5e-324)
-    error = EPS * (condition + noise / np.abs(variance) + cancelled / scale) + drift / scale**0.5
+    spikes, shape = slice(factors.spikes), (len(sample.z), len(rows))
+    inverse_excess = cap / (sample.sigma[spikes] - cap)
+    variance, error = np.empty(shape), np.empty(shape)
+    whitened_dual, missed = np.zeros((*shape, rows[-1])), np.empty((*shape, len(sample.b)))
+    for k, point in enumerate(factors.points()):
+        expected_size = rows[k] / (rows[k] + ridge[k])
+        whole = _restore_spikes(point, inverse_excess, sample.b[spikes], expected_size)
+        variance[:, k], error[:, k] = whole.variance, whole.sensitivity.error(whole.variance)
+        whitened_dual[:, k, : rows[k]], missed[:, k, spikes] = whole.whitened_dual, whole.missed
+    dual = factors.unwhiten(whitened_dual)
+    bias, cancelled, residual = _bias(sample, cap, factors.spikes, dual, missed, ridge)
+    residual *= np.arange(rows[-1]) < rows[:, None]
+    error += rounding.in_wide_bias(bias, variance, cancelled, residual, rows)
     return Estimate(variance, bias, error)
 
 
+class _WithSpikes(NamedTuple):
+    """At one point: V/τ², the spikes' b − σ·zᵀa, and Tu + Yw."""
+
+    variance: Array
+    missed: Array
+    whitened_dual: Array
+    sensitivity: Sensitivity
+
+
 def _restore_spikes(
-    point: Whitened, inverse_excess: Array, pulled: Array, usual: float
-) -> tuple[Array, ...]:
-    """V/τ², the spikes' b − σ·zᵀa, Tu + Yw, and `condition` and `noise` with S's share."""
-    y, py, qy, tu, trace, condition, noise = point
-    h = len(pulled)
-    if not h:
-        return trace, pulled, tu[:, :, 0], condition, noise
-    s = np.zeros((len(y), h, h))
+    point: Whitened, inverse_excess: Array, b: Array, expected_size: float
+) -> _WithSpikes:
+    y, py, qy = point.y, point.py, point.qy
+    if not len(b):
+        return _WithSpikes(point.variance, b, point.tu[:, :, 0], point.sensitivity)
+    s = np.zeros((len(y), len(b), len(b)))
     linalg.add_gram(s, y, of_columns=True)
     linalg.diagonal(s)[...] += inverse_excess
-    # A spike's column that is far below its `usual` size may be round-off: it is not scaled up.
-    sizes = np.maximum(linalg.diagonal(s), usual / 100)
+    s_diagonal = np.maximum(linalg.diagonal(s), LEAST_COLUMN * expected_size)
     inverse = linalg.mirrored(linalg.square_triangle(linalg.invert_triangle(linalg.cholesky(s))))
-    del s  # Nearly every column can be a spike, so at most three h×h arrays live at once.
-    g = 1 + inverse_excess
-    w = inverse @ (pulled[:, None] - y.mT @ tu)
-    missed = g * w[:, :, 0] - pulled
+    del s  # Nearly every column can be a spike, so at most three such arrays live at once.
+
+    g, b_over_e = 1 + inverse_excess, b * inverse_excess
+    w = inverse @ (b_over_e[:, None] - y.mT @ point.tu)
     sandwich = inverse @ (y.mT @ qy) @ inverse
-    variance = trace + linalg.diagonal(sandwich) @ g**2
+    variance = point.variance + linalg.diagonal(sandwich) @ g**2
     variance += linalg.dots(y.mT @ py, sandwich) - 2 * linalg.dots(inverse, py.mT @ qy)
 
-    diagonals = (sizes, *(np.einsum("tij,tij->tj", y, product) for product in (py, qy)), g)
-    of_s, of_p, of_q, of_identity = (
-        linalg.row_dots(linalg.diagonal(inverse), d) for d in diagonals
+    p_diagonal, q_diagonal = (np.einsum("tij,tij->tj", y, product) for product in (py, qy))
+    diagonals = {"s": s_diagonal, "p": p_diagonal, "q": q_diagonal, "g": g}
+    sensitivity = rounding.with_spikes(point.sensitivity, inverse, point.variance, diagonals)
+    return _WithSpikes(
+        variance, g * w[:, :, 0] - b_over_e, (point.tu + y @ w)[:, :, 0], sensitivity
     )
-    noise = noise + of_s * trace + of_q * (of_p + of_identity) / h
-    return variance, missed, (tu + y @ w)[:, :, 0], condition + of_s, noise
+
+
+def _bias(
+    sample: Sample, cap: float, spikes: int, dual: Array, missed: Array, ridge: Array
+) -> tuple[Array, Array, Array]:
+    """B, the size of the terms that cancel in it, and the residual of the normal equations.
+
+    `missed` comes with the spikes' entries. The normal equations say that Z·missed = ζa.
+    """
+    rows, tail = dual.shape[2], sample.tail
+    z, b, sigma = sample.z[:, :rows], sample.b[spikes:], sample.sigma[spikes:] / cap
+    missed[:, :, spikes:] = b - (dual @ z[:, :, spikes:]) * sigma
+    bias = linalg.row_dots(missed, missed)
+    residual = missed @ z.mT - ridge[:, None] * dual
+    cancelled = np.sqrt(np.abs(bias) * (b @ b))
+    if tail:  # Its columns are not held, so their squares are expanded: Σb² − 2aᵀΣσbz + aᵀMa.
+        dual = dual * (tail.unit / cap)
+        residual += tail.response[:, None, :rows] - linalg.times_symmetric(dual, tail.gram)
+        learned = linalg.times_symmetric(dual, tail.weighted_gram)
+        learned -= 2 * tail.weighted_response[:, None, :rows]
+        bias += tail.energy + linalg.row_dots(dual, learned)
+        m_diagonal = linalg.diagonal(tail.weighted_gram)[:, None, :rows]
+        cancelled += tail.energy + linalg.row_dots(dual * dual, m_diagonal)
+    return bias, cancelled, residual

@@ -16,9 +16,9 @@ import pyarrow.parquet as pq
 from ridgesim.config.document import Node
 from ridgesim.config.resolved import resolve
 from ridgesim.config.study import Study, read_study
+from ridgesim.engines.base import NUMERICS
 from ridgesim.errors import InputError
 from ridgesim.model.kind import digest
-from ridgesim.runner.experiment import NUMERICS
 from ridgesim.runner.tasks import Work
 from ridgesim.store import outputs
 from ridgesim.store.folder import MARK, RATES, Folder, write

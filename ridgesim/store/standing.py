@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ridgesim.engines.base import NUMERICS
 from ridgesim.errors import InputError
 from ridgesim.runner import tasks
-from ridgesim.runner.experiment import NUMERICS
 from ridgesim.runner.tasks import Unit, Work
 from ridgesim.store import parts, record
 from ridgesim.store.folder import Folder

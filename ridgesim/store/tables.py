@@ -1,6 +1,6 @@
 """Writing and reading the Parquet tables."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -19,7 +19,15 @@ from ridgesim.store.standing import Standing
 
 @dataclass(frozen=True)
 class Result:
-    """A finished sweep: `trials` has a row per grid point and trial, `summary` one per point."""
+    """A finished sweep.
+
+    Attributes
+    ----------
+    trials
+        A row for each grid point and trial.
+    summary
+        A row for each grid point.
+    """
 
     trials: pd.DataFrame
     summary: pd.DataFrame
@@ -38,13 +46,14 @@ def write(outputs: Outputs, path: Path, pieces: Iterable[pa.Table], record: Reco
 
 
 def read(
-    folder: Folder, path: Path, columns: list[str] | None = None
+    folder: Folder, path: Path, choose: Callable[[list[str]], list[str]] = list
 ) -> tuple[pd.DataFrame, Record]:
-    """A table of the folder's current config, and that config's record."""
+    """A table of the folder's config, with the columns that `choose` picks, and the record."""
     try:
         record = records.of_table(path)
         with path.open("rb") as file:
-            table = pq.ParquetFile(file).read(columns)
+            stored = pq.ParquetFile(file)
+            table = stored.read(choose(stored.schema_arrow.names))
     except FileNotFoundError:
         raise InputError(f"there is no {path}: {_advice(folder)}") from None
     except (OSError, pa.ArrowException) as error:

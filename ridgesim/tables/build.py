@@ -7,13 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from ridgesim import columns
-from ridgesim.columns import QUANTITIES, STATISTICS, of
+from ridgesim.columns import of
 from ridgesim.numerics.floats import Array
 from ridgesim.runner.execute import Results
 from ridgesim.runner.grid import Block, Grid
+from ridgesim.tables.statistics import divisor, statistics
 
 CHUNK = 2**17
 """Rows of the trials table that exist at a time while it is written."""
+WHOLE = ("n", "columns_drawn")
+"""Columns that are integers whenever their values allow."""
 
 
 def _table(parts: list[dict[str, Any]], sizes: list[int]) -> pa.Table:
@@ -31,7 +34,7 @@ def _table(parts: list[dict[str, Any]], sizes: list[int]) -> pa.Table:
             found[name] = pa.array(np.array(cells), from_pandas=True).take(owners)
             continue
         values = np.concatenate([np.broadcast_to(*pair) for pair in zip(cells, sizes, strict=True)])
-        whole = name == "n" and (values % 1 == 0).all() and values.max() < 2**63
+        whole = name in WHOLE and (values % 1 == 0).all() and values.max() < 2**63
         found[name] = pa.array(values.astype(np.int64) if whole else values, from_pandas=True)
     return pa.table(found)
 
@@ -43,61 +46,36 @@ def theory(grid: Grid) -> pa.Table:
 
 def _measured(block: Block, results: Results, rows: slice, trials: slice) -> dict[str, Array]:
     """Each simulated quantity, (rows, trials), at the rows' own τ."""
-    variance, bias, s_min = results.values[block.key][trials][:, block.points[rows]].T
-    variance = variance * block.columns["tau"][rows, None] ** 2
-    found = dict(zip(QUANTITIES, (variance, bias, variance + bias), strict=True))
-    return found | ({"s_min": s_min} if block.s_min else {})
-
-
-def _divisor(block: Block, quantity: str) -> Array:
-    predicted = block.columns[of(quantity, "theory")]
-    return np.where((predicted > 0) & (predicted < np.inf), predicted, np.nan)
-
-
-def _root_mean_square(values: Array, count: float) -> Array:
-    """√(Σ values²/count) along each row. A bias can be 1e-200, so it is scaled before squaring."""
-    peaks = np.maximum(np.abs(values).max(axis=1), 5e-324)
-    return peaks * np.sqrt(np.square(values / peaks[:, None]).sum(axis=1) / count)
-
-
-def _statistics(block: Block, results: Results) -> dict[str, Any]:
-    found: dict[str, Any] = {"trials": block.trials}
+    tau, points = block.columns["tau"][rows], block.points[rows]
     if not block.trials:
-        return found | {of(q, statistic): np.nan for q in QUANTITIES for statistic in STATISTICS}
-    point, count = block.columns, block.trials
-    # Near the interpolation peak the variance has no second moment, so no standard error.
-    wild = (point["lam"] == 0) & (np.abs(point["d"] - point["n"]) <= 3) & (point["tau"] > 0)
-    for quantity, values in _measured(block, results, slice(None), slice(count)).items():
-        low, median, high = np.quantile(values, [0.1, 0.5, 0.9], axis=1)
-        if quantity not in QUANTITIES:
-            found[of(quantity, "median")] = median
-            continue
-        mean, divisor = values.mean(axis=1), _divisor(block, quantity)
-        se = _root_mean_square(values - mean[:, None], count * (count - 1) or np.nan)
-        se[wild & (quantity != "bias")] = np.nan
-        error = _root_mean_square(values / divisor[:, None] - 1, count)
-        statistics = (mean, se, median, low, high, mean / divisor, se / divisor, error)
-        found |= {of(quantity, name): x for name, x in zip(STATISTICS, statistics, strict=True)}
-    return found
+        return {quantity.name: np.empty((len(tau), 0)) for quantity in block.quantities}
+    values = results.values[block.key]
+    return {q.name: values[q.name][trials, points].at(tau).T for q in block.quantities}
 
 
 def summary(grid: Grid, results: Results) -> pa.Table:
-    parts = [block.columns | _statistics(block, results) for block in grid.blocks]
+    parts = []
+    for block in grid.blocks:
+        measured = _measured(block, results, slice(None), slice(block.trials))
+        parts.append(block.columns | {"trials": block.trials})
+        for quantity in block.quantities:
+            found = statistics(quantity, measured[quantity.name], block.columns)
+            parts[-1] |= {of(quantity.name, name): values for name, values in found.items()}
     return _table(parts, [len(block.points) for block in grid.blocks])
 
 
 def trials(grid: Grid, results: Results) -> Iterator[pa.Table]:
     """The trials table in pieces of one schema. There is always a piece, even if it has no rows."""
     keys = theory(grid).drop_columns(list(columns.SUMMARY_ONLY))
-    names = [name for q in QUANTITIES for name in (q, of(q, "ratio"))]
-    names += ["s_min"] * any(block.s_min for block in grid.blocks)
+    names: list[str] = []
+    for quantity in dict.fromkeys(q for block in grid.blocks for q in block.quantities):
+        names += (
+            [quantity.name, of(quantity.name, "ratio")] if quantity.predicted else [quantity.name]
+        )
 
     def joined(parts: list[dict[str, Array]]) -> pa.Table:
         def column(name: str, dtype: type) -> pa.Array:
-            cells = [
-                part.get(name, np.nan * part["row"]) if name == "s_min" else part[name]
-                for part in parts
-            ]
+            cells = [part[name] if name in part else np.nan * part["row"] for part in parts]
             return pa.array(np.concatenate([np.empty(0, dtype), *cells]), from_pandas=True)
 
         table = keys.take(column("row", np.int64)).append_column("trial", column("trial", np.int64))
@@ -117,6 +95,7 @@ def trials(grid: Grid, results: Results) -> Iterator[pa.Table]:
 
 
 def _pieces(grid: Grid, results: Results) -> Iterator[dict[str, Array]]:
+    """At most CHUNK rows at a time. `row` says which row of the summary each belongs to."""
     offset = 0
     for block in grid.blocks:
         step = max(1, CHUNK // max(block.trials, 1))
@@ -125,11 +104,10 @@ def _pieces(grid: Grid, results: Results) -> Iterator[dict[str, Array]]:
             for first in range(0, block.trials, CHUNK):
                 some = slice(first, min(first + CHUNK, block.trials))
                 found = _measured(block, results, rows, some)
-                found |= {
-                    of(q, "ratio"): found[q] / _divisor(block, q)[rows, None] for q in QUANTITIES
-                }
+                for name in (quantity.name for quantity in block.quantities if quantity.predicted):
+                    predicted = block.columns[of(name, "theory")][rows, None]
+                    found[of(name, "ratio")] = found[name] / divisor(predicted)
                 row, found["trial"] = np.mgrid[rows, some]
-                yield {
-                    name: values.ravel() for name, values in (found | {"row": offset + row}).items()
-                }
+                found["row"] = offset + row
+                yield {name: values.ravel() for name, values in found.items()}
         offset += len(block.points)

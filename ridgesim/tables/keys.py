@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 
-def telling(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+def distinguishing(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
     """Those of `names` that tell apart some rows which the names before them do not."""
     chosen: list[str] = []
     count = 1

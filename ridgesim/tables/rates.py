@@ -3,14 +3,27 @@
 import numpy as np
 import pandas as pd
 
-from ridgesim.columns import CURVE, QUANTITIES, of
+from ridgesim import quantities
+from ridgesim.columns import CURVE, of
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import Array
 
-NEEDED = [*CURVE, "n", "trial", *QUANTITIES, *(of(q, "ratio") for q in QUANTITIES)]
 RESAMPLES = 1000
 GROUPS = 1000
 """Beyond this many trials, equal groups of them are resampled, which costs less and is as valid."""
+
+
+def _fitted(names: list[str]) -> list[str]:
+    return [
+        q.name
+        for q in quantities.every().values()
+        if not q.optional or of(q.name, "ratio") in names
+    ]
+
+
+def needed_columns(names: list[str]) -> list[str]:
+    """What rates are fitted from, in a table that has the columns `names`."""
+    return [*CURVE, "n", "trial", *(c for q in _fitted(names) for c in (q, of(q, "ratio")))]
 
 
 def fit_rates(trials: pd.DataFrame) -> pd.DataFrame:
@@ -19,7 +32,7 @@ def fit_rates(trials: pd.DataFrame) -> pd.DataFrame:
     `error_slope` is that of the log RMS relative error, and `mean_slope` that of the log mean. The
     points of a trial share a draw, so the bootstrap resamples whole trials.
     """
-    if lacking := [name for name in NEEDED if name not in trials]:
+    if lacking := [name for name in needed_columns(list(trials)) if name not in trials]:
         raise InputError(f"rates need a trials table, and this has no column {lacking[0]!r}")
     rows = []
     for key, curve in trials.groupby(list(CURVE), sort=False):
@@ -31,7 +44,7 @@ def fit_rates(trials: pd.DataFrame) -> pd.DataFrame:
         weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
         weights = np.vstack([np.ones(count), weights])
         totals = weights @ np.bincount(cell).reshape(count, -1)
-        for quantity in QUANTITIES:
+        for quantity in _fitted(list(trials)):
             row = dict(zip(CURVE, key, strict=True)) | {"quantity": quantity}
             squares = (curve[of(quantity, "ratio")].to_numpy() - 1) ** 2
             for name, values, power in (("error", squares, 0.5), ("mean", curve[quantity], 1)):

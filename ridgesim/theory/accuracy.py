@@ -8,15 +8,16 @@ import math
 
 import numpy as np
 
+from ridgesim.model.problem import Problem
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array
 from ridgesim.theory.dimension import EffectiveDimension, lambda_zero
 from ridgesim.theory.risk import Prediction, Traces
 
 
-def accuracy(signal: Series, theory: Prediction, eta: float, order: float) -> dict[str, Array]:
+def accuracy(problem: Problem, theory: Prediction, eta: float, order: float) -> dict[str, Array]:
     """`order` is Theorem 1's k. χ′ₙ is taken at the largest κ that Theorem 3 allows, C_Σ²/8."""
-    spectrum, n, lam, lam_star = signal.spectrum, theory.n, theory.lam, theory.lam_star
+    spectrum, n, lam, lam_star = problem.spectrum, theory.n, theory.lam, theory.lam_star
     sizes, back = np.unique(n, return_inverse=True)
     d_sigma = EffectiveDimension(spectrum, sizes[-1])(sizes)[back]
     ridgeless = {key: value[back] for key, value in lambda_zero(spectrum, sizes).items()}
@@ -33,7 +34,7 @@ def accuracy(signal: Series, theory: Prediction, eta: float, order: float) -> di
         traces = Traces.of(Series(spectrum), float(lam_zero[wide].min()))
         c_sigma[wide] = traces.count(lam_zero[wide])[2] / n[wide]
 
-    rho = _alignment(signal, theory)
+    rho = _alignment(problem, theory)
     log_common = 3 * np.log(chi) + 2 * np.log(np.log(n)) - (1 - 1 / order) * np.log(n)
     log_shrinkage = (order + 1) * np.log(lam_star / spectrum.at(1)) - np.log(n) - 3 * np.log(kappa)
     log_bias = np.logaddexp(log_shrinkage, log_common - np.log(rho) / 2 - 8.5 * np.log(kappa))
@@ -49,14 +50,14 @@ def accuracy(signal: Series, theory: Prediction, eta: float, order: float) -> di
     }
 
 
-def _alignment(signal: Series, theory: Prediction) -> Array:
+def _alignment(problem: Problem, theory: Prediction) -> Array:
     """ρ of (27), which needs 0 < ‖Σ^(−1/2)β‖ < ∞."""
-    log_norm = signal.times(-2).log_total()
-    if signal.null or not math.isfinite(log_norm):
+    log_norm = problem.signal.times(-2).log_total()
+    if problem.has_null_part or not math.isfinite(log_norm):
         return np.full_like(theory.n, np.nan)
     x = theory.lam_star
     if not (x > 0).any():
         return 1 / theory.df1
-    direction = signal.times(-2).scaled(-log_norm)
+    direction = problem.signal.times(-2).scaled(-log_norm)
     traces = Traces.of(direction, float(x[x > 0].min()))
     return traces.moment(x, 1, 0, signal=True) / theory.df1

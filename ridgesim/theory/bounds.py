@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ridgesim.model.problem import Problem
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array
 from ridgesim.theory.risk import Prediction
@@ -16,16 +17,16 @@ def sequence_model(theory: Prediction, tau: float) -> dict[str, Array]:
     return {"omega": np.sqrt(square), "sequence_risk": lost + square * theory.df2 / n}
 
 
-def bounds(signal: Series, theory: Prediction, tau: float) -> dict[str, Array]:
+def bounds(problem: Problem, theory: Prediction, tau: float) -> dict[str, Array]:
     """k⋆, the tail's effective ranks there, and the bounds, which need 0 < k⋆ < d."""
-    spectrum, n = signal.spectrum, theory.n
+    spectrum, n = problem.spectrum, theory.n
     k = spectrum.count_from(theory.lam_star)
     inside = (k > 0) & (k < spectrum.rank)
     at = np.where(inside, k, 1)
     last, following = (spectrum.log_at(np.minimum(i, spectrum.rank)) for i in (at, at + 1))
     r1, r2 = (np.exp(Series(spectrum, q).log_tails(at) - q * following) for q in (1, 2))
     gap, r_bar, factor = np.exp(last - following), r1 * (r1 / r2), n / theory.slack
-    learned = np.exp(2 * last + signal.times(-2).log_heads(at))
+    learned = np.exp(2 * last + problem.signal.times(-2).log_heads(at))
     columns = {
         "r1": r1,
         "r2": r2,
@@ -34,6 +35,6 @@ def bounds(signal: Series, theory: Prediction, tau: float) -> dict[str, Array]:
         "bound_factor": factor,
         "variance_bound": factor * tau**2 * (k + r2) / n,
         "variance_bound_loose": factor * tau**2 * (k / n + 4 * gap**2 * n / r_bar),
-        "bias_bound": factor * (learned + np.exp(signal.log_tails(at))),
+        "bias_bound": factor * (learned + np.exp(problem.signal.log_tails(at))),
     }
     return {"k_star": k} | {key: np.where(inside, value, np.nan) for key, value in columns.items()}

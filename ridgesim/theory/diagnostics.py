@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgesim.model.series import Series
+from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.theory.accuracy import accuracy
 from ridgesim.theory.bounds import bounds, sequence_model
@@ -29,13 +29,13 @@ class Diagnostics:
     eta: float = 0.25
     order: float = 10.0
 
-    def columns(self, signal: Series, theory: Prediction, tau: float) -> dict[str, Array]:
+    def columns(self, problem: Problem, theory: Prediction, tau: float) -> dict[str, Array]:
         """NaN marks a quantity that is undefined at a point, or too large for float64."""
         compute = {
             "sequence_model": lambda: sequence_model(theory, tau),
-            "bounds": lambda: bounds(signal, theory, tau),
-            "accuracy": lambda: accuracy(signal, theory, self.eta, self.order),
-            "limits": lambda: limits(signal, theory, tau),
+            "bounds": lambda: bounds(problem, theory, tau),
+            "accuracy": lambda: accuracy(problem, theory, self.eta, self.order),
+            "limits": lambda: limits(problem, theory, tau),
         }
         with np.errstate(all="ignore"):
             found = [item for group in self.groups for item in compute[group]().items()]

@@ -53,7 +53,7 @@ def lambda_zero(spectrum: Spectrum, m: Array) -> dict[str, Array]:
     root = np.where(m == spectrum.rank, 0.0, np.nan)
     if (below := m < spectrum.rank).any():
         series, zero = Series(spectrum), np.zeros(below.sum())
-        low = lower_bound(series, m[below], zero)
+        low = lower_bound(spectrum, m[below], zero)
         root[below] = Traces.of(series, float(low.min())).root(m[below], zero, low)
     k = EffectiveDimension(spectrum, max(m.max(), 1)).inverse(m / 2)
     ends = [spectrum.at(np.ceil(2 * m)), np.where(k > 0, spectrum.at(np.maximum(k, 1)), np.nan)]

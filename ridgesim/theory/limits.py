@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ridgesim.model.series import Series
+from ridgesim.model.problem import Problem
 from ridgesim.model.spectra import LogPower, PowerLaw, Staircase
 from ridgesim.numerics.floats import Array
 from ridgesim.theory.risk import Prediction, Traces
@@ -19,8 +19,8 @@ Case = tuple[Array, Array, Array]
 """c⋆, V/τ², and the factor before the bias integral."""
 
 
-def limits(signal: Series, theory: Prediction, tau: float) -> dict[str, Array]:
-    spectrum, n = signal.spectrum, theory.n
+def limits(problem: Problem, theory: Prediction, tau: float) -> dict[str, Array]:
+    spectrum, n = problem.spectrum, theory.n
     if spectrum.rank < math.inf or not isinstance(spectrum, PowerLaw | LogPower | Staircase):
         return {key: np.full_like(n, np.nan) for key in COLUMNS}
     unit = spectrum.penalty_scale(n)
@@ -33,7 +33,7 @@ def limits(signal: Series, theory: Prediction, tau: float) -> dict[str, Array]:
     else:
         c, variance, factor = _staircase(spectrum, n, nu)
     x = c * unit
-    traces = Traces.of(signal, float(np.fmin.reduce(x, initial=1.0)))
+    traces = Traces.of(problem.signal, float(np.fmin.reduce(x, initial=1.0)))
     bias = factor * traces.moment(x, 0, 2, signal=True)
     return dict(zip(COLUMNS, (c, x, tau**2 * variance, bias), strict=True))
 

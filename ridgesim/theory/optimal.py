@@ -4,60 +4,82 @@ The risk is explicit in x = λ⋆, which increases with λ. It can have several 
 located on a grid in log x, refined by bisection on the derivative, and compared.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.model.series import Series
-from ridgesim.numerics.floats import HUGE, Array
+from ridgesim.model.problem import Problem
+from ridgesim.numerics.floats import HUGE, SMALLEST_FLOAT, Array
 from ridgesim.theory.risk import SMALLEST, Traces, lower_bound, require
 
+LOG_STEP = 0.125
+"""The risk has its poles at negative x, so it turns only over whole units of log x."""
+LOG_MARGIN = 5
+BISECTIONS = 44
+"""They narrow a step of the grid to the precision of float64."""
 
-def optimal_penalty(signal: Series, n: Array, tau: float) -> Array:
+
+class _Sums(NamedTuple):
+    """At each x. R + τ² = n·(τ² + `lost`)/(n − df₂), and df₁ = `above` + `small`.
+
+    `growth` is half the derivative of log(τ² + lost) by log x, and `df2_fall` half that of −df₂.
+    """
+
+    above: Array
+    small: Array
+    slope: Array
+    lost: Array
+    df2: Array
+    growth: Array
+    df2_fall: Array
+
+    @classmethod
+    def at(cls, x: Array, traces: Traces, noise: float) -> "_Sums":
+        lost, df2 = traces.moment(x, 0, 2, signal=True), traces.moment(x, 2, 0)
+        growth = traces.moment(x, 1, 2, signal=True) / np.maximum(noise + lost, SMALLEST_FLOAT)
+        return cls(*traces.count(x), lost, df2, growth, traces.moment(x, 2, 1))
+
+    def rising(self, n: Array) -> np.ndarray:
+        """Whether the risk increases with x."""
+        return self.growth * (n - self.above - self.small + self.slope) > self.df2_fall
+
+
+def optimal_penalty(problem: Problem, n: Array, tau: float) -> Array:
     """The best λ at each n."""
-    zero, wide, noise = np.zeros_like(n), n < signal.spectrum.rank, tau * tau
-    low = lower_bound(signal, n, zero)
-    traces = Traces.of(signal, float(low.min()))
+    zero, wide, noise = np.zeros_like(n), n < problem.spectrum.rank, tau * tau
+    low = lower_bound(problem.spectrum, n, zero)
+    traces = Traces.of(problem.signal, float(low.min()))
     if not len(traces.energy):
         raise InputError("no λ is optimal for a zero signal: a larger one is always better")
     ridgeless = zero.copy()
     if wide.any():
         ridgeless[wide] = np.nan_to_num(traces.root(n[wide], zero[wide], low[wide]))
 
-    def parts(x: Array) -> Array:
-        above, small, slope = traces.count(x)
-        lost, df2 = traces.moment(x, 0, 2, signal=True), traces.moment(x, 2, 0)
-        gain = traces.moment(x, 1, 2, signal=True) / np.maximum(noise + lost, 5e-324)
-        return np.stack([above, small, slope, lost, df2, gain, traces.moment(x, 2, 1)])
-
-    def rising(n: Array, parts: Array) -> np.ndarray:
-        """Whether log(risk + τ²) increases with x."""
-        above, small, slope, _, _, gain, relief = parts
-        return gain * (n - above - small + slope) > relief
-
     grid = _grid(traces, ridgeless, n, noise)
-    table = parts(grid)
-    at_start = rising(n, parts(np.maximum(ridgeless, grid[0])))
+    start = np.maximum(ridgeless, grid[0])
+    on_grid, at_start = _Sums.at(grid, traces, noise), _Sums.at(start, traces, noise).rising(n)
     owners, brackets = [], []
     for k in range(len(n)):
         first = np.searchsorted(grid, ridgeless[k], side="right")
         x = np.append(ridgeless[k], grid[first:])
-        up = np.append(at_start[k], rising(n[k], table[:, first:]))
+        up = np.append(at_start[k], on_grid.rising(n[k])[first:])
         for j in np.flatnonzero(~up[:-1] & up[1:]):
             owners.append(k)
             brackets.append(x[j : j + 2])
     left, right = np.reshape(brackets, (-1, 2)).T
-    for _ in range(44):
+    for _ in range(BISECTIONS):
         middle = (left + right) / 2
-        up = rising(n[owners], parts(middle))
+        up = _Sums.at(middle, traces, noise).rising(n[owners])
         left, right = np.where(up, left, middle), np.where(up, middle, right)
 
     # Where the risk rises from the start, λ = 0 is one more local minimum.
     owner = np.append(np.flatnonzero(at_start), owners).astype(np.intp)
-    x = np.append(np.maximum(ridgeless, grid[0])[at_start], right)
-    above, small, slope, lost, df2, _, _ = parts(x)
-    spare = np.maximum(n[owner] - above - small, 0)
-    risk = (noise * df2 + n[owner] * lost) / (spare + slope)
-    lam = np.where(np.arange(len(x)) < at_start.sum(), 0, x * (spare / n[owner]))
+    x = np.append(start[at_start], right)
+    sums = _Sums.at(x, traces, noise)
+    unfitted = np.maximum(n[owner] - sums.above - sums.small, 0)
+    risk = (noise * sums.df2 + n[owner] * sums.lost) / (unfitted + sums.slope)
+    lam = np.where(np.arange(len(x)) < at_start.sum(), 0, x * (unfitted / n[owner]))
     best, order = np.full_like(n, np.nan), np.argsort(-risk)
     best[owner[order]] = lam[order]  # The last write, with the least risk, stays.
     if not noise:
@@ -69,13 +91,14 @@ def optimal_penalty(signal: Series, n: Array, tau: float) -> Array:
 def _grid(traces: Traces, ridgeless: Array, n: Array, noise: float) -> Array:
     """Values of x that reach past every local minimum, on both sides."""
     sigma, (levels, energy) = traces.trace.values, traces.energy.points
-    log_pull = np.logaddexp.reduce(np.log(energy) + np.log(levels))
+    # Far above the spectrum, the minimum is at x = (τ² + Σb²)·Σσ²/(n·Σσb²).
+    log_alignment = np.logaddexp.reduce(np.log(energy) + np.log(levels))
     log_square = np.logaddexp.reduce(np.log(traces.trace.weights) + np.log(sigma))
-    log_far = np.log(noise + energy.sum()) + log_square - log_pull - np.log(n.min())
-    high = max(np.log(sigma[0]), np.log(traces.trace.weights.sum()), log_far) + 5
+    log_far = np.log(noise + energy.sum()) + log_square - log_alignment - np.log(n.min())
+    high = max(np.log(sigma[0]), np.log(traces.trace.weights.sum()), log_far) + LOG_MARGIN
     if ridgeless.min() > 0:
         low = np.log(ridgeless.min())
     else:
         log_ratio = np.log(noise) - np.log(energy.sum()) - np.log(n.max()) if noise else 0
-        low = np.log(sigma[-1]) + min(log_ratio, 0) - 5
-    return np.exp(np.arange(max(low, np.log(SMALLEST)), min(high, np.log(HUGE)), 0.125))
+        low = np.log(sigma[-1]) + min(log_ratio, 0) - LOG_MARGIN
+    return np.exp(np.arange(max(low, np.log(SMALLEST)), min(high, np.log(HUGE)), LOG_STEP))

@@ -1,15 +1,19 @@
 """The effective regularisation λ⋆, and the predicted variance and bias: equations (7) to (10)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.model.kind import show
+from ridgesim.model.problem import Problem
 from ridgesim.model.series import Series
+from ridgesim.model.spectrum import Spectrum
+from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
 from ridgesim.numerics.measure import Measure
+from ridgesim.values import show
 
 SMALLEST = 1e10 * TINY
 """Below this λ⋆, the eigenvalues that float64 cannot hold would begin to matter."""
@@ -17,7 +21,10 @@ SMALLEST = 1e10 * TINY
 
 @dataclass(frozen=True)
 class Prediction:
-    """The theory at each point (n, λ), for τ = 1. `slack` is n − df₂."""
+    """The theory at each point (n, λ), for τ = 1. `slack` is n − df₂.
+
+    `traces()` gives the sums over the spectrum that it came from, for other quantities to use.
+    """
 
     n: Array
     lam: Array
@@ -27,9 +34,28 @@ class Prediction:
     slack: Array
     variance: Array
     bias: Array
+    traces: Callable[[], "Traces"]
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {name: values for name, values in vars(self).items() if name != "traces"}
 
     def __getitem__(self, points: Indices) -> "Prediction":
-        return Prediction(*(getattr(self, field.name)[points] for field in fields(self)))
+        chosen = {name: values[points] for name, values in self.arrays.items()}
+        return Prediction(**chosen, traces=self.traces)
+
+    @property
+    def test_error(self) -> Terms:
+        """R + τ², the mean squared error on a new observation."""
+        return Terms(signal=self.bias, noise=1 + self.variance)
+
+    @property
+    def unfitted_share(self) -> Array:
+        """1 − df₁/n. By (7) it is λ/λ⋆, which does not cancel."""
+        penalised = self.lam_star > 0
+        return np.where(
+            penalised, self.lam / np.where(penalised, self.lam_star, 1), self.slack / self.n
+        )
 
 
 class Traces:
@@ -82,11 +108,19 @@ class Traces:
 
         return _in_blocks(sums, x, len(values))
 
+    def over_squared_shift(self, x: Array, signal: bool = False) -> Array:
+        """Σ σ/(σ + x)², with each term weighed by b² if `signal`. x may be 0."""
+        values, weights = self.energy.points if signal else (self.trace.values, self.counts)
+        with np.errstate(over="ignore"):
+            return _in_blocks(
+                lambda x: values / (values + x) / (values + x) @ weights, x, len(values)
+            )
+
     def newton_step(self, n: Array, lam: Array, x: Array) -> Array:
         """The change in log x that Newton's method makes towards the root of (7)."""
         above, small, slope = self.count(x)
-        pull = n * (lam / x)
-        return ((above - n) + small + pull) / (slope + pull)
+        penalty = n * (lam / x)
+        return ((above - n) + small + penalty) / (slope + penalty)
 
     def root(self, n: Array, lam: Array, low: Array) -> Array:
         """λ⋆ at each point, given a lower bound. It is NaN where it would be below SMALLEST."""
@@ -125,7 +159,9 @@ class Traces:
         df2 = self.moment(lam_star, 2, 0)
         with np.errstate(over="ignore"):
             bias = self.moment(lam_star, 0, 2, signal=True) * (n / slack)
-            return Prediction(n, lam, lam_star, above + small, df2, slack, df2 / slack, bias)
+            return Prediction(
+                n, lam, lam_star, above + small, df2, slack, df2 / slack, bias, lambda: self
+            )
 
 
 def _in_blocks(function: Callable[[Array], Array], x: Array, width: int) -> Array:
@@ -135,36 +171,35 @@ def _in_blocks(function: Callable[[Array], Array], x: Array, width: int) -> Arra
     return np.concatenate(blocks, axis=-1)
 
 
-def lower_bound(signal: Series, n: Array, lam: Array) -> Array:
+def lower_bound(spectrum: Spectrum, n: Array, lam: Array) -> Array:
     """A lower bound on λ⋆ wherever λ⋆ is positive."""
-    spectrum = signal.spectrum
     ridgeless = spectrum.at(np.minimum(np.ceil(2 * n), spectrum.rank))
     if spectrum.rank < np.inf:
         ridgeless *= np.clip(spectrum.rank / n - 1, 0, 1)
     return np.maximum(lam, ridgeless)
 
 
-def predict(signal: Series, n: Array, lam: Array) -> Prediction:
-    """The theory for `signal` and its spectrum at each point (n[k], lam[k])."""
-    d = signal.spectrum.rank
+def predict(problem: Problem, n: Array, lam: Array) -> Prediction:
+    """The theory at each point (n[k], lam[k])."""
+    spectrum, d = problem.spectrum, problem.spectrum.rank
     require(lam <= HUGE / n, "nλ", n, lam)
-    # With d ≤ n and no penalty this is least squares: λ⋆ = 0, and V is infinite at d = n.
+    least_squares = (lam == 0) & (n >= d)
+    low = np.where(least_squares, spectrum.at(min(d, n.max())), lower_bound(spectrum, n, lam))
+    traces = cache(partial(Traces.of, problem.signal, float(low.min())))
+    # For least squares λ⋆ = 0, and V is infinite at d = n.
     with np.errstate(divide="ignore", invalid="ignore"):
-        full, zero = np.full_like(n, d), np.zeros_like(n)
-        result = Prediction(n, lam, zero, full, full.copy(), n - d, d / (n - d), zero.copy())
-    points = np.flatnonzero((lam > 0) | (n < d))
-    if len(points):
+        df, variance = np.full_like(n, d), d / (n - d)
+    result = Prediction(n, lam, 0 * n, df, df.copy(), n - d, variance, 0 * n, traces)
+    if len(points := np.flatnonzero(~least_squares)):
         n, lam = n[points], lam[points]
-        low = lower_bound(signal, n, lam)
-        traces = Traces.of(signal, float(low.min()))
-        lam_star = traces.root(n, lam, low)
+        lam_star = traces().root(n, lam, low[points])
         require(lam_star > 0, "λ⋆", n, lam)
-        solved = traces.prediction(n, lam, lam_star)
+        solved = traces().prediction(n, lam, lam_star)
         require(representable(solved.variance), "the variance", n, lam)
-        if len(traces.energy):
+        if len(traces().energy):
             require(representable(solved.bias), "the bias", n, lam)
-        for field in fields(result)[2:]:
-            getattr(result, field.name)[points] = getattr(solved, field.name)
+        for name, values in solved.arrays.items():
+            result.arrays[name][points] = values
     return result
 
 

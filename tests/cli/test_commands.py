@@ -64,7 +64,7 @@ def test_plot_and_rates_read_a_folder_without_simulating(cli, monkeypatch):
     cli("run", write_config(), "--out", "out")
     picture = Path("out/figure.png").read_bytes()
     Path("out/figure.png").unlink()
-    monkeypatch.delattr("ridgesim.runner.experiment.Experiment.run")
+    monkeypatch.delattr("ridgesim.runner.job.Job.run")
     cli("plot", "out")
     assert Path("out/figure.png").read_bytes() == picture
     assert "Slopes on log n" in cli("rates", "out")

@@ -17,6 +17,12 @@ MATRIX = BASIS * SIGMA @ BASIS.T
 TABLE = rng.standard_normal((60, 5)) @ rng.standard_normal((5, 5)) + 7
 
 
+def risks(job, trials):
+    """V/τ² and B of each trial, at the job's one point."""
+    risk = job.run(range(trials))["risk"]
+    return np.hstack([risk.noise, risk.signal])
+
+
 def test_a_covariance_has_the_theory_of_its_eigenvalues():
     found = ridgesim.predict(Covariance(matrix=MATRIX), BETA, 4, 0.01)
     close(
@@ -66,10 +72,10 @@ def test_rare_categories_that_a_sample_misses_add_no_rank(n, spread):
         {"spectrum": spectrum, "signal": beta, "n": n, "design": "rows"}, None
     ).jobs.values()
     x -= x.mean(axis=0)
-    for trial, found in enumerate(job.experiment.run(range(40))):
-        rows = generator(job.experiment.stream, trial).integers(len(x), size=n)
+    for trial, found in enumerate(risks(job, 40)):
+        rows = generator(job.engine.stream, trial).integers(len(x), size=n)
         expected = dense_risk(x[rows], x.T @ x / len(x), beta, 0)
-        np.testing.assert_allclose(found[0, :2], expected, rtol=1e-7, atol=1e-12)
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-12)
 
 
 @pytest.mark.parametrize("lam", [0, 1e-12])
@@ -81,10 +87,10 @@ def test_singular_samples_of_collinear_features_in_wild_units(seed, lam):
     beta, n = rng.standard_normal(6), int(rng.choice([1, 4, 8]))
     config = {"spectrum": Data(features=x), "signal": beta, "n": n, "design": "rows", "lam": lam}
     [job] = Sweep.open(config, None).jobs.values()
-    for trial, found in enumerate(job.experiment.run(range(4))):
-        rows = generator(job.experiment.stream, trial).integers(16, size=n)
+    for trial, found in enumerate(risks(job, 4)):
+        rows = generator(job.engine.stream, trial).integers(16, size=n)
         expected = precise_risk(x[rows], x / 4, beta, lam)
-        np.testing.assert_allclose(found[0, :2], expected, rtol=1e-7, atol=1e-280)
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-280)
 
 
 @pytest.mark.parametrize("seed", range(8))

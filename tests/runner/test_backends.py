@@ -49,7 +49,7 @@ def test_a_task_that_kills_its_worker_does_not_stop_the_others():
 
     jobs = Sweep.open(SMALL, None).jobs
     good = [tasks.bundle(jobs, [unit], 1)[0] for unit in tasks.everything(jobs)]
-    bad = replace(good[0], units=[tasks.Unit("bad", range(1))], experiments={"bad": Fatal()})
+    bad = replace(good[0], units=[tasks.Unit("bad", range(1))], jobs={"bad": Fatal()})
     outcomes = backends.locally([bad, *good], Allocation(2, 1))
     failed = {unit.key: isinstance(found, str) for outcome in outcomes for unit, found in outcome}
     assert failed == dict.fromkeys(jobs, False) | {"bad": True}

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import ridgesim
-from ridgesim.runner import footprint, tasks
+from ridgesim.engines import footprint
+from ridgesim.runner import tasks
 from ridgesim.sweeps import Sweep
 from tests.helpers import LONG, SMALL, close, same_rows
 

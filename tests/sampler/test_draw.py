@@ -5,7 +5,7 @@ import pytest
 
 import ridgesim
 from ridgesim import Eigenvalues, Exponential, Isotropic, PowerDecay, PowerLaw, simulate
-from ridgesim.sampler import draw
+from ridgesim.sampler import narrow
 from ridgesim.sampler.seeds import generator
 from ridgesim.solver.pivoted import Pivoted
 from ridgesim.sweeps import Sweep
@@ -46,31 +46,34 @@ CASES = {
 def test_every_simulated_value_is_exact_for_its_draw(case):
     config = {"signal": PowerDecay(exponent=0.2), "lam": PATH, "trials": 3, "s_min": True} | case
     [job] = Sweep.open(config, None).jobs.values()
-    experiment = job.experiment
-    for trial, found in enumerate(experiment.run(range(job.trials))):
-        x, sigma, beta, _ = experiment.sampler.written(generator(experiment.stream, trial))
-        factors = {n: Pivoted(x[: experiment.sampler.rows(n)]) for n in set(experiment.n)}
-        for values, n, lam in zip(found, experiment.n, experiment.lam, strict=True):
-            expected = (
-                *factors[n].risk(sigma, beta, n * lam),
-                factors[n].smallest_eigenvalue() / n,
-            )
-            close(values, expected, 1e-7)
+    engine, values = job.engine, job.run(range(job.trials))
+    found = np.stack([values["variance"].noise, values["bias"].signal, values["s_min"].signal], 2)
+    for trial in range(job.trials):
+        design = engine.sampler.explicit(generator(engine.stream, trial))
+        factors = {n: Pivoted(design.first(engine.sampler.rows(n))) for n in set(engine.n)}
+        for k, point in enumerate(engine.positions.ravel()):
+            n, lam = engine.n[point], engine.lam[point]
+            expected = (*factors[n].risk(n * lam), factors[n].smallest_eigenvalue() / n)
+            close(found[trial, k], expected, 1e-7)
 
 
 def test_s_min_is_the_smallest_nonzero_eigenvalue():
     x = np.random.default_rng(0).standard_normal((6, 9))[[0, 1, 2, 3, 3, 0]]
-    close(Pivoted(x).smallest_eigenvalue(), np.linalg.svd(x, compute_uv=False)[3] ** 2)
-    model = (PowerLaw(alpha=1.2, d=3000), [1], 30)
-    matched, drawn = (
-        simulate(*model, trials=800, s_min=True, tail=tail) for tail in ("auto", "drawn")
-    )
+    found = ridgesim.exact_risk(x, np.ones(9), np.ones(9), s_min=True)
+    close(found.s_min, np.linalg.svd(x, compute_uv=False)[3] ** 2 / 6)
+
+
+def test_the_tail_is_matched_for_s_min_even_where_the_risk_does_not_need_it(monkeypatch):
+    model, options = (PowerLaw(alpha=3, d=1500), [1], 100, 1.0), {"trials": 100, "s_min": True}
+    matched, drawn = (simulate(*model, **options, tail=tail) for tail in ("auto", "drawn"))
     assert separation(matched.s_min, drawn.s_min) < 4
+    monkeypatch.delattr("ridgesim.quantities.s_min.SmallestEigenvalue.watched_sizes")
+    assert separation(simulate(*model, **options).s_min, drawn.s_min) > 12
 
 
 @pytest.mark.parametrize("design", ["gaussian", "uniform"])
 def test_triangles_stand_for_many_rows(design, monkeypatch):
-    monkeypatch.setattr(draw, "CHUNK", 4)
+    monkeypatch.setattr(narrow, "CHUNK", 4)
     sigma, beta, rng = np.array([1, 0.2, 0.01]), np.ones(3), np.random.default_rng(0)
     table = simulate(sigma, beta, [2, 40, 100], 0.05, design=design, trials=3000)
     z = (

@@ -9,13 +9,14 @@ from scipy.special import gammaln
 import ridgesim
 from ridgesim import Isotropic, LogPower, PowerDecay, PowerLaw, Source, TopK, simulate
 from ridgesim.numerics.measure import Measure
-from ridgesim.sampler import draw
+from ridgesim.sampler import wide
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sweeps import Sweep
 from tests.helpers import separation
 from tests.oracle import dense_theory
 
 LIMIT = 4.5
+MORE = {"training_error": True, "gcv": True, "loo": True, "squared_norm": True}
 DESIGNS = [
     "gaussian",
     "rademacher",
@@ -29,7 +30,8 @@ DESIGNS = [
 
 def apart(a, b):
     pairs = zip(a.groupby(["n", "lam"]), b.groupby(["n", "lam"]), strict=True)
-    return max(separation(x[q], y[q]) for (_, x), (_, y) in pairs for q in ("variance", "bias"))
+    names = [name for name in ("variance", "bias", *MORE) if name in a]
+    return max(separation(x[q], y[q]) for (_, x), (_, y) in pairs for q in names if y[q].any())
 
 
 def both(*model, **options):
@@ -45,7 +47,7 @@ def mean_for_blocks(rngs, n, count):
 @pytest.mark.parametrize("design", DESIGNS, ids=str)
 def test_each_design_with_a_dense_signal(design):
     model = (PowerLaw(alpha=0.7, d=1200), PowerDecay(exponent=0), [5, 12], [0, 1])
-    assert apart(*both(*model, design=design, trials=6000)) < LIMIT
+    assert apart(*both(*model, design=design, trials=6000, **MORE)) < LIMIT
 
 
 def test_a_small_sample_with_a_heavy_tail(monkeypatch):
@@ -53,8 +55,17 @@ def test_a_small_sample_with_a_heavy_tail(monkeypatch):
     matched, drawn = both(*model, trials=30_000)
     assert set(matched.columns_drawn) == {48}
     assert apart(matched, drawn) < LIMIT
-    monkeypatch.setattr(draw, "bartlett", mean_for_blocks)
+    monkeypatch.setattr(wide, "bartlett", mean_for_blocks)
     assert apart(simulate(*model, trials=30_000), drawn) > 3 * LIMIT
+
+
+def test_a_tail_replaced_by_its_mean_shows_in_each_other_quantity(monkeypatch):
+    model, options = (PowerLaw(alpha=0.2, d=400), TopK(k=5), 24, 0.5), {"trials": 2500, **MORE}
+    matched, drawn = both(*model, **options)
+    monkeypatch.setattr(wide, "bartlett", mean_for_blocks)
+    wrong = simulate(*model, **options)
+    for q in MORE:
+        assert separation(matched[q], drawn[q]) < LIMIT < separation(wrong[q], drawn[q])
 
 
 @pytest.mark.parametrize("design", ["gaussian", "rademacher"])
@@ -67,7 +78,7 @@ def test_a_block_with_hardly_more_columns_than_rows(monkeypatch):
     model, options = (Isotropic(d=701), TopK(k=200), 400), {"design": "rademacher", "trials": 250}
     drawn = simulate(*model, **options, tail="drawn")
     reduction = Reduction(300, Measure(np.ones(1), np.array([401.0])))
-    monkeypatch.setattr("ridgesim.runner.experiment.reduce", lambda *_: (reduction, np.zeros(1)))
+    monkeypatch.setattr("ridgesim.engines.dense.reduce", lambda *_: (reduction, np.zeros(1)))
     assert apart(simulate(*model, **options, seed=1), drawn) < LIMIT
 
 
@@ -115,10 +126,10 @@ def test_tail_error_is_small_and_is_what_it_says(spectrum, design):
     }
     sweep = Sweep.open(config, None)
     [block], [job] = sweep.grid.blocks, sweep.jobs.values()
-    sampler, row = job.experiment.sampler, block.columns
+    sampler, row = job.engine.sampler, block.columns
     assert row["tail_error"].max() <= 1e-5
     values, counts = sampler.reduction.blocks.points
-    assert sampler.held == sampler.reduction.columns
+    assert sampler.leading == sampler.reduction.columns
     sigma, counts = np.append(sampler.sigma, values), np.append(np.ones(len(sampler.b)), counts)
     beta = np.pad(sampler.b, (0, len(values))) / np.sqrt(sigma)
     for k in range(4):

@@ -3,39 +3,18 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import ridgesim
-from ridgesim import exact_risk, solver
-from ridgesim.sampler.sample import Sample
-from ridgesim.solver.estimate import TRUSTED
+from ridgesim import exact_risk
+from ridgesim.sampler.sample import ExplicitDesign, Sample
 from ridgesim.solver.pivoted import Pivoted
-from tests.helpers import close
+from ridgesim.solver.risk import estimate
+from ridgesim.solver.rounding import TRUSTED
+from tests.helpers import awkward, close
 from tests.oracle import dense_risk, precise_risk, reference, reference_design
 
 
 def agree(found, expected, tolerance=1e-7):
     # The oracle's stand-in for λ = 0 leaves a bias far below 1e-280 where the true one is zero.
     np.testing.assert_allclose(found, expected, rtol=tolerance, atol=1e-280)
-
-
-def awkward(rng, largest):
-    """A design that is likely to be singular, degenerate or steep, with penalties around σₙ."""
-    n = int(rng.integers(1, largest))
-    d = max(1, int(rng.choice([n + rng.integers(-3, 4), n * rng.uniform(0.3, 4), n + 20])))
-    i = np.arange(1.0, d + 1)
-    spectra = [
-        i ** -rng.choice([0, 2, 5, 12]),
-        np.exp(-rng.choice([8, 16, 40]) / largest * (i - 1)),
-        np.where(i <= rng.integers(1, n + 3), 1, 10.0 ** -rng.choice([4, 8, 16, 30])),
-        np.sort(10.0 ** -rng.choice([0, 3, 9, 20], d))[::-1],
-    ]
-    sigma, z = spectra[rng.integers(4)], rng.standard_normal((n, d))
-    z = [z, np.sign(z), np.sign(z), z[rng.integers(n, size=n)]][rng.integers(4)]
-    signals = [
-        1.0 * (i <= rng.integers(1, d + 1)),
-        rng.standard_normal(d),
-        1.0 * (i == rng.integers(1, d + 1)),
-    ]
-    lam = sigma[min(n, d) - 1] * 10 ** np.sort(rng.uniform(-8, 6, rng.choice([1, 5])))
-    return z, sigma, signals[rng.integers(3)], np.append(0, lam)
 
 
 @pytest.mark.parametrize("case", reference("exact_risk"))
@@ -54,7 +33,11 @@ def test_small_designs_against_high_precision(seed):
         for k in (0, rng.integers(1, len(lams))):
             expected = precise_risk(x, sigma, beta, lams[k])
             agree([found.variance[k], found.bias[k]], expected)
-            agree(Pivoted(x).risk(sigma, beta, len(x) * lams[k]), expected, 1e-9)
+            agree(
+                Pivoted(ExplicitDesign(x, np.sqrt(sigma), beta)).risk(len(x) * lams[k]),
+                expected,
+                1e-9,
+            )
 
 
 @pytest.mark.parametrize(("largest", "designs"), [(8, 3000), (100, 500)])
@@ -64,10 +47,10 @@ def test_the_guard_lets_no_bad_result_through(largest, designs):
         z, sigma, beta, lams = awkward(rng, largest)
         sample, ridge = Sample(z[None], sigma, np.sqrt(sigma) * beta), len(z) * lams
         fast, factors = (
-            solver.estimate(sample, np.full(len(lams), len(z)), ridge),
-            Pivoted(z * np.sqrt(sigma)),
+            estimate(sample, np.full(len(lams), len(z)), ridge),
+            Pivoted(ExplicitDesign(z * np.sqrt(sigma), np.sqrt(sigma), beta)),
         )
-        slow = np.transpose([factors.risk(sigma, beta, rho) for rho in ridge])
+        slow = np.transpose([factors.risk(zeta) for zeta in ridge])
         errors.extend((np.abs(np.vstack(fast[:2]) - slow) <= 1e-7 * slow).all(axis=0))
         trusted.extend(fast.error[0] < TRUSTED)
     right, trusted = np.array(errors), np.array(trusted)

@@ -4,9 +4,13 @@ import shutil
 from pathlib import Path
 
 import ridgesim
+from ridgesim.engines.base import NUMERICS
+from ridgesim.store import record
+from ridgesim.store.folder import Folder
 from tests.helpers import close, same_rows
 
 FORMAT_1 = Path(__file__).parent / "format1"
+FORMAT_2 = FORMAT_1.with_name("format2")
 
 
 def test_format_1_opens_whole(cli):
@@ -23,3 +27,9 @@ def test_format_1_runs_again_and_keeps_its_tables(cli, no_figures):
     assert "kept in old/earlier" in cli("run", "old/run.json")
     same_rows(ridgesim.load(*Path("old/earlier").iterdir()).summary, before.summary)
     same_rows(ridgesim.load("old").trials[before.trials.columns], before.trials)
+
+
+def test_values_have_not_changed_without_a_new_numerics_version():
+    stored = record.current(Folder(FORMAT_2))
+    assert stored["numerics_version"] == NUMERICS, "store a folder of the new numerics"
+    same_rows(ridgesim.sweep(stored["config"]).trials, ridgesim.load(FORMAT_2).trials)

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ridgesim
-from ridgesim.runner.experiment import Experiment
+from ridgesim.runner.job import Job
 from tests.helpers import LONG, RIDGESIM, SMALL, parts, same_rows, wait_for, write_config
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -87,10 +87,10 @@ def test_files_that_are_not_ours_are_left_alone(cli, name):
 
 
 def test_a_failing_unit_is_named_and_tried_again(run, cli, monkeypatch):
-    original = Experiment.run
+    original = Job.run
     with monkeypatch.context() as patch:
         patch.setattr(
-            Experiment, "run", lambda e, t: 1 / 0 if e.sampler.sigma[1] < 0.3 else original(e, t)
+            Job, "run", lambda e, t: 1 / 0 if e.engine.sampler.sigma[1] < 0.3 else original(e, t)
         )
         message = cli("run", write_config(), "--out", "out", status=1)
     assert (

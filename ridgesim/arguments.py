@@ -1,0 +1,51 @@
+"""The types of the Python calls' arguments, and the checks that they share."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ridgesim import quantities
+from ridgesim.errors import InputError, unknown
+from ridgesim.model import Design, Signal, Spectrum
+from ridgesim.values import number, show
+
+Form = str | Mapping[str, object]
+"""What a config holds: a word, or keys and values."""
+Spectra = Spectrum | Form | ArrayLike | Sequence[Spectrum | Form]
+Signals = Signal | Form | ArrayLike | Sequence[Signal | Form]
+Designs = Design | Form | Sequence[Design | Form]
+Numbers = ArrayLike | Form | Sequence[float | Form]
+PathLike = str | os.PathLike[str]
+Read = TypeVar("Read")
+
+
+def checked(name: str, value: object, read: Callable[[Any], Read]) -> Read:
+    try:
+        return read(value)
+    except InputError as error:
+        raise InputError(f"{name} {error}, got {show(value)}") from None
+
+
+def at_least_zero(name: str, value: object) -> float:
+    if checked(name, value, number) < 0:
+        raise InputError(f"{name} must be at least 0, got {show(value)}")
+    return number(value)
+
+
+def positive(name: str, value: object) -> float:
+    if checked(name, value, number) <= 0:
+        raise InputError(f"{name} must be positive, got {show(value)}")
+    return number(value)
+
+
+def switches(given: Mapping[str, bool]) -> Mapping[str, bool]:
+    """Keywords that each ask for one more quantity."""
+    for name, value in given.items():
+        if name not in quantities.optional():
+            raise InputError(unknown("keyword", name, quantities.optional()))
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, got {show(value)}")
+    return given

@@ -1,0 +1,61 @@
+"""What the dense engine will take: trials in a stack, seconds for a trial, and peak memory."""
+
+import numpy as np
+
+from ridgesim.engines.base import Footprint, Request
+from ridgesim.numerics import cost
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler.base import Sampler
+from ridgesim.sampler.narrow import NarrowSampler
+from ridgesim.sampler.wide import WideSampler
+from ridgesim.solver.caps import BULK_CONDITION
+
+BATCH = 2**18
+"""Small trials are stacked until their largest array has this many values."""
+
+# How many arrays of each shape live at once, as measured.
+DESIGNS, SPIKE_COLUMNS, SQUARES, TAIL_SQUARES = 2, 4, 4, 2
+PIVOTED_DESIGNS, RESIDUALS = 5, 10
+# How many calls into NumPy each takes, as measured.
+TRIAL_CALLS, POINT_CALLS, STACK_CALLS = 3, 20, 200
+
+
+def dense_footprint(request: Request, sampler: Sampler, n: Indices, lam: Array) -> Footprint:
+    """For the distinct points (n, lam)."""
+    rows, width = int(sampler.rows(n[-1:])[0]), len(sampler.sigma)
+    narrow = sampler if isinstance(sampler, NarrowSampler) else None
+    chunk = sampler.chunk if isinstance(sampler, WideSampler) else 0
+    side = min(rows, width) if narrow else rows
+    drawn = rows if narrow and narrow.by_bartlett else sampler.n
+    batch = max(1, BATCH // (drawn * max(width, chunk, len(n), side)))
+    floor = max(lam.min(), float(request.problem.spectrum.at(sampler.n + 1)))
+    spikes = int((sampler.sigma / BULK_CONDITION > floor).sum()) if floor else 0
+
+    if narrow and width <= rows:
+        seconds = cost.columns(width, drawn, sampler.design.nanoseconds, products=1)
+    else:
+        seconds = sampler.reduction.seconds(sampler.n, sampler.design)
+    seconds += _solving_seconds(n, lam, (n >= width) & bool(narrow), side, spikes)
+    seconds += (TRIAL_CALLS + (STACK_CALLS + POINT_CALLS * len(n)) / batch) * cost.CALL
+    values = DESIGNS * rows * (width + chunk) + SPIKE_COLUMNS * side * spikes
+    values += (SQUARES if narrow else SQUARES + TAIL_SQUARES) * side**2
+
+    explicit = 0.0  # The careful route writes out one trial at a time.
+    if narrow and narrow.rotated:
+        seconds += 2 * sampler.n * sampler.dimension * width * cost.FLOP
+        explicit = rows * sampler.dimension
+    if any(quantity.optional for quantity in request.quantities):
+        seconds += sum(cost.eigendecomposition(min(size, side)) for size in sampler.sizes)
+        explicit = max(explicit, rows * (width + rows * len(sampler.reduction.blocks)))
+    if any(quantity.needs_rows for quantity in request.quantities):
+        values += rows * (DESIGNS * side + RESIDUALS * len(np.unique(lam)))
+    return Footprint(batch, float(seconds), 8.0 * (batch * values + PIVOTED_DESIGNS * explicit))
+
+
+def _solving_seconds(n: Indices, lam: Array, tall: np.ndarray, side: int, spikes: int) -> float:
+    nested = ~tall & (lam == 0)  # One factorisation serves all of these.
+    seconds = cost.factorisations(float(n[nested].max()), 1, spikes) if nested.any() else 0.0
+    sizes, first, counts = np.unique(n[~nested], return_index=True, return_counts=True)
+    for size, is_tall, count in zip(sizes.tolist(), tall[~nested][first], counts, strict=True):
+        seconds += cost.factorisations(min(size, side), count, 0 if is_tall else spikes)
+    return seconds

@@ -1,0 +1,31 @@
+"""The population that a sample comes from."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from ridgesim.model.designs import Design, Gaussian
+from ridgesim.model.series import Series
+from ridgesim.model.signals import Signal
+from ridgesim.model.spectrum import Spectrum
+
+
+@dataclass(frozen=True)
+class Problem:
+    """x = Σ^(1/2)z and y = xᵀβ + τε, for every τ at once.
+
+    `signal` is the series of bᵢ² = σᵢβᵢ². It does not show a part of β in Σ's null space, so
+    `has_null_part` says whether there is one.
+    """
+
+    spectrum: Spectrum
+    signal: Series
+    design: Design = field(default_factory=Gaussian)
+    has_null_part: bool = False
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, signal: Signal) -> Self:
+        return cls(spectrum, signal.on(spectrum), has_null_part=signal.null_part(spectrum) > 0)
+
+    @property
+    def eigenvalues(self) -> Series:
+        return Series(self.spectrum)

@@ -1,0 +1,46 @@
+"""A quantity for every noise level at once, so that a list of τ costs no more than one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ridgesim.numerics.floats import Array
+
+POWERS = {"signal": 0, "noise": 2}
+"""The power of τ that multiplies each term."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The value signal + τ²·noise. A term that is None is absent."""
+
+    signal: Array | None = None
+    noise: Array | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Terms"], axis: int) -> "Terms":
+        names = (name for name, _ in parts[0].items())
+        return cls(**{n: np.concatenate([getattr(p, n) for p in parts], axis) for n in names})
+
+    def at(self, tau: Array | float) -> Array:
+        """The value. Without noise there is no term of it, even where that would be infinite."""
+        factors = ((term, np.power(tau, POWERS[name])) for name, term in self.items())
+        with np.errstate(over="ignore"):
+            first, *others = (np.where(factor > 0, term, 0) * factor for term, factor in factors)
+            return sum(others, first)
+
+    def items(self) -> Iterator[tuple[str, Array]]:
+        """The terms that are present, by name."""
+        return ((name, term) for name, term in vars(self).items() if term is not None)
+
+    def apply(self, function: Callable[[Array], Array]) -> "Terms":
+        return Terms(**{name: function(term) for name, term in self.items()})
+
+    def __getitem__(self, index: Any) -> "Terms":
+        return self.apply(lambda term: term[index])
+
+
+Values = dict[str, Terms]
+"""Quantities by name. From a simulation, each term has shape (trials, points)."""

@@ -1,0 +1,17 @@
+from ridgesim.model.terms import Terms
+from ridgesim.quantities.base import Quantity
+from ridgesim.solver.fit import Fit
+from ridgesim.theory.risk import Prediction
+
+
+class Risk(Quantity):
+    """The excess risk ‖Σ^(1/2)(β̂ − β)‖², without τ²: equations (5) and (10)."""
+
+    name, title, symbol, place = "risk", "Risk", "R", 3
+    optional = False
+
+    def measure(self, fit: Fit) -> Terms:
+        return fit.risk
+
+    def predict(self, theory: Prediction) -> Terms:
+        return Terms(signal=theory.bias, noise=theory.variance)

@@ -1,0 +1,17 @@
+from ridgesim.model.terms import Terms
+from ridgesim.quantities.base import Quantity
+from ridgesim.solver.fit import Fit
+from ridgesim.theory.risk import Prediction
+
+
+class Variance(Quantity):
+    """The part of the excess risk that is due to the noise: equations (5) and (8)."""
+
+    name, title, symbol, place = "variance", "Variance", "V", 1
+    optional = False
+
+    def measure(self, fit: Fit) -> Terms:
+        return Terms(noise=fit.risk.noise)
+
+    def predict(self, theory: Prediction) -> Terms:
+        return Terms(noise=theory.variance)

@@ -1,0 +1,77 @@
+"""What the two samplers share. Trials come in stacks, and each reads only its own generator."""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgesim.model.problem import Problem
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler.reduction import Reduction
+from ridgesim.sampler.sample import Draws, ExplicitDesign, Sample
+from ridgesim.sampler.seeds import generator
+
+CHUNK = 2**18
+"""Coordinates drawn at a time where they need not all be held: 2 MiB, which stays in cache."""
+
+
+class Sampler(ABC):
+    """Draws every sample size in `sizes` at once: a smaller one is the first rows of a larger.
+
+    It holds `leading` columns with their own eigenvalues, and then the reduction's carriers.
+    A sampler travels to workers, so it keeps a user's large arrays only if it needs them.
+    """
+
+    def __init__(
+        self, problem: Problem, sizes: Indices, reduction: Reduction, leading: int
+    ) -> None:
+        self.design, self.dimension = problem.design, problem.spectrum.dimension
+        self.reduction, self.leading = reduction, leading
+        self.sizes, self.n = np.unique(sizes), int(sizes.max())
+        i, carriers = np.arange(1.0, leading + 1), reduction.carriers
+        self.sigma = np.append(problem.spectrum.at(i), carriers.values)
+        self.b = np.append(problem.signal.roots(i), np.sqrt(carriers.weights))
+        if not self.design.mixes(problem.spectrum):
+            self.b = np.abs(self.b)  # Signs do not change the law, so they shall not change a draw.
+
+    @abstractmethod
+    def sample(self, rngs: list[Generator]) -> Sample:
+        """A trial from each generator."""
+
+    @abstractmethod
+    def explicit(self, rng: Generator) -> ExplicitDesign:
+        """The trial that `sample` makes from the same generator, written out."""
+
+    def rows(self, n: Indices) -> Indices:
+        """How many rows of a `Sample` stand for each sample size."""
+        return np.asarray(n)
+
+    def draws(self, stream: str, trials: range) -> Draws:
+        explicit = lru_cache(1)(lambda k: self.explicit(generator(stream, trials[k])))
+        sample = self.sample([generator(stream, trial) for trial in trials])
+        return Draws(len(trials), sample, explicit, self.rows)
+
+    def _coordinates(self, rngs: list[Generator], rows: int, columns: int) -> Array:
+        z = np.empty((len(rngs), rows, columns))
+        for rng, out in zip(rngs, z, strict=True):
+            self._fill(rng, out)
+        return z
+
+    def _fill(self, rng: Generator, out: Array) -> None:
+        self.design.fill(rng, out)
+
+    def _held_columns(self, rngs: list[Generator], rows: int) -> Array:
+        z, carriers = self._coordinates(rngs, rows, self.leading), len(self.reduction.carriers)
+        if not carriers:
+            return z
+        return np.concatenate([z, [rng.standard_normal((rows, carriers)) for rng in rngs]], axis=2)
+
+    def _row_scales(self, rngs: list[Generator], squared_norms: Array) -> Array:
+        drawn, pairs = self.reduction.dimension, zip(rngs, squared_norms, strict=True)
+        return np.array([self.design.row_scales(*pair, drawn, self.dimension) for pair in pairs])
+
+
+def along_eigenvectors(z: Array, sigma: Array, b: Array) -> ExplicitDesign:
+    root = np.sqrt(sigma)
+    return ExplicitDesign(z * root, root, b / root)

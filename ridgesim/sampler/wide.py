@@ -1,0 +1,123 @@
+"""Designs with too many columns to hold. The leading ones are kept, and the tail is summed.
+
+The tail has two parts, either of which may be empty: real columns that are drawn a chunk at a time,
+and the reduction's blocks of equal eigenvalues.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgesim.model.problem import Problem
+from ridgesim.numerics import linalg
+from ridgesim.numerics.floats import TINY, Array, Indices
+from ridgesim.sampler.base import CHUNK, Sampler, along_eigenvectors
+from ridgesim.sampler.reduction import Reduction
+from ridgesim.sampler.sample import ExplicitDesign, Sample
+from ridgesim.sampler.tail_sums import Columns, sum_columns
+from ridgesim.sampler.wishart import bartlett, match_kurtosis
+
+SPARE_COLUMNS = 256
+"""This many more columns than rows are held, so that no summed one stands above the bulk."""
+UNFOLDED_CHUNKS, UNFOLDED_WIDTHS = 16, 4
+"""A written-out stream is folded after so many chunks, plus so many times n columns."""
+
+
+def is_wide(problem: Problem, n: int, reduction: Reduction) -> bool:
+    """Whether there is a tail to sum. Columns that the design mixes must all be held."""
+    streams = reduction.columns > n + SPARE_COLUMNS and not problem.design.mixes(problem.spectrum)
+    return streams or len(reduction.blocks) > 0
+
+
+class WideSampler(Sampler):
+    def __init__(self, problem: Problem, sizes: Indices, reduction: Reduction) -> None:
+        leading = min(reduction.columns, int(sizes.max()) + SPARE_COLUMNS)
+        super().__init__(problem, sizes, reduction, leading)
+        self.chunk = min(max(SPARE_COLUMNS, CHUNK // self.n), reduction.columns - leading)
+        """How many of the tail's real columns are drawn at a time."""
+        self.streamed = problem if self.chunk else None
+
+    def sample(self, rngs: list[Generator]) -> Sample:
+        z = self._held_columns(rngs, self.n)
+        squared_norms = linalg.row_dots(z, z)
+        tail = sum_columns(self._tail(rngs, z, squared_norms), len(z), self.n)
+        if self.design.scales_rows:
+            scales = self._row_scales(rngs, squared_norms)
+            z *= scales[:, :, None]
+            tail.scale_rows(scales)
+        return Sample(z, self.sigma, self.b, tail)
+
+    def explicit(self, rng: Generator, fold: bool = True) -> ExplicitDesign:
+        """`fold` turns a long stream of real columns into n + 1 that pose the same problem."""
+        z = self._held_columns([rng], self.n)
+        squared_norms = linalg.row_dots(z, z)
+        parts = [along_eigenvectors(z[0], self.sigma, self.b)]
+        for columns in self._tail([rng], z, squared_norms):
+            parts.append(along_eigenvectors(columns.z[0], columns.sigma, columns.b))
+            if (
+                fold
+                and self.chunk
+                and len(parts) > UNFOLDED_CHUNKS + UNFOLDED_WIDTHS * self.n // self.chunk
+            ):
+                # The first two stay as they are: their eigenvalues may be too far apart to mix.
+                parts[2:] = [_folded(_joined(parts[2:]))]
+        design = _joined(parts)
+        if self.design.scales_rows:
+            design.x[...] *= self._row_scales([rng], squared_norms).T
+        return design
+
+    def _tail(self, rngs: list[Generator], held: Array, squared_norms: Array) -> Iterator[Columns]:
+        """Every column after the `held` ones. They are added to the rows' `squared_norms`."""
+        carriers = held[:, :, self.leading :]
+        for columns in chain(self._real_columns(rngs), self._blocks(rngs, carriers)):
+            if self.design.scales_rows:
+                squared_norms += np.einsum("tij,tij->ti", columns.z, columns.z)
+            yield columns
+            del columns  # Before the next are drawn.
+
+    def _real_columns(self, rngs: list[Generator]) -> Iterator[Columns]:
+        if not (problem := self.streamed):
+            return
+        for start in range(self.leading, self.reduction.columns, self.chunk):
+            i = np.arange(start + 1.0, min(start + self.chunk, self.reduction.columns) + 1)
+            sigma, b = problem.spectrum.at(i), np.abs(problem.signal.roots(i))
+            yield Columns(self._coordinates(rngs, self.n, len(i)), sigma, b, len(i))
+
+    def _blocks(self, rngs: list[Generator], carriers: Array) -> Iterator[Columns]:
+        values, counts = self.reduction.blocks.points
+        for j, by_bartlett in enumerate(self.reduction.wishart(self.n, self.design)):
+            if by_bartlett:
+                z = self._wishart_factor(rngs, j, carriers).mT
+            else:
+                z = self._coordinates(rngs, self.n, int(counts[j]))
+            width = z.shape[2]
+            yield Columns(z, np.full(width, values[j]), np.zeros(width), counts[j], by_bartlett)
+            del z  # Before the next are drawn.
+
+    def _wishart_factor(self, rngs: list[Generator], block: int, carriers: Array) -> Array:
+        (values, counts), kurtosis = self.reduction.blocks.points, self.design.kurtosis
+        factor = bartlett(rngs, self.n, counts[block])
+        if kurtosis and not self.design.gaussian:
+            # A carrier's square varies as a Gaussian's does. The nearest block makes up the
+            # difference, which shows when the design's own squares hardly vary.
+            sigma = self.reduction.carriers.values
+            nearest = np.abs(np.log(sigma)[:, None] - np.log(values)).argmin(axis=1) == block
+            excess = (carriers**2 - 1) @ np.where(nearest, sigma / values[block], 0)
+            match_kurtosis(rngs, factor, counts[block], kurtosis, excess * (kurtosis - 3) / 2)
+        return factor
+
+
+def _joined(parts: list[ExplicitDesign]) -> ExplicitDesign:
+    x = np.hstack([part.x for part in parts])
+    root = np.concatenate([part.root for part in parts])
+    return ExplicitDesign(x, root, np.concatenate([part.beta for part in parts]))
+
+
+def _folded(design: ExplicitDesign) -> ExplicitDesign:
+    """The same problem in n + 1 columns: Σ restricted to the span of β and the rows of X."""
+    span = np.linalg.qr(np.vstack([design.x, design.beta]).T).Q
+    sigma, vectors = np.linalg.eigh(span.T * design.root**2 @ span)
+    span = span @ vectors
+    return ExplicitDesign(design.x @ span, np.sqrt(np.maximum(sigma, TINY)), design.beta @ span)

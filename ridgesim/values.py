@@ -1,0 +1,93 @@
+"""Numbers, arrays and text as users give them: read, checked, and written back in messages."""
+
+import math
+import re
+import reprlib
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgesim.errors import InputError
+
+LARGEST_SIZE = 1e200
+"""The largest n, and the largest finite d."""
+
+
+def number(value: object) -> float:
+    """Read a finite number, which may be written as text."""
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real | str):
+        raise InputError("must be a number")
+    try:
+        result = float(value)
+    except (ValueError, OverflowError):
+        raise InputError("must be a number") from None
+    if not math.isfinite(result):
+        raise InputError("must be a finite number")
+    if result == 0 and isinstance(value, str) and float(value.lower().split("e")[0]):
+        raise InputError("is too small for float64")
+    return result + 0.0  # -0.0 becomes 0.0
+
+
+def whole(value: object) -> float:
+    """Read a whole number of at least 1. It stays a float, as it may be far past int64."""
+    result = number(value)
+    if not (result.is_integer() and 1 <= result <= LARGEST_SIZE):
+        raise InputError(f"must be a whole number from 1 to {LARGEST_SIZE:g}")
+    return result
+
+
+def dimension(value: object) -> float:
+    infinite = str(value).lower().lstrip("+.") in ("inf", "infinity", "∞")
+    return math.inf if infinite else whole(value)
+
+
+def numeric_array(value: Any) -> NDArray[np.floating]:
+    """Copy finite numbers into a float array. float32 stays, as it says how exact they are."""
+    try:
+        array = np.asarray(np.ma.filled(value * 1.0, np.nan) if np.ma.isMA(value) else value)
+        if array.dtype.kind in "cmM":
+            raise TypeError
+        array = array.astype(array.dtype if array.dtype in (np.float16, np.float32) else float)
+    except (ValueError, TypeError, OverflowError):
+        raise InputError("must be real numbers, in rows of equal length") from None
+    if array.size == 0:
+        raise InputError("must not be empty")
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0] + 1
+        where = ", column ".join(map(str, place))
+        raise InputError(f"has a missing or infinite value in row {where}")
+    return array
+
+
+def vector(value: object) -> NDArray[np.floating]:
+    array = numeric_array(value)
+    if array.size != max(array.shape, default=1):
+        raise InputError(f"must be one row or one column of numbers, but has shape {array.shape}")
+    return array.ravel()
+
+
+def matrix(value: object) -> NDArray[np.floating]:
+    if "Unnamed: 0" in getattr(value, "columns", ()):
+        raise InputError("has a saved index in its column 'Unnamed: 0': drop it")
+    array = numeric_array(value)
+    if array.ndim > 2:
+        raise InputError(f"must be a table, but has shape {array.shape}")
+    return np.ascontiguousarray(array if array.ndim == 2 else array.reshape(-1, 1))
+
+
+def text(value: object) -> str:
+    """Text that any file can hold. The stray bytes of a file's name become escapes."""
+    return str(value).encode(errors="backslashreplace").decode()
+
+
+def show(value: object) -> str:
+    """Write a value briefly for a label or a message. A number keeps every digit."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, str) and re.fullmatch(r"[\w.+-]{1,40}", value):
+        return value
+    return reprlib.repr(value)
