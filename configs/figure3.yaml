@@ -10,4 +10,4 @@ cases:
   - name: Model (II)
     spectrum: {kind: log_power, alpha: [1.1, 1.5, 2, 3]}
     tau: 0.2
-plot: {x: n, rows: [variance, bias, risk], columns: spectrum_kind, color: alpha}
+plot: {x: n, rows: [variance, bias, risk], columns: spectrum_kind, color: alpha, spread: true}

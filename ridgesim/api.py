@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def _in_memory(**keys: object) -> Sweep:
     """The sweep of a config with these keys. One that may be left out is None if it was."""
-    omitted = [key for key in ("tau",) if keys.get(key) is None]
+    omitted = [key for key in ("tau", "trials", "precision") if keys.get(key) is None]
     return Sweep.open({key: value for key, value in keys.items() if key not in omitted}, None)
 
 
@@ -39,13 +39,14 @@ def predict(
     n: Numbers,
     lam: Numbers = 0,
     tau: Numbers | None = None,
+    design: Designs = "gaussian",
     *,
     diagnostics: bool | str | Sequence[str] = False,
     eta: float = Diagnostics.eta,
     order: float = Diagnostics.order,
     **quantities: bool,
 ) -> pd.DataFrame:
-    """λ⋆ and the predicted variance, bias and risk: equations (7) to (10).
+    """λ⋆ and the predicted variance, bias and risk: (7) to (10), with their offset and spread.
 
     Parameters
     ----------
@@ -58,6 +59,8 @@ def predict(
         The penalty is nλ‖b‖². Numbers, "optimal", or a config's other rules.
     tau
         The noise's standard deviation: 1 unless given, or the residual's for a `fitted` signal.
+    design
+        The law of z in x = Σ^(1/2)z, or a list of them. Only the offsets and spreads depend on it.
     diagnostics
         Add the paper's other quantities: all of them, or the groups named.
     eta, order
@@ -77,8 +80,8 @@ def predict(
     """
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
     more = {"diagnostics": diagnostics, "eta": eta, "order": order, **switches(quantities)}
-    grid = _in_memory(**model, **more, trials=0).grid
-    return build.theory(grid).drop_columns(list(SIMULATED)).to_pandas()
+    grid = _in_memory(**model, **more, design=design, trials=0).grid
+    return build.theory(grid, without=("allowance",)).drop_columns(list(SIMULATED)).to_pandas()
 
 
 def simulate(
@@ -88,10 +91,12 @@ def simulate(
     lam: Numbers = 0,
     tau: Numbers | None = None,
     design: Designs = "gaussian",
-    trials: int = 20,
+    trials: int | None = None,
     seed: int = 0,
     tail: Literal["auto", "drawn"] = "auto",
     jobs: int | None = 1,
+    *,
+    precision: float | None = None,
     **quantities: bool,
 ) -> pd.DataFrame:
     """Draw designs, and solve equation (5) on each. Nothing is written.
@@ -103,13 +108,15 @@ def simulate(
     design
         The law of z in x = Σ^(1/2)z, or a list of them.
     trials
-        Draws at each grid point.
+        Draws at each grid point: 20, unless this or `precision` is given.
     seed
         The same seed gives the same rows.
     tail
         "drawn" draws every coordinate, in place of matching the spectrum's tail.
     jobs
         The cores to use. None is all.
+    precision
+        Give each point enough trials for this relative standard error, such as 0.01.
     **quantities
         `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds that one.
 
@@ -125,7 +132,7 @@ def simulate(
     (20, 1.0)
     """
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
-    more = {"design": design, "trials": trials, "seed": seed, "tail": tail}
+    more = {"design": design, "trials": trials, "precision": precision, "seed": seed, "tail": tail}
     plan = _in_memory(**model, **more, **switches(quantities))
     return _trials(plan, plan.in_memory(checked_cores(jobs)))
 
@@ -153,7 +160,7 @@ def sweep(
     Returns
     -------
     Result
-        Its `trials` and `summary` tables.
+        Its `trials` and `summary` tables, and its `verdict`.
 
     Examples
     --------

@@ -7,6 +7,8 @@ ALWAYS = ("alpha", "d_over_n", "nu")
 """Parameters that are columns even where the grid has none."""
 OF_SPECTRUM = ("alpha", "d_over_n", "d")
 STATISTICS = ("mean", "se", "median", "q10", "q90", "ratio", "ratio_se", "rms_error")
+FINITE_N = ("offset", "spread", "allowance", "trials_needed")
+"""What is known of a quantity's trials in advance. `predict` has only the first two."""
 SUMMARY_ONLY = ("df1", "df2")
 SIMULATED = ("columns_drawn", "tail_error")
 FIXED = (*CURVE, "spectrum_kind", "nu", "n", "lam", "lam_star", "trial", "trials")

@@ -91,3 +91,7 @@ def show(value: object) -> str:
     if isinstance(value, str) and re.fullmatch(r"[\w.+-]{1,40}", value):
         return value
     return reprlib.repr(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

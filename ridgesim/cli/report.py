@@ -6,11 +6,10 @@ from contextlib import suppress
 import pandas as pd
 import pyarrow as pa
 
-from ridgesim import quantities
-from ridgesim.cli.text import aligned, counted
+from ridgesim.cli import closing
+from ridgesim.cli.text import SHOWN, aligned
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import spans
-from ridgesim.columns import CURVE, of
 from ridgesim.errors import RunError
 from ridgesim.machine import in_bytes
 from ridgesim.model.empirical import Data, Eigenvalues
@@ -21,14 +20,9 @@ from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
 from ridgesim.store.standing import Standing
 from ridgesim.sweeps import Sweep
-from ridgesim.tables.keys import distinguishing
-
-SHOWN = 20
-
-
-def curve_keys(table: pd.DataFrame) -> list[str]:
-    """The keys that tell the table's curves apart. The case is used last."""
-    return distinguishing(table, sorted(CURVE, key="case".__eq__))
+from ridgesim.tables.keys import curve_keys
+from ridgesim.tables.verdict import verdict
+from ridgesim.values import counted
 
 
 def command(name: str, folder: Folder) -> str:
@@ -62,42 +56,30 @@ def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
     drawn = [int(count) for engine in engines for count in engine.columns["columns_drawn"]] or [0]
     ends = " to ".join(f"{count:,}" for count in sorted({min(drawn), max(drawn)}))
     return (
-        f"Columns drawn: {ends}\n"
+        f"{_trial_counts(sweep)}Columns drawn: {ends}\n"
         f"Workers: {allocation.workers}, with {counted(allocation.threads, 'BLAS thread')} each\n"
         f"Estimated time: {wall_seconds(sweep.jobs, units, allocation):,.0f} s\n"
         f"Estimated peak memory: {in_bytes(sweep.peak_memory(allocation.memory))}"
     )
 
 
+def _trial_counts(sweep: Sweep) -> str:
+    """Under `precision`, how many trials the points at each n get."""
+    if not any(case.precision for case in sweep.study.cases):
+        return ""
+    rows = [(n, block.trials) for block in sweep.grid.blocks for n in set(block.columns["n"])]
+    counts = pd.DataFrame(rows, columns=["n", "trials"]).groupby("n")["trials"].agg(["min", "max"])
+    cells = [" to ".join(f"{count:,}" for count in sorted(set(ends))) for ends in counts.to_numpy()]
+    return aligned(pd.DataFrame({"n": counts.index, "trials": cells}), SHOWN) + "\n"
+
+
 def finished(summary: pa.Table, folder: Folder) -> str:
-    """Each curve's last point, and where the files are."""
+    """A point of each curve, where the files are, and the verdict."""
     table = summary.to_pandas()
-    simulated = table["trials"].any()
-    if simulated:
-        table = table[table["trials"] > 0]
-    last = table.loc[table.groupby(list(CURVE), sort=False)["n"].idxmax()]
-    where, keys = "at the largest n", curve_keys(last)
-    if len(last) > SHOWN and last["lam_rule"].nunique() > 3:
-        others = [key for key in CURVE if key != "lam_rule"]
-        last = last.loc[last.groupby(others, sort=False)[of("risk", "theory")].idxmin()]
-        where += " and the best λ"
-        keys = [*(key for key in keys if key != "lam_rule"), "lam"]
-    shown = last[[*keys, "n"]]
-    for q in quantities.predicted_in(table):
-        ratios = last[[of(q, "ratio"), of(q, "ratio_se")]].itertuples(index=False)
-        cells = [_numbers("{:.3f}", " ± {:.1g}", *pair) for pair in ratios]
-        shown = shown.assign(**{q: cells if simulated else last[of(q, "theory")]})
-    what = "Simulated mean over theory ± standard error" if simulated else "Theory"
-    tables = f"Tables:  {folder.trials}, {folder.summary.name}"
-    figures = pictures(folder, FIGURE, RATIO)
-    return "\n".join(["", f"{what}, {where}:", aligned(shown, SHOWN), "", tables, figures])
-
-
-def _numbers(form: str, spread_form: str, value: float, *spread: float) -> str:
-    """A value and its spread, either of which may be null."""
-    if pd.isna(value):
-        return "-"
-    return form.format(value) + ("" if pd.isna(spread[0]) else spread_form.format(*spread))
+    files = f"Tables:  {folder.trials}, {folder.summary.name}\n{pictures(folder, FIGURE, RATIO)}"
+    if not table["trials"].any():
+        return f"\n{closing.theory(table)}\n\n{files}"
+    return f"\n{closing.ratios(table[table['trials'] > 0])}\n\n{files}\n\n{verdict(table)}"
 
 
 def pictures(folder: Folder, *names: str) -> str:
@@ -133,6 +115,11 @@ def slopes(fitted: pd.DataFrame) -> str:
     shown = fitted[[*curve_keys(fitted), "quantity"]]
     for name, heading in (("error_slope", "RMS relative error"), ("mean_slope", "mean")):
         ends = fitted[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
-        cells = [_numbers("{:+.2f}", " [{:+.2f}, {:+.2f}]", *row) for row in ends]
-        shown = shown.assign(**{heading: cells})
+        shown = shown.assign(**{heading: [_interval(*row) for row in ends]})
     return f"Slopes on log n, with 95% intervals:\n{aligned(shown, 15 * SHOWN)}"
+
+
+def _interval(slope: float, low: float, high: float) -> str:
+    if pd.isna(slope):
+        return "-"
+    return f"{slope:+.2f}" if pd.isna(low) else f"{slope:+.2f} [{low:+.2f}, {high:+.2f}]"

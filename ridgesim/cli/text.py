@@ -4,9 +4,8 @@ import math
 
 import pandas as pd
 
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+SHOWN = 20
+"""The most rows that a printed table has."""
 
 
 def aligned(table: pd.DataFrame, most: int | None = None, digits: int = 4) -> str:

@@ -46,6 +46,7 @@ class _WithQuantities(click.Command):
     "--lam", "--lambda", "lam", default="0", show_default=True, help="Such as 1e-3,optimal,nu=1."
 )
 @click.option("--tau", help="The noise's standard deviation.  [default: 1]")
+@click.option("--design", help="For the offset and spread.  [default: gaussian]")
 @click.option("--diagnostics", is_flag=True, help="Add the paper's other quantities.")
 @click.option("--eta", help="η of equation (24).  [default: 0.25]")
 @click.option("--order", help="Theorem 1's k.  [default: 10]")
@@ -56,8 +57,8 @@ def predict(csv: bool, **options: str | bool | None) -> None:
     Example: ridgesim predict --spectrum 'power_law(alpha=2)' --signal 'top_k(k=100)' -n 500,1000
     """
     from ridgesim import api
-    from ridgesim.cli import report
     from ridgesim.cli.text import aligned
+    from ridgesim.tables.keys import curve_keys
 
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     given |= {key: _value(key, text) for key, text in given.items() if isinstance(text, str)}
@@ -65,7 +66,7 @@ def predict(csv: bool, **options: str | bool | None) -> None:
     if csv:
         click.echo(table.to_csv(index=False), nl=False)
         return
-    keys = [key for key in report.curve_keys(table) if key not in ("lam_rule", "tau")]
+    keys = [key for key in curve_keys(table) if key not in ("lam_rule", "tau")]
     if not table["lam_rule"].str[0].str.isdigit().all():
         keys.append("lam_rule")
     shown = table[[*keys, "n", "lam", "tau"]].join(table.loc[:, "lam_star":])

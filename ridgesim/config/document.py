@@ -22,6 +22,7 @@ MOST_VALUES = 20_000
 SLIPS = (
     (r"'\w+:\S+': None", "put a space after each colon"),
     (r"^'[-+.\de]+(, [-+.\de]+)+'$", "a list goes in square brackets"),
+    (r"^'[\d.]+ *%'$", "write a share, such as 0.01 for 1%"),
     (r"^'\w+\(", "write it as {kind: NAME, KEY: VALUE}"),
     (r"^'.*(/ *n|n *\^|n *\*\*)", "λ = c·n⁻ᵃ is written {scale: c, decay: a}"),
 )

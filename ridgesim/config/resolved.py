@@ -39,7 +39,7 @@ def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.nda
             "n": case.n,
             "lambda": [written(kind) for kind in case.penalties],
             **({"tau": case.tau} if case.tau else {}),
-            "trials": case.trials,
+            **({"precision": case.precision} if case.precision else {"trials": case.trials}),
             "seed": case.seed,
             "tail": case.tail,
             **{quantity.name: True for quantity in case.quantities if quantity.optional},

@@ -28,14 +28,17 @@ DEFAULTS = {
     "eta": Diagnostics.eta,
     "order": Diagnostics.order,
 }
-PLOT_KEYS = ("x", "rows", "columns", "color", "xscale", "yscale")
+PLOT_KEYS = ("x", "rows", "columns", "color", "xscale", "yscale", "spread")
 MOST_MODELS, MOST_POINTS, MOST_ROWS = 10**5, 10**7, 10**9
 YES, NO = ("true", "yes", "on"), ("false", "no", "off")
 
 
 @dataclass(frozen=True)
 class Case:
-    """One grid: the product of the axes. An empty `tau` leaves τ to the signal."""
+    """One grid: the product of the axes. An empty `tau` leaves τ to the signal.
+
+    With a `precision`, `trials` counts for nothing.
+    """
 
     name: str
     spectra: list[Spectrum]
@@ -45,6 +48,7 @@ class Case:
     n: list[float]
     tau: list[float]
     trials: int
+    precision: float | None
     seed: int
     tail: str
     estimator: Estimator
@@ -57,6 +61,10 @@ class Case:
     def points(self) -> int:
         models = len(self.spectra) * len(self.signals) * len(self.designs)
         return models * len(self.penalties) * len(self.n) * max(len(self.tau), 1)
+
+    @property
+    def simulates(self) -> bool:
+        return bool(self.trials or self.precision)
 
     @property
     def kinds(self) -> dict[str, Sequence[Kind]]:
@@ -80,7 +88,7 @@ class Study:
 
 
 def read_study(root: Node) -> Study:
-    keys = (*REQUIRED, *DEFAULTS, *quantities.optional(), "lam", "tau")
+    keys = (*REQUIRED, *DEFAULTS, *quantities.optional(), "lam", "tau", "precision")
     top = _entries(root, (*keys, "cases", "plot"))
     plot, listed = top.pop("plot", None), top.pop("cases", None)
     if plot:
@@ -90,6 +98,8 @@ def read_study(root: Node) -> Study:
     for position, node in enumerate(listed.items() if listed else [root], 1):
         own = _entries(node, (*keys, "name")) if listed else {}
         entries = {key: root.child(value, key) for key, value in DEFAULTS.items()} | top | own
+        if "trials" in own:  # Either of the two replaces the other, too.
+            entries.pop("precision", None)
         for key in REQUIRED:
             if key not in entries:
                 raise node.error(f"the required key {key} is missing")
@@ -117,6 +127,8 @@ def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
     entries = node.entries(valid)
     if "lam" in entries and "lambda" in entries:
         raise entries["lam"].error("give lambda or lam, not both")
+    if "trials" in entries and "precision" in entries:
+        raise entries["precision"].error("give trials or precision, not both")
     return {"lambda" if key == "lam" else key: value for key, value in entries.items()}
 
 
@@ -148,6 +160,8 @@ def _between(low: float, high: float, integer: bool = False) -> Callable[[Any], 
 
 
 def _trials(entries: dict[str, Node]) -> int:
+    if "precision" in entries:
+        return 0
     return int(axes.scalar(entries["trials"], _between(0, MOST_ROWS, integer=True)))
 
 
@@ -193,12 +207,15 @@ def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> C
         nodes = found[key].make() if key in found else []
         return list(dict.fromkeys(axes.scalar(node, read) for node in nodes))
 
-    trials = _trials(entries)
+    trials, precision = _trials(entries), None
+    if "precision" in entries:
+        precision = axes.scalar(entries["precision"], _between(1e-12, 0.5))
     return Case(
         name,
-        n=numbers("n", whole if trials else _between(1, LARGEST_SIZE)),
+        n=numbers("n", whole if trials or precision else _between(1, LARGEST_SIZE)),
         tau=numbers("tau", _noise),
         trials=trials,
+        precision=precision,
         seed=_seed(entries["seed"]),
         tail=entries["tail"].word(["auto", "drawn"]),
         estimator=Ridge(),

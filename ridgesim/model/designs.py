@@ -23,6 +23,8 @@ class Design(Kind):
     """
 
     scales_rows: ClassVar[bool] = False
+    fixed_norm: ClassVar[bool] = False
+    """Whether those scales give every row the norm √d."""
     finite: ClassVar[bool] = False
     """Whether d must be finite."""
     nanoseconds: ClassVar[float] = 7
@@ -201,6 +203,7 @@ class Sphere(Gaussian):
     kind = "sphere"
     finite = True
     scales_rows = True
+    fixed_norm = True
 
     def row_scales(self, rng: Generator, norms: Array, drawn: float, dimension: float) -> Array:
         if dimension > drawn:

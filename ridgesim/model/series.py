@@ -6,6 +6,7 @@ short panel and tends to Gauss–Legendre for a long one.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,10 @@ from ridgesim.numerics.floats import TINY, Array
 from ridgesim.numerics.measure import ORDER, SPAN, Measure
 
 DOUBLINGS = 2.0 ** np.arange(math.log2(LAST_INDEX))
+NEGLIGIBLE = 1e-10
+"""Eigenvalues below this share of the scale act only through their terms' sum and their mean."""
+LOG_UNSEEN = 45
+"""A panel whose terms are this far below the largest, in logarithm, changes no digit of a sum."""
 
 
 @dataclass(frozen=True)
@@ -89,22 +94,25 @@ class Series:
                 sums[filled] = np.logaddexp(sums[filled], peaks + np.log(shares))
         return sums
 
-    def measure(self, scale: float, after: float = 0) -> Measure:
-        """The terms with i > after, as a few weighted eigenvalues.
+    def measure(
+        self, scale: float, after: float = 0, log_factor: Callable[[Array], Array] = np.zeros_like
+    ) -> Measure:
+        """The terms with i > after, times exp(log_factor(σᵢ)), as a few weighted eigenvalues.
 
         Sums of rational functions of σ/x keep about 12 digits, for any x ≥ scale.
         """
         if after >= self.length:
             return Measure(np.empty(0), np.empty(0))
         later = DOUBLINGS[(after < DOUBLINGS) & (self.length > DOUBLINGS)]
-        faint = later[self.spectrum.at(later) <= max(1e-10 * scale, TINY)]
-        cut = faint[0] if len(faint) else min(self.length, DOUBLINGS[-1])
+        negligible = NEGLIGIBLE * min(scale, float(self.spectrum.at(1)))
+        small = later[self.spectrum.at(later) <= max(negligible, TINY)]
+        cut = small[0] if len(small) else min(self.length, DOUBLINGS[-1])
         i, counts = self._nodes(np.array([after, cut]), resolve=True)
-        parts = [(self.spectrum.at(i), counts * np.exp(self._log_at(i)))]
+        sigma = self.spectrum.at(i)
+        parts = [(sigma, counts * np.exp(self._log_at(i) + log_factor(sigma)))]
         if cut < self.length and (mass := self.log_total(cut)) > -math.inf:
-            # The faint remainder acts only through its mass and its mean eigenvalue.
-            mean = max(math.exp(self.times(1).log_total(cut) - mass), TINY)
-            parts.append((np.array([mean]), np.exp([mass])))
+            mean = np.array([max(math.exp(self.times(1).log_total(cut) - mass), TINY)])
+            parts.append((mean, np.exp(mass + log_factor(mean))))
         return Measure.of(*parts).compressed(scale)
 
     def _log_at(self, i: Array) -> Array:
@@ -145,7 +153,7 @@ class Series:
             peaks = np.maximum(self._log_at(first), self._log_at(right))
             owner, best = np.searchsorted(edges, right), np.full(len(edges), -math.inf)
             np.maximum.at(best, owner, peaks)
-            coarse &= peaks + np.log(right - left) + abs(self.decay) > best[owner] - 45
+            coarse &= peaks + np.log(right - left) + abs(self.decay) > best[owner] - LOG_UNSEEN
         return middles[coarse]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,16 +23,21 @@ from ridgesim.store.outputs import Outputs
 
 MARKERS = "os^Dv<>PXh"
 MOST_ENTRIES = 10
+LARGEST_SPREAD = 1.0
+DECILE = NormalDist().inv_cdf(0.9)
 INK = "0.25"
 KEYS: dict[str, Any] = {
     "theory": Line2D([], [], color=INK),
     "large-$n$ limit": Line2D([], [], color=INK, linestyle="--"),
     "median": Line2D([], [], color=INK, linestyle=":"),
     "10–90%": Patch(color=INK, alpha=0.2, linewidth=0),
-    "±2 s.e.": Patch(color=INK, alpha=0.2, linewidth=0),
+    "predicted 10–90%": Line2D([], [], color=INK, linestyle="-.", linewidth=0.8),
+    "mean ± 2 s.e.": Line2D([], [], color=INK, linestyle=":", marker="|", markersize=9),
+    "predicted mean": Line2D([], [], color=INK),
+    "its 95% band": Patch(color=INK, alpha=0.2, linewidth=0),
     r"best $\lambda$": Line2D([], [], color=INK, linestyle="", marker="*", markersize=9),
 }
-THEORY, LIMIT, MEDIAN, BAND, ERROR, BEST = KEYS
+THEORY, LIMIT, MEDIAN, BAND, SPREAD, ERROR, OFFSET, OFFSET_BAND, BEST = KEYS
 
 
 def draw_sweep(outputs: Outputs, summary: pd.DataFrame, plot: Node | None) -> list[str]:
@@ -49,7 +55,7 @@ def draw_sweep(outputs: Outputs, summary: pd.DataFrame, plot: Node | None) -> li
 def draw(outputs: Outputs, name: str, summary: pd.DataFrame, chosen: Layout) -> None:
     x = chosen.x or default_x(summary)
     columns = arrange(summary, chosen, x)
-    styles = [_Styles(column, chosen.rows) for column in columns]
+    styles = [_Styles(column, chosen) for column in columns]
     figure, axes = canvas.panels(len(chosen.rows), len(columns), max(s.lines for s in styles))
     for stack, column, style in zip(axes.T, columns, styles, strict=True):
         xs = np.concatenate([curve.rows[x].to_numpy(float) for curve in column.curves])
@@ -75,7 +81,8 @@ def draw(outputs: Outputs, name: str, summary: pd.DataFrame, chosen: Layout) -> 
 class _Styles:
     """The colours and markers of one column's curves, and its legend."""
 
-    def __init__(self, column: Column, rows: tuple[str, ...]) -> None:
+    def __init__(self, column: Column, chosen: Layout) -> None:
+        rows, self.spread = chosen.rows, chosen.spread
         hues = list(dict.fromkeys(curve.hue for curve in column.curves))
         marks = list(dict.fromkeys(curve.mark for curve in column.curves))
         self.colours = dict(zip(hues, canvas.palette(len(hues)), strict=True))
@@ -90,12 +97,17 @@ class _Styles:
             )
         table = pd.concat([curve.rows for curve in column.curves])
         values, simulated = bool(set(rows) & set(quantities.every())), table["trials"].any()
+        ratios = any(row.endswith("ratio") for row in rows)
+        finite_n = "risk_offset" in table and table["risk_offset"].notna().any()
         used = {
             THEORY: values,
             LIMIT: values and "variance_limit" in table and table["variance_limit"].notna().any(),
             MEDIAN: values and simulated,
             BAND: values and simulated,
-            ERROR: any(row.endswith("ratio") for row in rows),
+            SPREAD: values and finite_n and chosen.spread,
+            ERROR: ratios,
+            OFFSET: ratios and finite_n,
+            OFFSET_BAND: ratios and finite_n,
             BEST: any(len(curve.best) for curve in column.curves),
         }
         self.legend = {k: v for k, v in legend.items() if k} | {k: KEYS[k] for k in KEYS if used[k]}
@@ -107,13 +119,14 @@ class _Styles:
 
     def of(self, curve: Curve) -> "_Pen":
         marker = self.markers[curve.mark] if self.marked or len(curve.rows) == 1 else ""
-        return _Pen(self.colours[curve.hue], marker, self.shade)
+        return _Pen(self.colours[curve.hue], marker, self.shade, self.spread)
 
 
 class _Pen(NamedTuple):
     colour: str
     marker: str
     shade: float
+    spread: bool
 
 
 def _trace(panel: Axes, curve: Curve, x: str, row: str, pen: _Pen) -> Array:
@@ -138,6 +151,12 @@ def _trace(panel: Axes, curve: Curve, x: str, row: str, pen: _Pen) -> Array:
         if np.isfinite(low).any():
             panel.fill_between(xs, low, high, color=pen.colour, alpha=pen.shade, linewidth=0)
 
+    def fluctuation(quantity: str) -> tuple[Array, Array]:
+        """The predicted mean and deviation of the ratio, where the expansion can be believed."""
+        spread = column(of(quantity, "spread"))
+        spread[spread > LARGEST_SPREAD] = np.nan
+        return 1 + column(of(quantity, "offset")) + 0 * spread, spread
+
     main = of(row, "theory") if row in quantities.every() else row
     if row in quantities.every():
         simulated = curve.rows["trials"].any()
@@ -145,10 +164,24 @@ def _trace(panel: Axes, curve: Curve, x: str, row: str, pen: _Pen) -> Array:
         line(column(of(row, "limit")), "--")
         line(column(of(row, "median")), ":", pen.marker or "o")
         band(column(of(row, "q10")), column(of(row, "q90")))
+        for factor in _deciles(*fluctuation(row)) if pen.spread else ():
+            panel.plot(xs, column(main) * factor, "-.", color=pen.colour, lw=0.7)
     else:
         line(column(row), ":" if row in quantities.column_names() else "-", pen.marker or "o")
-        band(*(column(row) + sign * 2 * column(of(row, "se")) for sign in (-1, 1)))
+        if row.endswith("_ratio"):
+            error = 2 * column(of(row, "se"))
+            panel.vlines(xs, column(row) - error, column(row) + error, color=pen.colour, lw=0.7)
+            mean, spread = fluctuation(row.removesuffix("_ratio"))
+            line(mean, "-")
+            error = 2 * spread / np.sqrt(column("trials"))
+            band(mean - error, mean + error)
     if len(curve.best):
         best = curve.best
         panel.plot(best[x], best[main], "*", color=pen.colour, ms=11, mec="w", mew=0.5, zorder=3)
     return np.concatenate(heights)
+
+
+def _deciles(mean: Array, deviation: Array) -> list[Array]:
+    """The 10% and 90% points of the log-normal law with this mean and deviation."""
+    log_variance = np.log1p((deviation / mean) ** 2)
+    return [mean * np.exp(z * np.sqrt(log_variance) - log_variance / 2) for z in (-DECILE, DECILE)]

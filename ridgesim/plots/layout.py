@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ridgesim import quantities
 from ridgesim.columns import LABELS, STATISTICS, of
 from ridgesim.config.document import Node
-from ridgesim.config.study import PLOT_KEYS
+from ridgesim.config.study import NO, PLOT_KEYS, YES
 
 TEXT = (*LABELS, "spectrum_kind")
 MOST_ROWS = 8
@@ -21,6 +21,7 @@ class Layout:
     color: str | None = None
     xscale: str | None = None
     yscale: str | None = None
+    spread: bool = False
 
 
 def read(node: Node | None, names: set[str]) -> Layout:
@@ -32,13 +33,15 @@ def read(node: Node | None, names: set[str]) -> Layout:
     chosen = {
         key: entry.word(valid.get(key, ["linear", "log"])).replace("lambda", "lam")
         for key, entry in entries.items()
-        if key != "rows"
+        if key not in ("rows", "spread")
     }
     rows = predicted = tuple(quantities.predicted_in(names))
     if "rows" in entries:
         results = [of(name, statistic) for name in predicted for statistic in STATISTICS]
+        results += [of(quantity.name, "z") for quantity in quantities.standard()]
         choices = list(dict.fromkeys([*predicted, *numeric, *results]))
         rows = tuple(dict.fromkeys(item.word(choices) for item in entries["rows"].items()))
         if len(rows) > MOST_ROWS:
             raise entries["rows"].error(f"a figure holds at most {MOST_ROWS} rows, got {len(rows)}")
-    return Layout(rows=rows, **chosen)
+    spread = "spread" in entries and entries["spread"].word([*YES, *NO]) in YES
+    return Layout(rows=rows, spread=spread, **chosen)

@@ -5,7 +5,7 @@ from collections.abc import Container
 from functools import cache
 from importlib import import_module
 
-from ridgesim.columns import STATISTICS, of
+from ridgesim.columns import FINITE_N, STATISTICS, of
 from ridgesim.quantities.base import Quantity
 
 
@@ -34,4 +34,5 @@ def predicted_in(names: Container[str]) -> list[str]:
 
 def column_names() -> list[str]:
     """Every column that is about a quantity."""
-    return [*every(), *(of(name, what) for name in every() for what in ("theory", *STATISTICS))]
+    about = ("theory", *STATISTICS, *FINITE_N, "z")
+    return [*every(), *(of(name, what) for name in every() for what in about)]

@@ -1,15 +1,17 @@
 """What a quantity provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Array
 from ridgesim.solver.fit import Fit
+from ridgesim.theory.reliability import has_moment
 from ridgesim.theory.risk import Prediction
 
 
@@ -27,6 +29,10 @@ class Quantity(ABC):
     needs_rows: ClassVar[bool] = False
     """Whether it changes when X's rows are rotated, so that no triangle may stand in for them."""
 
+    peak_margin: ClassVar[int | None] = 0
+    """How many rows further than V it must be from d = n, at λ = 0, to have the same moments. It
+    is None if the quantity stays bounded there."""
+
     @abstractmethod
     def measure(self, fit: Fit) -> Terms:
         """Its value on each trial, averaged over the noise."""
@@ -38,6 +44,14 @@ class Quantity(ABC):
     def watched_sizes(self, problem: Problem, n: Array) -> Array:
         """More sample sizes at which the matched tail must keep the ridgeless theory."""
         return np.empty(0)
+
+    def has_moment(self, order: int, point: Mapping[str, Any]) -> NDArray[np.bool_]:
+        """Whether it has a mean (order 1) or a variance (order 2), at each row of a table."""
+        if self.peak_margin is None:
+            return np.full(len(point["n"]), True)
+        return (point["tau"] == 0) | has_moment(
+            order, point["d"], point["n"], point["lam"], self.peak_margin
+        )
 
     @property
     def predicted(self) -> bool:

@@ -9,6 +9,7 @@ class Bias(Quantity):
 
     name, title, symbol, place = "bias", "Bias", "B", 2
     optional = False
+    peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
         return Terms(signal=fit.risk.signal)

@@ -10,6 +10,7 @@ class GeneralisedCrossValidation(Quantity):
     """Generalised cross-validation: the training error over (1 − Tr H/n)², for the hat matrix H."""
 
     name, title, place = "gcv", "GCV", 5
+    peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
         def criterion(system: Eigensystem, ridge: Array) -> Terms:

@@ -20,6 +20,7 @@ class LeaveOneOut(Quantity):
 
     name, title, place = "loo", "Leave-one-out", 6
     needs_rows = True
+    peak_margin = 1
 
     def measure(self, fit: Fit) -> Terms:
         return fit.from_eigensystem(_mean_square, through_kernel=True)

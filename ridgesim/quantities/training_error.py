@@ -12,6 +12,7 @@ class TrainingError(Quantity):
     """The mean squared residual, ‖y − Xβ̂‖²/n."""
 
     name, title, place = "training_error", "Training error", 4
+    peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
         def mean_square(system: Eigensystem, ridge: Array) -> Terms:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ridgesim import columns
-from ridgesim.config.study import Case, Study
+from ridgesim.config.study import MOST_ROWS, Case, Study
 from ridgesim.engines.base import NUMERICS, Request
 from ridgesim.engines.dense import Dense
+from ridgesim.errors import InputError
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import digest
 from ridgesim.numerics.floats import Indices
@@ -19,6 +21,7 @@ from ridgesim.runner import fingerprint
 from ridgesim.runner.fingerprint import Fingerprint
 from ridgesim.runner.job import Job
 from ridgesim.runner.parameters import parameter_columns
+from ridgesim.runner.precision import trial_counts
 from ridgesim.runner.predictions import Predictions
 
 
@@ -49,21 +52,29 @@ class Grid:
                 for design in case.designs:
                     self._add(predictions, design, prints[design])
                     progress.add(len(predictions.points))
+        if self.rows > MOST_ROWS:
+            raise InputError(
+                f"this precision takes {self.rows:,} rows, and the limit is {MOST_ROWS:,}"
+            )
 
     @property
     def rows(self) -> int:
         return sum(len(block.points) * block.trials for block in self.blocks)
 
     def _add(self, predictions: Predictions, design: Design, prints: Fingerprint) -> None:
-        case, points, key = predictions.case, predictions.points, ""
-        table = self._keys(predictions, design) | predictions.columns
+        case, points = predictions.case, predictions.points
+        table = self._keys(predictions, design) | predictions.columns | predictions.finite_n(design)
         table |= dict.fromkeys(columns.SIMULATED, np.nan)
-        if case.trials:
-            key = self._plan(predictions, design, prints)
+        trials, key = trial_counts(case, design, table), ""
+        if case.simulates:
+            key = self._plan(predictions, design, prints, int(trials.max()))
             table |= {
                 name: values[points] for name, values in self.jobs[key].engine.columns.items()
             }
-        self.blocks.append(Block(table, case.quantities, points, key, case.trials))
+        for start, stop in pairwise([0, *(1 + np.flatnonzero(np.diff(trials))), len(trials)]):
+            rows = slice(start, stop)
+            own = {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in table.items()}
+            self.blocks.append(Block(own, case.quantities, points[rows], key, int(trials[start])))
 
     def _keys(self, predictions: Predictions, design: Design) -> dict[str, Any]:
         kinds = {"spectrum": predictions.spectrum, "signal": predictions.signal, "design": design}
@@ -75,13 +86,15 @@ class Grid:
             keys |= {self._names[role, name]: value for name, value in kind.numbers.items()}
         return keys
 
-    def _plan(self, predictions: Predictions, design: Design, prints: Fingerprint) -> str:
+    def _plan(
+        self, predictions: Predictions, design: Design, prints: Fingerprint, trials: int
+    ) -> str:
         """Plan the job, or give more trials to the same job from another case. Return its key."""
         case, problem = predictions.case, replace(predictions.problem, design=design)
         settings = (case.seed, case.tail, [quantity.name for quantity in case.quantities])
         key = digest(NUMERICS, predictions.key, design.identity, prints, *settings)
         if key in self.jobs:
-            self.jobs[key] = replace(self.jobs[key], trials=max(case.trials, self.jobs[key].trials))
+            self.jobs[key] = replace(self.jobs[key], trials=max(trials, self.jobs[key].trials))
             return key
         theory, every_column = predictions.theory, case.tail == "drawn"
         request = Request(problem, case.estimator, case.quantities, theory, case.seed, every_column)
@@ -89,20 +102,20 @@ class Grid:
             engine = Dense(request)
         model = ", ".join(kind.label for kind in (predictions.spectrum, predictions.signal, design))
         label = f"{model}, n ≤ {theory.n.max():.0f}"
-        self.jobs[key] = Job(
-            engine, case.trials, label, problem.spectrum.identity, design, prints.draws
-        )
+        self.jobs[key] = Job(engine, trials, label, problem.spectrum.identity, design, prints.draws)
         return key
 
 
 def _fingerprint(case: Case, design: Design) -> Fingerprint:
     with case.origins[design].blamed():
-        return fingerprint.of_design(design) if case.trials else Fingerprint("", "")
+        return fingerprint.of_design(design) if case.simulates else Fingerprint("", "")
 
 
 def _predictions(case: Case) -> Iterator[Predictions]:
     for spectrum in case.spectra:
-        groups = [case.n] if spectrum.sized(1) is spectrum else [[n] for n in case.n]
+        # Under `precision` small n take the most trials, which must not pay for the large ones.
+        apart = case.precision or spectrum.sized(1) is not spectrum
+        groups = [[n] for n in case.n] if apart else [case.n]
         for design in case.designs:
             with case.origins[design].blamed():
                 design.require(spectrum.sized(case.n[0]))

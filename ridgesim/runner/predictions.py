@@ -1,18 +1,22 @@
 """The theory's columns for one spectrum and signal."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ridgesim import columns
 from ridgesim.config.study import Case
-from ridgesim.model import Penalty, Signal, Spectrum
+from ridgesim.model import Design, Penalty, Signal, Spectrum
 from ridgesim.model.kind import digest
 from ridgesim.model.penalties import Optimal
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.runner import fingerprint
+from ridgesim.theory.finite_n import Expansion, applies
+from ridgesim.theory.moments import Moments
 from ridgesim.theory.optimal import optimal_penalty
+from ridgesim.theory.reliability import LEAST_SLACK, tail_weight, trials_needed
 from ridgesim.theory.risk import Prediction, representable, require
 
 Slot = tuple[Penalty, float]
@@ -49,6 +53,7 @@ class Predictions:
         index = {slot: k for k, slot in enumerate(slots)}
         chosen = np.reshape([index[slot] for slot in wanted], (len(taus), 1, len(rules)))
         points = (chosen * len(n) + position[:, None]).reshape(len(taus), -1)
+        self._points_by_tau = dict(zip(taus, points, strict=True))
         self.points, repeats = points.ravel(), len(taus) * len(n)
         self.rule_labels = np.tile(np.array([rule.label for rule in rules], object), repeats)
         self.columns: dict[str, Any] = {
@@ -56,8 +61,38 @@ class Predictions:
             for key in dict.fromkeys(key for rule in rules for key in rule.numbers if key != "lam")
         } | {"d": sized.rank}
         with case.origins.get("tau", case.origins[signal]).blamed():
-            parts = [self._at(self.theory[row], tau) for row, tau in zip(points, taus, strict=True)]
-        self.columns |= {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+            parts = [self._at(self.theory[row], tau) for tau, row in self._points_by_tau.items()]
+        self.columns |= _stacked(parts)
+
+    def finite_n(self, design: Design) -> dict[str, Array]:
+        """The columns that depend on the design: what is known of the trials in advance."""
+        problem = replace(self.problem, design=design)
+        signal = None if design.kurtosis in (3, None) else problem.signal
+        expansion = Expansion(problem, self.theory, Moments.of(self.theory, signal))
+        parts = []
+        for tau, rows in self._points_by_tau.items():
+            found = {
+                columns.of(quantity, name): values if applies(problem) else np.nan * values
+                for quantity, fluctuation in expansion.at(tau).items()
+                for name, values in fluctuation._asdict().items()
+            }
+            if self.case.simulates:
+                found |= self._trials_needed(expansion, tau)
+            parts.append({name: values[rows] for name, values in found.items()})
+        return _stacked(parts)
+
+    def _trials_needed(self, expansion: Expansion, tau: float) -> dict[str, Array]:
+        needed = trials_needed(expansion, self.problem.spectrum.rank, tau)
+        # The others have no predicted spread. Like the risk, they are ruled by V and B.
+        cautious = np.ceil(needed["risk"] * tail_weight(self.theory, LEAST_SLACK["bias"]) ** 2)
+        point = self.theory.arrays | {"d": self.problem.spectrum.rank, "tau": tau}
+        return {
+            columns.of(quantity.name, "trials_needed"): np.where(
+                quantity.has_moment(2, point), needed.get(quantity.name, cautious), np.inf
+            )
+            for quantity in self.case.quantities
+            if quantity.predicted
+        }
 
     def _penalties(self, slot: Slot, n: Array) -> Array:
         rule, tau = slot
@@ -76,3 +111,7 @@ class Predictions:
             fits = representable(value) | at_peak | (terms.at(float(tau > 0)) == 0)
             require(fits, f"the {quantity.name} for τ = {tau:g}", theory.n, theory.lam)
         return found | self.case.diagnostics.columns(self.problem, theory, tau)
+
+
+def _stacked(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

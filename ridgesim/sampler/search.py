@@ -6,9 +6,11 @@ The theory only sizes the reduction. It never enters a simulated value.
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
@@ -16,10 +18,14 @@ from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler.reduction import EMPTY, NEARLY_GAUSSIAN, Reduction, matched_blocks
+from ridgesim.theory.finite_n import Expansion
+from ridgesim.theory.moments import Moments
 from ridgesim.theory.risk import Prediction, Traces
 
 TOLERANCE = 1e-5
 """The most by which the reduced spectrum may change λ⋆ or any predicted quantity."""
+SPREAD_TOLERANCE, SPREAD_FLOOR = 0.01, 1e-7
+"""Nor may it change a predicted spread by this share, unless by less than a trial's accuracy."""
 FEWEST_COLUMNS = 32
 """With fewer real columns the mean is right, but the spread can be halved."""
 WIDEST = 10**7
@@ -68,9 +74,13 @@ def reduce(
         if best is None or best.seconds(n, design) > WORTHWHILE * every_column:
             return Reduction(int(d)), np.zeros_like(truth.n)
         errors = window.errors(best, truth)
-        if errors.max() <= TOLERANCE:
+        if errors.max() > TOLERANCE:
+            watched = np.append(watched, errors.argmax())
+            continue
+        if not (lost := window.loses_spread(best, truth)).any():
             return best, errors
-        watched = np.append(watched, errors.argmax())
+        # Few reductions that keep the means lose the spread, so only now is it worth each check.
+        watched, window.checks_spread = np.append(watched, lost.argmax()), True
 
 
 def relative_changes(changed: Array, true: Array) -> Array:
@@ -85,7 +95,7 @@ class _Window:
 
     def __init__(self, problem: Problem, n: float, size: int, predicted: Predicted) -> None:
         self.problem, self.design, self.predicted = problem, problem.design, predicted
-        self.n, self.size = n, size
+        self.n, self.size, self.checks_spread = n, size, False
         i, signal = np.arange(1.0, size + 1), problem.signal
         self.sigma, self.energy = problem.spectrum.at(i), signal.roots(i) ** 2
         self.far_trace = problem.eigenvalues.measure(self.sigma[-1], after=size)
@@ -138,10 +148,13 @@ class _Window:
         if blocks is None:
             return None
         reduction = Reduction(m, blocks, carriers)
-        return reduction if self.errors(reduction, truth).max() <= TOLERANCE else None
+        if self.errors(reduction, truth).max() > TOLERANCE:
+            return None
+        return (
+            None if self.checks_spread and self.loses_spread(reduction, truth).any() else reduction
+        )
 
-    def errors(self, reduction: Reduction, truth: Prediction) -> Array:
-        """At each point, the largest relative change in λ⋆ and in what is predicted."""
+    def _reduced(self, reduction: Reduction, truth: Prediction) -> Prediction:
         m, (values, counts) = reduction.columns, reduction.blocks.points
         single = np.append(self.sigma[:m], reduction.carriers.values)
         energy = Measure.of((self.sigma[:m], self.energy[:m]), reduction.carriers.points)
@@ -149,6 +162,23 @@ class _Window:
         with np.errstate(all="ignore"):
             # One Newton step is enough: what it leaves is of the order of its square.
             step = traces.newton_step(truth.n, truth.lam, truth.lam_star)
-            reduced = traces.prediction(truth.n, truth.lam, truth.lam_star * np.exp(step))
-            changes = relative_changes(self.predicted(reduced), self.predicted(truth))
-        return np.fmax(np.abs(step), changes)
+            return traces.prediction(truth.n, truth.lam, truth.lam_star * np.exp(step))
+
+    def errors(self, reduction: Reduction, truth: Prediction) -> Array:
+        """At each point, the largest relative change in λ⋆ and in what is predicted."""
+        with np.errstate(all="ignore"):
+            theories = (self._reduced(reduction, truth), truth)
+            return relative_changes(*(np.vstack([t.lam_star, self.predicted(t)]) for t in theories))
+
+    def loses_spread(self, reduction: Reduction, truth: Prediction) -> NDArray[np.bool_]:
+        """At which points the predicted spread of V, of B, or of the two together changes."""
+        signal = self.problem.signal
+        drawn = replace(signal, stop=min(signal.stop, reduction.columns))  # Carriers are Gaussian.
+        reduced, true = (
+            Expansion(
+                self.problem, theory, Moments.of(theory, None if self.design.gaussian else own)
+            ).spreads()
+            for theory, own in ((self._reduced(reduction, truth), drawn), (truth, signal))
+        )
+        changed = np.abs(reduced - true) > SPREAD_TOLERANCE * true + SPREAD_FLOOR
+        return np.logical_or.reduce(changed)

@@ -15,6 +15,7 @@ from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import Outputs
 from ridgesim.store.record import Record
 from ridgesim.store.standing import Standing
+from ridgesim.tables.verdict import verdict
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Result:
 
     trials: pd.DataFrame
     summary: pd.DataFrame
+
+    @property
+    def verdict(self) -> str:
+        """Whether the simulation agrees with the theory at finite n, in one sentence."""
+        return verdict(self.summary)
 
 
 def write(outputs: Outputs, path: Path, pieces: Iterable[pa.Table], record: Record) -> None:

@@ -6,61 +6,94 @@ import pandas as pd
 from ridgesim import quantities
 from ridgesim.columns import CURVE, of
 from ridgesim.errors import InputError
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import SMALLEST_FLOAT, Array, Indices
+from ridgesim.quantities.base import Quantity
 
-RESAMPLES = 1000
 GROUPS = 1000
-"""Beyond this many trials, equal groups of them are resampled, which costs less and is as valid."""
+"""Beyond this many trials, equal groups of them are left out, which costs less and is as valid."""
+CONFIDENCE = 0.95
+MEAN_KURTOSIS, SQUARE_KURTOSIS = 5, 9
+"""Of a trial's effect on each slope. N values of kurtosis κ give a variance on 2N/(κ − 1) degrees
+of freedom, and with those of a Gaussian the intervals for a skewed bias cover under 90%."""
 
 
-def _fitted(names: list[str]) -> list[str]:
+def _fitted(names: list[str]) -> list[Quantity]:
     return [
-        q.name
-        for q in quantities.every().values()
-        if not q.optional or of(q.name, "ratio") in names
+        q for q in quantities.every().values() if not q.optional or of(q.name, "ratio") in names
     ]
 
 
 def needed_columns(names: list[str]) -> list[str]:
     """What rates are fitted from, in a table that has the columns `names`."""
-    return [*CURVE, "n", "trial", *(c for q in _fitted(names) for c in (q, of(q, "ratio")))]
+    measured = (name for q in _fitted(names) for name in (q.name, of(q.name, "ratio")))
+    return [*CURVE, "d", "n", "lam", "trial", *measured]
 
 
 def fit_rates(trials: pd.DataFrame) -> pd.DataFrame:
     """Slopes on log n, with 95% intervals, for each curve and quantity.
 
-    `error_slope` is that of the log RMS relative error, and `mean_slope` that of the log mean. The
-    points of a trial share a draw, so the bootstrap resamples whole trials.
+    `error_slope` is that of the log RMS relative error, and `mean_slope` that of the log mean.
+    Points at which the one or the other does not exist are left out.
     """
     if lacking := [name for name in needed_columns(list(trials)) if name not in trials]:
         raise InputError(f"rates need a trials table, and this has no column {lacking[0]!r}")
     rows = []
     for key, curve in trials.groupby(list(CURVE), sort=False):
-        sizes, point = np.unique(curve["n"].to_numpy(), return_inverse=True)
+        sizes, first, point = np.unique(curve["n"], return_index=True, return_inverse=True)
         if len(sizes) < 2:
             continue
-        group = curve["trial"].to_numpy() % GROUPS
-        count, cell = group.max() + 1, group * len(sizes) + point
-        weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-        weights = np.vstack([np.ones(count), weights])
-        totals = weights @ np.bincount(cell).reshape(count, -1)
+        jackknife = _Jackknife(sizes, point, curve["trial"].to_numpy() % GROUPS)
+        points = {name: curve[name].to_numpy()[first] for name in ("d", "n", "lam", "tau")}
         for quantity in _fitted(list(trials)):
-            row = dict(zip(CURVE, key, strict=True)) | {"quantity": quantity}
-            squares = (curve[of(quantity, "ratio")].to_numpy() - 1) ** 2
-            for name, values, power in (("error", squares, 0.5), ("mean", curve[quantity], 1)):
-                means = weights @ np.bincount(cell, values).reshape(count, -1) / totals
-                row |= _slopes(f"{name}_slope", sizes, means**power, resampled=count > 1)
-            rows.append(row)
+            squares = (curve[of(quantity.name, "ratio")].to_numpy() - 1) ** 2
+            slopes = {
+                "error_slope": jackknife.slope(
+                    squares, quantity.has_moment(2, points), SQUARE_KURTOSIS
+                )
+                / 2,
+                "mean_slope": jackknife.slope(
+                    curve[quantity.name], quantity.has_moment(1, points), MEAN_KURTOSIS
+                ),
+            }
+            rows.append(dict(zip(CURVE, key, strict=True)) | {"quantity": quantity.name})
+            for name, (slope, margin) in slopes.items():
+                rows[-1] |= {
+                    name: slope,
+                    f"{name}_low": slope - margin,
+                    f"{name}_high": slope + margin,
+                }
     if not rows:
         raise InputError("rates need simulated trials at two or more values of n")
     return pd.DataFrame(rows)
 
 
-def _slopes(name: str, sizes: Array, values: Array, resampled: bool) -> dict[str, float]:
-    """The least-squares slope of the first row of `values`, and its spread over the others."""
-    usable, found = (values > 0).all(axis=0), [np.nan] * 3
-    if usable.sum() >= 2:
-        x = np.log(sizes[usable]) - np.log(sizes[usable]).mean()
-        slopes = np.log(values[:, usable]) @ x / (x @ x)
-        found = [slopes[0], *(np.quantile(slopes[1:], [0.025, 0.975]) if resampled else found[1:])]
-    return dict(zip((name, f"{name}_low", f"{name}_high"), found, strict=True))
+class _Jackknife:
+    """The points of a trial share a draw, so whole trials are left out in turn."""
+
+    def __init__(self, sizes: Array, point: Indices, group: Indices) -> None:
+        self.logs, self.cell = np.log(sizes), group * len(sizes) + point
+        self.shape = (group.max() + 1, len(sizes))
+        self.counts = self._totals(None)
+
+    def _totals(self, values: Array | None) -> Array:
+        return np.bincount(self.cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+
+    def slope(self, values: Array, exists: np.ndarray, kurtosis: float) -> Array:
+        """The least-squares slope of the log mean on log n, and the half-width of its interval."""
+        from scipy.special import stdtrit  # It is slow to import, and only rates need it.
+
+        totals = self._totals(values)
+        usable = exists & (totals.sum(axis=0) > 0)
+        if usable.sum() < 2:
+            return np.full(2, np.nan)
+        totals, counts = totals[:, usable], self.counts[:, usable]
+        centred = self.logs[usable] - self.logs[usable].mean()
+        weights = centred / (centred @ centred)
+        slope = np.log(totals.sum(axis=0) / counts.sum(axis=0)) @ weights
+        if (groups := np.count_nonzero(counts, axis=0).min()) == 1:
+            return np.array([slope, np.nan])
+        freedom = max(1, 2 * (groups - 1) / (kurtosis - 1))
+        others = (totals.sum(axis=0) - totals) / (counts.sum(axis=0) - counts)
+        left_out = np.log(np.maximum(others, SMALLEST_FLOAT)) @ weights
+        error = np.sqrt((len(left_out) - 1) * left_out.var())
+        return np.array([slope, stdtrit(freedom, (1 + CONFIDENCE) / 2) * error])

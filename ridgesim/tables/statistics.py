@@ -1,6 +1,5 @@
 """What the summary says of one quantity's trials."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,10 @@ import numpy as np
 from ridgesim.columns import STATISTICS, of
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
 from ridgesim.quantities.base import Quantity
+from ridgesim.runner.grid import Block
+
+ROUNDING = 1e-9
+"""The theory and each trial are only this exact, which shows in z at an enormous n."""
 
 
 def divisor(predicted: Array) -> Array:
@@ -15,29 +18,29 @@ def divisor(predicted: Array) -> Array:
     return np.where((predicted > 0) & (predicted < np.inf), predicted, np.nan)
 
 
-def statistics(quantity: Quantity, values: Array, point: Mapping[str, Any]) -> dict[str, Any]:
-    """From `values`, which is (rows, trials), and the rows' other columns."""
-    count = values.shape[1]
+def statistics(quantity: Quantity, values: Array, block: Block) -> dict[str, Any]:
+    """From `values`, which is (rows, trials), for the rows of `block`."""
+    point, count, name = block.columns, values.shape[1], quantity.name
+    judged = of(name, "offset") in point
     if not count:
-        return dict.fromkeys(STATISTICS if quantity.predicted else ["median"], np.nan)
+        names = [*STATISTICS, *["z"] * judged] if quantity.predicted else ["median"]
+        return dict.fromkeys(names, np.nan)
     low, median, high = np.quantile(values, [0.1, 0.5, 0.9], axis=1)
     if not quantity.predicted:
         return {"median": median}
-    mean, theory = values.mean(axis=1), divisor(point[of(quantity.name, "theory")])
+    mean, theory = values.mean(axis=1), divisor(point[of(name, "theory")])
     se = _root_mean_square(values - mean[:, None], count * (count - 1) or np.nan)
-    # Near the interpolation peak the variance has no second moment, so no standard error.
-    at_peak = (point["lam"] == 0) & (np.abs(point["d"] - point["n"]) <= 3) & (point["tau"] > 0)
-    se[at_peak & (quantity.name not in ("bias", "training_error"))] = np.nan
-    return {
-        "mean": mean,
-        "se": se,
-        "median": median,
-        "q10": low,
-        "q90": high,
-        "ratio": mean / theory,
-        "ratio_se": se / theory,
-        "rms_error": _root_mean_square(values / theory[:, None] - 1, count),
-    }
+    se[count < point[of(name, "trials_needed")]] = np.nan
+    rms_error = _root_mean_square(values / theory[:, None] - 1, count)
+    rms_error[~quantity.has_moment(2, point)] = np.nan
+    found = {"mean": mean, "se": se, "median": median, "q10": low, "q90": high}
+    found |= {"ratio": mean / theory, "ratio_se": se / theory, "rms_error": rms_error}
+    if judged:
+        # A skewed sample that misses the tail has a low mean and a low standard error together.
+        error = np.maximum(found["ratio_se"], point[of(name, "spread")] / count**0.5)
+        systematic = np.hypot(point[of(name, "allowance")], point["tail_error"] + ROUNDING)
+        found["z"] = (found["ratio"] - 1 - point[of(name, "offset")]) / np.hypot(error, systematic)
+    return found
 
 
 def _root_mean_square(values: Array, count: float) -> Array:

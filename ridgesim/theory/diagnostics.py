@@ -27,7 +27,7 @@ class Diagnostics:
 
     groups: tuple[str, ...] = ()
     eta: float = 0.25
-    order: float = 10.0
+    order: float = 10
 
     def columns(self, problem: Problem, theory: Prediction, tau: float) -> dict[str, Array]:
         """NaN marks a quantity that is undefined at a point, or too large for float64."""

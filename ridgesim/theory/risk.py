@@ -90,7 +90,7 @@ class Traces:
             smaller -= smaller * smaller
             return np.stack([signed, smaller @ self.counts])
 
-        small, slope = _in_blocks(sums, x, len(self.trace))
+        small, slope = in_blocks(sums, x, len(self.trace))
         return self._ranks[np.searchsorted(-self.trace.values, -x)], small, slope
 
     def moment(self, x: Array, p_power: int, q_power: int, signal: bool = False) -> Array:
@@ -106,13 +106,13 @@ class Traces:
                     terms *= ratio
             return terms.sum(axis=1)
 
-        return _in_blocks(sums, x, len(values))
+        return in_blocks(sums, x, len(values))
 
     def over_squared_shift(self, x: Array, signal: bool = False) -> Array:
         """Σ σ/(σ + x)², with each term weighed by b² if `signal`. x may be 0."""
         values, weights = self.energy.points if signal else (self.trace.values, self.counts)
         with np.errstate(over="ignore"):
-            return _in_blocks(
+            return in_blocks(
                 lambda x: values / (values + x) / (values + x) @ weights, x, len(values)
             )
 
@@ -164,7 +164,7 @@ class Traces:
             )
 
 
-def _in_blocks(function: Callable[[Array], Array], x: Array, width: int) -> Array:
+def in_blocks(function: Callable[[Array], Array], x: Array, width: int) -> Array:
     """Apply `function` to columns of x short enough that its (x, σ) tables stay in cache."""
     size = max(1, 2**15 // max(width, 1))
     blocks = [function(x[start : start + size, None]) for start in range(0, max(len(x), 1), size)]

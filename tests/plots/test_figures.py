@@ -34,7 +34,21 @@ def test_lines_are_the_theory_and_dots_the_medians(drawn):
     assert [line.get_linestyle() for line in right.lines] == ["-", ":"] * 2
     assert legend(left) == [r"$\alpha = 1.5$", r"$\alpha = 2$", "theory", "median", "10–90%"]
     assert right.get_title() == r"$\lambda = 0.001$"
-    close(figures["ratio"][3].lines[1].get_ydata(), rows.bias_ratio)
+    simulated, predicted = figures["ratio"][3].lines[2:4]
+    close([simulated.get_ydata(), predicted.get_ydata()], [rows.bias_ratio, 1 + rows.bias_offset])
+    band = figures["ratio"][3].collections[-1].get_paths()[0].vertices[:, 1]
+    close(band.max(), (1 + rows.bias_offset + 2 * rows.bias_spread / 6**0.5).max())
+
+
+def test_the_predicted_spread_lies_along_the_simulated_band(drawn):
+    plot = {"rows": "bias", "spread": True}
+    summary, figures = drawn(
+        spectrum=ridgesim.PowerLaw(2, d=100), n=40, trials=2000, plot=plot, **{"lambda": 1e-3}
+    )
+    edges = [
+        line.get_ydata() for line in figures["figure"][0].lines if line.get_linestyle() == "-."
+    ]
+    close(edges, [summary.bias_q10, summary.bias_q90], 0.1)
 
 
 def test_a_penalty_path_shows_zero_and_the_best_penalty(drawn):

@@ -98,6 +98,31 @@ def test_the_spread_at_huge_d_follows_the_kurtosis(design, kurtosis):
     )
 
 
+def test_a_reduction_that_keeps_the_means_must_keep_the_spread_too(monkeypatch):
+    """One block and one column keep the means at so large a λ, as long as nothing else is asked."""
+    model = {"signal": [1], "n": 20, "lam": 1e4}
+
+    def change():
+        [job] = Sweep.open({"spectrum": PowerLaw(0.3, d=1e5)} | model, None).jobs.values()
+        sampler = job.engine.sampler
+        values, counts = sampler.reduction.blocks.points
+        counts = np.append(np.ones(len(sampler.sigma)), counts.round())
+        reduced = ridgesim.Eigenvalues(np.append(sampler.sigma, values), counts)
+        table = ridgesim.predict([reduced, PowerLaw(0.3, d=1e5)], **model)
+        return abs(table.variance_spread[0] / table.variance_spread[1] - 1)
+
+    assert change() < 0.01
+    for name, value in (
+        ("search.ORDERS", (1,)),
+        ("search.FEWEST_COLUMNS", 1),
+        ("reduction.FLAT", 1e9),
+    ):
+        monkeypatch.setattr(f"ridgesim.sampler.{name}", value)
+    assert change() < 0.01
+    monkeypatch.setattr("ridgesim.sampler.search.SPREAD_TOLERANCE", math.inf)
+    assert change() > 0.1
+
+
 def test_one_large_coefficient_deep_in_the_tail_is_drawn():
     table = simulate(Isotropic(d=5000), np.eye(900)[-1], 6, design="rademacher", trials=1)
     assert table.columns_drawn[0] >= 900

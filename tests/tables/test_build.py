@@ -10,10 +10,10 @@ KEYS = ["case", "spectrum", "signal", "design", "lam_rule", "tau", "n"]
 
 def test_the_summary_is_the_statistics_of_the_trials():
     result = ridgesim.sweep(
-        SMALL | {"tau": [0.5, 2], "lambda": [1e-3, 0, "optimal"], "n": [30, 10]}
+        SMALL | {"tau": [0.5, 2], "lambda": [1e-3, 0, "optimal"], "n": [100, 60], "trials": 12}
     )
     groups, summary = result.trials.groupby(KEYS, sort=False), result.summary
-    assert len(result.trials) == 6 * len(summary) == 6 * 24
+    assert len(result.trials) == 12 * len(summary) == 12 * 24
     close(result.trials.risk, result.trials.variance + result.trials.bias)
     for q in ("variance", "bias", "risk"):
         values, ratios = groups[q], groups[f"{q}_ratio"]
@@ -38,12 +38,15 @@ def test_the_summary_is_the_statistics_of_the_trials():
 
 def test_what_does_not_exist_is_null():
     config = SMALL | {
-        "spectrum": {"kind": "isotropic", "d": 10},
-        "n": [6, 7, 10, 13, 14],
+        "spectrum": {"kind": "isotropic", "d": 40},
+        "n": [30, 37, 40, 43, 44],
+        "trials": 100,
         "lambda": 0,
     }
     summary = ridgesim.sweep(config).summary
     assert summary.variance_se.isna().tolist() == [False, True, True, True, False]
+    assert summary.variance_rms_error.isna().tolist() == [False, True, True, True, False]
+    assert summary.variance_z.isna().tolist() == [False, True, True, True, False]
     assert summary.variance_ratio.isna().tolist() == [False, False, True, False, False]
     assert summary.bias_ratio.isna().tolist() == [False, False, True, True, True]
     assert ridgesim.sweep(SMALL | {"trials": 1}).summary.risk_se.isna().all()
@@ -51,7 +54,8 @@ def test_what_does_not_exist_is_null():
 
 
 def test_a_tiny_bias_keeps_its_standard_error():
-    config = SMALL | {"spectrum": {"kind": "exponential", "rate": 2}, "n": 120, "lambda": 0}
+    config = SMALL | {"spectrum": {"kind": "power_law", "alpha": 2}, "n": 120, "lambda": 0}
+    config |= {"signal": ridgesim.TopK(5, norm=1e-100)}
     row = ridgesim.sweep(config).summary.iloc[0]
     assert 0 < row.bias_se < row.bias_mean < 1e-180
 

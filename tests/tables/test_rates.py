@@ -25,3 +25,13 @@ def test_whole_trials_are_resampled():
 def test_one_n_has_no_rate():
     with pytest.raises(ValueError, match="two or more"):
         ridgesim.rates(ridgesim.simulate(np.ones(9), [1], 4))
+
+
+def test_the_intervals_cover_the_true_slopes_at_twenty_trials():
+    spectra = [ridgesim.Isotropic(d_over_n=2), ridgesim.PowerLaw(2, d=150)]
+    trials = ridgesim.simulate(spectra, ridgesim.TopK(5), [16, 32, 64], lam=0.01, trials=6000)
+    truth = ridgesim.rates(trials).set_index(["spectrum", "quantity"])
+    runs = ridgesim.rates(trials.assign(case=trials.trial // 20, trial=trials.trial % 20))
+    for name in ("error_slope", "mean_slope"):
+        true = truth.loc[list(zip(runs.spectrum, runs.quantity, strict=True)), name].to_numpy()
+        miss, margin = (runs[name] - true).abs(), runs[f"{name}_high"] - runs[name]
