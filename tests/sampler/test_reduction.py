@@ -104,10 +104,9 @@ def test_a_reduction_that_keeps_the_means_must_keep_the_spread_too(monkeypatch):
 
     def change():
         [job] = Sweep.open({"spectrum": PowerLaw(0.3, d=1e5)} | model, None).jobs.values()
-        sampler = job.engine.sampler
-        values, counts = sampler.reduction.blocks.points
-        counts = np.append(np.ones(len(sampler.sigma)), counts.round())
-        reduced = ridgesim.Eigenvalues(np.append(sampler.sigma, values), counts)
+        columns, blocks = job.engine.sampler.reduction.columns, job.engine.sampler.reduction.blocks
+        values = np.append(np.arange(1, columns + 1) ** -0.3, blocks.values)
+        reduced = ridgesim.Eigenvalues(values, np.append(np.ones(columns), blocks.weights.round()))
         table = ridgesim.predict([reduced, PowerLaw(0.3, d=1e5)], **model)
         return abs(table.variance_spread[0] / table.variance_spread[1] - 1)
 

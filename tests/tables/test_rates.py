@@ -35,3 +35,12 @@ def test_the_intervals_cover_the_true_slopes_at_twenty_trials():
     for name in ("error_slope", "mean_slope"):
         true = truth.loc[list(zip(runs.spectrum, runs.quantity, strict=True)), name].to_numpy()
         miss, margin = (runs[name] - true).abs(), runs[f"{name}_high"] - runs[name]
+        assert (miss < margin).groupby([runs.spectrum, runs.quantity]).mean().min() > 0.92
+        assert (miss < margin / 2).mean() < 0.85
+
+
+def test_a_mean_that_does_not_exist_has_no_slope():
+    spectra = [ridgesim.Isotropic(d_over_n=ratio) for ratio in (1, 1.1, 2)]
+    fitted = ridgesim.rates(ridgesim.simulate(spectra, [1], [20, 30])).query("quantity == 'risk'")
+    assert fitted.mean_slope.isna().tolist() == [True, False, False]
+    assert fitted.error_slope.isna().tolist() == [True, True, False]
