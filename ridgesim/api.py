@@ -41,6 +41,7 @@ def predict(
     tau: Numbers | None = None,
     design: Designs = "gaussian",
     *,
+    noise: Literal["averaged", "sampled"] = "averaged",
     diagnostics: bool | str | Sequence[str] = False,
     eta: float = Diagnostics.eta,
     order: float = Diagnostics.order,
@@ -61,6 +62,8 @@ def predict(
         The noise's standard deviation: 1 unless given, or the residual's for a `fitted` signal.
     design
         The law of z in x = Σ^(1/2)z, or a list of them. Only the offsets and spreads depend on it.
+    noise
+        "sampled" gives the spreads of an estimator fitted to one noise vector.
     diagnostics
         Add the paper's other quantities: all of them, or the groups named.
     eta, order
@@ -80,7 +83,7 @@ def predict(
     """
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
     more = {"diagnostics": diagnostics, "eta": eta, "order": order, **switches(quantities)}
-    grid = _in_memory(**model, **more, design=design, trials=0).grid
+    grid = _in_memory(**model, **more, design=design, noise=noise, trials=0).grid
     return build.theory(grid, without=("allowance",)).drop_columns(list(SIMULATED)).to_pandas()
 
 
@@ -97,6 +100,8 @@ def simulate(
     jobs: int | None = 1,
     *,
     precision: float | None = None,
+    noise: Literal["averaged", "sampled"] = "averaged",
+    engine: Literal["auto", "dense", "mean_tail", "matrix_free"] = "auto",
     **quantities: bool,
 ) -> pd.DataFrame:
     """Draw designs, and solve equation (5) on each. Nothing is written.
@@ -117,6 +122,11 @@ def simulate(
         The cores to use. None is all.
     precision
         Give each point enough trials for this relative standard error, such as 0.01.
+    noise
+        "sampled" draws one noise vector a trial, and gives the risk of the estimator fitted to it.
+        With a Gaussian design that reaches any n.
+    engine
+        Simulate every point in this way, in place of the cheapest.
     **quantities
         `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds that one.
 
@@ -133,7 +143,7 @@ def simulate(
     """
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
     more = {"design": design, "trials": trials, "precision": precision, "seed": seed, "tail": tail}
-    plan = _in_memory(**model, **more, **switches(quantities))
+    plan = _in_memory(**model, **more, noise=noise, engine=engine, **switches(quantities))
     return _trials(plan, plan.in_memory(checked_cores(jobs)))
 
 

@@ -10,8 +10,8 @@ STATISTICS = ("mean", "se", "median", "q10", "q90", "ratio", "ratio_se", "rms_er
 FINITE_N = ("offset", "spread", "allowance", "trials_needed")
 """What is known of a quantity's trials in advance. `predict` has only the first two."""
 SUMMARY_ONLY = ("df1", "df2")
-SIMULATED = ("columns_drawn", "tail_error")
-FIXED = (*CURVE, "spectrum_kind", "nu", "n", "lam", "lam_star", "trial", "trials")
+SIMULATED = ("engine", "columns_drawn", "tail_error")
+FIXED = (*CURVE, "noise", "spectrum_kind", "nu", "n", "lam", "lam_star", "trial", "trials")
 
 
 def of(quantity: str, statistic: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-SYNONYMS = {"normal": "gaussian", "sigma": "tau", "noise": "tau", "identity": "isotropic"}
+SYNONYMS = {"normal": "gaussian", "sigma": "tau", "identity": "isotropic"}
 
 
 class InputError(ValueError):

@@ -54,13 +54,15 @@ def spare_memory() -> float:
     return float(min([psutil.virtual_memory().available, *spare]))
 
 
-def require_memory(needed: float, cause: str, available: float | None = None) -> None:
+def require_memory(
+    needed: float, cause: str, available: float | None = None, advice: str = ""
+) -> None:
     """Refuse what needs more bytes than are `available`, which by default is all that is spare."""
     if available is None:
         available = spare_memory() if needed > NEGLIGIBLE_BYTES else needed
     if needed > available:
         sizes = f"{in_bytes(needed)}, but {in_bytes(available)} is available"
-        raise InputError(f"{cause} needs {sizes}")
+        raise InputError(f"{cause} needs {sizes}{advice and '. '}{advice}")
 
 
 def in_bytes(size: float) -> str:

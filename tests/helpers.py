@@ -77,3 +77,8 @@ def awkward(rng, largest):
     ]
     lam = sigma[min(n, d) - 1] * 10 ** np.sort(rng.uniform(-8, 6, rng.choice([1, 5])))
     return z, sigma, signals[rng.integers(3)], np.append(0, lam)
+
+
+def pair(risk):
+    """V/τ² and B."""
+    return risk.noise, risk.signal

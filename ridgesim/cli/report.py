@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import shlex
+from collections import Counter
 from contextlib import suppress
 
 import pandas as pd
@@ -54,9 +55,14 @@ def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
 def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
     engines = [job.engine for job in sweep.jobs.values()]
     drawn = [int(count) for engine in engines for count in engine.columns["columns_drawn"]] or [0]
+    points: Counter[str] = Counter()
+    for block in (block for block in sweep.grid.blocks if block.trials):
+        points[block.columns["engine"]] += len(block.points)
+    used = [f"{name} for {counted(count, 'point')}" for name, count in points.items()]
     ends = " to ".join(f"{count:,}" for count in sorted({min(drawn), max(drawn)}))
     return (
-        f"{_trial_counts(sweep)}Columns drawn: {ends}\n"
+        f"{_trial_counts(sweep)}Engines: {', '.join(used) or 'none'}\n"
+        f"Columns drawn: {ends}\n"
         f"Workers: {allocation.workers}, with {counted(allocation.threads, 'BLAS thread')} each\n"
         f"Estimated time: {wall_seconds(sweep.jobs, units, allocation):,.0f} s\n"
         f"Estimated peak memory: {in_bytes(sweep.peak_memory(allocation.memory))}"

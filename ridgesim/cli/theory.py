@@ -47,6 +47,7 @@ class _WithQuantities(click.Command):
 )
 @click.option("--tau", help="The noise's standard deviation.  [default: 1]")
 @click.option("--design", help="For the offset and spread.  [default: gaussian]")
+@click.option("--noise", help="averaged or sampled, for the spreads.  [default: averaged]")
 @click.option("--diagnostics", is_flag=True, help="Add the paper's other quantities.")
 @click.option("--eta", help="η of equation (24).  [default: 0.25]")
 @click.option("--order", help="Theorem 1's k.  [default: 10]")

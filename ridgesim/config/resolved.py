@@ -42,6 +42,8 @@ def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.nda
             **({"precision": case.precision} if case.precision else {"trials": case.trials}),
             "seed": case.seed,
             "tail": case.tail,
+            "noise": case.noise,
+            "engine": case.engine,
             **{quantity.name: True for quantity in case.quantities if quantity.optional},
             "diagnostics": list(case.diagnostics.groups) or False,
             "eta": case.diagnostics.eta,

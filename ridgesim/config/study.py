@@ -1,6 +1,7 @@
 """A study: a config, checked and with its defaults filled in."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from ridgesim import quantities
 from ridgesim.config import axes
 from ridgesim.config.document import Node
+from ridgesim.engines import choice
 from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator
 from ridgesim.estimators.ridge import Ridge
@@ -24,6 +26,8 @@ DEFAULTS = {
     "trials": 20,
     "seed": 0,
     "tail": "auto",
+    "noise": "averaged",
+    "engine": "auto",
     "diagnostics": False,
     "eta": Diagnostics.eta,
     "order": Diagnostics.order,
@@ -51,6 +55,8 @@ class Case:
     precision: float | None
     seed: int
     tail: str
+    noise: str
+    engine: str
     estimator: Estimator
     quantities: list[Quantity]
     diagnostics: Diagnostics
@@ -165,10 +171,16 @@ def _trials(entries: dict[str, Node]) -> int:
     return int(axes.scalar(entries["trials"], _between(0, MOST_ROWS, integer=True)))
 
 
-def _noise(value: Any) -> float:
+def _deviation(value: Any) -> float:
     if number(value) and not 1e-150 <= number(value) <= 1e150:
         raise InputError("must be 0, or from 1e-150 to 1e150")
     return number(value)
+
+
+def _noise_kind(node: Node) -> str:
+    if re.fullmatch(r"[\[\d.].*", node.shown):
+        raise node.error(f"noise is averaged or sampled, got {node.shown}: its size is tau")
+    return node.word(["averaged", "sampled"])
 
 
 def _seed(node: Node) -> int:
@@ -213,11 +225,13 @@ def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> C
     return Case(
         name,
         n=numbers("n", whole if trials or precision else _between(1, LARGEST_SIZE)),
-        tau=numbers("tau", _noise),
+        tau=numbers("tau", _deviation),
         trials=trials,
         precision=precision,
         seed=_seed(entries["seed"]),
         tail=entries["tail"].word(["auto", "drawn"]),
+        noise=_noise_kind(entries["noise"]),
+        engine=entries["engine"].word(choice.NAMES),
         estimator=Ridge(),
         quantities=_quantities(entries),
         diagnostics=_diagnostics(entries),

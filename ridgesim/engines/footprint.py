@@ -20,6 +20,12 @@ PIVOTED_DESIGNS, RESIDUALS = 5, 10
 TRIAL_CALLS, POINT_CALLS, STACK_CALLS = 3, 20, 200
 
 
+def needs_rows(request: Request) -> bool:
+    """Whether no triangle may stand in for rows. Sampled noise has a part in each of them."""
+    sampled = request.problem.sampled_noise
+    return any(q.needs_rows or (sampled and q.optional) for q in request.quantities)
+
+
 def dense_footprint(request: Request, sampler: Sampler, n: Indices, lam: Array) -> Footprint:
     """For the distinct points (n, lam)."""
     rows, width = int(sampler.rows(n[-1:])[0]), len(sampler.sigma)
@@ -35,7 +41,7 @@ def dense_footprint(request: Request, sampler: Sampler, n: Indices, lam: Array) 
         seconds = cost.columns(width, drawn, sampler.design.nanoseconds, products=1)
     else:
         seconds = sampler.reduction.seconds(sampler.n, sampler.design)
-    seconds += _solving_seconds(n, lam, (n >= width) & bool(narrow), side, spikes)
+    seconds += solving_seconds(n, lam, (n >= width) & bool(narrow), side, spikes)
     seconds += (TRIAL_CALLS + (STACK_CALLS + POINT_CALLS * len(n)) / batch) * cost.CALL
     values = DESIGNS * rows * (width + chunk) + SPIKE_COLUMNS * side * spikes
     values += (SQUARES if narrow else SQUARES + TAIL_SQUARES) * side**2
@@ -47,12 +53,12 @@ def dense_footprint(request: Request, sampler: Sampler, n: Indices, lam: Array) 
     if any(quantity.optional for quantity in request.quantities):
         seconds += sum(cost.eigendecomposition(min(size, side)) for size in sampler.sizes)
         explicit = max(explicit, rows * (width + rows * len(sampler.reduction.blocks)))
-    if any(quantity.needs_rows for quantity in request.quantities):
+    if needs_rows(request):
         values += rows * (DESIGNS * side + RESIDUALS * len(np.unique(lam)))
     return Footprint(batch, float(seconds), 8.0 * (batch * values + PIVOTED_DESIGNS * explicit))
 
 
-def _solving_seconds(n: Indices, lam: Array, tall: np.ndarray, side: int, spikes: int) -> float:
+def solving_seconds(n: Indices, lam: Array, tall: np.ndarray, side: int, spikes: int) -> float:
     nested = ~tall & (lam == 0)  # One factorisation serves all of these.
     seconds = cost.factorisations(float(n[nested].max()), 1, spikes) if nested.any() else 0.0
     sizes, first, counts = np.unique(n[~nested], return_index=True, return_counts=True)

@@ -12,8 +12,12 @@ from ridgesim.model.empirical import Data
 from ridgesim.model.kind import Kind, Number
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import Array
+from ridgesim.numerics.measure import Measure
 
 Freedom = Annotated[Number, Field(gt=2)]
+TRAPEZOID_STEP, TRAPEZOID_REACH = 0.4, 150
+UNMET = 1e-9
+"""A row scale that a trial meets with less than this chance is left out."""
 
 
 class Design(Kind):
@@ -47,6 +51,10 @@ class Design(Kind):
     def row_scales(self, rng: Generator, norms: Array, drawn: float, dimension: float) -> Array:
         """Each row's factor, given its squared norm over `drawn` of the `dimension` coordinates."""
         raise NotImplementedError
+
+    def scale_law(self, n: float) -> Measure | None:
+        """A few squared row scales, with probabilities, that n rows cannot tell from their law."""
+        return None if self.scales_rows and not self.fixed_norm else Measure(np.ones(1), np.ones(1))
 
     def mixes(self, spectrum: Spectrum) -> bool:
         """Whether z's law changes when it is written along Σ's eigenvectors."""
@@ -254,6 +262,15 @@ class MultivariateT(Gaussian):
 
     def row_scales(self, rng: Generator, norms: Array, drawn: float, dimension: float) -> Array:
         return np.sqrt((self.dof - 2) / rng.chisquare(self.dof, len(norms)))
+
+    def scale_law(self, n: float) -> Measure:
+        # The trapezoid rule in t = log(χ²/dof), which is exact to 1e-8 for smooth functions.
+        half = self.dof / 2
+        step = TRAPEZOID_STEP * min(1, 1.4 * half**-0.5)
+        t = step * np.arange(-TRAPEZOID_REACH, TRAPEZOID_REACH)
+        weights = np.exp(half * (t - np.expm1(t)))
+        met = weights > UNMET * weights.sum() / n
+        return Measure((1 - 1 / half) * np.exp(-t[met]), weights[met] / weights[met].sum())
 
 
 class Rows(Design):

@@ -21,10 +21,13 @@ class Problem:
     signal: Series
     design: Design = field(default_factory=Gaussian)
     has_null_part: bool = False
+    sampled_noise: bool = False
+    """Whether each trial draws one ε. Otherwise its values are means over ε, as in (5)."""
 
     @classmethod
-    def of(cls, spectrum: Spectrum, signal: Signal) -> Self:
-        return cls(spectrum, signal.on(spectrum), has_null_part=signal.null_part(spectrum) > 0)
+    def of(cls, spectrum: Spectrum, signal: Signal, sampled_noise: bool) -> Self:
+        series, null = signal.on(spectrum), signal.null_part(spectrum) > 0
+        return cls(spectrum, series, has_null_part=null, sampled_noise=sampled_noise)
 
     @property
     def eigenvalues(self) -> Series:

@@ -8,16 +8,25 @@ import numpy as np
 
 from ridgesim.numerics.floats import Array
 
-POWERS = {"signal": 0, "noise": 2}
+POWERS = {"signal": 0, "noise": 2, "cross": 1}
 """The power of τ that multiplies each term."""
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The value signal + τ²·noise. A term that is None is absent."""
+    """The value signal + τ²·noise + τ·cross. A term that is None is absent.
+
+    The cross term has mean zero, so only sampled noise has one.
+    """
 
     signal: Array | None = None
     noise: Array | None = None
+    cross: Array | None = None
+
+    @classmethod
+    def squared_norm(cls, signal: Array, noise: Array) -> "Terms":
+        """‖signal + τ·noise‖², along the last axis."""
+        return cls(np.vecdot(signal, signal), np.vecdot(noise, noise), 2 * np.vecdot(signal, noise))
 
     @classmethod
     def joined(cls, parts: Sequence["Terms"], axis: int) -> "Terms":
@@ -40,6 +49,10 @@ class Terms:
 
     def __getitem__(self, index: Any) -> "Terms":
         return self.apply(lambda term: term[index])
+
+    def __setitem__(self, index: Any, other: "Terms") -> None:
+        for name, term in self.items():
+            term[index] = getattr(other, name)
 
 
 Values = dict[str, Terms]

@@ -7,7 +7,7 @@ from ridgesim.columns import LABELS, STATISTICS, of
 from ridgesim.config.document import Node
 from ridgesim.config.study import NO, PLOT_KEYS, YES
 
-TEXT = (*LABELS, "spectrum_kind")
+TEXT = (*LABELS, "spectrum_kind", "noise", "engine")
 MOST_ROWS = 8
 
 

@@ -35,7 +35,7 @@ class Quantity(ABC):
 
     @abstractmethod
     def measure(self, fit: Fit) -> Terms:
-        """Its value on each trial, averaged over the noise."""
+        """Its value on each trial: a mean over the noise, unless that is sampled."""
 
     def predict(self, theory: Prediction) -> Terms:
         """Its value in theory. `tail_error` covers each term, and there is none by default."""

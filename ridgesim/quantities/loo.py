@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from ridgesim.model.terms import Terms
@@ -34,25 +36,35 @@ def _mean_square(system: Eigensystem, ridge: Array) -> Terms:
 
     For a row that is fitted exactly at λ = 0 both are ζ times those of K⁻¹, and ζ cancels.
     """
-    squares, outside = np.square(system.vectors), _outside_range(system)
+    vectors, outside = system.vectors, _outside_range(system)
+    squares = np.square(vectors)
 
     def by_row(weights: Array) -> Array:
-        """The diagonals of U·diag(weights)·Uᵀ and of its square, and its product with Xβ."""
-        product = (weights * system.response[:, None]) @ system.vectors
-        return np.array([weights @ squares, np.square(weights) @ squares, product])
+        """M = U·diag(weights)·Uᵀ: its diagonal, MXβ, and Mε or else the diagonal of M²."""
+        if system.noise is None:
+            noise = np.square(weights) @ squares
+        else:
+            noise = (weights * system.split_noise[0]) @ vectors
+        return np.array([weights @ squares, (weights * system.response[:, None]) @ vectors, noise])
 
     parts = by_row(system.resolvent(ridge))
     if system.nullity:
-        parts = np.where(outside == 0, parts, by_row(system.shrinkage(ridge)))
-    diagonal, square_diagonal, residual = parts
-    diagonal = diagonal + outside
+        shrunk = by_row(system.shrinkage(ridge))
+        shrunk[0] += outside
+        shrunk[2] += outside if system.noise is None else system.split_noise[1]
+        parts = np.where(outside == 0, parts, shrunk)
+    diagonal, signal, noise = parts
     # What is left of a row's diagonal may be no more than the error of the eigenvectors.
     diagonal[diagonal * TRUSTED < system.vector_error] = np.nan
-    signal, noise = (residual / diagonal) ** 2, (square_diagonal + outside) / diagonal**2
+    signal, noise = (
+        signal / diagonal,
+        (np.sqrt(noise) if system.noise is None else noise) / diagonal,
+    )
     if system.design:
         for row in np.flatnonzero(np.isnan(diagonal[0]).any(axis=0)).tolist():
-            noise[0, :, row], signal[0, :, row] = _refit(system.design, row, ridge)
-    return Terms(signal=signal.mean(axis=2), noise=noise.mean(axis=2))
+            signal[0, :, row], noise[0, :, row] = _refit(system.design, row, ridge)
+    total = Terms.squared_norm(signal, noise).apply(lambda term: term / signal.shape[2])
+    return replace(total, cross=None) if system.noise is None else total
 
 
 def _outside_range(system: Eigensystem) -> Array:
@@ -73,7 +85,10 @@ def _outside_range(system: Eigensystem) -> Array:
 
 
 def _refit(design: ExplicitDesign, row: int, ridge: Array) -> Array:
-    """The noise and signal terms of one row's error, by really leaving it out."""
-    others = Pivoted(design._replace(x=np.delete(design.x, row, axis=0)))
-    variance, bias = np.transpose([others.risk(zeta, design.x[[row]]) for zeta in ridge])
-    return np.array([1 + variance, bias])
+    """One row's error from the signal and from the noise (or its deviation), by leaving it out."""
+    others, found = Pivoted(design.on_rows(np.arange(len(design.x)) != row)), []
+    for zeta in ridge:
+        [signal], [noise] = others.errors(zeta, design.x[[row]])
+        own = np.sqrt(1 + noise @ noise) if design.noise is None else design.noise[row] + noise[0]
+        found.append((signal, own))
+    return np.transpose(found)

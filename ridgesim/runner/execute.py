@@ -32,8 +32,8 @@ class Results:
                 room = partial(_room, self.jobs[key].trials)
                 self.values[key] = {name: terms.apply(room) for name, terms in values.items()}
             for name, terms in values.items():
-                for term, place in self.values[key][name][trials.start : trials.stop].items():
-                    place[...] = getattr(terms, term)[: len(place)]  # A run may have had more.
+                wanted = max(self.jobs[key].trials - trials.start, 0)  # A run may have had more.
+                self.values[key][name][trials.start : trials.stop] = terms[:wanted]
         self.units += finished
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from ridgesim import columns
 from ridgesim.config.study import MOST_ROWS, Case, Study
-from ridgesim.engines.base import NUMERICS, Request
-from ridgesim.engines.dense import Dense
+from ridgesim.engines.base import NUMERICS, Engine, Request
+from ridgesim.engines.choice import Plans, plan
 from ridgesim.errors import InputError
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import digest
-from ridgesim.numerics.floats import Indices
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.progress import Progress
 from ridgesim.quantities.base import Quantity
 from ridgesim.runner import fingerprint
@@ -62,48 +62,77 @@ class Grid:
         return sum(len(block.points) * block.trials for block in self.blocks)
 
     def _add(self, predictions: Predictions, design: Design, prints: Fingerprint) -> None:
-        case, points = predictions.case, predictions.points
+        case = predictions.case
         table = self._keys(predictions, design) | predictions.columns | predictions.finite_n(design)
-        table |= dict.fromkeys(columns.SIMULATED, np.nan)
-        trials, key = trial_counts(case, design, table), ""
-        if case.simulates:
-            key = self._plan(predictions, design, prints, int(trials.max()))
-            table |= {
-                name: values[points] for name, values in self.jobs[key].engine.columns.items()
-            }
-        for start, stop in pairwise([0, *(1 + np.flatnonzero(np.diff(trials))), len(trials)]):
-            rows = slice(start, stop)
+        trials = trial_counts(case, design, table)
+        if not case.simulates:
+            table |= dict.fromkeys(columns.SIMULATED, np.nan) | {"engine": None}
+            self.blocks.append(Block(table, case.quantities, predictions.points, "", 0))
+            return
+        # For each row: which plan has it, and as which of its own points.
+        plans, places = (
+            _plans(predictions, design),
+            np.empty((2, len(predictions.theory.n)), np.intp),
+        )
+        for number, (points, _) in enumerate(plans):
+            places[0, points], places[1, points] = number, np.arange(len(points))
+        owner, local = places[:, predictions.points]
+        changes = (np.diff(owner) != 0) | (np.diff(trials) != 0)
+        keys = [_key(predictions, design, prints, *each) for each in plans]
+        for start, stop in pairwise([0, *(1 + np.flatnonzero(changes)), len(trials)]):
+            rows, key, count = slice(start, stop), keys[owner[start]], int(trials[start])
+            engine = plans[owner[start]][1]
+            if key not in self.jobs:
+                label, spectrum = (
+                    _label(predictions, design, table["n"][owner == owner[start]]),
+                    predictions.problem.spectrum,
+                )
+                self.jobs[key] = Job(engine, count, label, spectrum.identity, design, prints.draws)
+            # Another case, or other rows under `precision`, may want more trials of the same job.
+            self.jobs[key] = replace(self.jobs[key], trials=max(count, self.jobs[key].trials))
             own = {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in table.items()}
-            self.blocks.append(Block(own, case.quantities, points[rows], key, int(trials[start])))
+            own |= {"engine": engine.name} | {k: v[local[rows]] for k, v in engine.columns.items()}
+            self.blocks.append(Block(own, case.quantities, local[rows], key, count))
 
     def _keys(self, predictions: Predictions, design: Design) -> dict[str, Any]:
         kinds = {"spectrum": predictions.spectrum, "signal": predictions.signal, "design": design}
         keys: dict[str, Any] = {"case": predictions.case.name}
         keys |= {role: kind.label for role, kind in kinds.items()}
-        keys |= {"lam_rule": predictions.rule_labels, "spectrum_kind": predictions.spectrum.kind}
+        keys |= {
+            "lam_rule": predictions.rule_labels,
+            "noise": predictions.case.noise,
+            "spectrum_kind": predictions.spectrum.kind,
+        }
         keys |= dict.fromkeys(columns.ALWAYS, np.nan)
         for role, kind in kinds.items():
             keys |= {self._names[role, name]: value for name, value in kind.numbers.items()}
         return keys
 
-    def _plan(
-        self, predictions: Predictions, design: Design, prints: Fingerprint, trials: int
-    ) -> str:
-        """Plan the job, or give more trials to the same job from another case. Return its key."""
-        case, problem = predictions.case, replace(predictions.problem, design=design)
-        settings = (case.seed, case.tail, [quantity.name for quantity in case.quantities])
-        key = digest(NUMERICS, predictions.key, design.identity, prints, *settings)
-        if key in self.jobs:
-            self.jobs[key] = replace(self.jobs[key], trials=max(trials, self.jobs[key].trials))
-            return key
-        theory, every_column = predictions.theory, case.tail == "drawn"
-        request = Request(problem, case.estimator, case.quantities, theory, case.seed, every_column)
-        with case.origins["tail" if every_column else "n"].blamed():
-            engine = Dense(request)
-        model = ", ".join(kind.label for kind in (predictions.spectrum, predictions.signal, design))
-        label = f"{model}, n ≤ {theory.n.max():.0f}"
-        self.jobs[key] = Job(engine, trials, label, problem.spectrum.identity, design, prints.draws)
-        return key
+
+def _plans(predictions: Predictions, design: Design) -> Plans:
+    case, problem = predictions.case, replace(predictions.problem, design=design)
+    every_column = case.tail == "drawn"
+    request = Request(
+        problem, case.estimator, case.quantities, predictions.theory, case.seed, every_column
+    )
+    with case.origins[
+        "engine" if case.engine != "auto" else "tail" if every_column else "n"
+    ].blamed():
+        return plan(request, case.engine)
+
+
+def _key(
+    predictions: Predictions, design: Design, prints: Fingerprint, points: Indices, engine: Engine
+) -> str:
+    """A name for all that decides a job's values."""
+    case = predictions.case
+    settings = (case.seed, case.tail, case.noise, [quantity.name for quantity in case.quantities])
+    return digest(NUMERICS, engine.name, predictions.key(points), design.identity, prints, settings)
+
+
+def _label(predictions: Predictions, design: Design, n: Array) -> str:
+    model = ", ".join(kind.label for kind in (predictions.spectrum, predictions.signal, design))
+    return f"{model}, n {'=' if n.min() == n.max() else '≤'} {n.max():.0f}"
 
 
 def _fingerprint(case: Case, design: Design) -> Fingerprint:

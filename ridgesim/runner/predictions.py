@@ -11,7 +11,7 @@ from ridgesim.model import Design, Penalty, Signal, Spectrum
 from ridgesim.model.kind import digest
 from ridgesim.model.penalties import Optimal
 from ridgesim.model.problem import Problem
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.runner import fingerprint
 from ridgesim.theory.finite_n import Expansion, applies
 from ridgesim.theory.moments import Moments
@@ -27,14 +27,14 @@ class Predictions:
     """`theory` holds each distinct point once, and `columns` a row for every τ, n and rule in turn.
 
     Row k is point `points[k]`. The points are sorted, so that the order of a config's lists changes
-    neither the draws nor `key`, which names them.
+    neither the draws nor their `key`.
     """
 
     def __init__(self, case: Case, spectrum: Spectrum, signal: Signal, sizes: Array) -> None:
         self.case, self.spectrum, self.signal = case, spectrum, signal
         sized, rules = spectrum.sized(sizes[0]), case.penalties
         with case.origins[signal].blamed():
-            self.problem = Problem.of(sized, signal)
+            self.problem = Problem.of(sized, signal, case.noise == "sampled")
             taus = case.tau or [signal.noise(sized)]
 
         wanted = [
@@ -48,7 +48,7 @@ class Predictions:
         # A fitted τ is rounded here, as its last digits may differ from one machine to the next.
         named = [(rule.identity, tau if case.tau else float(f"{tau:.8g}")) for rule, tau in slots]
         own = fingerprint.of_model(signal, self.problem)
-        self.key = digest(sized.identity, signal.identity, own, n, named)
+        self._model, self._slots = digest(sized.identity, signal.identity, own), named
 
         index = {slot: k for k, slot in enumerate(slots)}
         chosen = np.reshape([index[slot] for slot in wanted], (len(taus), 1, len(rules)))
@@ -63,6 +63,13 @@ class Predictions:
         with case.origins.get("tau", case.origins[signal]).blamed():
             parts = [self._at(self.theory[row], tau) for tau, row in self._points_by_tau.items()]
         self.columns |= _stacked(parts)
+
+    def key(self, points: Indices) -> str:
+        """A name for these points of this model."""
+        slots, which = np.unique(
+            points * len(self._slots) // len(self.theory.n), return_inverse=True
+        )
+        return digest(self._model, self.theory.n[points], which, [self._slots[k] for k in slots])
 
     def finite_n(self, design: Design) -> dict[str, Array]:
         """The columns that depend on the design: what is known of the trials in advance."""

@@ -23,9 +23,10 @@ class Allocation:
     memory: float = 0
     least: float = 0
     cause: str = ""
+    advice: str = ""
 
     def checked(self) -> "Allocation":
-        machine.require_memory(self.least, self.cause)
+        machine.require_memory(self.least, self.cause, advice=self.advice)
         return self
 
 
@@ -42,5 +43,7 @@ def allocate(jobs: Jobs, units: list[Unit], wanted: int | None, tables: float) -
     if available > 1 and any(footprint.batch == 1 for footprint in footprints.values()):
         threads = max(1, min(available, machine.cores()) // workers)
     memory = tables + workers * each + (workers * WORKER if workers > 1 else 0)
-    cause = f"a trial of {jobs[largest].label}" if largest and each > tables else "this many rows"
-    return Allocation(workers, threads, memory, each + tables, cause)
+    cause, advice = "this many rows", ""
+    if largest and each > tables:
+        cause, advice = f"a trial of {jobs[largest].label}", jobs[largest].engine.advice
+    return Allocation(workers, threads, memory, each + tables, cause, advice)

@@ -1,6 +1,7 @@
 """What the two samplers share. Trials come in stacks, and each reads only its own generator."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -27,7 +28,7 @@ class Sampler(ABC):
         self, problem: Problem, sizes: Indices, reduction: Reduction, leading: int
     ) -> None:
         self.design, self.dimension = problem.design, problem.spectrum.dimension
-        self.reduction, self.leading = reduction, leading
+        self.reduction, self.leading, self.sampled_noise = reduction, leading, problem.sampled_noise
         self.sizes, self.n = np.unique(sizes), int(sizes.max())
         i, carriers = np.arange(1.0, leading + 1), reduction.carriers
         self.sigma = np.append(problem.spectrum.at(i), carriers.values)
@@ -48,8 +49,17 @@ class Sampler(ABC):
         return np.asarray(n)
 
     def draws(self, stream: str, trials: range) -> Draws:
-        explicit = lru_cache(1)(lambda k: self.explicit(generator(stream, trials[k])))
         sample = self.sample([generator(stream, trial) for trial in trials])
+        if self.sampled_noise:  # It has a stream of its own, so it leaves the designs as they are.
+            rngs = (generator(f"{stream}/noise", trial) for trial in trials)
+            noise = np.array([rng.standard_normal(sample.z.shape[1]) for rng in rngs])
+            sample = replace(sample, noise=noise)
+
+        @lru_cache(1)
+        def explicit(k: int) -> ExplicitDesign:
+            design = self.explicit(generator(stream, trials[k]))
+            return design._replace(noise=noise[k]) if self.sampled_noise else design
+
         return Draws(len(trials), sample, explicit, self.rows)
 
     def _coordinates(self, rngs: list[Generator], rows: int, columns: int) -> Array:

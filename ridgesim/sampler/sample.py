@@ -41,12 +41,14 @@ class Sample:
     """A stack of designs in Σ's eigenbasis: X = z·diag(√sigma), and b = √sigma·β.
 
     z has shape (trials, rows, columns). Its large eigenvalues come first, in decreasing order.
+    `noise` is ε, (trials, rows), if it is sampled.
     """
 
     z: Array
     sigma: Array
     b: Array
     tail: TailSums | None = None
+    noise: Array | None = None
 
     def beyond(self, rows: Indices) -> tuple[Array, Array]:
         """For each n in `rows`: σₙ₊₁, and the sum of the eigenvalues from there on."""
@@ -64,16 +66,21 @@ class ExplicitDesign(NamedTuple):
     """One trial with every column written out.
 
     `root` is a matrix F with FᵀF = Σ, held as a vector if it is diagonal. An entry of X may be off
-    by `entry_error` times its column's standard deviation, even where it should be zero.
+    by `entry_error` times its column's standard deviation, even where it should be zero. `noise`
+    is ε, if it is sampled.
     """
 
     x: Array
     root: Array
     beta: Array
     entry_error: float = 0.0
+    noise: Array | None = None
+
+    def on_rows(self, rows: slice | np.ndarray) -> "ExplicitDesign":
+        return self._replace(x=self.x[rows], noise=None if self.noise is None else self.noise[rows])
 
     def first(self, rows: int) -> "ExplicitDesign":
-        return self._replace(x=self.x[:rows])
+        return self.on_rows(slice(rows))
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,7 @@ class Draws:
     @classmethod
     def of(cls, design: ExplicitDesign) -> "Draws":
         """A design that is given. Only a diagonal, invertible Σ has the fast routes."""
-        x, root, beta, _ = design
+        x, root, beta = design.x, design.root, design.beta
         if root.ndim == 2 or not root.all():
             return cls(1, None, lambda _: design)
         order = np.argsort(-root, kind="stable")

@@ -18,8 +18,7 @@ from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler.reduction import EMPTY, NEARLY_GAUSSIAN, Reduction, matched_blocks
-from ridgesim.theory.finite_n import Expansion
-from ridgesim.theory.moments import Moments
+from ridgesim.theory.finite_n import spreads
 from ridgesim.theory.risk import Prediction, Traces
 
 TOLERANCE = 1e-5
@@ -88,6 +87,19 @@ def relative_changes(changed: Array, true: Array) -> Array:
     with np.errstate(all="ignore"):
         changes = np.abs(np.where(true > 0, changed / true - 1, 0)).max(axis=0)
     return np.where(np.isnan(changes), np.inf, changes)
+
+
+def reduced_theory(traces: Traces, truth: Prediction) -> Prediction:
+    """The theory at the same points, on a spectrum that is near the true one."""
+    with np.errstate(all="ignore"):
+        # One Newton step is enough: what it leaves is of the order of its square.
+        step = traces.newton_step(truth.n, truth.lam, truth.lam_star)
+        return traces.prediction(truth.n, truth.lam, truth.lam_star * np.exp(step))
+
+
+def loses_spread(reduced: Array, true: Array) -> NDArray[np.bool_]:
+    """Which columns have a spread that has changed."""
+    return np.logical_or.reduce(np.abs(reduced - true) > SPREAD_TOLERANCE * true + SPREAD_FLOOR)
 
 
 class _Window:
@@ -159,26 +171,18 @@ class _Window:
         single = np.append(self.sigma[:m], reduction.carriers.values)
         energy = Measure.of((self.sigma[:m], self.energy[:m]), reduction.carriers.points)
         traces = Traces(Measure.of((single, single), (values, values * counts)), energy)
-        with np.errstate(all="ignore"):
-            # One Newton step is enough: what it leaves is of the order of its square.
-            step = traces.newton_step(truth.n, truth.lam, truth.lam_star)
-            return traces.prediction(truth.n, truth.lam, truth.lam_star * np.exp(step))
+        return reduced_theory(traces, truth)
 
     def errors(self, reduction: Reduction, truth: Prediction) -> Array:
         """At each point, the largest relative change in λ⋆ and in what is predicted."""
         with np.errstate(all="ignore"):
-            theories = (self._reduced(reduction, truth), truth)
-            return relative_changes(*(np.vstack([t.lam_star, self.predicted(t)]) for t in theories))
+            return relative_changes(
+                self.predicted(self._reduced(reduction, truth)), self.predicted(truth)
+            )
 
     def loses_spread(self, reduction: Reduction, truth: Prediction) -> NDArray[np.bool_]:
         """At which points the predicted spread of V, of B, or of the two together changes."""
         signal = self.problem.signal
         drawn = replace(signal, stop=min(signal.stop, reduction.columns))  # Carriers are Gaussian.
-        reduced, true = (
-            Expansion(
-                self.problem, theory, Moments.of(theory, None if self.design.gaussian else own)
-            ).spreads()
-            for theory, own in ((self._reduced(reduction, truth), drawn), (truth, signal))
-        )
-        changed = np.abs(reduced - true) > SPREAD_TOLERANCE * true + SPREAD_FLOOR
-        return np.logical_or.reduce(changed)
+        reduced = spreads(self.problem, self._reduced(reduction, truth), drawn)
+        return loses_spread(reduced, spreads(self.problem, truth, signal))

@@ -25,15 +25,15 @@ def bartlett(rngs: list[Generator], n: int, count: float) -> Array:
 
 
 def match_kurtosis(
-    rngs: list[Generator], lower: Array, count: float, kurtosis: float, shift: Array
+    rngs: list[Generator], lower: Array, count: float, kurtosis: float, shift: Array | float = 0
 ) -> None:
     """Give LᵀL's diagonal the law of Σ z² over `count` columns, to second order, plus `shift`.
 
     The whole factor is rescaled. Changing the diagonal alone is wrong when `count` is near n.
     """
     spread = kurtosis - 1
-    norms = np.full(lower.shape[:2], count)
+    norms = np.full(lower[:, 0].shape, count)
     if spread:
-        norms = np.array([rng.gamma(count / spread, spread, lower.shape[1]) for rng in rngs])
+        norms = np.array([rng.gamma(count / spread, spread, lower.shape[2]) for rng in rngs])
     norms = np.maximum(norms + shift, norms / 2)
     lower *= np.sqrt(norms / np.einsum("tij,tij->tj", lower, lower))[:, None]

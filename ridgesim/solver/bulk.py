@@ -29,12 +29,14 @@ class Bulk(NamedTuple):
 
     C has the columns σ·z with a large σ. They stay out of the sum until T has shrunk them, as their
     rounding error would drown the rest. `columns` is [Z_spikes, u, C], for one product with T.
+    Sampled noise is a second response, beside u.
     """
 
     gram: Array
     weighted_gram: Array
     columns: Array
     spikes: int
+    responses: int
 
     @classmethod
     def of(cls, sample: Sample, rows: int, cap: float, largest_summed: float) -> "Bulk":
@@ -54,21 +56,22 @@ class Bulk(NamedTuple):
         scaled *= np.sqrt(sigma)
         linalg.add_gram(weighted_gram, np.ascontiguousarray(scaled[:, :, apart:]))
         large = z[:, :, spikes:apart] * sigma[spikes:apart]
-        columns = np.concatenate([z[:, :, :spikes], response[:, :, None], large], axis=2)
-        return cls(gram, weighted_gram, columns, spikes)
+        responses = [response] if sample.noise is None else [response, sample.noise[:, :rows]]
+        columns = np.concatenate([z[:, :, :spikes], np.stack(responses, axis=2), large], axis=2)
+        return cls(gram, weighted_gram, columns, spikes, len(responses))
 
     def copy(self, rows: int) -> "Bulk":
         """The bulk of the first rows."""
         gram, weighted_gram = (m[:, :rows, :rows].copy() for m in (self.gram, self.weighted_gram))
-        return Bulk(gram, weighted_gram, self.columns[:, :rows], self.spikes)
+        return self._replace(gram=gram, weighted_gram=weighted_gram, columns=self.columns[:, :rows])
 
     def transformed(self, matrix: Array) -> list[Array]:
         """`matrix` times each of Z_spikes, u and C."""
-        return np.split(matrix @ self.columns, [self.spikes, self.spikes + 1], axis=2)
+        return np.split(matrix @ self.columns, [self.spikes, self.spikes + self.responses], axis=2)
 
 
 class Whitened(NamedTuple):
-    """One point's Y, PY and QY (trials, n, spikes), and Tu (trials, n, 1).
+    """One point's Y, PY and QY (trials, n, spikes), and Tu (trials, n, responses).
 
     `variance` is Tr(PQ), which V/τ² would be without the spikes.
     """
@@ -115,7 +118,7 @@ class NestedCholesky:
             yield Whitened._make([*blocks, variance[:, n - 1], errors])
 
     def unwhiten(self, vectors: Array) -> Array:
-        """Tᵀ times each point's vector. `vectors` is (trials, points, n), padded with zeros."""
+        """Tᵀ times each point's vector. `vectors` is (…, trials, points, n), padded with zeros."""
         return vectors @ self.t
 
 
@@ -175,5 +178,5 @@ class EigenPath:
         return np.moveaxis(product.reshape(trials, n, count, self.spikes), 2, 0)
 
     def unwhiten(self, vectors: Array) -> Array:
-        """Tᵀ times each point's vector. `vectors` is (trials, points, n)."""
+        """Tᵀ times each point's vector. `vectors` is (…, trials, points, n)."""
         return (vectors * np.sqrt(self.q)) @ self.basis

@@ -1,6 +1,7 @@
 """The eigenvalues and eigenvectors of XXᵀ, from which a fit at any penalty is a sum."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,8 @@ class Eigensystem(ABC):
     values: Array
     response: Array
     nullity: int
+    noise: Array | None
+    """ε, if it is sampled. It needs real rows."""
     vector_error: Array | float = EPS
     """How far from orthonormal U may be."""
     design: ExplicitDesign | None = None
@@ -44,10 +47,22 @@ class Eigensystem(ABC):
         return ridge[:, None] / (self.values[:, None] + ridge[:, None])
 
     def squared_norm(self, weights: Array, outside: float) -> Terms:
-        """E‖My‖², where M has the eigenvalues `weights` along U, and `outside` elsewhere."""
+        """‖My‖², where M has the eigenvalues `weights` along U, and `outside` elsewhere."""
         along = weights * self.response[:, None]
-        noise = linalg.row_dots(weights, weights) + outside**2 * self.nullity
-        return Terms(signal=linalg.row_dots(along, along), noise=noise)
+        if self.noise is None:
+            noise = linalg.row_dots(weights, weights) + outside**2 * self.nullity
+            return Terms(signal=linalg.row_dots(along, along), noise=noise)
+        inside, rest = self.split_noise
+        inside = weights * inside
+        noise = linalg.row_dots(inside, inside) + outside**2 * linalg.row_dots(rest, rest)
+        return replace(Terms.squared_norm(along, inside), noise=noise)
+
+    @cached_property
+    def split_noise(self) -> tuple[Array, Array]:
+        """Uᵀε and ε − UUᵀε, as (trials, 1, r) and (trials, 1, rows)."""
+        assert self.noise is not None
+        inside = self.noise[:, None] @ self.vectors.mT
+        return inside, (self.noise[:, None] - inside @ self.vectors) * bool(self.nullity)
 
 
 def smaller_gram(sample: Sample, rows: int) -> Array:
@@ -71,6 +86,7 @@ class GramEigensystem(Eigensystem):
 
     def __init__(self, sample: Sample, rows: int, n: int) -> None:
         self.sample, self.rows = sample, rows
+        self.noise = None if sample.noise is None else sample.noise[:, :rows]
         self.values, self._basis = linalg.eigh(smaller_gram(sample, rows))
         self.nullity, self.of_rows = n - self.values.shape[1], self.values.shape[1] == rows
         if self.of_rows:
@@ -105,8 +121,8 @@ class PivotedEigensystem(Eigensystem):
 
     def __init__(self, factors: Pivoted, n: int) -> None:
         space, self.design = factors.space, factors.design
-        self._basis_columns = space.order[: space.rank]
-        self._signs = np.sign(space.triangle.diagonal())
+        self._factors = factors
+        self.noise = None if self.design.noise is None else self.design.noise[None]
         right, singular, self._left = np.empty((0, 0)), np.empty(0), np.empty((0, 0))
         if space.rank:
             pivots = np.abs(space.triangle.diagonal())
@@ -122,6 +138,4 @@ class PivotedEigensystem(Eigensystem):
 
     @cached_property
     def vectors(self) -> Array:
-        assert self.design
-        q, r = np.linalg.qr(self.design.x[:, self._basis_columns])
-        return (self._left[::-1] @ (q * (self._signs * np.sign(r.diagonal()))).T)[None]
+        return (self._left[::-1] @ self._factors.left.T)[None]

@@ -28,6 +28,11 @@ class Fit:
     risk: Terms
     _careful: dict[int, PivotedEigensystem] = field(default_factory=dict)
 
+    @classmethod
+    def of_risk(cls, n: int, ridge: float, risk: Terms) -> "Fit":
+        """At one penalty, from an engine that holds no design. Each term has a value a trial."""
+        return cls(Draws(0, None, _no_design), n, np.array([ridge]), risk[:, None])
+
     @property
     def rows(self) -> int:
         """How many rows stand for the n observations."""
@@ -52,9 +57,7 @@ class Fit:
             trusted &= np.isfinite(term)
         for trial in np.flatnonzero(~trusted.all(axis=1)).tolist():
             points = ~trusted[trial]
-            again = measure(self._eigensystem_of(trial), self.ridge[points])
-            for name, term in found.items():
-                term[trial, points] = getattr(again, name)[0]
+            found[trial, points] = measure(self._eigensystem_of(trial), self.ridge[points])[0]
         return found
 
     @cached_property
@@ -70,3 +73,7 @@ class Fit:
             factors.require_determined(self.ridge.min())
             self._careful[trial] = PivotedEigensystem(factors, self.n)
         return self._careful[trial]
+
+
+def _no_design(trial: int) -> ExplicitDesign:
+    raise LookupError(f"the design of trial {trial} was never drawn whole")

@@ -4,9 +4,12 @@
 Every later step is triangular, and keeps each coordinate's digits at its own scale.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from ridgesim.errors import InputError
+from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, HUGE, TINY, Array
 from ridgesim.numerics.row_space import RowSpace
@@ -24,42 +27,53 @@ class Pivoted:
     """The factors of one design, which serve every penalty."""
 
     def __init__(self, design: ExplicitDesign) -> None:
-        self.design, x, noise = design, design.x, design.entry_error
+        self.design, x = design, design.x
         sizes = linalg.column_norms(x)
-        if noise:
+        if design.entry_error:
             sizes = np.maximum(sizes, linalg.column_norms(design.root))
         self.size = sizes.max()
-        self.space = RowSpace(x, sizes, max(QR_NOISE, 4 * EPS * len(x), noise))
-        self.ambiguous = not noise and self.space.least_pivot < AMBIGUOUS_PIVOT
+        self.space = RowSpace(x, sizes, max(QR_NOISE, 4 * EPS * len(x), design.entry_error))
+        self.ambiguous = not design.entry_error and self.space.least_pivot < AMBIGUOUS_PIVOT
         self.factor = self.space.triangle @ self.space.lower
 
     def require_determined(self, ridge: float) -> None:
         if self.ambiguous and ridge**0.5 < SAFE_PENALTY * self.size:
             raise InputError("X is too near singular for float64 at so small a λ: raise λ")
 
-    def risk(self, ridge: float, test_root: Array | None = None) -> tuple[float, float]:
-        """V/τ² and B at penalty ζ = `ridge`, under Σ or under the covariance with `test_root`."""
+    @cached_property
+    def left(self) -> Array:
+        """Q."""
+        q, r = np.linalg.qr(self.design.x[:, self.space.order[: self.space.rank]])
+        return q * (np.sign(self.space.triangle.diagonal()) * np.sign(r.diagonal()))
+
+    def errors(self, ridge: float, test_root: Array) -> tuple[Array, Array]:
+        """test_root·(β − β̂) at ζ = `ridge`: a vector from the signal, and a matrix from the noise.
+
+        The matrix has one column for a sampled ε, and otherwise one for each direction of ε.
+        """
         self.require_determined(ridge)
         space, root, beta = self.space, ridge**0.5, self.design.beta[self.space.order, None]
-        test_root = self.design.root if test_root is None else test_root
-        if not space.rank:
-            return 0.0, self._energy(beta, test_root)
-        r = linalg.ridge_triangle(self.factor, root)
-        gain = linalg.solve_upper(r, linalg.solve_upper(r, self.factor.T, transposed=True))
-        seen = space.coordinates(beta)
-        shrunk = root * linalg.solve_upper(r, root * linalg.solve_upper(r, seen, transposed=True))
-        del r
-        gain = space.lift(gain)
-        variance = self._energy(gain, test_root)
-        return variance, self._energy(space.outside(beta) + space.lift(shrunk), test_root)
+        noise, test_root = self.design.noise, test_root[..., space.order]
+        missed, fitted_noise = beta, 0 * beta
+        if space.rank:
+            r = linalg.ridge_triangle(self.factor, root)
+            gain = linalg.solve_upper(r, linalg.solve_upper(r, self.factor.T, transposed=True))
+            seen = space.coordinates(beta)
+            shrunk = root * linalg.solve_upper(
+                r, root * linalg.solve_upper(r, seen, transposed=True)
+            )
+            del r
+            gain = gain if noise is None else gain @ (noise @ self.left)[:, None]
+            missed, fitted_noise = space.outside(beta) + space.lift(shrunk), space.lift(gain)
+        if test_root.ndim == 2:
+            return test_root @ missed[:, 0], -test_root @ fitted_noise
+        fitted_noise *= -test_root[:, None]
+        return test_root * missed[:, 0], fitted_noise
 
-    def _energy(self, vectors: Array, root: Array) -> float:
-        """‖root·vectors‖², refused if float64 cannot hold it."""
-        root = root[..., self.space.order]
-        size = linalg.norm(root[:, None] * vectors if root.ndim == 1 else root @ vectors)
-        if size and not TINY**0.5 < size < HUGE**0.5:
-            raise InputError("the risk is outside the range of float64: change λ, or rescale")
-        return size**2
+    def risk(self, ridge: float) -> Terms:
+        signal, noise = self.errors(ridge, self.design.root)
+        cross = None if self.design.noise is None else 2 * signal @ noise[:, 0]
+        return Terms(_squared_norm(signal), _squared_norm(noise), cross)
 
     def smallest_eigenvalue(self) -> float:
         """The smallest non-zero eigenvalue of XXᵀ, or NaN if X is zero."""
@@ -69,3 +83,10 @@ class Pivoted:
         size = linalg.norm(inverse)
         inverse /= size
         return float((1 / size) ** 2 / np.linalg.eigvalsh(inverse @ inverse.T)[-1])
+
+
+def _squared_norm(array: Array) -> Array:
+    size = linalg.norm(array)
+    if size and not TINY**0.5 < size < HUGE**0.5:
+        raise InputError("the risk is outside the range of float64: change λ, or rescale")
+    return np.array(size**2)

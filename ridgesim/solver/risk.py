@@ -22,13 +22,15 @@ def solve(draws: Draws, rows: Indices, ridge: Array) -> Terms:
     found = Estimate.unknown(draws.trials, len(rows))
     if draws.sample:
         found = estimate(draws.sample, rows, ridge)
+    sampled = draws.sample is not None and draws.sample.noise is not None
+    risk = Terms(found.bias, found.variance, found.cross if sampled else None)
     doubtful = found.error >= TRUSTED
     for trial in np.flatnonzero(doubtful.any(axis=1)).tolist():
         for n in np.unique(rows[doubtful[trial]]):
             factors = Pivoted(draws.explicit(trial).first(n))
             for k in np.flatnonzero(doubtful[trial] & (rows == n)):
-                found.variance[trial, k], found.bias[trial, k] = factors.risk(ridge[k])
-    return Terms(signal=found.bias, noise=found.variance)
+                risk[trial, k] = factors.risk(ridge[k])
+    return risk
 
 
 def estimate(sample: Sample, rows: Indices, ridge: Array) -> Estimate:

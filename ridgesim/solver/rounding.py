@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, SMALLEST_FLOAT, Array
 
@@ -19,15 +20,26 @@ BACKWARD_ERROR = 4
 
 
 class Estimate(NamedTuple):
-    """V/τ² and B, each (trials, points), and an estimate of their relative rounding error."""
+    """V/τ² and B, each (trials, points), and an estimate of their relative rounding error.
+
+    With sampled noise V is that of the one ε, and `cross` is the risk's term in τ.
+    """
 
     variance: Array
     bias: Array
     error: Array
+    cross: Array = np.zeros(1)
+
+    @classmethod
+    def of_sampled(cls, risk: Terms, mean_variance: Array, error: Array) -> "Estimate":
+        """An `error` is relative to the mean variance, so it is larger for an ε that gives less."""
+        assert risk.signal is not None and risk.noise is not None and risk.cross is not None
+        growth = np.sqrt(np.maximum(np.abs(mean_variance / risk.noise), 1))
+        return cls(risk.noise, risk.signal, error * growth, risk.cross)
 
     @classmethod
     def unknown(cls, trials: int, points: int) -> "Estimate":
-        return cls(*np.full((3, trials, points), np.inf))
+        return cls(*np.full((len(cls._fields), trials, points), np.inf))
 
     def put(self, points: np.ndarray | np.integer, found: "Estimate") -> None:
         for mine, theirs in zip(self, found, strict=True):

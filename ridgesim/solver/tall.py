@@ -1,10 +1,12 @@
 """Equation (5) in d×d form, for at least as many rows as columns.
 
-With G = ZᵀZ and S = G + ζ·diag(1/σ): V/τ² = Tr(S⁻¹GS⁻¹) and B = ‖S⁻¹·ζb/σ‖².
+With G = ZᵀZ and S = G + ζ·diag(1/σ): V/τ² = Tr(S⁻¹GS⁻¹) and B = ‖S⁻¹·ζb/σ‖². A sampled ε adds
+−τ·S⁻¹Zᵀε to the vector in B.
 """
 
 import numpy as np
 
+from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.cost import PATH_LENGTH
 from ridgesim.numerics.floats import EPS, Array, Indices
@@ -20,20 +22,27 @@ def solve_tall(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     """The risk on the first rows[k] rows with penalty ζ = ridge[k], for each point k."""
     trials, _, d = sample.z.shape
     found = Estimate.unknown(trials, len(rows))
-    gram, start = np.zeros((trials, d, d)), 0
+    gram, start, noise = np.zeros((trials, d, d)), 0, None
     for n in np.unique(rows):
         linalg.add_gram(gram, sample.z[:, start:n], of_columns=True)
         start = n
+        if sample.noise is not None:
+            noise = sample.noise[:, None, :n] @ sample.z[:, :n]
         path = np.flatnonzero((rows == n) & (ridge > 0))
         if len(path) >= PATH_LENGTH:
-            found.put(path, _by_eigenvectors(gram, sample.sigma, sample.b, ridge[path]))
+            found.put(path, _by_eigenvectors(gram, sample.sigma, sample.b, ridge[path], noise))
         for k in np.flatnonzero((rows == n) & ~(found.error < TRUSTED).all(axis=0)):
-            found.put(k, _by_cholesky(gram, sample.sigma, sample.b, ridge[k]))
+            found.put(k, _by_cholesky(gram, sample.sigma, sample.b, ridge[k], noise))
     return found
 
 
-def _by_cholesky(gram: Array, sigma: Array, b: Array, ridge: float) -> Estimate:
-    """One Cholesky factor, of S scaled to a unit diagonal: accurate however σ is graded."""
+def _by_cholesky(
+    gram: Array, sigma: Array, b: Array, ridge: float, noise: Array | None
+) -> Estimate:
+    """One Cholesky factor, of S scaled to a unit diagonal: accurate however σ is graded.
+
+    `noise` is εᵀZ, as (trials, 1, d).
+    """
     # z has unit variance, so a column far smaller than that may be round-off: it is not scaled up.
     column_sizes = np.maximum(linalg.diagonal(gram), 1)
     diagonal = sigma * column_sizes + ridge  # Of XᵀX + ζ.
@@ -42,7 +51,7 @@ def _by_cholesky(gram: Array, sigma: Array, b: Array, ridge: float) -> Estimate:
     linalg.diagonal(scaled)[...] += ridge / diagonal
     inverse_factor = linalg.invert_triangle(linalg.cholesky(scaled))
     condition = linalg.dots(inverse_factor, inverse_factor)
-    if not ridge:  # Least squares: V/τ² = Tr G⁻¹, and there is no bias.
+    if not ridge and noise is None:  # Least squares: V/τ² = Tr G⁻¹, and there is no bias.
         inverse_factor *= scales[:, None]
         return Estimate(linalg.dots(inverse_factor, inverse_factor), 0 * condition, EPS * condition)
     inverse = linalg.mirrored(linalg.square_triangle(inverse_factor))
@@ -51,10 +60,16 @@ def _by_cholesky(gram: Array, sigma: Array, b: Array, ridge: float) -> Estimate:
     inverse *= scales[:, None]  # It is now S⁻¹.
     variance = linalg.dots(linalg.times_symmetric(inverse, gram), inverse)
     error = rounding.of_tall_cholesky(condition, inverse, column_sizes).error(variance)
+    if noise is not None:
+        return Estimate.of_sampled(
+            Terms.squared_norm(missed, -(noise @ inverse)[:, 0]), variance, error
+        )
     return Estimate(variance, linalg.row_dots(missed, missed), error)
 
 
-def _by_eigenvectors(gram: Array, sigma: Array, b: Array, ridges: Array) -> Estimate:
+def _by_eigenvectors(
+    gram: Array, sigma: Array, b: Array, ridges: Array, noise: Array | None
+) -> Estimate:
     """One spectral decomposition of XᵀX for every penalty. All is in units of σ₁."""
     root, ridges = np.sqrt(sigma / sigma[0]), ridges[:, None] / sigma[0]
     largest_column = linalg.diagonal(gram).max(axis=1)[:, None]
@@ -75,4 +90,9 @@ def _by_eigenvectors(gram: Array, sigma: Array, b: Array, ridges: Array) -> Esti
     missed = (ridges * inverse * (basis @ (b / root))[:, None]) @ basis
     bias = np.square(missed) @ root**2
     error = rounding.in_tall_path(backward_error, inverse, weights, (variance, bias), missed)
+    if noise is not None:
+        fitted = (inverse * ((noise * root) @ basis.mT)) @ basis
+        return Estimate.of_sampled(
+            Terms.squared_norm(missed * root, -fitted * root), variance, error
+        )
     return Estimate(variance, bias, error)

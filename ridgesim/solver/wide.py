@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.sample import Sample
@@ -54,21 +55,37 @@ def _risk(
     spikes, shape = slice(factors.spikes), (len(sample.z), len(rows))
     inverse_excess = cap / (sample.sigma[spikes] - cap)
     variance, error = np.empty(shape), np.empty(shape)
-    whitened_dual, missed = np.zeros((*shape, rows[-1])), np.empty((*shape, len(sample.b)))
+    # Each has a row for each response. To a fit, sampled noise is a response with no b behind it.
+    b = np.array([sample.b] if sample.noise is None else [sample.b, 0 * sample.b])
+    whitened_dual, missed = (
+        np.zeros((len(b), *shape, rows[-1])),
+        np.empty((len(b), *shape, b.shape[1])),
+    )
     for k, point in enumerate(factors.points()):
         expected_size = rows[k] / (rows[k] + ridge[k])
-        whole = _restore_spikes(point, inverse_excess, sample.b[spikes], expected_size)
+        whole = _restore_spikes(point, inverse_excess, b[:, spikes].T, expected_size)
         variance[:, k], error[:, k] = whole.variance, whole.sensitivity.error(whole.variance)
-        whitened_dual[:, k, : rows[k]], missed[:, k, spikes] = whole.whitened_dual, whole.missed
-    dual = factors.unwhiten(whitened_dual)
-    bias, cancelled, residual = _bias(sample, cap, factors.spikes, dual, missed, ridge)
-    residual *= np.arange(rows[-1]) < rows[:, None]
-    error += rounding.in_wide_bias(bias, variance, cancelled, residual, rows)
-    return Estimate(variance, bias, error)
+        whitened_dual[:, :, k, : rows[k]] = np.moveaxis(whole.whitened_dual, 2, 0)
+        missed[:, :, k, spikes] = np.moveaxis(whole.missed, 2, 0)
+    duals, present = factors.unwhiten(whitened_dual), np.arange(rows[-1]) < rows[:, None]
+    parts = []
+    for response, dual in enumerate(duals):
+        part = _Missed.of(
+            sample, cap, factors.spikes, dual, missed[response], ridge, bool(response)
+        )
+        error += rounding.in_wide_bias(
+            part.energy, variance, part.cancelled, part.residual * present, rows
+        )
+        parts.append(part)
+    if sample.noise is None:
+        return Estimate(variance, parts[0].energy, error)
+    signal, noise = parts
+    cross = linalg.row_dots(*missed) + linalg.row_dots(signal.tail_gradient, duals[1])
+    return Estimate.of_sampled(Terms(signal.energy, noise.energy, 2 * cross), variance, error)
 
 
 class _WithSpikes(NamedTuple):
-    """At one point: V/τ², the spikes' b − σ·zᵀa, and Tu + Yw."""
+    """At one point: V/τ², and for each response the spikes' b − σ·zᵀa, and Tu + Yw."""
 
     variance: Array
     missed: Array
@@ -81,7 +98,7 @@ def _restore_spikes(
 ) -> _WithSpikes:
     y, py, qy = point.y, point.py, point.qy
     if not len(b):
-        return _WithSpikes(point.variance, b, point.tu[:, :, 0], point.sensitivity)
+        return _WithSpikes(point.variance, b[None], point.tu, point.sensitivity)
     s = np.zeros((len(y), len(b), len(b)))
     linalg.add_gram(s, y, of_columns=True)
     linalg.diagonal(s)[...] += inverse_excess
@@ -89,8 +106,8 @@ def _restore_spikes(
     inverse = linalg.mirrored(linalg.square_triangle(linalg.invert_triangle(linalg.cholesky(s))))
     del s  # Nearly every column can be a spike, so at most three such arrays live at once.
 
-    g, b_over_e = 1 + inverse_excess, b * inverse_excess
-    w = inverse @ (b_over_e[:, None] - y.mT @ point.tu)
+    g, b_over_e = 1 + inverse_excess, b * inverse_excess[:, None]
+    w = inverse @ (b_over_e - y.mT @ point.tu)
     sandwich = inverse @ (y.mT @ qy) @ inverse
     variance = point.variance + linalg.diagonal(sandwich) @ g**2
     variance += linalg.dots(y.mT @ py, sandwich) - 2 * linalg.dots(inverse, py.mT @ qy)
@@ -98,30 +115,51 @@ def _restore_spikes(
     p_diagonal, q_diagonal = (np.einsum("tij,tij->tj", y, product) for product in (py, qy))
     diagonals = {"s": s_diagonal, "p": p_diagonal, "q": q_diagonal, "g": g}
     sensitivity = rounding.with_spikes(point.sensitivity, inverse, point.variance, diagonals)
-    return _WithSpikes(
-        variance, g * w[:, :, 0] - b_over_e, (point.tu + y @ w)[:, :, 0], sensitivity
-    )
+    return _WithSpikes(variance, g[:, None] * w - b_over_e, point.tu + y @ w, sensitivity)
 
 
-def _bias(
-    sample: Sample, cap: float, spikes: int, dual: Array, missed: Array, ridge: Array
-) -> tuple[Array, Array, Array]:
-    """B, the size of the terms that cancel in it, and the residual of the normal equations.
+class _Missed(NamedTuple):
+    """What the fit to one response misses: Σ (b − σ·zᵀa)² over every column is its `energy`.
 
-    `missed` comes with the spikes' entries. The normal equations say that Z·missed = ζa.
+    `cancelled` is the size of the terms that cancel in that. `residual` is that of the normal
+    equations, Z·missed + ε = ζa. `tail_gradient` is half the derivative by a of the tail's part.
     """
-    rows, tail = dual.shape[2], sample.tail
-    z, b, sigma = sample.z[:, :rows], sample.b[spikes:], sample.sigma[spikes:] / cap
-    missed[:, :, spikes:] = b - (dual @ z[:, :, spikes:]) * sigma
-    bias = linalg.row_dots(missed, missed)
-    residual = missed @ z.mT - ridge[:, None] * dual
-    cancelled = np.sqrt(np.abs(bias) * (b @ b))
-    if tail:  # Its columns are not held, so their squares are expanded: Σb² − 2aᵀΣσbz + aᵀMa.
-        dual = dual * (tail.unit / cap)
-        residual += tail.response[:, None, :rows] - linalg.times_symmetric(dual, tail.gram)
-        learned = linalg.times_symmetric(dual, tail.weighted_gram)
-        learned -= 2 * tail.weighted_response[:, None, :rows]
-        bias += tail.energy + linalg.row_dots(dual, learned)
+
+    energy: Array
+    cancelled: Array
+    residual: Array
+    tail_gradient: Array
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        cap: float,
+        spikes: int,
+        dual: Array,
+        missed: Array,
+        ridge: Array,
+        is_noise: bool,
+    ) -> "_Missed":
+        """`missed` comes with the spikes' entries, and gets those of the other held columns."""
+        rows, tail, signal = dual.shape[2], sample.tail, float(not is_noise)
+        z, b, sigma = sample.z[:, :rows], signal * sample.b[spikes:], sample.sigma[spikes:] / cap
+        missed[:, :, spikes:] = b - (dual @ z[:, :, spikes:]) * sigma
+        energy = linalg.row_dots(missed, missed)
+        residual = missed @ z.mT - ridge[:, None] * dual
+        if is_noise and sample.noise is not None:
+            residual += sample.noise[:, None, :rows]
+        cancelled = np.sqrt(np.abs(energy) * (b @ b))
+        if not tail:
+            return cls(energy, cancelled, residual, 0 * dual)
+        # Its columns are not held, so their squares are expanded: Σb² − 2aᵀΣσbz + aᵀMa.
+        dual, weighted_response = (
+            dual * (tail.unit / cap),
+            signal * tail.weighted_response[:, None, :rows],
+        )
+        residual += signal * tail.response[:, None, :rows] - linalg.times_symmetric(dual, tail.gram)
+        gradient = linalg.times_symmetric(dual, tail.weighted_gram) - weighted_response
+        energy += signal * tail.energy + linalg.row_dots(dual, gradient - weighted_response)
         m_diagonal = linalg.diagonal(tail.weighted_gram)[:, None, :rows]
-        cancelled += tail.energy + linalg.row_dots(dual * dual, m_diagonal)
-    return bias, cancelled, residual
+        cancelled += signal * tail.energy + linalg.row_dots(dual * dual, m_diagonal)
+        return cls(energy, cancelled, residual, gradient * (tail.unit / cap))

@@ -13,12 +13,13 @@ the two lines gives everything. This is derived and checked, and is not a theore
 
 import math
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ridgesim.model.problem import Problem
+from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array
 from ridgesim.theory.moments import Moments, lowered
 from ridgesim.theory.risk import Prediction
@@ -70,19 +71,15 @@ class Expansion:
         design, known = problem.design, applies(problem)
         kurtosis = design.kurtosis if known and design.kurtosis else 3.0
         sphere = problem.spectrum.dimension if known and design.fixed_norm else math.inf
-        self.theory = theory
+        self.theory, self.sampled_noise, self._moments = theory, problem.sampled_noise, moments
+        self._law = partial(_LimitLaw, theory, kurtosis=kurtosis, sphere=sphere)
         with np.errstate(all="ignore"):
-            law = _LimitLaw(theory, moments, kurtosis, sphere)
+            law = self._law(moments)
             # What each second derivative of F is at leading order, for a w of unit norm.
             units = {VARIANCE: theory.n * theory.variance, BIAS: -theory.n / theory.slack}
             units[VARIANCE][(theory.df2 < LEAST_DF2) | (theory.slack == 0)] = np.nan
             self.variance, self.bias = (law.fluctuation(ab, units[ab]) for ab in (VARIANCE, BIAS))
             self.covariance = law.covariance(VARIANCE, BIAS) / units[VARIANCE] / units[BIAS]
-
-    def spreads(self) -> Array:
-        """Those of V, of B, and of a risk that is half of each."""
-        variance, bias = self.variance.spread, self.bias.spread
-        return np.array([variance, bias, _root(variance**2 + bias**2 + 2 * self.covariance) / 2])
 
     def shares(self, tau: float) -> tuple[Array, Array]:
         """The variance's and the bias's shares of the risk."""
@@ -101,11 +98,33 @@ class Expansion:
         parts = of_variance * variance.spread, of_bias * bias.spread
         together = of_variance * of_bias * np.where(of_variance * of_bias > 0, self.covariance, 0)
         spread = _root(np.hypot(*parts) ** 2 + 2 * together)
+        variance = self.variance
+        if self.sampled_noise and tau > 0:
+            variance = variance._replace(spread=self._realised_spread(0 * self.theory.bias, 1))
+            spread = self._realised_spread(self.theory.bias, tau)
         return {
-            "variance": Fluctuation(*np.where(tau > 0, self.variance, np.nan)),
+            "variance": Fluctuation(*np.where(tau > 0, variance, np.nan)),
             "bias": Fluctuation(*np.where(self.theory.bias > 0, self.bias, np.nan)),
             "risk": Fluctuation(offset, spread, allowance),
         }
+
+    def _realised_spread(self, bias: Array, tau: float) -> Array:
+        """That of the risk with sampled noise, which is a bias with one more coordinate."""
+        theory = self.theory
+        with np.errstate(all="ignore"):
+            energy = bias * (theory.slack / theory.n) + tau**2  # Σw².
+            law = self._law(self._moments.with_noise(tau**2 / energy))
+            spread = _root(law.covariance(BIAS, BIAS)) * energy / (bias + tau**2 * theory.variance)
+        return np.where(np.isnan(self.variance.spread), np.nan, spread)
+
+
+def spreads(problem: Problem, theory: Prediction, signal: Series | None = None) -> Array:
+    """Those of V, of B, and of a risk that is half of each. `signal` gives the w⁴."""
+    found = Expansion(
+        problem, theory, Moments.of(theory, None if problem.design.gaussian else signal)
+    )
+    variance, bias = found.variance.spread, found.bias.spread
+    return np.array([variance, bias, _root(variance**2 + bias**2 + 2 * found.covariance) / 2])
 
 
 def _root(variance: Array) -> Array:
@@ -120,7 +139,7 @@ class _LimitLaw:
         self, theory: Prediction, moments: Moments, kurtosis: float, sphere: float
     ) -> None:
         self.theory, self.kurtosis, self.sphere = theory, kurtosis, sphere
-        self.gain = theory.n / theory.slack
+        self.gain, self.noise = theory.n / theory.slack, moments.noise
         first = lowered(moments.squares, 1)
         self.traces = np.vstack([lowered(moments.plain, 3)[F], 2 * first])
         # Tr(AB) and Σ AⱼⱼBⱼⱼ are bilinear forms in the coefficients. They differ only in g·g′.
@@ -161,7 +180,9 @@ class _LimitLaw:
         return shared + in_trace
 
     def on_sphere(self, left: str, right: str) -> Array:
-        a, b = (self.trace(self.derivatives[name]) for name in (left, right))
+        """The noise is no part of the vector whose norm is fixed."""
+        pair = (self.derivatives[left], self.derivatives[right])
+        a, b = (self.trace(each) - 2 * self.noise * each[G][-1] for each in pair)
         return -2 * (a / self.theory.n) * (b / self.sphere)
 
     def bracket(self, left: str, right: str) -> Array:

@@ -30,6 +30,14 @@ class Moments:
     plain: Array
     squares: Array
     fourths: Array
+    noise: Array | float = 0
+    """The share of Σw² that is sampled noise."""
+
+    def with_noise(self, share: Array) -> "Moments":
+        """Sampled noise is one more Gaussian coordinate, with σ = 0, b = τ and so no w⁴."""
+        squares = self.squares * (1 - share)
+        squares[-1] += share
+        return Moments(self.plain, squares, self.fourths * (1 - share) ** 2, share)
 
     @classmethod
     def of(cls, theory: Prediction, signal: Series | None) -> "Moments":
@@ -42,10 +50,9 @@ class Moments:
         groups = (logs - logs.min(initial=np.inf)) // LOG_RANGE
         for group in np.unique(groups):
             points = penalised[groups == group]
-            for whole, part in zip(
-                vars(found).values(), _sums(theory[points], signal), strict=True
-            ):
-                whole[:, points] = part
+            plain, squares, fourths = _sums(theory[points], signal)
+            found.plain[:, points], found.squares[:, points] = plain, squares
+            found.fourths[:, points] = fourths
         return found
 
 

@@ -9,7 +9,7 @@ from ridgesim.sampler import narrow
 from ridgesim.sampler.seeds import generator
 from ridgesim.solver.pivoted import Pivoted
 from ridgesim.sweeps import Sweep
-from tests.helpers import close, separation
+from tests.helpers import close, pair, separation
 from tests.oracle import dense_risk
 
 PATH = [0, 1e-12, 1e-7, 1e-4, 1e-2, 1, 1e30]
@@ -53,7 +53,7 @@ def test_every_simulated_value_is_exact_for_its_draw(case):
         factors = {n: Pivoted(design.first(engine.sampler.rows(n))) for n in set(engine.n)}
         for k, point in enumerate(engine.positions.ravel()):
             n, lam = engine.n[point], engine.lam[point]
-            expected = (*factors[n].risk(n * lam), factors[n].smallest_eigenvalue() / n)
+            expected = (*pair(factors[n].risk(n * lam)), factors[n].smallest_eigenvalue() / n)
             close(found[trial, k], expected, 1e-7)
 
 

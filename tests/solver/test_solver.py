@@ -8,7 +8,7 @@ from ridgesim.sampler.sample import ExplicitDesign, Sample
 from ridgesim.solver.pivoted import Pivoted
 from ridgesim.solver.risk import estimate
 from ridgesim.solver.rounding import TRUSTED
-from tests.helpers import awkward, close
+from tests.helpers import awkward, close, pair
 from tests.oracle import dense_risk, precise_risk, reference, reference_design
 
 
@@ -34,7 +34,7 @@ def test_small_designs_against_high_precision(seed):
             expected = precise_risk(x, sigma, beta, lams[k])
             agree([found.variance[k], found.bias[k]], expected)
             agree(
-                Pivoted(ExplicitDesign(x, np.sqrt(sigma), beta)).risk(len(x) * lams[k]),
+                pair(Pivoted(ExplicitDesign(x, np.sqrt(sigma), beta)).risk(len(x) * lams[k])),
                 expected,
                 1e-9,
             )
@@ -50,7 +50,7 @@ def test_the_guard_lets_no_bad_result_through(largest, designs):
             estimate(sample, np.full(len(lams), len(z)), ridge),
             Pivoted(ExplicitDesign(z * np.sqrt(sigma), np.sqrt(sigma), beta)),
         )
-        slow = np.transpose([factors.risk(zeta) for zeta in ridge])
+        slow = np.transpose([pair(factors.risk(zeta)) for zeta in ridge])
         errors.extend((np.abs(np.vstack(fast[:2]) - slow) <= 1e-7 * slow).all(axis=0))
         trusted.extend(fast.error[0] < TRUSTED)
     right, trusted = np.array(errors), np.array(trusted)

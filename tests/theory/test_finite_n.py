@@ -7,10 +7,9 @@ from tests.helpers import close
 from tests.oracle import reference
 
 COLUMNS = [f"{q}_{name}" for q in ("variance", "bias", "risk") for name in ("offset", "spread")]
-CASES = [case for case in reference("finite_n") if "noise" not in case["call"]]
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", reference("finite_n"))
 def test_reference_values(case):
     found = predict(**case["call"]).iloc[0]
     close(found[list(case["expect"])], list(case["expect"].values()), 1e-8)
