@@ -13,6 +13,7 @@ SECTIONS = {
         workloads.targets,
         workloads.nearby,
         scaling.dimension,
+        scaling.sample_size,
         scaling.workers,
         scaling.memory,
         scaling.tables,

@@ -64,10 +64,13 @@ def _path(folder, k):
     )
 
 
-def _s_min(folder, k):
-    config = MODEL | {"n": [100, 200, 400], "trials": 10 * k, "s_min": True}
-    (path := Path(folder, "s_min.yaml")).write_text(json.dumps(config))
-    return partial(ridgesim.simulate, **config), partial(command, "run", path, "--out", folder)
+def _simulated(size):
+    def prepare(folder, k):
+        config = MODEL | {"n": [100, 200, 400]} | size(k)
+        (path := Path(folder, "study.yaml")).write_text(json.dumps(config))
+        return partial(ridgesim.simulate, **config), partial(command, "run", path, "--out", folder)
+
+    return prepare
 
 
 def _finished(name, function):
@@ -93,7 +96,19 @@ FEATURES = {
     "Covariance, 600² entries": _file("covariance", "c.npy", _covariance),
     "Data, 10⁴ × 100, .csv": _file("data", "d.csv", _features),
     "Path, 200 × 400 entries": _path,
-    "`s_min`, 10 trials to n = 400": _s_min,
+    "`s_min`, 10 trials to n = 400": _simulated(lambda k: {"trials": 10 * k, "s_min": True}),
+    "`gcv` and `loo`, the same at 20 λ": _simulated(
+        lambda k: {
+            "trials": 10 * k,
+            "gcv": True,
+            "loo": True,
+            "lam": np.geomspace(1e-7, 1, 20).tolist(),
+        }
+    ),
+    "`precision: 0.03` to n = 400": _simulated(lambda k: {"precision": 0.03 / k**0.5}),
+    "Sampled noise, 10 n to 10⁹": _simulated(
+        lambda k: {"noise": "sampled", "n": _sizes(10 * k) | {"to": 1e9}}
+    ),
     "`rates`, 4 curves": _finished("rates", ridgesim.rates),
     "`plot`, 4 curves": _finished("plot", None),
     "`merge`, 4 curves": _finished("merge", None),

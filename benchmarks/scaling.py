@@ -38,6 +38,35 @@ def dimension():
         row(f"{d:g}", seconds(best(lambda m=model: ridgesim.simulate(**m, n=CURVE)) / 20))
 
 
+def sample_size():
+    """Each time is that of `simulate` with 40 trials, so it includes a 40th of the planning."""
+
+    def trial(trials=40, **changes):
+        return best(lambda: ridgesim.simulate(**MODEL | changes, trials=trials), 2) / trials
+
+    heading("α = 2, λ = 0, sampled noise", "A trial", "Peak beyond imports", "Against dense")
+    dense = min(trial(10, n=1000, engine="dense", noise=kind) for kind in ("averaged", "sampled"))
+    row("dense, n = 1,000", seconds(dense), "", "")
+    for n in (1e3, 1e4, 1e6, 1e9, 1e12):
+        time = trial(n=n, noise="sampled")
+        _, peak = _measure(f"ridgesim.simulate(**{MODEL}, n={n}, noise='sampled')")
+        gain = f"{dense / time:.0f}×" if n == 1e3 else ""
+        row(f"matrix-free, n = {n:,.0f}", seconds(time), f"{peak / 1e6:.0f} MB", gain)
+    heading("Other models at n = 10⁶", "Engine", "Columns drawn", "A trial")
+    cases = {
+        "α = 4, λ = 0, sampled": {"spectrum": ridgesim.PowerLaw(4), "noise": "sampled"},
+        "α′ = 2, λ = 0, sampled": {"spectrum": ridgesim.LogPower(2), "noise": "sampled"},
+        "α = 2, λ = 10⁻⁴, sampled": {"lam": 1e-4, "noise": "sampled"},
+        "α = 2, λ = 10⁻⁴": {"lam": 1e-4},
+        "α = 2, λ = 10⁻⁴, rademacher": {"lam": 1e-4, "design": "rademacher"},
+        "α = 2, λ = 10⁻⁴, multivariate_t": {"lam": 1e-4, "design": ridgesim.MultivariateT(5)},
+        "α = 1.2, λ = 10⁻²": {"lam": 1e-2, "spectrum": ridgesim.PowerLaw(1.2)},
+    }
+    for name, changes in cases.items():
+        [first] = ridgesim.simulate(**MODEL | changes, n=1e6, trials=1).itertuples()
+        row(name, f"`{first.engine}`", f"{first.columns_drawn:,}", seconds(trial(n=1e6, **changes)))
+
+
 def workers():
     heading("Sweep of 1,000 learning curves", "Wall time", "")
     config = MODEL | {"n": CURVE.tolist(), "trials": 1000}

@@ -1,4 +1,4 @@
-# GCV and leave-one-out track the test error R + tau^2 along lambda, and the training error does not.
+# GCV and leave-one-out track the test error R + tau^2 along lambda. The training error does not.
 # In the two middle panels, the solid line is the predicted R + tau^2.
 spectrum: {kind: power_law, alpha: 1.5}
 signal: {kind: source, r: 0.5}

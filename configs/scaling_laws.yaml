@@ -2,7 +2,8 @@
 # `ridgesim rates` gives their slopes. The best a is alpha / (1 + 2 alpha r) = 2/3.
 spectrum: {kind: power_law, alpha: 2}
 signal: {kind: source, r: 0.5}
-n: {from: 32, to: 1024, count: 6, spacing: log}
+n: {from: 100, to: 1e6, count: 9, spacing: log}
+noise: sampled  # The weakest penalty leaves df2 too large for the mean over the noise.
 lambda: [{scale: 1, decay: [0.333, 0.667, 1, 1.5]}, optimal]
 tau: 0.5
 trials: 20

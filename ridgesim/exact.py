@@ -9,7 +9,7 @@ from ridgesim.arguments import at_least_zero, checked, positive, switches
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.decompose import covariance_root
-from ridgesim.model.precision import drop_round_off
+from ridgesim.model.precision import without_negatives
 from ridgesim.numerics.floats import HUGE, Array
 from ridgesim.quantities import every
 from ridgesim.quantities.base import measure
@@ -139,7 +139,7 @@ def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
         raise InputError(
             f"sigma must have shape ({d},) or ({d}, {d}), but has shape {stored.shape}"
         )
-    return x.astype(float, copy=False), np.sqrt(drop_round_off(stored.ravel()).astype(float))
+    return x.astype(float, copy=False), np.sqrt(without_negatives(stored.ravel()).astype(float))
 
 
 def _coefficients(beta: ArrayLike, x: Array) -> Array:

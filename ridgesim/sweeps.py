@@ -11,9 +11,10 @@ from ridgesim import machine
 from ridgesim.config import document
 from ridgesim.config.study import Study, read_study
 from ridgesim.errors import InputError, RunError
+from ridgesim.model.empirical import Eigenvalues
 from ridgesim.model.terms import Values
 from ridgesim.plots import layout
-from ridgesim.progress import Progress
+from ridgesim.progress import Progress, notice
 from ridgesim.runner import resources, tasks
 from ridgesim.runner.execute import Results, execute
 from ridgesim.runner.grid import Grid
@@ -24,6 +25,7 @@ from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import Outputs
 from ridgesim.store.record import Record
 from ridgesim.tables import build
+from ridgesim.values import counted
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -45,6 +47,12 @@ class Sweep:
             points = self.study.points
             machine.require_memory(THEORY_BYTES * points, f"a grid of {points:,} points")
             self.grid = Grid(self.study, progress)
+        for spectrum in self.study.inputs:
+            if isinstance(spectrum, Eigenvalues) and (dropped := int(spectrum.round_off.sum())):
+                notice(
+                    f"{spectrum.label}: taking {counted(dropped, 'value')} as zero, for round-off. "
+                    "To keep every value, give multiplicities."
+                )
         self.jobs = self.grid.jobs
         self.work = {key: Work(job.trials, job.seconds) for key, job in self.jobs.items()}
         if self.study.plot:
@@ -120,7 +128,7 @@ class Sweep:
         if tasks.missing(tasks.everything(self.work), results.units):
             raise RunError(
                 f"{self.folder.root} lacks saved work for this config. It was lost, or made with "
-                "another version of NumPy: run the config again"
+                "another NumPy, or on a machine that finds another rank for your data: run it again"
             )
         return results
 

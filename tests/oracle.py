@@ -75,3 +75,24 @@ def precise_quantities(x, beta, lam):
             "squared_norm": [((x.T @ (q @ (x @ beta))) ** 2).sum(), ((x.T @ q) ** 2).sum()],
         }
         return {name: np.array(terms, float) for name, terms in found.items()}
+
+
+def precise_fit(design, lam, tau):
+    """Each quantity of the estimator fitted to y = Xβ + τε, in 300 digits, with 1e-70 for λ = 0."""
+    with mpmath.workdps(300):
+        exact, n = np.vectorize(mpmath.mpf, otypes=[object]), len(design.x)
+        x, beta, root = exact(design.x), exact(design.beta), exact(design.root)
+        if design.entry_error:  # Rows of a table, which rounding has made independent.
+            x = exact(np.round(design.x * 2**20) / 2**20)
+        y, ridge = x @ beta + tau * exact(design.noise), n * mpmath.mpf(lam or "1e-70")
+        q = np.array(((mpmath.matrix((x @ x.T).tolist()) + ridge * mpmath.eye(n)) ** -1).tolist())
+        dual = q @ y
+        missed = beta - x.T @ dual
+        found = {
+            "risk": ((root @ missed if root.ndim == 2 else root * missed) ** 2).sum(),
+            "training_error": ridge**2 * (dual @ dual) / n,
+            "gcv": n * (dual @ dual) / q.trace() ** 2,
+            "loo": ((dual / q.diagonal()) ** 2).sum() / n,
+            "squared_norm": ((x.T @ dual) ** 2).sum(),
+        }
+        return {name: float(value) for name, value in found.items()}

@@ -13,7 +13,7 @@ from ridgesim.cluster import slurm
 from ridgesim.cluster.options import spans
 from ridgesim.errors import RunError
 from ridgesim.machine import in_bytes
-from ridgesim.model.empirical import Data, Eigenvalues
+from ridgesim.model.empirical import Data
 from ridgesim.runner import tasks
 from ridgesim.runner.estimate import wall_seconds
 from ridgesim.runner.resources import Allocation
@@ -38,11 +38,6 @@ def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
         f"{counted(int(spectrum.dimension), 'feature')}, with rank {spectrum.rank:.0f}."
         for spectrum in spectra
         if isinstance(spectrum, Data)
-    ]
-    lines += [
-        f"{spectrum.label}: {counted(dropped, 'value')} of round-off taken as zero."
-        for spectrum in spectra
-        if isinstance(spectrum, Eigenvalues) and (dropped := spectrum.round_off_count)
     ]
     words = [counted(sweep.study.points, "grid point")]
     if every := tasks.count(tasks.everything(sweep.jobs)):

@@ -85,7 +85,9 @@ def example(name: str | None) -> None:
     texts = {path.stem: path.read_bytes() for path in sorted(home.glob("*.yaml"))}
     if name is None:
         for stem, text in texts.items():
-            click.echo(f"{stem:16}{text.decode().splitlines()[0].lstrip('# ')}")
+            click.echo(
+                f"{stem:{2 + max(map(len, texts))}}{text.decode().splitlines()[0].lstrip('# ')}"
+            )
     elif (stem := name.removesuffix(".yaml")) in texts:
         click.echo(texts[stem], nl=False)
     else:

@@ -4,11 +4,12 @@ import numpy as np
 
 from ridgesim.engines.base import Footprint, Request
 from ridgesim.numerics import cost
-from ridgesim.numerics.floats import Array, Indices
+from ridgesim.numerics.floats import EPS, Array, Indices
 from ridgesim.sampler.base import Sampler
 from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.wide import WideSampler
 from ridgesim.solver.caps import BULK_CONDITION
+from ridgesim.solver.eigensystem import GRAM_TRUSTED
 
 BATCH = 2**18
 """Small trials are stacked until their largest array has this many values."""
@@ -16,6 +17,8 @@ BATCH = 2**18
 # How many arrays of each shape live at once, as measured.
 DESIGNS, SPIKE_COLUMNS, SQUARES, TAIL_SQUARES = 2, 4, 4, 2
 PIVOTED_DESIGNS, RESIDUALS = 5, 10
+CAREFUL_DECOMPOSITIONS = 12
+"""The pivoted route to the eigenvectors takes as long as so many of the Gram matrix's."""
 # How many calls into NumPy each takes, as measured.
 TRIAL_CALLS, POINT_CALLS, STACK_CALLS = 3, 20, 200
 
@@ -51,8 +54,13 @@ def dense_footprint(request: Request, sampler: Sampler, n: Indices, lam: Array) 
         seconds += 2 * sampler.n * sampler.dimension * width * cost.FLOP
         explicit = rows * sampler.dimension
     if any(quantity.optional for quantity in request.quantities):
-        seconds += sum(cost.eigendecomposition(min(size, side)) for size in sampler.sizes)
-        explicit = max(explicit, rows * (width + rows * len(sampler.reduction.blocks)))
+        spectrum, sides = request.problem.spectrum, np.minimum(sampler.sizes, side)
+        careful = EPS * spectrum.at(1) > GRAM_TRUSTED * spectrum.at(sides)
+        routes = np.where(careful, 1 + CAREFUL_DECOMPOSITIONS, 1)
+        seconds += routes @ [cost.eigendecomposition(size) for size in sides.tolist()]
+        if careful.any():
+            counts = sampler.reduction.blocks.weights
+            explicit = max(explicit, rows * (width + np.minimum(counts, rows).sum()))
     if needs_rows(request):
         values += rows * (DESIGNS * side + RESIDUALS * len(np.unique(lam)))
     return Footprint(batch, float(seconds), 8.0 * (batch * values + PIVOTED_DESIGNS * explicit))

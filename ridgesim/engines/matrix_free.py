@@ -23,7 +23,7 @@ ROWS_A_DIRECTION, COLUMNS_A_DIRECTION = 3, 1.5
 STACK_VALUES = 2**21
 """Trials are stacked up to this many values of their matrices, which still stay in cache."""
 ARRAYS = 6
-SECONDS_A_VALUE, SECONDS_A_STEP, SECONDS_A_TRIAL = 0.6e-9, 150e-6, 150e-6
+SECONDS_A_VALUE, SECONDS_A_STEP, SECONDS_A_TRIAL = 0.7e-9, 200e-6, 150e-6
 """Each direction takes a few passes over the known ones, and some calls into NumPy."""
 
 

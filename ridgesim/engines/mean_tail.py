@@ -13,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgesim.engines.base import Footprint, PointEngine, Request, Unable
+from ridgesim.engines.footprint import BATCH
 from ridgesim.model.designs import Design
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import cost
@@ -77,7 +78,7 @@ class MeanTail(PointEngine):
         width, scales = len(self.truncation.sigma), int((law.weights * self.n > 1).sum())
         seconds = cost.blocks(width, np.ones(scales), np.full(scales, True), design.nanoseconds)
         seconds += cost.factorisations(width, 1 + (scales > 1)) + 60 * cost.CALL
-        self.footprint = Footprint(1, seconds, 8.0 * MATRICES * width**2)
+        self.footprint = Footprint(max(1, BATCH // width**2), seconds, 8.0 * MATRICES * width**2)
 
     def _shortest(self, request: Request, least_error: float) -> _Truncation:
         widest = min(
@@ -86,7 +87,8 @@ class MeanTail(PointEngine):
         steps = np.arange(math.log(FEWEST_COLUMNS), math.log(max(widest, 1)), LOG_STEP)
         widths = sorted({*np.exp(steps).round().astype(int).tolist(), int(widest)})
         attempt = cache(partial(self._attempt, request, least_error))
-        if widest < request.theory.df2[0] or not attempt(widths[-1]):
+        above_lam_star = request.problem.spectrum.at(widest + 1) > request.theory.lam_star[0]
+        if widest < 1 or above_lam_star or not attempt(widths[-1]):
             raise Unable(f"df₂ = {request.theory.df2[0]:,.0f} is too large for it at this n")
         found = attempt(widths[bisect_left(widths, True, key=lambda m: attempt(m) is not None)])
         assert found

@@ -10,8 +10,11 @@ from ridgesim.model.eigenbasis import Factors, factor
 from ridgesim.model.precision import Stored, column_precision, precision, round_off
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array, first
+from ridgesim.numerics.threads import blas_threads
 
 LARGEST = 1e150
+ABOVE_NOISE, NEAR_THE_CUT = 4, 3
+"""A direction counts if it stands so far above its noise, and is in doubt so near to that."""
 
 
 def _correlations(stored: Stored) -> tuple[Array, Array]:
@@ -57,9 +60,16 @@ def covariance_root(stored: Stored) -> Array:
 
 
 def factor_covariance(stored: Stored) -> Factors:
-    scales, values, vectors = _definite(stored)
-    kept = values > 4 * max(precision(stored) * np.linalg.norm(values), -values[0])
-    return factor(scales, vectors[:, kept] * np.sqrt(values[kept]))
+    def decomposed() -> tuple[Array, Array, Array, float]:
+        scales, values, vectors = _definite(stored)
+        noise = max(precision(stored) * float(np.linalg.norm(values)), -values[0])
+        return scales, values, vectors, ABOVE_NOISE * noise
+
+    scales, values, vectors, least = decomposed()
+    if ((values > least / NEAR_THE_CUT) & (values < least * NEAR_THE_CUT)).any():
+        with blas_threads(1):  # The last bits decide the rank, and they differ with the threads.
+            scales, values, vectors, least = decomposed()
+    return factor(scales, vectors[:, values > least] * np.sqrt(values[values > least]))
 
 
 def factor_table(stored: Stored) -> Factors:
@@ -78,7 +88,7 @@ def factor_table(stored: Stored) -> Factors:
     # is only inferred never counts for more than 1e-5 of a column's spread.
     certain, inferred = np.finfo(stored.dtype).eps, column_precision(stored)
     digits = np.maximum(certain * sizes / divisors, np.minimum(inferred * sizes / divisors, 1e-5))
-    kept = singular > 4 * np.linalg.norm(right * digits, axis=1) + 64 * EPS * singular[0]
+    kept = singular > ABOVE_NOISE * np.linalg.norm(right * digits, axis=1) + 64 * EPS * singular[0]
     return factor(scales, right[kept].T * singular[kept], left if kept.all() else left[:, kept])
 
 

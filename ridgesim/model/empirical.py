@@ -3,14 +3,14 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import factor_covariance, factor_table
 from ridgesim.model.eigenbasis import ROTATION_NOISE, Factors
 from ridgesim.model.kind import Matrix, Name, Vector
-from ridgesim.model.precision import drop_round_off, solver_noise
+from ridgesim.model.precision import positive_round_off, without_negatives
 from ridgesim.model.spectrum import Projection, Spectrum, Steps
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
@@ -99,18 +99,18 @@ class Eigenvalues(Listed):
         return counts
 
     @cached_property
+    def round_off(self) -> NDArray[np.bool_]:
+        """Which positive values are taken as zero, where no negative one shows that they may be."""
+        if self.multiplicities is not None:  # The values are then a model, not a solver's output.
+            return np.zeros(len(self.values), bool)
+        return positive_round_off(without_negatives(self.values))
+
+    @cached_property
     def _order(self) -> Indices:
         """The rows that hold positive eigenvalues, largest first."""
-        values = drop_round_off(self.values)
-        if self.multiplicities is None:  # With them the values are a model, not a solver's output.
-            values = np.where(solver_noise(values), 0, values)
-        rows = np.flatnonzero((values > 0) & (self._counts > 0))
+        positive = (without_negatives(self.values) > 0) & ~self.round_off
+        rows = np.flatnonzero(positive & (self._counts > 0))
         return rows[np.argsort(-self.values[rows], kind="stable")]
-
-    @property
-    def round_off_count(self) -> int:
-        """How many of the values are not zero, and are taken as zero."""
-        return int(np.count_nonzero(self.values[self._counts > 0])) - len(self._order)
 
     @cached_property
     def levels(self) -> Steps:

@@ -86,6 +86,9 @@ class Kind(BaseModel, metaclass=_Concise):
 
     def __init__(self, *values: Any, **parameters: Any) -> None:
         fields = type(self).model_fields
+        if not hasattr(self, "kind"):
+            names = ", ".join(cls.__name__ for cls in self.kinds().values())
+            raise InputError(f"{type(self).__name__} is only a base class: use one of {names}")
         if key := next((key for key in parameters if key not in fields), None):
             raise InputError(unknown(f"{self.kind} parameter", key, fields), key)
         if values:
@@ -155,8 +158,8 @@ class Kind(BaseModel, metaclass=_Concise):
     @property
     def numbers(self) -> dict[str, float]:
         """The numeric parameters, which become table columns."""
-        items = self.parameters.items()
-        return {key: value for key, value in items if isinstance(value, float) and value < math.inf}
+        numeric = (item for item in self.parameters.items() if isinstance(item[1], int | float))
+        return {key: float(value) for key, value in numeric if value < math.inf}
 
     @property
     def title(self) -> str:

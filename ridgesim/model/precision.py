@@ -1,5 +1,6 @@
 """How exact a user's numbers are, and so what counts as zero among their eigenvalues."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,9 @@ CLIFF = 3
 """A smooth spectrum's step in log σ is never this many times the step beside it."""
 TYPED_DIGITS = 3
 """An eigensolver's noise is hardly ever written with so few significant digits."""
-REGULAR_RUN = 12
-"""So many values of noise never fall in steadily growing or shrinking steps, as formulas do."""
+REGULAR_RUN, ROUGHNESS = 8, 0.01
+"""So many values of noise never fall as a formula does: in steps that only grow or only shrink,
+give or take this share of a step."""
 
 
 def column_precision(table: Stored) -> Array:
@@ -49,7 +51,7 @@ def round_off(array: Stored) -> float:
     return min(8 * precision(array) * len(array) ** 0.5, 0.01)
 
 
-def drop_round_off(values: Stored) -> Stored:
+def without_negatives(values: Stored) -> Stored:
     """Set to zero the eigenvalues that are only an eigensolver's noise, and refuse other negatives.
 
     Negatives show that there is noise. Its positive half goes too if a wide gap sets it apart.
@@ -64,19 +66,20 @@ def drop_round_off(values: Stored) -> Stored:
     return np.where(faint if apart else values < 0, 0, values)
 
 
-def solver_noise(values: Stored) -> NDArray[np.bool_]:
+def positive_round_off(values: Stored) -> NDArray[np.bool_]:
     """Which non-negative values are zeros that a solver left positive, as an SVD always does.
 
-    They start at about the solver's precision times the largest value, below a cliff.
+    They start below a cliff, at about the solver's precision times the largest value, or at the
+    square of that precision if singular values were squared.
     """
-    single = precision(values) >= SINGLE
-    for eps in (EPS, SINGLE) if single else (EPS,):
-        ceiling = 8 * eps * len(values) ** 0.5 * float(values.max())
+    precisions = (EPS, SINGLE) if precision(values) >= SINGLE else (EPS,)
+    for eps, power in product(precisions, (1, 2)):
+        ceiling = (8 * eps * len(values) ** 0.5) ** power * float(values.max())
         below = (values > 0) & (values <= ceiling)
         if not below.any() or below.sum() == np.count_nonzero(values):
             continue
         small, large = (np.sort(values[side].astype(float)) for side in (below, values > ceiling))
-        at_precision = small[-1] > eps / GAP * large[-1]
+        at_precision = small[-1] > (eps / GAP) ** power * large[-1]
         if at_precision and _is_cliff(small, large) and not _is_deliberate(small):
             return below
     return np.zeros(len(values), bool)
@@ -93,7 +96,9 @@ def _is_deliberate(small: Array) -> bool:
     """Whether these increasing values were typed, or come from a formula."""
     some = small[:: max(1, len(small) // 100)]
     rounded = [float(f"{value:.{TYPED_DIGITS}g}") for value in some]
-    bends = np.diff(np.log(small[-4 * REGULAR_RUN :]), 2)
-    steady = (bends > -10 * SINGLE).all() or (bends < 10 * SINGLE).all()
     typed = np.allclose(some, rounded, rtol=SINGLE, atol=0)
-    return bool(typed or (len(small) >= REGULAR_RUN and steady))
+    # LAPACK repeats a value of noise many times over, but not for all of them.
+    steps = np.diff(np.log(small[-8 * REGULAR_RUN :]))
+    bends = np.diff(steps) / np.maximum(steps[1:], EPS)
+    steady = steps.all() and ((bends > -ROUGHNESS).all() or (bends < ROUGHNESS).all())
+    return bool(typed or (len(small) >= REGULAR_RUN and (steady or small[0] == small[-1])))

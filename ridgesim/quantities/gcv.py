@@ -15,9 +15,11 @@ class GeneralisedCrossValidation(Quantity):
     def measure(self, fit: Fit) -> Terms:
         def criterion(system: Eigensystem, ridge: Array) -> Terms:
             # At full rank I − H = ζK⁻¹, and ζ cancels. That gives the limit at λ = 0 too.
-            residual = system.shrinkage(ridge) if system.nullity else system.resolvent(ridge)
+            residual = (
+                system.shrinkage(ridge) if system.nullity else system.relative_resolvent(ridge)
+            )
             trace = residual.sum(axis=2) + system.nullity
-            return system.squared_norm(residual, 1).apply(lambda term: fit.n * term / trace**2)
+            return system.energy(residual, outside=1).apply(lambda term: fit.n * term / trace**2)
 
         return fit.from_eigensystem(criterion, through_kernel=True)
 

@@ -47,7 +47,7 @@ def _mean_square(system: Eigensystem, ridge: Array) -> Terms:
             noise = (weights * system.split_noise[0]) @ vectors
         return np.array([weights @ squares, (weights * system.response[:, None]) @ vectors, noise])
 
-    parts = by_row(system.resolvent(ridge))
+    parts = by_row(system.relative_resolvent(ridge))
     if system.nullity:
         shrunk = by_row(system.shrinkage(ridge))
         shrunk[0] += outside

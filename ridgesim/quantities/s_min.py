@@ -4,10 +4,9 @@ from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import Array
 from ridgesim.quantities.base import Quantity
-from ridgesim.solver.eigensystem import gram_error, smaller_gram
+from ridgesim.solver.eigensystem import GRAM_TRUSTED, gram_error, smaller_gram
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.pivoted import Pivoted
-from ridgesim.solver.rounding import TRUSTED
 from ridgesim.theory.risk import Traces
 
 BELOW_SIGMA_N = 4
@@ -24,7 +23,7 @@ class SmallestEigenvalue(Quantity):
         if sample := fit.draws.sample:
             values = np.linalg.eigvalsh(smaller_gram(sample, fit.rows)).astype(float)
             with np.errstate(all="ignore"):
-                trusted = gram_error(sample, values)[:, 0] < TRUSTED
+                trusted = gram_error(sample, values)[:, 0] < GRAM_TRUSTED
             smallest[trusted] = values[trusted, 0]
         for trial in np.flatnonzero(np.isnan(smallest)).tolist():
             smallest[trial] = Pivoted(fit.explicit(trial)).smallest_eigenvalue()

@@ -16,7 +16,7 @@ class SquaredNorm(Quantity):
     def measure(self, fit: Fit) -> Terms:
         def squared_norm(system: Eigensystem, ridge: Array) -> Terms:
             singular = np.sqrt(system.values)[:, None]
-            return system.squared_norm(1 / (singular + ridge[:, None] / singular), 0)
+            return system.energy(1 / (singular + ridge[:, None] / singular), outside=0)
 
         return fit.from_eigensystem(squared_norm)
 

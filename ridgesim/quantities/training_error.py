@@ -16,7 +16,9 @@ class TrainingError(Quantity):
 
     def measure(self, fit: Fit) -> Terms:
         def mean_square(system: Eigensystem, ridge: Array) -> Terms:
-            return system.squared_norm(system.shrinkage(ridge), 1).apply(lambda term: term / fit.n)
+            return system.energy(system.shrinkage(ridge), outside=1).apply(
+                lambda term: term / fit.n
+            )
 
         return fit.from_eigensystem(mean_square, through_kernel=True)
 

@@ -3,13 +3,16 @@
 Saved work is named by these too, so a corrected class or another NumPy never meets old rows.
 """
 
-from collections.abc import Iterator
+import dis
+import sysconfig
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
 import numpy as np
 
+import ridgesim
 from ridgesim.errors import InputError
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import Kind, digest
@@ -33,7 +36,11 @@ def of_draws(design: Design) -> str:
     z, freedom = rng.standard_normal(PROBE_SHAPE), np.geomspace(0.5, 1e6, rows)
     draws = [z.copy(), rng.chisquare(freedom), rng.gamma(freedom), rng.integers(1000, size=rows)]
     if type(design).fill is not Design.fill:
-        design.fill(rng, z)
+        design.fill(rng, z := np.full(PROBE_SHAPE, np.nan))
+        if not np.isfinite(z).all():
+            raise InputError(
+                f"{design.kind} must write numbers into all of out, as out[...] = z does"
+            )
     if design.scales_rows:
         draws.append(design.row_scales(rng, freedom, rows, 2 * rows))
     # float32 hides the last bits, in which machines differ.
@@ -60,18 +67,42 @@ def of_model(signal: Kind, problem: Problem) -> str:
 def _of_code(kind: Kind) -> str:
     classes = [cls for cls in type(kind).__mro__ if issubclass(cls, Kind) and not cls.built_in()]
     members = [item for cls in classes for item in sorted(vars(cls).items())]
-    return digest(*(part for _, member in members for part in _instructions(member)))
+    own = [member for name, member in members if name != "serial" and not name.startswith("__")]
+    return digest(*_contents(own, kind.__module__, set()))
 
 
-def _instructions(member: object) -> Iterator[object]:
-    """What a method does, whatever file and line it stands at. Other members give nothing."""
-    if isinstance(member, property):
-        yield from _instructions(member.fget)
-    elif isinstance(member, cached_property):
-        yield from _instructions(member.func)
-    elif isinstance(member, FunctionType):
-        yield from _instructions(member.__code__)
-    elif isinstance(member, CodeType):
-        yield member.co_code, member.co_names
-        for constant in member.co_consts:
-            yield from [constant] if np.isscalar(constant) else _instructions(constant)
+def _contents(value: object, module: str, seen: set[FunctionType]) -> Iterator[object]:
+    """The numbers and instructions in `value`, and in all of the user's that its functions name.
+
+    Their files and lines do not count. Nor does any other object, as no text of it is stable.
+    """
+    parts: Iterable[object] = ()
+    if np.isscalar(value) or (isinstance(value, np.ndarray) and not value.dtype.hasobject):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        parts = value.items() if isinstance(value, dict) else value
+    elif isinstance(value, property | cached_property | staticmethod | classmethod):
+        parts = [getattr(value, name, None) for name in ("fget", "func", "__func__")]
+    elif isinstance(value, CodeType):
+        yield value.co_code, value.co_names
+        parts = value.co_consts
+    elif isinstance(value, FunctionType) and value not in seen and _is_own(value, module):
+        seen.add(value)
+        outer = [cell.cell_contents for cell in value.__closure__ or ()]
+        named = [value.__globals__.get(name) for name in _global_names(value.__code__)]
+        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, outer, named]
+    for part in parts:
+        yield from _contents(part, module, seen)
+
+
+def _is_own(function: FunctionType, module: str) -> bool:
+    """Whether it is from the kind's own module, or from any other that is not an installed one."""
+    installed = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), *ridgesim.__path__)
+    return function.__module__ == module or not function.__code__.co_filename.startswith(installed)
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _global_names(inner)

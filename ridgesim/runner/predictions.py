@@ -48,7 +48,7 @@ class Predictions:
         # A fitted τ is rounded here, as its last digits may differ from one machine to the next.
         named = [(rule.identity, tau if case.tau else float(f"{tau:.8g}")) for rule, tau in slots]
         own = fingerprint.of_model(signal, self.problem)
-        self._model, self._slots = digest(sized.identity, signal.identity, own), named
+        self._model, self._slots = digest(sized.identity, sized.rank, signal.identity, own), named
 
         index = {slot: k for k, slot in enumerate(slots)}
         chosen = np.reshape([index[slot] for slot in wanted], (len(taus), 1, len(rules)))

@@ -12,6 +12,8 @@ from ridgesim.numerics.floats import EPS, Array
 from ridgesim.sampler.sample import ExplicitDesign, Sample
 from ridgesim.solver.pivoted import Pivoted
 
+GRAM_TRUSTED = 1e-8
+"""`gram_error` is a bound and not an estimate, so it needs less margin than the risk's routes."""
 GRADED = 1e5
 """From this condition number, an ordinary SVD leaves the small singular vectors too few digits."""
 
@@ -37,7 +39,7 @@ class Eigensystem(ABC):
     def vectors(self) -> Array:
         """Uᵀ, as (trials, r, rows)."""
 
-    def resolvent(self, ridge: Array) -> Array:
+    def relative_resolvent(self, ridge: Array) -> Array:
         """The eigenvalues of K⁻¹ on X's range, over their largest: (trials, penalties, r)."""
         shifted = self.values[:, None] + ridge[:, None]
         return shifted[:, :, :1] / shifted
@@ -46,7 +48,7 @@ class Eigensystem(ABC):
         """The share of each direction that stays in the residual: (trials, penalties, r)."""
         return ridge[:, None] / (self.values[:, None] + ridge[:, None])
 
-    def squared_norm(self, weights: Array, outside: float) -> Terms:
+    def energy(self, weights: Array, outside: float) -> Terms:
         """‖My‖², where M has the eigenvalues `weights` along U, and `outside` elsewhere."""
         along = weights * self.response[:, None]
         if self.noise is None:

@@ -9,9 +9,13 @@ import numpy as np
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import Array
 from ridgesim.sampler.sample import Draws, ExplicitDesign
-from ridgesim.solver.eigensystem import Eigensystem, GramEigensystem, PivotedEigensystem
+from ridgesim.solver.eigensystem import (
+    GRAM_TRUSTED,
+    Eigensystem,
+    GramEigensystem,
+    PivotedEigensystem,
+)
 from ridgesim.solver.pivoted import Pivoted
-from ridgesim.solver.rounding import TRUSTED
 
 
 @dataclass
@@ -52,7 +56,7 @@ class Fit:
             return measure(self._eigensystem_of(0), self.ridge)
         with np.errstate(all="ignore"):
             found = measure(self._fast, self.ridge)
-            trusted = self._fast.error(self.ridge, through_kernel) < TRUSTED
+            trusted = self._fast.error(self.ridge, through_kernel) < GRAM_TRUSTED
         for _, term in found.items():
             trusted &= np.isfinite(term)
         for trial in np.flatnonzero(~trusted.all(axis=1)).tolist():

@@ -57,7 +57,7 @@ def claim(folder: Folder, *paths: Path) -> None:
             raise InputError(f"{above} is a file, so results cannot go in {folder.root}")
     for path in paths:
         with suppress(FileNotFoundError):  # Also if another run is just setting it aside.
-            if path.is_dir() or not (is_marked(path) or _is_cut_off(path)):
+            if path.is_dir() or not (is_marked(path) or is_cut_off(path)):
                 raise InputError(
                     f"{path} was not written by ridgesim: move it, or use another --out"
                 )
@@ -68,7 +68,7 @@ def set_aside(folder: Folder, paths: list[Path], reason: str) -> None:
     place = None
     for path in paths:
         with suppress(FileNotFoundError):  # It is not there, or another run has just moved it.
-            if is_marked(path) or _is_cut_off(path):
+            if is_marked(path) or is_cut_off(path):
                 place = place or folder.earlier / _dated(path.stat())
                 place.mkdir(parents=True, exist_ok=True)
                 shutil.move(path, place / path.name)
@@ -81,7 +81,7 @@ def _dated(status: os.stat_result) -> str:
     return f"{date}-{digest(status.st_mtime_ns, status.st_size, status.st_ino)[:4]}"
 
 
-def _is_cut_off(path: Path) -> bool:
+def is_cut_off(path: Path) -> bool:
     """Whether the file stops short, as after a failed copy. Its mark may have gone with the end."""
     opening, closing = ENDS[path.suffix]
     with path.open("rb") as file:

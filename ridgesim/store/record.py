@@ -85,12 +85,14 @@ def read(path: Path) -> Record:
 
 def current(folder: Folder) -> Record:
     """The record of the folder's config, which its summary has too."""
-    if folder.record.is_file():
+    if folder.record.is_file() and not outputs.is_cut_off(folder.record):
         return read(folder.record)
     with suppress(OSError, pa.ArrowInvalid):
         return of_table(folder.summary)
     guess = Folder.for_config(folder.root).root
-    hint = f"did you mean {guess}?" if folder.root.is_file() else f"there is no {Folder.RECORD}"
+    hint = (
+        f"did you mean {guess}?" if folder.root.is_file() else f"there is no whole {Folder.RECORD}"
+    )
     raise InputError(f"{folder.root} holds no ridgesim run: {hint}")
 
 

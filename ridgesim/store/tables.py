@@ -64,7 +64,7 @@ def read(
         raise InputError(f"there is no {path}: {_advice(folder)}") from None
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read ({error}): {_advice(folder)}") from None
-    current = records.read(folder.record) if folder.record.exists() else record
+    current = records.current(folder) if folder.record.exists() else record
     if current["rows_id"] != record["rows_id"]:
         raise InputError(f"{path} is of another config than {folder.record}: {_advice(folder)}")
     return table.to_pandas(), current

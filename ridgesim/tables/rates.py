@@ -45,6 +45,8 @@ def fit_rates(trials: pd.DataFrame) -> pd.DataFrame:
         jackknife = _Jackknife(sizes, point, curve["trial"].to_numpy() % GROUPS)
         points = {name: curve[name].to_numpy()[first] for name in ("d", "n", "lam", "tau")}
         for quantity in _fitted(list(trials)):
+            if curve[quantity.name].isna().all():
+                continue  # Another case asked for it.
             squares = (curve[of(quantity.name, "ratio")].to_numpy() - 1) ** 2
             slopes = {
                 "error_slope": jackknife.slope(

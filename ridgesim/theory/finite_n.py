@@ -196,8 +196,12 @@ class _LimitLaw:
         gaussian -= 2 * self.gain**2 * self.inner("", a) * self.inner("", b)
         of_design = -self.bracket(a, b) - self.bracket("", ab)
         allowance = ((np.abs(gaussian) + np.abs(of_design)) / unit) ** 2
-        spread = _root(self.covariance(ab, ab)) / np.abs(unit)
-        return Fluctuation((gaussian + of_design) / unit, spread, allowance)
+        offset, spread = (
+            (gaussian + of_design) / unit,
+            _root(self.covariance(ab, ab)) / np.abs(unit),
+        )
+        # The sphere's bracket is that of a large d. Its true fourth moments are d/(d + 2) as large.
+        return Fluctuation(offset, spread, allowance + np.abs(offset) * 2 / (self.sphere + 2))
 
     def covariance(self, ab: str, cd: str) -> Array:
         """By Faà di Bruno's formula: a term for each way to split the four letters into parts."""

@@ -99,6 +99,8 @@ def test_an_array_runs_the_config_as_it_was_when_submitted(slurm, cli, monkeypat
         monkeypatch.setenv(name, value)
     Path("e.txt").write_text("\n".join(str(1 / k) for k in range(1, 200)))
     config = SMALL | {"spectrum": {"kind": "eigenvalues", "file": "e.txt"}}
+    large = {"n": 1e6, "spectrum": SMALL["spectrum"], "lambda": 0.01}
+    config["cases"] = [{}, large, large | {"noise": "sampled"}]
     expected, comment = ridgesim.sweep(config).trials, 'a "b" $c \\ #d'
     given = ("--partition=main", "--account=lab", "--time=10:30", "--memory=500M", "--cpus=1")
     arguments = ("submit", write_config(config), "--shards=3", "--throttle=2", "--out", OUT, *given)

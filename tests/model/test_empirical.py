@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import mpmath
 import numpy as np
 import pandas as pd
@@ -235,3 +239,31 @@ def test_rho_is_null_if_beta_has_a_part_in_the_null_space():
         inside, outside = (ridgesim.accuracy(spectrum, b, 1, 0.1).rho[0] for b in ([1], [1, 1, 1]))
         assert inside > 0
         assert np.isnan(outside)
+
+
+def test_round_off_as_solvers_really_leave_it(capsys):
+    rng = np.random.default_rng(0)
+    for rank in (1, 2, 30, 90):
+        root = rng.standard_normal((100, rank)) / np.arange(1, rank + 1) ** 2
+        x = rng.standard_normal((500, rank)) @ root.T
+        for values in (np.linalg.svd(root @ root.T).S, np.linalg.svd(x).S ** 2 / 500):
+            assert ridgesim.predict(values, [1], 99).d[0] == rank
+            assert f"taking {100 - rank} values as zero" in capsys.readouterr().err
+    assert Eigenvalues(np.append(np.ones(5), 1e-15 / np.arange(1, 9))).rank == 13
+    assert Eigenvalues(np.append(np.ones(5), np.full(50, 1e-15 / 3))).rank == 55
+
+
+def test_a_rank_that_the_last_bits_decide_is_the_same_on_any_threads():
+    program = """if True:
+        import numpy as np, ridgesim
+        kernel = np.exp(-np.subtract.outer(np.arange(300), np.arange(300)) ** 2 / 50)
+        table = ridgesim.simulate(ridgesim.Covariance(kernel), ridgesim.TopK(5), 20, trials=1)
+        print(table.d[0], table.bias[0])
+    """
+    one, two = (
+        subprocess.check_output(
+            [sys.executable, "-c", program], env=os.environ | {"OPENBLAS_NUM_THREADS": count}
+        ).split()
+        for count in "12"
+    )
+    close(one, np.array(two, float), 1e-7)

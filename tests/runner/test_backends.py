@@ -39,7 +39,10 @@ def test_dask_gives_the_same_rows_though_a_worker_is_killed(client, cli, no_figu
     assert killed[0] < len(parts("out")) - 1
     assert victim not in client.run(os.getpid, on_error="ignore").values()
     same_rows(ridgesim.load("out").trials, ridgesim.sweep(LONG, jobs=1).trials)
-    same_rows(ridgesim.sweep(SMALL, client=client).trials, ridgesim.sweep(SMALL).trials)
+    every_engine = SMALL | {"n": [10, 1e6], "lambda": 0.01, "cases": [{}, {"noise": "sampled"}]}
+    same_rows(
+        ridgesim.sweep(every_engine, client=client).trials, ridgesim.sweep(every_engine).trials
+    )
 
 
 def test_a_task_that_kills_its_worker_does_not_stop_the_others():

@@ -102,3 +102,41 @@ def test_parameters_of_one_name_get_a_column_each():
     table, _ = saved_and_fresh(design=Mixed(alpha=7, k=8, tau=9, own=3))
     names = ["alpha", "k", "tau", "design_alpha", "design_k", "design_tau", "own"]
     assert table.loc[0, names].tolist() == [1.5, 5, 1, 7, 8, 9, 3]
+
+
+SIZE = 1000
+
+
+def outliers(rng, shape):
+    return np.where(rng.random(shape) < 2e-5, SIZE, 1)
+
+
+def test_a_correction_to_a_global_that_few_draws_show_gets_new_rows(monkeypatch):
+    class Outliers(Design):
+        def fill(self, rng, out):
+            out[...] = rng.standard_normal(out.shape) * outliers(rng, out.shape)
+
+    model = {"spectrum": ridgesim.Isotropic(d=10_000), "design": Outliers(), "trials": 2}
+    stale, _ = saved_and_fresh(**model)
+    monkeypatch.setitem(outliers.__globals__, "SIZE", 10)
+    found, fresh = saved_and_fresh(**model)
+    same_rows(found, fresh)
+    assert not np.allclose(found.risk, stale.risk)
+
+
+def test_a_fill_that_writes_nothing_is_refused():
+    class Returning(ridgesim.Uniform):
+        def fill(self, rng, out):
+            return rng.standard_normal(out.shape)
+
+    with pytest.raises(ValueError, match="must write numbers into all of out"):
+        saved_and_fresh(design=Returning())
+    with pytest.raises(ValueError, match="only a base class"):
+        Design()
+
+
+def test_a_whole_parameter_is_a_label_too():
+    class Counted(ridgesim.Uniform):
+        m: int
+
+    assert set(saved_and_fresh(design=[Counted(1), Counted(3)])[0].m) == {1, 3}

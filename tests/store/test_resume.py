@@ -62,6 +62,8 @@ def test_damage_is_noticed_and_repaired(run):
     for damaged in (content[:100], content[:300] + b"12345678" + content[308:]):
         part.write_bytes(damaged)
         assert run() == 12
+    os.truncate("out/run.json", 50)
+    assert len(ridgesim.load("out").trials) == 48
     for name in ("trials.parquet", "summary.parquet", "run.json"):
         os.truncate(f"out/{name}", 50)
         assert run() == 0

@@ -23,16 +23,17 @@ from tests.helpers import SMALL, same_rows, write_config
 QUANTITIES = ("variance", "bias", "risk")
 
 
-def random_cases(count):
+def random_cases(count, infinite):
     rng = np.random.default_rng(0)
+    designs = ["gaussian", "rademacher", "uniform", "laplace", "sphere"]  # Each as often.
     for k in range(count):
-        n, alpha = int(rng.integers(30, 40)), rng.uniform(1.2, 3)
-        finite = PowerLaw(alpha - 1.2, d=int(n * rng.choice([0.3, 0.5, 2, 3])))
+        n, alpha = int(rng.integers(30, 90)), rng.uniform(1.2, 3)
+        finite = PowerLaw(alpha - 1.2, d=int(n * rng.choice([0.2, 0.4, 0.6, 2])))
         yield {
-            "spectrum": [finite, PowerLaw(alpha), finite, LogPower(alpha)][k % 4],
-            "design": ["gaussian", "rademacher", "uniform", "laplace", "sphere"][
-                rng.integers(5 - k % 2)
+            "spectrum": [finite, PowerLaw(alpha), finite, LogPower(alpha)][
+                k % 4 * (infinite and k % 5 < 4)
             ],
+            "design": designs[k % len(designs)],
             "signal": [TopK(rng.integers(1, 9)), Source(0.5), PowerDecay(0.7)][rng.integers(3)],
             "n": n,
             "lambda": [0, 10 ** rng.uniform(-4, 0)],
@@ -40,9 +41,11 @@ def random_cases(count):
         }
 
 
-@pytest.mark.parametrize(("trials", "cases"), [(20, 100), (10_000, 8)])
-def test_z_is_standard(trials, cases):
-    result = ridgesim.sweep({"cases": list(random_cases(cases)), "trials": trials}, jobs=1)
+@pytest.mark.parametrize(("trials", "cases", "infinite"), [(20, 100, True), (10_000, 15, False)])
+def test_z_is_standard(trials, cases, infinite):
+    result = ridgesim.sweep(
+        {"cases": list(random_cases(cases, infinite)), "trials": trials}, jobs=1
+    )
     z = result.summary[[f"{q}_z" for q in QUANTITIES]].to_numpy()
     assert np.isfinite(z).mean() > 0.85
     assert 0.6 < np.nanmean(z**2) ** 0.5 < 1.3
