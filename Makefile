@@ -11,8 +11,9 @@ sweep: .venv/run
 figures: .venv/run
 	@for k in 1 2 3; do $(BIN)/ridgesim run configs/figure$$k.yaml || exit; done
 
+# Three workers, as the Slurm tests mostly wait.
 test: .venv/dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check

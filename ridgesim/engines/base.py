@@ -76,6 +76,9 @@ class Engine(ABC):
 class PointEngine(Engine):
     """An engine for one point (n, λ). It never holds a design, so it has only the risk."""
 
+    least_saving: ClassVar[float]
+    """It takes over only from a dense trial of at least so many seconds."""
+
     def __init__(self, request: Request) -> None:
         problem, [n], [lam] = request.problem, request.theory.n, request.theory.lam
         if more := [quantity.name for quantity in request.quantities if quantity.optional]:

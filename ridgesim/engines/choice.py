@@ -16,8 +16,6 @@ POINT_ENGINES: dict[str, type[PointEngine]] = {
     engine.name: engine for engine in (MeanTail, MatrixFree)
 }
 NAMES = ("auto", Dense.name, *POINT_ENGINES)
-QUICK_SECONDS = 3e-3
-"""A dense trial that is quicker than this is not worth planning anything else for."""
 WORTH_A_SHARED_DRAW = 2
 """The dense engine's points share a draw, so its curves are smooth. It may cost this much more."""
 
@@ -64,7 +62,7 @@ def _above_cut(request: Request) -> tuple[Plans, str]:
     plans: Plans = []
     seconds = 0.0
     for size in np.unique(n)[::-1]:
-        if rough_seconds(request.problem, n[n <= size], lam[n <= size]) < QUICK_SECONDS:
+        if rough_seconds(request.problem, n[n <= size], lam[n <= size]) < engine.least_saving:
             break
         # The smallest λ is the likeliest to be out of reach.
         for k in sorted(np.flatnonzero(n == size).tolist(), key=lam.__getitem__):

@@ -6,21 +6,24 @@ Z is revealed only where an iterative solve needs it, so the cost depends on dfâ
 import numpy as np
 
 from ridgesim.engines.base import Footprint, PointEngine, Request, Unable
+from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import SMALLEST_FLOAT
+from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
 from ridgesim.sampler.lazy import LazyGaussian
 from ridgesim.sampler.search import TOLERANCE, loses_spread, reduced_theory, relative_changes
 from ridgesim.sampler.shrinkage import ShrunkSpectrum, candidates
 from ridgesim.solver import iterative
 from ridgesim.solver.iterative import Preconditioner
-from ridgesim.theory.finite_n import spreads
+from ridgesim.theory.finite_n import Expansion
+from ridgesim.theory.moments import Moments
+from ridgesim.theory.risk import Prediction
 
 MOST_DIRECTIONS = 2000
 """A trial with more would take a minute, and the time grows as their cube."""
 ROWS_A_DIRECTION, COLUMNS_A_DIRECTION = 3, 1.5
 """Z's rows, and each block's columns, must outnumber the expected directions by these factors."""
-STACK_VALUES = 2**21
+STACK_VALUES = 2**20
 """Trials are stacked up to this many values of their matrices, which still stay in cache."""
 ARRAYS = 6
 SECONDS_A_VALUE, SECONDS_A_STEP, SECONDS_A_TRIAL = 0.7e-9, 200e-6, 150e-6
@@ -29,6 +32,7 @@ SECONDS_A_VALUE, SECONDS_A_STEP, SECONDS_A_TRIAL = 0.7e-9, 200e-6, 150e-6
 
 class MatrixFree(PointEngine):
     name = "matrix_free"
+    least_saving = 3e-3  # Less would not repay the planning.
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -65,7 +69,7 @@ class MatrixFree(PointEngine):
             reduced = reduced_theory(spectrum.traces(point.lam_star[0]), point)
             [error] = relative_changes(request.predicted(reduced), request.predicted(point))
             if error <= TOLERANCE and not loses_spread(
-                spreads(problem, reduced), spreads(problem, point)
+                *(_spreads(problem, t) for t in (reduced, point))
             ):
                 return spectrum, error
         raise Unable("the spectrum falls too fast for its blocks")
@@ -85,3 +89,10 @@ class MatrixFree(PointEngine):
         noise[:, 0, 0], w[:, 1:] = noise_length, spectrum.w / size
         errors = iterative.solve(matrix, self.preconditioner, w, noise)
         return Terms.squared_norm(size * errors[:, 1:].sum(axis=1), errors[:, 0])
+
+
+def _spreads(problem: Problem, point: Prediction) -> Array:
+    """Of the three quantities, at the Ï„ that makes the variance and the bias equal."""
+    tau = float(np.sqrt(point.bias / point.variance)[0]) or 1.0
+    found = Expansion(problem, point, Moments.of(point, None)).at(tau)
+    return np.array([fluctuation.spread for fluctuation in found.values()])

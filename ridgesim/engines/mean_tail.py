@@ -51,6 +51,7 @@ class _Truncation(NamedTuple):
 
 class MeanTail(PointEngine):
     name = "mean_tail"
+    least_saving = 0.3  # It approximates more than the dense engine does, so it must matter.
     advice = "For large n, raise lambda, or use noise: sampled with design: gaussian."
 
     def __init__(self, request: Request) -> None:

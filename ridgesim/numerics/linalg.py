@@ -55,6 +55,11 @@ def dots(a: Array, b: Array) -> Array:
     return np.einsum("tij,tij->t", a, b)
 
 
+def each_times(vectors: Array, stack: Array) -> Array:
+    """vectors @ stack, a row at a time. For two rows that is quicker than a matrix product."""
+    return (vectors[:, :, None] @ stack[:, None])[:, :, 0]
+
+
 def column_norms(matrix: Array) -> Array:
     """Euclidean norms, without the overflow or underflow of squaring."""
     peaks = np.abs(matrix).max(axis=0, initial=0)

@@ -16,6 +16,9 @@ from ridgesim.numerics.floats import Array
 
 STEPS_A_DRAW = 16
 """Random numbers are drawn for so many directions at a time, whatever else is in the stack."""
+MOSTLY_NEW = 0.5
+"""If less of its square is left, a vector is orthogonalised again: the first pass leaves rounding
+errors of the size of what it took away."""
 NOTHING_NEW = 1e-13
 """A vector with less than this share outside the known directions has only rounding there."""
 
@@ -53,16 +56,19 @@ class LazyGaussian:
         new[:, :count, :given] = vectors
         for k, row in enumerate(fresh):
             new[:, count + k, : row.shape[1]] = row
-        least = NOTHING_NEW**2 * linalg.row_dots(vectors, vectors)
+        before = linalg.row_dots(vectors, vectors)
         width = self._width(start)
         _project_out(new[:, :, :width], self._directions[:, :start, :width])
         for k, length in enumerate(lengths):
             direction, row, step = new[:, k], new[:, count + k], start + k
             _project_out(direction[:, None, :width], self._directions[:, start:step, :width])
-            # A second pass, as the first leaves rounding errors of the size of what it took away.
-            _project_out(direction[:, None, :width], self._directions[:, :step, :width])
             square = linalg.row_dots(direction, direction)
-            direction /= np.sqrt(np.where(square > least[:, k], square, np.inf))[:, None]
+            if (square < MOSTLY_NEW * before[:, k]).any():
+                _project_out(direction[:, None, :width], self._directions[:, :step, :width])
+                square = linalg.row_dots(direction, direction)
+            direction /= np.sqrt(np.where(square > NOTHING_NEW**2 * before[:, k], square, np.inf))[
+                :, None
+            ]
             self._directions[:, step, : new.shape[2]] = direction
             _project_out(row[:, None, :width], self._directions[:, start : step + 1, :width])
             self._rows[:, step, : new.shape[2]] = row + length[:, None] * direction

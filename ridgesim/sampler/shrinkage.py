@@ -15,8 +15,9 @@ from ridgesim.numerics.measure import Measure
 from ridgesim.sampler.reduction import COUNT_ERROR, EMPTY
 from ridgesim.theory.risk import Prediction, Traces
 
-NODES = 3
-"""The finite-n spreads need Σp to Σp⁶, and Σw² to Σw²p⁴, which rules of three nodes keep."""
+CARRIERS, BLOCKS = 3, (2, 3, 1, 0)
+"""The finite-n spreads need Σw² to Σw²p⁴ and Σp to Σp⁶, which rules of three nodes keep. Two blocks
+are quicker and are often near enough. A short or negligible remainder may allow only fewer."""
 SINGLES = 32 * 2 ** np.arange(9)
 """The numbers of leading columns to try."""
 
@@ -48,7 +49,7 @@ def candidates(problem: Problem, point: Prediction, least_count: float) -> Itera
         i = np.arange(1.0, columns + 1)
         sigma = spectrum.at(i)
         carriers = _in_p(problem.signal.measure(x, columns), x, lambda s: x / (s + x), 2).gauss(
-            NODES
+            CARRIERS
         )
         p = np.append(sigma / (sigma + x), carriers.values)
         w = np.append(
@@ -56,7 +57,7 @@ def candidates(problem: Problem, point: Prediction, least_count: float) -> Itera
         )
         rest = _in_p(problem.eigenvalues.measure(x, columns), x, lambda s: 1 / (s + x), 1)
         rest = Measure.of(rest.points, (carriers.values, -carriers.values))
-        for order in range(NODES, -1, -1):
+        for order in BLOCKS:
             rule = rest.gauss(order) if order and rest.weights.sum() > 0 else EMPTY
             counts = rule.weights / rule.values
             whole = (np.abs(counts - counts.round()) < COUNT_ERROR) & (counts > -COUNT_ERROR)

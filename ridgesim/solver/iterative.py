@@ -109,7 +109,9 @@ class _Gmres:
     def _response(self, m: Array, added: Array) -> Array:
         self.matrix.reveal(m)
         known = self.matrix.known
-        return self.scale * (m @ known[:, :, : m.shape[2]].mT) + _padded(added, known.shape[1])
+        return self.scale * linalg.each_times(m, known[:, :, : m.shape[2]].mT) + _padded(
+            added, known.shape[1]
+        )
 
     def _extend(self, vector: list[Array], norm: Array) -> None:
         factor = (self.active / np.where(norm > 0, norm, np.inf))[:, :, None]
@@ -126,7 +128,9 @@ class _Gmres:
     def step(self) -> None:
         (m, r), known = self.latest, self.matrix.known
         width = known.shape[2]
-        m = self.preconditioner.p(width) * (_padded(m, width) - (r / self.scale) @ known)
+        m = self.preconditioner.p(width) * (
+            _padded(m, width) - linalg.each_times(r / self.scale, known)
+        )
         image = [m, self._response(m, self.preconditioner.memory * r)]
         before, overlaps = _norm(image), self._orthogonalise(image)
         if ((norm := _norm(image)) < before / 2).any():  # Much has cancelled, so do it again.

@@ -92,16 +92,16 @@ def drain():
 
 
 def test_an_array_runs_the_config_as_it_was_when_submitted(slurm, cli, monkeypatch):
-    # As inside salloc, and with defaults from a login script.
-    inherited = {"SLURM_MEM_PER_CPU": "1", "SBATCH_TIMELIMIT": "5", "SBATCH_PARTITION": "quiet"}
-    inherited |= {"SBATCH_ACCOUNT": "other", "SBATCH_MEM_PER_NODE": "1", "SBATCH_ARRAY_INX": "0-8"}
-    for name, value in inherited.items():
-        monkeypatch.setenv(name, value)
     Path("e.txt").write_text("\n".join(str(1 / k) for k in range(1, 200)))
     config = SMALL | {"spectrum": {"kind": "eigenvalues", "file": "e.txt"}}
     large = {"n": 1e6, "spectrum": SMALL["spectrum"], "lambda": 0.01}
     config["cases"] = [{}, large, large | {"noise": "sampled"}]
     expected, comment = ridgesim.sweep(config).trials, 'a "b" $c \\ #d'
+    # As inside salloc, and with defaults from a login script.
+    inherited = {"SLURM_MEM_PER_CPU": "1", "SBATCH_TIMELIMIT": "5", "SBATCH_PARTITION": "quiet"}
+    inherited |= {"SBATCH_ACCOUNT": "other", "SBATCH_MEM_PER_NODE": "1", "SBATCH_ARRAY_INX": "0-8"}
+    for name, value in inherited.items():
+        monkeypatch.setenv(name, value)
     given = ("--partition=main", "--account=lab", "--time=10:30", "--memory=500M", "--cpus=1")
     arguments = ("submit", write_config(config), "--shards=3", "--throttle=2", "--out", OUT, *given)
     assert "shards: 0-2" in cli(*arguments, "--sbatch=--hold", f"--sbatch=--comment={comment}")

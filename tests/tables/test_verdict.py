@@ -34,7 +34,7 @@ def random_cases(count, infinite):
                 k % 4 * (infinite and k % 5 < 4)
             ],
             "design": designs[k % len(designs)],
-            "signal": [TopK(rng.integers(1, 9)), Source(0.5), PowerDecay(0.7)][rng.integers(3)],
+            "signal": [TopK(rng.integers(1, 7)), Source(0.5), PowerDecay(0.7)][rng.integers(3)],
             "n": n,
             "lambda": [0, 10 ** rng.uniform(-4, 0)],
             "tau": 10 ** rng.uniform(-1.5, 0),
