@@ -3,6 +3,8 @@ from .api import predict as predict
 from .api import rates as rates
 from .api import simulate as simulate
 from .api import sweep as sweep
+from .drawing import Draw as Draw
+from .drawing import draw as draw
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .exact import Risk as Risk
@@ -42,5 +44,7 @@ from .paper import limits as limits
 from .paper import mu_star as mu_star
 from .paper import resolvent_equivalent as resolvent_equivalent
 from .paper import sequence_model as sequence_model
-from .store.tables import Result as Result
+from .results import Result as Result
+from .results import plot as plot
+from .results import summarize as summarize
 from .version import __version__ as __version__

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
@@ -10,10 +12,11 @@ import pyarrow as pa
 from ridgesim.arguments import Designs, Numbers, PathLike, Signals, Spectra, switches
 from ridgesim.columns import SIMULATED
 from ridgesim.errors import InputError
+from ridgesim.results import Result
 from ridgesim.runner.execute import Results
 from ridgesim.store import tables
 from ridgesim.store.folder import Folder
-from ridgesim.store.tables import Result
+from ridgesim.store.record import study_of
 from ridgesim.sweeps import Config, Sweep, checked_cores
 from ridgesim.tables import build
 from ridgesim.tables.rates import fit_rates, needed_columns
@@ -191,8 +194,9 @@ def sweep(
     else:
         results = plan.in_memory(cores, client)
         summary = build.summary(plan.grid, results)
+    plot = plan.study.plot.plain if plan.study.plot else {}
     # Not read back from the folder, where another process may have written its own since.
-    return Result(_trials(plan, results), summary.to_pandas())
+    return Result(_trials(plan, results), summary.to_pandas(), plot, partial(replace, plan.study))
 
 
 def load(out: PathLike) -> Result:
@@ -209,16 +213,24 @@ def load(out: PathLike) -> Result:
     >>> len(load("results/first").trials)
     20
     """
-    return tables.load(Folder(out))
+    folder = Folder(out)
+    (trials, _), (summary, record) = (
+        tables.read(folder, t) for t in (folder.trials, folder.summary)
+    )
+    return Result(
+        trials, summary, record["config"].get("plot", {}), partial(study_of, record, folder)
+    )
 
 
-def rates(trials: pd.DataFrame | PathLike) -> pd.DataFrame:
-    """Slopes on log n of the log RMS relative error, and of the log mean.
+def rates(trials: pd.DataFrame | Result | PathLike, local: bool = False) -> pd.DataFrame:
+    """Slopes on log n of the log RMS relative error, of the log mean, and of the log theory.
 
     Parameters
     ----------
     trials
-        A trials table, or a results folder.
+        A trials table, `predict`'s table, a `Result` or a results folder.
+    local
+        Give the slope between each two neighbouring n, so that a crossover shows.
 
     Returns
     -------
@@ -232,5 +244,12 @@ def rates(trials: pd.DataFrame | PathLike) -> pd.DataFrame:
     -1
     """
     if isinstance(trials, str | os.PathLike):
-        trials = tables.read(folder := Folder(trials), folder.trials, needed_columns)[0]
-    return fit_rates(trials)
+        folder = Folder(trials)
+        trials = Result(
+            *(tables.read(folder, t, needed_columns)[0] for t in (folder.trials, folder.summary))
+        )
+    if isinstance(trials, Result):
+        return fit_rates(trials.trials, trials.summary, local)
+    if "trial" in trials:
+        return fit_rates(trials, None, local)
+    return fit_rates(pd.DataFrame(), trials, local)

@@ -9,9 +9,20 @@ OF_SPECTRUM = ("alpha", "d_over_n", "d")
 STATISTICS = ("mean", "se", "median", "q10", "q90", "ratio", "ratio_se", "rms_error")
 FINITE_N = ("offset", "spread", "allowance", "trials_needed")
 """What is known of a quantity's trials in advance. `predict` has only the first two."""
-SUMMARY_ONLY = ("df1", "df2")
 SIMULATED = ("engine", "columns_drawn", "tail_error")
-FIXED = (*CURVE, "noise", "spectrum_kind", "nu", "n", "lam", "lam_star", "trial", "trials")
+FIXED = (
+    *CURVE,
+    "noise",
+    "spectrum_kind",
+    "nu",
+    "n",
+    "lam",
+    "lam_star",
+    "df1",
+    "df2",
+    "trial",
+    "trials",
+)
 
 
 def of(quantity: str, statistic: str) -> str:

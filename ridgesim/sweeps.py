@@ -34,7 +34,7 @@ THEORY_BYTES = 200
 """For each grid point, while its theory is held."""
 SUMMARY_BYTES = 1600
 """For each grid point, while the summary is built and drawn."""
-ROW_BYTES, FRAME_ROW_BYTES = 90, 500
+ROW_BYTES, FRAME_ROW_BYTES = 90, 650
 """For each trial's row while the tables are built, and while the trials table is held whole."""
 
 
@@ -142,7 +142,7 @@ class Sweep:
             outputs = Outputs(folder, described["rows_id"])
             tables.write(outputs, folder.trials, build.trials(self.grid, results), described)
             tables.write(outputs, folder.summary, [summary], described)
-            draw_sweep(outputs, summary.to_pandas(), self.study.plot)
+            draw_sweep(outputs, summary.to_pandas(), self.study.plot, self.study)
         return summary
 
     def in_memory(self, cores: int | None, client: Any = None) -> Results:

@@ -28,6 +28,8 @@ LAYERS = [
     "sweeps",
     "cluster",
     "arguments",
+    "results",
+    "drawing",
     "api",
     "exact",
     "paper",

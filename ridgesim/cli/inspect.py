@@ -17,15 +17,18 @@ def plot(folder: Path) -> None:
     from ridgesim.cli import report
     from ridgesim.config.document import Node
     from ridgesim.plots.figures import draw_sweep
+    from ridgesim.results import study_if_known
     from ridgesim.store import tables
     from ridgesim.store.folder import Folder
     from ridgesim.store.outputs import Outputs
+    from ridgesim.store.record import study_of
 
     home = Folder(folder)
     summary, record = tables.read(home, home.summary)
     key = record["config"].get("plot")
     outputs = Outputs(home, record["rows_id"])
-    names = draw_sweep(outputs, summary, key and Node(key, "plot", str(home.record)))
+    study = study_if_known(lambda: study_of(record, home))
+    names = draw_sweep(outputs, summary, key and Node(key, "plot", str(home.record)), study)
     click.echo(report.pictures(home, *names))
 
 
@@ -38,28 +41,21 @@ def rates(folder: Path) -> None:
     """
     import pyarrow as pa
 
-    from ridgesim import api
     from ridgesim.cli import report
-    from ridgesim.columns import of
-    from ridgesim.plots.figures import draw
-    from ridgesim.plots.layout import Layout
+    from ridgesim.plots.rates import draw_rates
     from ridgesim.store import tables
-    from ridgesim.store.folder import RATES, Folder
+    from ridgesim.store.folder import LOCAL_RATES, RATES, Folder
     from ridgesim.store.outputs import Outputs, claim
+    from ridgesim.tables.rates import fit_rates, needed_columns
 
     home = Folder(folder)
     summary, record = tables.read(home, home.summary)
-    fitted = api.rates(folder)
+    trials, _ = tables.read(home, home.trials, needed_columns)
+    fitted, local = (fit_rates(trials, summary, local) for local in (False, True))
     outputs = Outputs(home, record["rows_id"])
-    claim(home, home.table(RATES), *home.pictures(RATES))
-    tables.write(outputs, home.table(RATES), [pa.Table.from_pandas(fitted)], record)
-    rows = (*(of(quantity, "rms_error") for quantity in fitted["quantity"].unique()), "risk")
-    draw(
-        outputs,
-        RATES,
-        summary[summary["trials"] > 0],
-        Layout("n", rows, xscale="log", yscale="log"),
-    )
-    click.echo(
-        f"{report.slopes(fitted)}\n\nTable:   {home.table(RATES)}\n{report.pictures(home, RATES)}"
-    )
+    claim(home, *home.rates)
+    for name, table in ((RATES, fitted), (LOCAL_RATES, local)):
+        tables.write(outputs, home.table(name), [pa.Table.from_pandas(table)], record)
+    draw_rates(outputs, summary, fitted)
+    files = f"Tables:  {home.table(RATES)}, {home.table(LOCAL_RATES).name}"
+    click.echo(f"{report.slopes(fitted, local)}\n\n{files}\n{report.pictures(home, RATES)}")

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ from ridgesim.cli import closing
 from ridgesim.cli.text import SHOWN, aligned
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import spans
+from ridgesim.columns import CURVE
 from ridgesim.errors import RunError
 from ridgesim.machine import in_bytes
 from ridgesim.model.empirical import Data
@@ -112,12 +114,23 @@ def next_step(folder: Folder, standing: Standing) -> str:
     return "The tables are built." if standing.built else f"Next: {command('merge', folder)}"
 
 
-def slopes(fitted: pd.DataFrame) -> str:
+def slopes(fitted: pd.DataFrame, local: pd.DataFrame) -> str:
     shown = fitted[[*curve_keys(fitted), "quantity"]]
     for name, heading in (("error_slope", "RMS relative error"), ("mean_slope", "mean")):
         ends = fitted[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
-        shown = shown.assign(**{heading: [_interval(*row) for row in ends]})
-    return f"Slopes on log n, with 95% intervals:\n{aligned(shown, 15 * SHOWN)}"
+        if fitted[name].notna().any():
+            shown = shown.assign(**{heading: [_interval(*row) for row in ends]})
+    steps = local.groupby([*CURVE, "quantity"], sort=False)["theory_slope"].agg(["first", "last"])
+    theory = {
+        "theory": fitted["theory_slope"],
+        "at first": steps["first"],
+        "at last": steps["last"],
+    }
+    shown = shown.assign(
+        **{name: [_interval(v, np.nan, np.nan) for v in values] for name, values in theory.items()}
+    )
+    heading = "Slopes on log n, with 95% intervals, and the theory's local ones:"
+    return f"{heading}\n{aligned(shown, 15 * SHOWN)}"
 
 
 def _interval(slope: float, low: float, high: float) -> str:

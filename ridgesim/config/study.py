@@ -32,7 +32,10 @@ DEFAULTS = {
     "eta": Diagnostics.eta,
     "order": Diagnostics.order,
 }
-PLOT_KEYS = ("x", "rows", "columns", "color", "xscale", "yscale", "spread")
+PLOT_KEYS = (
+    *("x", "rows", "columns", "color", "xscale", "yscale", "spread"),
+    *("statistic", "extend", "size", "title", "xlabel", "ylabel"),
+)
 MOST_MODELS, MOST_POINTS, MOST_ROWS = 10**5, 10**7, 10**9
 YES, NO = ("true", "yes", "on"), ("false", "no", "off")
 

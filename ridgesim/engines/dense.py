@@ -32,7 +32,7 @@ class Dense(Engine):
     def __init__(self, request: Request) -> None:
         problem, theory = request.problem, request.theory
         self.estimator, self.quantities = request.estimator, request.quantities
-        reduction, tail_error = _reduction(request)
+        reduction, tail_error = matched_tail(request)
         points, self.positions = np.unique([theory.n, theory.lam], axis=1, return_inverse=True)
         self.n, self.lam = points[0].astype(np.intp), points[1]
         self.sampler: Sampler
@@ -52,7 +52,7 @@ class Dense(Engine):
         return {name: terms[:, self.positions.ravel()] for name, terms in found.items()}
 
 
-def _reduction(request: Request) -> tuple[Reduction, Array]:
+def matched_tail(request: Request) -> tuple[Reduction, Array]:
     """What to draw, and the error of that at each point. Too large a problem is refused."""
     problem, theory = request.problem, request.theory
     d, largest = problem.spectrum.rank, float(theory.n.max())

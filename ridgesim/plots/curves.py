@@ -1,17 +1,18 @@
-"""Sorting the summary's rows into columns of panels, and into labelled curves."""
+"""Sorting the summary's rows into labelled curves, and those into panels of a few each."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
-from ridgesim.model import Design, Penalty
-from ridgesim.model.kind import Kind
+from ridgesim.plots import words
 from ridgesim.plots.layout import Layout
-from ridgesim.plots.words import setting
+from ridgesim.plots.settings import across
 from ridgesim.tables.keys import distinguishing
 
-MOST_COLUMNS, MOST_CURVES = 8, 60
-ALONG_LAMBDA = ("lam", "lam_star", "df1", "df2")
+MOST_CURVES, MOST_FACETS = 8, 24
+MOST_COLUMNS, WRAPPED_COLUMNS = 6, 4
+FEW_CASES = 4
+"""Up to so many cases, or kinds of spectrum, stand side by side by default."""
 
 
 @dataclass(frozen=True)
@@ -25,87 +26,88 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Column:
+class Facet:
+    """The curves that share a stack of panels, one for each of the layout's rows."""
+
     title: str
     curves: list[Curve]
 
 
-def _parameters(base: type[Kind], summary: pd.DataFrame) -> list[str]:
-    names = dict.fromkeys(name for cls in base.kinds().values() for name in cls.model_fields)
-    return [name for name in names if name in summary and name != "lam"]
-
-
-def _settings(summary: pd.DataFrame) -> pd.DataFrame:
-    """All that can tell two rows apart, in the order in which a legend should mention it."""
-    found = {}
-    for name in ("spectrum", "signal", "design"):
-        labels = pd.Series(summary[name].unique())
-        bare = labels.str.replace(r"(, )?\b\w+=[-+.\de]+(?=[,)])", "", regex=True).str.removesuffix(
-            "()"
-        )
-        found[name] = summary[name].map(dict(zip(labels, bare, strict=True)))
-    rule = _parameters(Penalty, summary)
-    parameters = summary.loc[:, "spectrum_kind":"n"].columns[1:-1]
-    found |= {name: summary[name] for name in parameters if name not in rule}
-    found["d"] = summary["d"].where(summary["d_over_n"].isna())
-    found |= {name: summary[name] for name in ("lam_rule", "tau", "n", "case")}
-    # Designs mostly give the same curve, so they are the last to get a colour.
-    last = ["design", *_parameters(Design, summary), "case"]
-    return pd.DataFrame(found)[sorted(found, key=last.__contains__)]
-
-
-def default_x(summary: pd.DataFrame) -> str:
-    """The axis with the most values."""
-    settings = _settings(summary).select_dtypes("number")
-    counts = {"n": 0, "lam": summary["lam_rule"].nunique()} | settings.nunique().to_dict()
+def _groups(table: pd.DataFrame, names: list[str]) -> list[pd.DataFrame]:
     return (
-        "n" if counts["n"] >= min(5, max(counts.values())) else max(counts, key=counts.__getitem__)
+        [rows for _, rows in table.groupby(names, sort=False, dropna=False)] if names else [table]
     )
 
 
-def arrange(summary: pd.DataFrame, layout: Layout, x: str) -> list[Column]:
-    settings, rule = _settings(summary), _parameters(Penalty, summary)
-    along_lambda = x == "lam" or (x in ALONG_LAMBDA and default_x(summary) == "lam")
-    if along_lambda or x in rule:
-        settings = settings.drop(columns="lam_rule").join(summary[[] if along_lambda else rule])
-    elif x not in settings:
-        settings = settings.drop(columns="n")
-    settings = settings.drop(columns=[x, *["d_over_n"] * (x == "d")], errors="ignore")
-    few = (name for name in ("case", "spectrum_kind") if 1 < summary[name].nunique() <= 4)
-    split = layout.columns or next(few, None)
-    groups = list(summary.groupby(split, sort=False, dropna=False)) if split else [("", summary)]
-    columns = []
-    for value, rows in groups[:MOST_COLUMNS]:
-        own = settings.loc[rows.index]
-        if split == "case" and str(value).startswith("case ") and own["spectrum"].nunique() == 1:
-            title = setting("spectrum", own["spectrum"].iloc[0])
-        else:
-            title = setting(split, value) if split else ""
-        if split != "tau" and rows["tau"].nunique() == 1 < summary["tau"].nunique():
-            title += f", {setting('tau', rows['tau'].iloc[0])}"
-        curves, total = _curves(rows, own, layout.color, x, along_lambda)
-        title += f" (first {len(curves)} of {total} curves)" * (total > len(curves))
-        title += f" (1 of {len(groups)} panels)" * (len(groups) > MOST_COLUMNS)
-        columns.append(Column(title.strip(), curves))
-    return columns
+class Arrangement:
+    """`facets` fill a grid with so many `columns`. `omitted` says that some did not fit."""
 
+    def __init__(
+        self, summary: pd.DataFrame, layout: Layout, x: str, axis: str, together: bool
+    ) -> None:
+        """`together` puts every curve in one facet."""
+        self.summary, self.x, self.along_lambda = summary, x, axis == "lam"
+        keys = across(summary, axis)
+        self.color = self._add(keys, layout.color) if layout.color != x else None
+        few = (
+            name for name in ("case", "spectrum_kind") if 1 < summary[name].nunique() <= FEW_CASES
+        )
+        first = None if together else self._add(keys, layout.columns or next(few, None))
+        self.keys = keys[sorted(keys, key=lambda name: name != self.color)]
+        splits = [first] if first else []
+        while not together and (another := self._crowding(splits)):
+            splits.append(another)
+        self.splits = splits
+        # The first split runs across the figure, and the others down it.
+        parts = [
+            rows for block in _groups(self.keys, splits[1:]) for rows in _groups(block, splits[:1])
+        ]
+        most = len(summary) if together else MOST_CURVES
+        facets = [facet for rows in parts[: MOST_FACETS + 1] for facet in self._facets(rows, most)]
+        self.facets, self.omitted = facets[:MOST_FACETS], len(facets) > MOST_FACETS
+        across_count = len(_groups(self.keys, splits[:1]))
+        aligned = across_count <= MOST_COLUMNS and len(facets) == len(parts)
+        self.columns = across_count if aligned else min(WRAPPED_COLUMNS, len(self.facets))
 
-def _curves(
-    rows: pd.DataFrame, settings: pd.DataFrame, color: str | None, x: str, along_lambda: bool
-) -> tuple[list[Curve], int]:
-    if color and color != x:
-        color = "lam_rule" if color == "lam" and "lam_rule" in settings else color
-        chosen = settings[color] if color in ("d", "n") and color in settings else rows[color]
-        settings = pd.concat([chosen, settings.drop(columns=color, errors="ignore")], axis=1)
-    names = distinguishing(settings, settings.columns)
-    by = [settings[name] for name in names]
-    groups = rows.groupby(by, sort=False, dropna=False) if names else [((), rows)]
-    count = len(settings.drop_duplicates())
-    curves = []
-    for (values, group), _ in zip(groups, range(MOST_CURVES), strict=False):
-        words = list(filter(None, map(setting, names, values)))
-        hues = 1 if color or count > 8 else len(words)  # Few curves each get a colour of their own.
-        best = group[(group["lam_rule"] == "optimal") & along_lambda]
-        hue, mark = ", ".join(words[:hues]), ", ".join(words[hues:])
-        curves.append(Curve(group.sort_values(x, kind="stable"), hue, mark, best))
-    return curves, count
+    def _add(self, keys: pd.DataFrame, name: str | None) -> str | None:
+        """Make sure that `keys` has the column that a user named, and return its name there."""
+        if name == "lam" and "lam_rule" in keys:
+            return "lam_rule"
+        if name and (name not in keys or name in ("spectrum", "signal", "design")):
+            # A whole label, where only its kind is a setting.
+            name, column = (f"{name}_label" if name in keys else name), self.summary[name]
+            keys[name] = column
+        return name
+
+    def _crowding(self, splits: list[str]) -> str | None:
+        """The setting to split by next, if a panel has too many curves of more than one kind."""
+        fullest = max(_groups(self.keys.drop_duplicates(), splits), key=len)
+        varying = distinguishing(fullest, fullest.columns)
+        return varying[-1] if len(fullest) > MOST_CURVES and len(varying) > 1 else None
+
+    def _words(self, names: list[str], keys: pd.DataFrame) -> list[words.Words]:
+        own, point = keys.iloc[0], self.summary.loc[keys.index[0]]
+        return [words.setting(name, own[name], point) for name in names]
+
+    def _title(self, keys: pd.DataFrame) -> str:
+        """The splits' values, and τ where it is one here and another elsewhere."""
+        names = list(self.splits)
+        unnamed = "case" in names and keys["case"].iloc[0].startswith("case ")
+        if unnamed and keys["spectrum"].nunique() == 1 < self.keys["spectrum"].nunique():
+            names[names.index("case")] = "spectrum"
+        if "tau" in keys and keys["tau"].nunique() == 1 < self.keys["tau"].nunique():
+            names.append("tau")
+        return words.joined(self._words(list(dict.fromkeys(names)), keys))
+
+    def _facets(self, keys: pd.DataFrame, most: int) -> list[Facet]:
+        names, curves = distinguishing(keys, keys.columns), []
+        groups = _groups(keys, names)[: most * MOST_FACETS + 1]
+        for own in groups:
+            rows, said = self.summary.loc[own.index], self._words(names, own)
+            # Unless the user chose what colours show, each of a few curves has its own.
+            hues = 1 if self.color or len(groups) > MOST_CURVES else len(said)
+            best = rows[(rows["lam_rule"] == "optimal") & self.along_lambda]
+            hue, mark = words.joined(said[:hues]), words.joined(said[hues:])
+            curves.append(Curve(rows.sort_values(self.x, kind="stable"), hue, mark, best))
+        title = self._title(keys)
+        return [Facet(title, curves[k : k + most]) for k in range(0, len(curves), most)]

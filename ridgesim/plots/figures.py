@@ -1,187 +1,162 @@
 """A sweep's figures: the quantities against the theory, and their ratio to it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from ridgesim import quantities
 from ridgesim.columns import of
 from ridgesim.config.document import Node
-from ridgesim.numerics.floats import Array
+from ridgesim.config.study import Study
+from ridgesim.errors import InputError
 from ridgesim.plots import canvas, layout, words
-from ridgesim.plots.curves import Column, Curve, arrange, default_x
+from ridgesim.plots.curves import MOST_CURVES, MOST_FACETS, Arrangement, Curve, Facet
 from ridgesim.plots.layout import Layout
+from ridgesim.plots.panel import INK, Drawn, Panel, Pen
+from ridgesim.plots.scales import set_scales
+from ridgesim.plots.settings import default_x, swept_axis
+from ridgesim.plots.smooth import SmoothTheory
 from ridgesim.store.folder import FIGURE, RATIO
 from ridgesim.store.outputs import Outputs
+from ridgesim.tables.keys import with_cases_joined
 
-MARKERS = "os^Dv<>PXh"
+MARKERS = "os^Dv<>P"
+DASHES = ("-", (0, (6, 1.5)), (0, (3, 1, 1, 1)), (0, (2, 2)), (0, (9, 3)), (0, (1, 3)))
 MOST_ENTRIES = 10
-LARGEST_SPREAD = 1.0
-DECILE = NormalDist().inv_cdf(0.9)
-INK = "0.25"
-KEYS: dict[str, Any] = {
-    "theory": Line2D([], [], color=INK),
-    "large-$n$ limit": Line2D([], [], color=INK, linestyle="--"),
-    "median": Line2D([], [], color=INK, linestyle=":"),
-    "10–90%": Patch(color=INK, alpha=0.2, linewidth=0),
-    "predicted 10–90%": Line2D([], [], color=INK, linestyle="-.", linewidth=0.8),
-    "mean ± 2 s.e.": Line2D([], [], color=INK, linestyle=":", marker="|", markersize=9),
-    "predicted mean": Line2D([], [], color=INK),
-    "its 95% band": Patch(color=INK, alpha=0.2, linewidth=0),
-    r"best $\lambda$": Line2D([], [], color=INK, linestyle="", marker="*", markersize=9),
-}
-THEORY, LIMIT, MEDIAN, BAND, SPREAD, ERROR, OFFSET, OFFSET_BAND, BEST = KEYS
 
 
-def draw_sweep(outputs: Outputs, summary: pd.DataFrame, plot: Node | None) -> list[str]:
+def draw_sweep(
+    outputs: Outputs, summary: pd.DataFrame, plot: Node | None, study: Study | None
+) -> list[str]:
     """Draw the figures, and return their names."""
     chosen = layout.read(plot, set(summary))
-    draw(outputs, FIGURE, summary, chosen)
+    draw(outputs, FIGURE, summary, chosen, study)
     if not summary["trials"].any():
         return [FIGURE]
     ratios = tuple(of(quantity, "ratio") for quantity in quantities.predicted_in(summary))
-    draw(outputs, RATIO, summary[summary["trials"] > 0], replace(chosen, rows=ratios, yscale=None))
+    chosen = replace(chosen, rows=ratios, yscale=None, ylabel=(), extend=None, size=None)
+    draw(outputs, RATIO, summary[summary["trials"] > 0], chosen, None)
     return [FIGURE, RATIO]
 
 
-@canvas.plain_text()
-def draw(outputs: Outputs, name: str, summary: pd.DataFrame, chosen: Layout) -> None:
+def draw(
+    outputs: Outputs, name: str, summary: pd.DataFrame, chosen: Layout, study: Study | None
+) -> None:
+    canvas.save(make(summary, chosen, study), outputs, name)
+
+
+def make(
+    summary: pd.DataFrame, chosen: Layout, study: Study | None, given: Sequence[Axes] = ()
+) -> Figure:
+    """A new figure, or that of the `given` axes, which are one for each of the layout's rows."""
+    summary = with_cases_joined(summary.reset_index(drop=True))
     x = chosen.x or default_x(summary)
-    columns = arrange(summary, chosen, x)
-    styles = [_Styles(column, chosen) for column in columns]
-    figure, axes = canvas.panels(len(chosen.rows), len(columns), max(s.lines for s in styles))
-    for stack, column, style in zip(axes.T, columns, styles, strict=True):
-        xs = np.concatenate([curve.rows[x].to_numpy(float) for curve in column.curves])
-        log_x = chosen.xscale == "log" if chosen.xscale else canvas.wants_log(xs, 8)
-        for panel, row in zip(stack, chosen.rows, strict=True):
-            ys = np.concatenate([_trace(panel, c, x, row, style.of(c)) for c in column.curves])
-            log_y = not (ys == 0).any() and canvas.wants_log(ys, 8)
-            canvas.set_scale(panel, "x", xs, log_x)
-            canvas.set_scale(panel, "y", ys, chosen.yscale == "log" if chosen.yscale else log_y)
-            panel.set_ylabel(words.axis(row))
-            if row.endswith("ratio"):
-                panel.axhline(1, color=INK, linewidth=0.8)
-        limits = [limit for panel in stack if panel.has_data() for limit in panel.get_xlim()]
-        for panel in stack if limits else ():
-            panel.set_xlim(min(limits), max(limits))
-        stack[0].set_title(column.title, fontsize=11, y=1.02)
-        stack[-1].set_xlabel(words.axis(x))
-        canvas.legend_below(stack[-1], style.legend.values(), list(style.legend), style.columns)
-    figure.align_ylabels()
-    canvas.save(figure, outputs, name)
-
-
-class _Styles:
-    """The colours and markers of one column's curves, and its legend."""
-
-    def __init__(self, column: Column, chosen: Layout) -> None:
-        rows, self.spread = chosen.rows, chosen.spread
-        hues = list(dict.fromkeys(curve.hue for curve in column.curves))
-        marks = list(dict.fromkeys(curve.mark for curve in column.curves))
-        self.colours = dict(zip(hues, canvas.palette(len(hues)), strict=True))
-        self.markers = {mark: MARKERS[k % len(MARKERS)] for k, mark in enumerate(marks)}
-        self.marked, self.shade = len(marks) > 1, min(0.2, 0.8 / len(column.curves))
-        legend: dict[str, Any] = {}
-        for hue in hues[:: math.ceil(len(hues) / MOST_ENTRIES)]:
-            legend[hue] = Line2D([], [], color=self.colours[hue])
-        for mark in marks[:MOST_ENTRIES]:
-            legend[mark] = Line2D(
-                [], [], color=INK, linestyle="", marker=self.markers[mark], markersize=4
+    axis = swept_axis(summary, x)
+    if chosen.extend is not None and axis != x:
+        raise InputError(f"extend needs an axis of the grid as x, such as n, and not {x}")
+    theory = SmoothTheory(study, summary, axis, chosen.extend)
+    grid = Arrangement(summary, chosen, x, axis, together=bool(given))
+    pens = [_Pens(facet, grid.facets) for facet in grid.facets]
+    curves = [
+        [(curve, theory.of(curve.rows), own.of(curve)) for curve in facet.curves]
+        for facet, own in zip(grid.facets, pens, strict=True)
+    ]
+    legends = [own.legend() for own in pens]
+    for legend, own_curves in zip(legends, curves, strict=True):
+        for row in chosen.rows:
+            legend |= Panel(None, row, x, chosen).draw(own_curves).key
+    title = words.escaped(chosen.title or "") + f" (the first {MOST_FACETS} panels)" * grid.omitted
+    texts = [title, chosen.xlabel or "", *chosen.ylabel, *(facet.title for facet in grid.facets)]
+    with canvas.style("".join([*texts, *(label for legend in legends for label in legend)])):
+        if given:
+            figure, stacks = given[0].figure, [list(given)]
+            given[-1].legend(
+                list(legends[0].values()), list(legends[0]), fontsize="small", frameon=False
             )
-        table = pd.concat([curve.rows for curve in column.curves])
-        values, simulated = bool(set(rows) & set(quantities.every())), table["trials"].any()
-        ratios = any(row.endswith("ratio") for row in rows)
-        finite_n = "risk_offset" in table and table["risk_offset"].notna().any()
-        used = {
-            THEORY: values,
-            LIMIT: values and "variance_limit" in table and table["variance_limit"].notna().any(),
-            MEDIAN: values and simulated,
-            BAND: values and simulated,
-            SPREAD: values and finite_n and chosen.spread,
-            ERROR: ratios,
-            OFFSET: ratios and finite_n,
-            OFFSET_BAND: ratios and finite_n,
-            BEST: any(len(curve.best) for curve in column.curves),
-        }
-        self.legend = {k: v for k, v in legend.items() if k} | {k: KEYS[k] for k in KEYS if used[k]}
-        longest = max(
-            (len(text.replace("$", "").replace("\\alpha", "α")) for text in self.legend), default=1
+        else:
+            # Where the stack below has the same legend, that one serves both.
+            later = [*legends[grid.columns :], *[{}] * grid.columns]
+            shown = [
+                {} if list(own) == list(below) else own
+                for own, below in zip(legends, later, strict=False)
+            ]
+            figure, stacks = canvas.Sheet(len(chosen.rows), grid.columns, chosen.size).draw(
+                shown, title
+            )
+        for stack, facet in zip(stacks, grid.facets, strict=True):
+            _label(stack, title if given else facet.title, x, chosen)
+        for first in range(0, len(stacks), grid.columns):
+            side_by_side = slice(first, first + grid.columns)
+            _fill(stacks[side_by_side], curves[side_by_side], x, chosen)
+    assert isinstance(figure.figure, Figure)
+    return figure.figure
+
+
+def _label(stack: list[Axes], title: str, x: str, chosen: Layout) -> None:
+    if title:
+        stack[0].set_title(title, fontsize="medium", y=1.02)
+    stack[-1].set_xlabel(words.axis(x) if chosen.xlabel is None else words.escaped(chosen.xlabel))
+    for k, (panel, row) in enumerate(zip(stack, chosen.rows, strict=True)):
+        panel.set_ylabel(
+            words.escaped(chosen.ylabel[k]) if k < len(chosen.ylabel) else words.axis(row)
         )
-        self.columns = 3 if longest <= 15 else 2 if longest <= 26 else 1
-        self.lines = math.ceil(len(self.legend) / self.columns)
-
-    def of(self, curve: Curve) -> "_Pen":
-        marker = self.markers[curve.mark] if self.marked or len(curve.rows) == 1 else ""
-        return _Pen(self.colours[curve.hue], marker, self.shade, self.spread)
 
 
-class _Pen(NamedTuple):
-    colour: str
-    marker: str
-    shade: float
-    spread: bool
+def _fill(stacks: list[list[Axes]], curves: list[list[Drawn]], x: str, chosen: Layout) -> None:
+    xs = [
+        np.concatenate(
+            [
+                *(c.rows[x].to_numpy(float) for c, _, _ in own),
+                *(t[x].agg(["min", "max"]) for _, t, _ in own),
+            ]
+        )
+        for own in curves
+    ]
+    for row, panels in zip(chosen.rows, zip(*stacks, strict=True), strict=True):
+        drawn = [
+            Panel(axes, row, x, chosen).draw(own) for axes, own in zip(panels, curves, strict=True)
+        ]
+        for axes in panels if row.endswith("_ratio") else ():
+            axes.axhline(1, color=INK, linewidth=0.8)
+        set_scales(list(panels), "x", xs, chosen.xscale)
+        set_scales(list(panels), "y", [np.concatenate(p.heights) for p in drawn], chosen.yscale)
 
 
-def _trace(panel: Axes, curve: Curve, x: str, row: str, pen: _Pen) -> Array:
-    """Draw one curve in one panel, and return the heights that it reaches."""
-    xs, heights = curve.rows[x].to_numpy(float), []
+class _Pens:
+    """The colours and markers of one facet's curves. They are the same in all, if they suffice."""
 
-    def column(name: str) -> Array:
-        values = curve.rows[name].to_numpy(float) if name in curve.rows else np.nan * xs
-        return np.where(np.isfinite(values), values, np.nan)
+    def __init__(self, facet: Facet, facets: list[Facet]) -> None:
+        self.curves, every = facet.curves, [curve for each in facets for curve in each.curves]
+        hues = list(dict.fromkeys(curve.hue for curve in every))
+        if len(hues) > MOST_CURVES:
+            hues = list(dict.fromkeys(curve.hue for curve in self.curves))
+        self.colours = dict(zip(hues, canvas.palette(len(hues)), strict=True))
+        self.marks = list(dict.fromkeys(curve.mark for curve in self.curves))
 
-    def line(ys: Array, style: str, marker: str = "") -> None:
-        heights.append(ys)
-        if np.isfinite(ys).any():
-            spacing = 1 if len(xs) <= 40 else len(xs) // 12
-            panel.plot(xs, ys, style + marker, color=pen.colour, lw=1.3, ms=3.2, markevery=spacing)
-        gaps = np.isnan(np.pad(ys, 1, constant_values=np.nan))
-        if not marker and (alone := ~gaps[1:-1] & gaps[:-2] & gaps[2:]).any():
-            panel.plot(xs[alone], ys[alone], "_", color=pen.colour, ms=10)  # It has no line.
+    def of(self, curve: Curve) -> Pen:
+        """Without trials a curve has no markers, so its mark is a pattern of dashes."""
+        k = self.marks.index(curve.mark)
+        dashes = "-" if curve.rows["trials"].any() else DASHES[k % len(DASHES)]
+        return Pen(self.colours[curve.hue], MARKERS[k % len(MARKERS)], dashes)
 
-    def band(low: Array, high: Array) -> None:
-        heights.extend([low, high])
-        if np.isfinite(low).any():
-            panel.fill_between(xs, low, high, color=pen.colour, alpha=pen.shade, linewidth=0)
-
-    def fluctuation(quantity: str) -> tuple[Array, Array]:
-        """The predicted mean and deviation of the ratio, where the expansion can be believed."""
-        spread = column(of(quantity, "spread"))
-        spread[spread > LARGEST_SPREAD] = np.nan
-        return 1 + column(of(quantity, "offset")) + 0 * spread, spread
-
-    main = of(row, "theory") if row in quantities.every() else row
-    if row in quantities.every():
-        simulated = curve.rows["trials"].any()
-        line(column(main), "-", "" if simulated else pen.marker)
-        line(column(of(row, "limit")), "--")
-        line(column(of(row, "median")), ":", pen.marker or "o")
-        band(column(of(row, "q10")), column(of(row, "q90")))
-        for factor in _deciles(*fluctuation(row)) if pen.spread else ():
-            panel.plot(xs, column(main) * factor, "-.", color=pen.colour, lw=0.7)
-    else:
-        line(column(row), ":" if row in quantities.column_names() else "-", pen.marker or "o")
-        if row.endswith("_ratio"):
-            error = 2 * column(of(row, "se"))
-            panel.vlines(xs, column(row) - error, column(row) + error, color=pen.colour, lw=0.7)
-            mean, spread = fluctuation(row.removesuffix("_ratio"))
-            line(mean, "-")
-            error = 2 * spread / np.sqrt(column("trials"))
-            band(mean - error, mean + error)
-    if len(curve.best):
-        best = curve.best
-        panel.plot(best[x], best[main], "*", color=pen.colour, ms=11, mec="w", mew=0.5, zorder=3)
-    return np.concatenate(heights)
-
-
-def _deciles(mean: Array, deviation: Array) -> list[Array]:
-    """The 10% and 90% points of the log-normal law with this mean and deviation."""
-    log_variance = np.log1p((deviation / mean) ** 2)
-    return [mean * np.exp(z * np.sqrt(log_variance) - log_variance / 2) for z in (-DECILE, DECILE)]
+    def legend(self) -> dict[str, Artist]:
+        hues = list(dict.fromkeys(curve.hue for curve in self.curves))
+        found: dict[str, Artist] = {
+            hue: Line2D([], [], color=self.colours[hue])
+            for hue in hues[:: math.ceil(len(hues) / MOST_ENTRIES)]
+        }
+        for curve in (curve for curve in self.curves if curve.mark in self.marks[:MOST_ENTRIES]):
+            pen, simulated = self.of(curve), curve.rows["trials"].any()
+            style: dict[str, Any] = (
+                {"linestyle": "", "marker": pen.marker} if simulated else {"linestyle": pen.dashes}
+            )
+            found[curve.mark] = Line2D([], [], color=INK, markersize=4, **style)
+        return {label: handle for label, handle in found.items() if label}

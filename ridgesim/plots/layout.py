@@ -1,14 +1,19 @@
 """The `plot:` key: what goes on each axis, in each panel and in each colour."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ridgesim import quantities
 from ridgesim.columns import LABELS, STATISTICS, of
+from ridgesim.config import axes
 from ridgesim.config.document import Node
 from ridgesim.config.study import NO, PLOT_KEYS, YES
+from ridgesim.values import text
 
 TEXT = (*LABELS, "spectrum_kind", "noise", "engine")
 MOST_ROWS = 8
+INCHES = (1, 100)
 
 
 @dataclass(frozen=True)
@@ -22,26 +27,57 @@ class Layout:
     xscale: str | None = None
     yscale: str | None = None
     spread: bool = False
+    statistic: str = "median"
+    extend: float | None = None
+    size: tuple[float, float] | None = None
+    title: str | None = None
+    xlabel: str | None = None
+    ylabel: tuple[str, ...] = ()
 
 
 def read(node: Node | None, names: set[str]) -> Layout:
     """Check the key against the `names` of the summary's columns."""
-    entries = node.entries(PLOT_KEYS) if node else {}
-    numeric = sorted(names - set(TEXT))
-    keys = [*sorted(names - set(quantities.column_names())), "lambda"]
-    valid = {"x": [*numeric, "lambda"], "columns": keys, "color": keys}
-    chosen = {
-        key: entry.word(valid.get(key, ["linear", "log"])).replace("lambda", "lam")
-        for key, entry in entries.items()
-        if key not in ("rows", "spread")
+    predicted, numeric = quantities.predicted_in(names), sorted(names - set(TEXT))
+    keys = sorted(names - set(quantities.column_names()))
+    results = [of(name, statistic) for name in predicted for statistic in STATISTICS]
+    results += [of(quantity.name, "z") for quantity in quantities.standard()]
+
+    def column(valid: list[str]) -> Callable[[Node], str]:
+        return lambda entry: entry.word([*valid, "lambda"]).replace("lambda", "lam")
+
+    def rows(entry: Node) -> tuple[str, ...]:
+        valid = list(dict.fromkeys([*predicted, *numeric, *results]))
+        chosen = tuple(dict.fromkeys(item.word(valid) for item in entry.items()))
+        if len(chosen) > MOST_ROWS:
+            raise entry.error(f"a figure holds at most {MOST_ROWS} rows, got {len(chosen)}")
+        return chosen
+
+    readers: dict[str, Callable[[Node], Any]] = {
+        "x": column(numeric),
+        "rows": rows,
+        **dict.fromkeys(("columns", "color"), column(keys)),
+        **dict.fromkeys(("xscale", "yscale"), lambda entry: entry.word(["linear", "log"])),
+        "spread": lambda entry: entry.word([*YES, *NO]) in YES,
+        "statistic": lambda entry: entry.word(["median", "mean"]),
+        "extend": axes.scalar,
+        "size": _size,
+        **dict.fromkeys(("title", "xlabel"), _text),
+        "ylabel": lambda entry: tuple(map(_text, entry.items())),
     }
-    rows = predicted = tuple(quantities.predicted_in(names))
-    if "rows" in entries:
-        results = [of(name, statistic) for name in predicted for statistic in STATISTICS]
-        results += [of(quantity.name, "z") for quantity in quantities.standard()]
-        choices = list(dict.fromkeys([*predicted, *numeric, *results]))
-        rows = tuple(dict.fromkeys(item.word(choices) for item in entries["rows"].items()))
-        if len(rows) > MOST_ROWS:
-            raise entries["rows"].error(f"a figure holds at most {MOST_ROWS} rows, got {len(rows)}")
-    spread = "spread" in entries and entries["spread"].word([*YES, *NO]) in YES
-    return Layout(rows=rows, spread=spread, **chosen)
+    entries = node.entries(PLOT_KEYS) if node else {}
+    chosen = {key: readers[key](entry) for key, entry in entries.items()}
+    return replace(Layout(rows=tuple(predicted)), **chosen)
+
+
+def _text(entry: Node) -> str:
+    if entry.is_list or entry.is_mapping:
+        raise entry.error(f"{entry.key} must be text: put it in quotes")
+    return text("" if entry.value is None else entry.value)
+
+
+def _size(entry: Node) -> tuple[float, ...]:
+    size = tuple(axes.scalar(item) for item in entry.items())
+    if len(size) != 2 or not all(INCHES[0] <= side <= INCHES[1] for side in size):
+        wanted = f"[width, height], each from {INCHES[0]} to {INCHES[1]} inches"
+        raise entry.error(f"size must be {wanted}, got {entry.shown}")
+    return size

@@ -13,7 +13,7 @@ Names = dict[tuple[str, str], str]
 def parameter_columns(study: Study) -> Names:
     """A parameter's column has its name. If that is taken, its role comes first: `design_alpha`."""
     roles: dict[str, dict[str, bool]] = defaultdict(dict)
-    taken = {*columns.FIXED, *columns.SUMMARY_ONLY, *columns.SIMULATED}
+    taken = {*columns.FIXED, *columns.SIMULATED}
     taken |= {*quantities.column_names(), *diagnostics.COLUMNS}
     for case in study.cases:
         taken.update(name for rule in case.penalties for name in rule.numbers)

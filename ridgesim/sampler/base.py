@@ -11,7 +11,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.sample import Draws, ExplicitDesign, Sample
-from ridgesim.sampler.seeds import generator
+from ridgesim.sampler.seeds import generator, noise
 
 CHUNK = 2**18
 """Coordinates drawn at a time where they need not all be held: 2 MiB, which stays in cache."""
@@ -50,15 +50,14 @@ class Sampler(ABC):
 
     def draws(self, stream: str, trials: range) -> Draws:
         sample = self.sample([generator(stream, trial) for trial in trials])
-        if self.sampled_noise:  # It has a stream of its own, so it leaves the designs as they are.
-            rngs = (generator(f"{stream}/noise", trial) for trial in trials)
-            noise = np.array([rng.standard_normal(sample.z.shape[1]) for rng in rngs])
-            sample = replace(sample, noise=noise)
+        if self.sampled_noise:
+            drawn = np.array([noise(stream, trial, sample.z.shape[1]) for trial in trials])
+            sample = replace(sample, noise=drawn)
 
         @lru_cache(1)
         def explicit(k: int) -> ExplicitDesign:
             design = self.explicit(generator(stream, trials[k]))
-            return design._replace(noise=noise[k]) if self.sampled_noise else design
+            return design._replace(noise=drawn[k]) if self.sampled_noise else design
 
         return Draws(len(trials), sample, explicit, self.rows)
 

@@ -11,6 +11,7 @@ from numpy.random.bit_generator import ISeedSequence
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import digest
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.numerics.floats import Array
 
 
 def stream(seed: int, spectrum: Spectrum, design: Design, n: float) -> str:
@@ -20,6 +21,11 @@ def stream(seed: int, spectrum: Spectrum, design: Design, n: float) -> str:
 
 def generator(name: str, trial: int) -> Generator:
     return Generator(SFC64(_Hashed(f"{name}/{trial}")))  # type: ignore[arg-type]
+
+
+def noise(name: str, trial: int, rows: int) -> Array:
+    """ε. It has a stream of its own, so that sampling it leaves the designs as they are."""
+    return generator(f"{name}/noise", trial).standard_normal(rows)
 
 
 @dataclass

@@ -15,6 +15,7 @@ from ridgesim.model.kind import digest
 MARK = "written by ridgesim"
 """Each table, figure and record says this somewhere. A file that does not is left alone."""
 FIGURE, RATIO, RATES, PATH = "figure", "ratio", "rates", "path"
+LOCAL_RATES = "local_rates"
 PICTURES = ("png", "pdf")
 ABANDONED_SECONDS = 3600
 """No writer, on any machine, leaves its temporary file untouched for so long."""
@@ -61,6 +62,10 @@ class Folder:
     def outputs(self) -> list[Path]:
         """What a sweep writes for its user."""
         return [self.trials, self.summary, *self.pictures(FIGURE), *self.pictures(RATIO)]
+
+    @property
+    def rates(self) -> list[Path]:
+        return [self.table(RATES), self.table(LOCAL_RATES), *self.pictures(RATES)]
 
     def clear_temporaries(self) -> None:
         """Delete the unfinished files of writers that were killed."""

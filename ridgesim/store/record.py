@@ -21,7 +21,7 @@ from ridgesim.errors import InputError
 from ridgesim.model.kind import digest
 from ridgesim.runner.tasks import Work
 from ridgesim.store import outputs
-from ridgesim.store.folder import MARK, RATES, Folder, write
+from ridgesim.store.folder import MARK, Folder, write
 
 FORMAT = 2
 METADATA = b"ridgesim"
@@ -54,7 +54,7 @@ def begin(study: Study, record: Record, folder: Folder) -> None:
     for table in (folder.trials, folder.summary):
         with suppress(FileNotFoundError, pa.ArrowInvalid):
             if of_table(table)["rows_id"] != record["rows_id"]:
-                every = [*folder.outputs, folder.table(RATES), *folder.pictures(RATES)]
+                every = [*folder.outputs, *folder.rates]
                 reason = f"{folder.root} held the results of another config, or of other code"
                 outputs.set_aside(folder, every, reason)
     save(record, folder.record)

@@ -1,7 +1,6 @@
 """Writing and reading the Parquet tables."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -15,28 +14,6 @@ from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import Outputs
 from ridgesim.store.record import Record
 from ridgesim.store.standing import Standing
-from ridgesim.tables.verdict import verdict
-
-
-@dataclass(frozen=True)
-class Result:
-    """A finished sweep.
-
-    Attributes
-    ----------
-    trials
-        A row for each grid point and trial.
-    summary
-        A row for each grid point.
-    """
-
-    trials: pd.DataFrame
-    summary: pd.DataFrame
-
-    @property
-    def verdict(self) -> str:
-        """Whether the simulation agrees with the theory at finite n, in one sentence."""
-        return verdict(self.summary)
 
 
 def write(outputs: Outputs, path: Path, pieces: Iterable[pa.Table], record: Record) -> None:
@@ -74,7 +51,3 @@ def _advice(folder: Folder) -> str:
     if Standing.of(folder).mergeable:
         return "build the tables with `ridgesim merge`"
     return "finish the sweep by running its config, with `ridgesim run`"
-
-
-def load(folder: Folder) -> Result:
-    return Result(read(folder, folder.trials)[0], read(folder, folder.summary)[0])

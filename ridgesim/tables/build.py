@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ridgesim import columns, quantities
+from ridgesim import quantities
 from ridgesim.columns import of
 from ridgesim.numerics.floats import Array
 from ridgesim.runner.execute import Results
@@ -39,7 +39,7 @@ def _table(parts: list[dict[str, Any]], sizes: list[int]) -> pa.Table:
     return pa.table(found)
 
 
-def theory(grid: Grid, without: tuple[str, ...]) -> pa.Table:
+def theory(grid: Grid, without: tuple[str, ...] = ()) -> pa.Table:
     """The keys and the predictions, a row per grid point, `without` these of each quantity."""
     omitted = {of(quantity, name) for quantity in quantities.every() for name in without}
     parts = [{k: v for k, v in block.columns.items() if k not in omitted} for block in grid.blocks]
@@ -61,14 +61,14 @@ def summary(grid: Grid, results: Results) -> pa.Table:
         measured = _measured(block, results, slice(None), slice(block.trials))
         parts.append(block.columns | {"trials": block.trials})
         for quantity in block.quantities:
-            found = statistics(quantity, measured[quantity.name], block)
+            found = statistics(quantity, measured[quantity.name], block.columns)
             parts[-1] |= {of(quantity.name, name): values for name, values in found.items()}
     return _table(parts, [len(block.points) for block in grid.blocks])
 
 
 def trials(grid: Grid, results: Results) -> Iterator[pa.Table]:
     """The trials table in pieces of one schema. There is always a piece, even if it has no rows."""
-    keys = theory(grid, without=columns.FINITE_N).drop_columns(list(columns.SUMMARY_ONLY))
+    keys = theory(grid)
     names: list[str] = []
     for quantity in dict.fromkeys(q for block in grid.blocks for q in block.quantities):
         names += (

@@ -20,3 +20,23 @@ def distinguishing(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
 def curve_keys(table: pd.DataFrame) -> list[str]:
     """The keys that tell the table's curves apart. The case is used last."""
     return distinguishing(table, sorted(CURVE, key="case".__eq__))
+
+
+def with_cases_joined(points: pd.DataFrame) -> pd.DataFrame:
+    """Cases that differ only in their n or their trials, as one curve under the first one's name.
+
+    Of two at the same n, that with more trials stays. Cases with the same n and trials throughout
+    must differ in something else, such as the seed, so they stay apart.
+    """
+    if points["case"].nunique() == 1:
+        return points
+    model = [name for name in (*CURVE, "noise") if name != "case" and name in points]
+    points = points.copy()
+    for _, rows in points.groupby(model, sort=False):
+        grids = [
+            frozenset(zip(own["n"], own["trials"], strict=True)) for _, own in rows.groupby("case")
+        ]
+        if len(set(grids)) == len(grids) > 1:
+            points.loc[rows.index, "case"] = rows["case"].iloc[0]
+    most_first = points.sort_values("trials", ascending=False, kind="stable")
+    return points.loc[points.index.isin(most_first.drop_duplicates(["case", *model, "n"]).index)]

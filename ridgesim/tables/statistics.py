@@ -1,5 +1,6 @@
 """What the summary says of one quantity's trials."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from ridgesim.columns import STATISTICS, of
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
 from ridgesim.quantities.base import Quantity
-from ridgesim.runner.grid import Block
 
 ROUNDING = 1e-9
 """The theory and each trial are only this exact, which shows in z at an enormous n."""
@@ -18,10 +18,10 @@ def divisor(predicted: Array) -> Array:
     return np.where((predicted > 0) & (predicted < np.inf), predicted, np.nan)
 
 
-def statistics(quantity: Quantity, values: Array, block: Block) -> dict[str, Any]:
-    """From `values`, which is (rows, trials), for the rows of `block`."""
-    point, count, name = block.columns, values.shape[1], quantity.name
-    judged = of(name, "offset") in point
+def statistics(quantity: Quantity, values: Array, point: Mapping[str, Any]) -> dict[str, Any]:
+    """From `values`, which is (rows, trials), and the other columns of those rows."""
+    count, name = values.shape[1], quantity.name
+    judged = of(name, "allowance") in point
     if not count:
         names = [*STATISTICS, *["z"] * judged] if quantity.predicted else ["median"]
         return dict.fromkeys(names, np.nan)
@@ -30,7 +30,7 @@ def statistics(quantity: Quantity, values: Array, block: Block) -> dict[str, Any
         return {"median": median}
     mean, theory = values.mean(axis=1), divisor(point[of(name, "theory")])
     se = _root_mean_square(values - mean[:, None], count * (count - 1) or np.nan)
-    se[count < point[of(name, "trials_needed")]] = np.nan
+    se[(count < point.get(of(name, "trials_needed"), 0)) | ~quantity.has_moment(2, point)] = np.nan
     rms_error = _root_mean_square(values / theory[:, None] - 1, count)
     rms_error[~quantity.has_moment(2, point)] = np.nan
     found = {"mean": mean, "se": se, "median": median, "q10": low, "q90": high}

@@ -30,14 +30,15 @@ def test_lines_are_the_theory_and_dots_the_medians(drawn):
     summary, figures = drawn(plot={"x": "n", "rows": "bias", "columns": "lambda", "color": "alpha"})
     left, right = figures["figure"]
     rows = summary.query("lam > 0 and alpha == 2")
-    close([line.get_ydata() for line in right.lines[2:]], [rows.bias_theory, rows.bias_median])
+    close(right.lines[2].get_ydata()[[0, -1]], rows.bias_theory)
+    close(right.lines[3].get_ydata(), rows.bias_median)
     assert [line.get_linestyle() for line in right.lines] == ["-", ":"] * 2
     assert legend(left) == [r"$\alpha = 1.5$", r"$\alpha = 2$", "theory", "median", "10–90%"]
     assert right.get_title() == r"$\lambda = 0.001$"
-    simulated, predicted = figures["ratio"][3].lines[2:4]
+    simulated, predicted = figures["ratio"][4].lines[2:4]
     close([simulated.get_ydata(), predicted.get_ydata()], [rows.bias_ratio, 1 + rows.bias_offset])
-    band = figures["ratio"][3].collections[-1].get_paths()[0].vertices[:, 1]
-    close(band.max(), (1 + rows.bias_offset + 2 * rows.bias_spread / 6**0.5).max())
+    edge = figures["ratio"][4].lines[7].get_ydata()
+    close(edge, 1 + rows.bias_offset + 2 * rows.bias_spread / 6**0.5)
 
 
 def test_the_predicted_spread_lies_along_the_simulated_band(drawn):
@@ -66,7 +67,7 @@ def test_a_penalty_path_shows_zero_and_the_best_penalty(drawn):
     [
         {"spectrum": {"kind": "isotropic", "d": 10}, "n": 10, "lambda": 0, "trials": 1, "tau": 0},
         {
-            "spectrum": {"kind": "power_law", "alpha": np.linspace(1.1, 3, 70)},
+            "spectrum": {"kind": "power_law", "alpha": np.linspace(1.1, 3, 9)},
             "n": 5,
             "plot": {"color": "alpha", "x": "lam"},
         },

@@ -1,7 +1,11 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import ridgesim
+from tests.helpers import close, write_config
 
 
 def test_proposition_4_1():
@@ -19,7 +23,9 @@ def test_whole_trials_are_resampled():
     trials["bias_ratio"] = 1 + np.sin(trials.trial) / trials.n
     trials["bias"] = (2 + np.sin(trials.trial)) / trials.n**2
     row = ridgesim.rates(trials).set_index("quantity").loc["bias"]
-    assert row.filter(like="slope").tolist() == pytest.approx([-1] * 3 + [-2] * 3)
+    assert row.drop("theory_slope").filter(like="slope").tolist() == pytest.approx(
+        [-1] * 3 + [-2] * 3
+    )
 
 
 def test_one_n_has_no_rate():
@@ -44,3 +50,30 @@ def test_a_mean_that_does_not_exist_has_no_slope():
     fitted = ridgesim.rates(ridgesim.simulate(spectra, [1], [20, 30])).query("quantity == 'risk'")
     assert fitted.mean_slope.isna().tolist() == [True, False, False]
     assert fitted.error_slope.isna().tolist() == [True, True, False]
+
+
+def test_the_theory_alone_has_rates_and_its_local_slopes_show_a_crossover(cli):
+    config = {"spectrum": {"kind": "power_law", "alpha": 2}, "signal": {"kind": "top_k", "k": 1000}}
+    n = np.geomspace(10, 1e8, 8).tolist()
+    cli("run", write_config(config, n=n, trials=0))
+    assert re.search(r"bias +-3.\d\d +-1.\d\d +-4.00", cli("rates", "results/study"))
+    local = pd.read_parquet("results/study/local_rates.parquet").query("quantity == 'bias'")
+    assert local.n_to.tolist() == pytest.approx(n[1:])
+    assert local.mean_slope.isna().all()
+    close(
+        ridgesim.rates(ridgesim.predict(**config, n=n), local=True).theory_slope[7:14],
+        local.theory_slope,
+    )
+
+
+def test_the_figure_draws_each_fitted_line_with_its_slope(cli, monkeypatch):
+    cli("run", write_config(n=[10, 20, 40], trials=20))
+    figures = []
+    monkeypatch.setattr("ridgesim.plots.canvas.save", lambda figure, *_: figures.append(figure))
+    monkeypatch.setattr("ridgesim.cli.report.pictures", lambda *_: "")
+    cli("rates", "results/study")
+    fitted = ridgesim.rates("results/study").set_index("quantity")
+    for panel, slopes in ((1, fitted.error_slope["bias"]), (3, fitted.mean_slope["risk"])):
+        assert [text.get_text() for text in figures[0].axes[panel].texts] == [
+            f"{s:+.2f}" for s in slopes
+        ]

@@ -1,0 +1,82 @@
+"""All that can tell two rows of a summary apart, and which of it runs along the x axis."""
+
+import pandas as pd
+
+from ridgesim.model import Design, Spectrum
+from ridgesim.values import show
+
+RULE = ("nu", "scale", "decay")
+"""The parameters of the rules for λ."""
+ALONG_LAMBDA = ("lam_star", "df1", "df2")
+
+
+def _parameters(summary: pd.DataFrame) -> list[str]:
+    return list(summary.loc[:, "spectrum_kind":"n"].columns[1:-1])
+
+
+def of_design(columns: pd.Index) -> list[str]:
+    fields = {name for cls in Design.kinds().values() for name in cls.model_fields}
+    return [name for name in columns if name in fields or name.partition("_")[0] == "design"]
+
+
+def _listed() -> list[str]:
+    """The kinds of spectrum that go by a name, and have no numeric parameters."""
+    return [name for name, kind in Spectrum.kinds().items() if kind.arrays]
+
+
+def _family(summary: pd.DataFrame, role: str) -> pd.Series:
+    """Each label without the parameters that have columns of their own. A name stays whole."""
+    names, found = _parameters(summary), {}
+    for _, row in summary.drop_duplicates(role).iterrows():
+        kind, _, inside = row[role].partition("(")
+        if role == "spectrum" and kind in _listed():
+            found[row[role]] = row[role]
+            continue
+        written = {f"{name.removeprefix(f'{role}_')}={show(float(row[name]))}" for name in names}
+        rest = ", ".join(part for part in inside[:-1].split(", ") if part not in written)
+        found[row[role]] = f"{kind}({rest})" if rest else kind
+    return summary[role].map(found)
+
+
+def settings(summary: pd.DataFrame) -> pd.DataFrame:
+    """In the order in which a legend should mention them."""
+    found = {role: _family(summary, role) for role in ("spectrum", "signal", "design")}
+    found |= {name: summary[name] for name in _parameters(summary) if name not in RULE}
+    found["d"] = summary["d"].where(summary["d_over_n"].isna())
+    found |= {
+        name: summary[name] for name in ("lam_rule", "tau", "n", "noise", "case") if name in summary
+    }
+    # Designs mostly give the same curve, so they are the last to get a colour.
+    last = [*of_design(pd.Index(found)), "noise", "case"]
+    return pd.DataFrame(found)[sorted(found, key=last.__contains__)]
+
+
+def _longest_axis(summary: pd.DataFrame) -> str:
+    counts = {"n": 0, "lam": summary["lam_rule"].nunique()}
+    numeric = settings(summary).select_dtypes("number")
+    # A listed spectrum's d is not an axis: there is nothing between two of them.
+    numeric["d"] = numeric["d"].where(~summary["spectrum_kind"].isin(_listed()))
+    counts |= numeric.nunique().to_dict()
+    return max(counts, key=counts.__getitem__)
+
+
+def default_x(summary: pd.DataFrame) -> str:
+    return "n" if summary["n"].nunique() > 1 else _longest_axis(summary)
+
+
+def swept_axis(summary: pd.DataFrame, x: str) -> str:
+    """The axis of the grid that varies along a curve. It is x, unless x is one of its results."""
+    if x == "d" and summary["d_over_n"].notna().any():
+        return "d_over_n" if summary["d_over_n"].nunique() > 1 else "n"
+    if x in ("n", "lam", "tau", *_parameters(summary)):
+        return x
+    return "lam" if x in ALONG_LAMBDA and _longest_axis(summary) == "lam" else "n"
+
+
+def across(summary: pd.DataFrame, axis: str) -> pd.DataFrame:
+    """The settings that stay the same along that axis."""
+    found = settings(summary)
+    if axis == "lam" or axis in RULE:
+        others = [name for name in RULE if name in summary and axis != "lam"]
+        found = found.drop(columns="lam_rule").join(summary[others])
+    return found.drop(columns=axis, errors="ignore")

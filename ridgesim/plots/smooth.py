@@ -1,0 +1,144 @@
+"""The theory between a sweep's points, and past them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ridgesim.config.document import Node
+from ridgesim.config.study import Case, Study
+from ridgesim.errors import InputError
+from ridgesim.model.designs import Gaussian
+from ridgesim.model.kind import Kind
+from ridgesim.model.penalties import Fixed
+from ridgesim.numerics.floats import Array
+from ridgesim.plots.scales import wants_log
+from ridgesim.plots.settings import across, of_design
+from ridgesim.progress import Progress
+from ridgesim.runner.grid import Grid
+from ridgesim.tables import build
+
+FINE, COARSE = 300, 100
+"""How many points a curve gets: along n or λ, which cost little, and along any other axis."""
+MOST_MODELS, MOST_POINTS = 500, 100_000
+"""What a figure may spend on this. Each spectrum and signal costs a few milliseconds."""
+BELOW_FIRST = 8
+"""Points between 0 and the first positive value of a logarithmic axis."""
+Kinds = TypeVar("Kinds", bound=Kind)
+
+
+class SmoothTheory:
+    """`of(rows)` gives a curve's theory: finely if the `study` allows, or else at its own rows."""
+
+    def __init__(
+        self, study: Study | None, summary: pd.DataFrame, axis: str, extend: float | None
+    ) -> None:
+        self.axis, self.extend, self.curves = axis, extend, {}
+        if study is None:
+            if extend is not None:
+                raise InputError("extend needs the model itself, and not a table: use result.plot")
+            return
+        try:
+            table = _fine_table(study, summary[axis].dropna().unique().astype(float), axis, extend)
+        except InputError:
+            if extend is not None:
+                raise
+            return  # Between two valid points there may be one that is not, such as k > d.
+        if table is not None:
+            table = table.sort_values(axis, kind="stable")
+            self.keys = self._keys(summary)
+            self.curves = dict(list(table.groupby(self._keys(table), sort=False)))
+
+    def _keys(self, table: pd.DataFrame) -> pd.Series:
+        """A text for each row, of all that its theory depends on besides the axis."""
+        found = across(table, self.axis)
+        found = found.drop(columns=[*of_design(found.columns), "noise", "case"], errors="ignore")
+        keys = pd.Series("", table.index)
+        for name in sorted(found):
+            values = found[name].astype(float) if found[name].dtype.kind in "iu" else found[name]
+            keys += values.map(f"{name}={{}};".format).where(values.notna(), "")
+        return keys
+
+    def of(self, rows: pd.DataFrame) -> pd.DataFrame:
+        if not self.curves or (fine := self.curves.get(self.keys[rows.index[0]])) is None:
+            return rows
+        ends = [
+            *rows[self.axis].agg(["min", "max"]),
+            *([] if self.extend is None else [self.extend]),
+        ]
+        return fine[fine[self.axis].between(min(ends), max(ends))].drop_duplicates(self.axis)
+
+
+def _fine_table(study: Study, own: Array, axis: str, extend: float | None) -> pd.DataFrame | None:
+    own = own[np.isfinite(own)]
+    ends = np.append(own, [] if extend is None else extend)
+    if len(np.unique(ends)) < 2:
+        return None
+    # What one more value of the axis costs, from the difference that it makes.
+    one, two = (_along(study, axis, np.unique(ends)[:count]) for count in (1, 2))
+    models, points = _models(two) - _models(one), two.points - one.points
+    if not points or (_models(one) > MOST_MODELS and extend is None):
+        return None
+    count = min(FINE if axis in ("n", "lam") else COARSE, MOST_POINTS // points)
+    count = min(count, MOST_MODELS // models) if models else count
+    if count <= len(own) and extend is None:
+        return None
+    values = np.union1d(ends, _spaced(ends, max(count, 2)))
+    with Progress("Drawing the theory") as progress:
+        return build.theory(Grid(_along(study, axis, values), progress)).to_pandas()
+
+
+def _spaced(ends: Array, count: int) -> Array:
+    if not wants_log(ends):
+        return np.linspace(ends.min(), ends.max(), count)
+    first = ends[ends > 0].min()
+    return np.append(
+        np.linspace(ends.min(), first, BELOW_FIRST), np.geomspace(first, ends.max(), count)
+    )
+
+
+def _models(study: Study) -> int:
+    return sum(
+        len(case.signals) * (1 if spectrum.sized(1) is spectrum else len(case.n))
+        for case in study.cases
+        for spectrum in case.spectra
+    )
+
+
+def _along(study: Study, axis: str, values: Array) -> Study:
+    """The theory of the same cases, with these `values` on the axis."""
+    cases = [_case_along(case, axis, values) for case in study.cases]
+    return Study([case for case in cases if case.points], None)
+
+
+def _case_along(case: Case, axis: str, values: Array) -> Case:
+    origins: dict[object, Node] = defaultdict(lambda: Node(None, "plot"))
+    case = replace(case, trials=0, precision=None, designs=[Gaussian()], origins=origins)
+    if axis == "n":
+        whole = all(n.is_integer() for n in case.n)
+        return replace(case, n=np.unique(values.round() if whole else values).tolist())
+    if axis == "tau":
+        return replace(case, tau=values.tolist())
+    if axis == "lam":
+        return replace(case, penalties=[Fixed(lam) for lam in values.tolist()])
+    for role in ("spectra", "signals", "penalties"):
+        if varied := _varied(getattr(case, role), axis, values):
+            changes: dict[str, Any] = {role: varied}
+            return replace(case, **changes)
+    return replace(case, n=[])
+
+
+def _varied(kinds: Sequence[Kinds], axis: str, values: Array) -> list[Kinds]:
+    """Those that have the parameter `axis`, at each of its `values`."""
+    families = {}
+    for kind in (kind for kind in kinds if axis in kind.numbers):
+        others = [item for item in kind.numbers.items() if item[0] != axis]
+        families[type(kind), kind.title if kind.arrays else "", *others] = kind
+    return [
+        type(kind)(**kind.parameters | {axis: value})
+        for kind in families.values()
+        for value in np.unique(values.round() if axis in kind.counts else values).tolist()
+    ]
