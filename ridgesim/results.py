@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
+from ridgesim.columns import CURVE
 from ridgesim.config.document import Node
 from ridgesim.config.study import Study
 from ridgesim.errors import InputError
@@ -19,6 +20,8 @@ from ridgesim.values import counted
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+PLACING = ("spectrum_kind", "d_over_n", "d", "n", "lam", "risk_theory")
 
 
 class PlotKeys(TypedDict, total=False):
@@ -131,8 +134,10 @@ def plot(
     """
     if isinstance(table, Result):
         return table.plot(ax, **keys)
-    if not isinstance(table, pd.DataFrame) or "risk_theory" not in table or table.empty:
+    if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError("plot takes a Result, or a table from simulate, predict or summarize")
+    if lacking := [name for name in (*CURVE, *PLACING) if name not in table]:
+        raise InputError(f"plot needs the table's own keys, and this lacks {', '.join(lacking)}")
     if "trial" in table:
         table = summarize(table)
     return _figure(table if "trials" in table else table.assign(trials=0), dict(keys), ax, None)

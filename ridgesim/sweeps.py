@@ -30,7 +30,7 @@ from ridgesim.values import counted
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
 # Measured bytes, which tests hold to a factor of two.
-THEORY_BYTES = 200
+THEORY_BYTES = 400
 """For each grid point, while its theory is held."""
 SUMMARY_BYTES = 1600
 """For each grid point, while the summary is built and drawn."""

@@ -9,6 +9,7 @@ from ridgesim.engines.dense import Dense, rough_seconds
 from ridgesim.engines.matrix_free import MatrixFree
 from ridgesim.engines.mean_tail import MeanTail
 from ridgesim.errors import InputError
+from ridgesim.model.designs import Gaussian
 from ridgesim.numerics.floats import Indices
 from ridgesim.values import show
 
@@ -16,6 +17,8 @@ POINT_ENGINES: dict[str, type[PointEngine]] = {
     engine.name: engine for engine in (MeanTail, MatrixFree)
 }
 NAMES = ("auto", Dense.name, *POINT_ENGINES)
+WORTH_ADVICE = 1e9
+"""A dense trial of more bytes than this may not fit, and another way is worth looking for."""
 WORTH_A_SHARED_DRAW = 2
 """The dense engine's points share a draw, so its curves are smooth. It may cost this much more."""
 
@@ -39,7 +42,8 @@ def plan(request: Request, name: str) -> Plans:
             raise InputError(
                 f"n = {show(n[rest].max())} {error}. {_advice(request, obstacle)}"
             ) from None
-        dense.advice = _advice(request, obstacle)
+        if dense.footprint.memory > WORTH_ADVICE:
+            dense.advice = _advice(request, obstacle)
         plans.insert(0, (rest, dense))
     return plans
 
@@ -86,5 +90,11 @@ def _advice(request: Request, obstacle: str) -> str:
     if not changes:
         changes += ["add noise: sampled"] * (not problem.sampled_noise)
         changes += ["use design: gaussian"] * (not design.gaussian or design.scales_rows)
-    remedy = f"For large n, {' and '.join(changes or ['raise lambda'])}"
+        point = request.theory[np.array([np.argmax(request.theory.df2)])]
+        eased = replace(problem, design=Gaussian(), sampled_noise=True)
+        try:
+            MatrixFree(replace(request, problem=eased, theory=point))
+        except Unable:
+            changes.append("raise lambda")
+    remedy = f"For large n, {' and '.join(changes or ['give engine: auto'])}"
     return f"{obstacle} {remedy}. With trials: 0 the theory alone takes any n.".lstrip()

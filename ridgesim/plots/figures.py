@@ -59,6 +59,8 @@ def make(
     """A new figure, or that of the `given` axes, which are one for each of the layout's rows."""
     summary = with_cases_joined(summary.reset_index(drop=True))
     x = chosen.x or default_x(summary)
+    if (summary := summary[np.isfinite(summary[x].astype(float))]).empty:
+        raise InputError(f"x cannot be {x}, which has no finite value")
     axis = swept_axis(summary, x)
     if chosen.extend is not None and axis != x:
         raise InputError(f"extend needs an axis of the grid as x, such as n, and not {x}")

@@ -126,7 +126,11 @@ class Panel:
         limit = _column(theory, of(self.row, "limit"))
         self._line(_column(theory, self.x), limit, pen, "large-$n$ limit", linestyle="--")
         self.heights.append(limit)
-        self._dots(rows, _column(rows, of(self.row, statistic)), pen, statistic)
+        dots = _column(rows, of(self.row, statistic))
+        if statistic == "mean":
+            point = {name: rows[name].to_numpy(float) for name in ("d", "n", "lam", "tau")}
+            dots[~quantities.every()[self.row].has_moment(1, point)] = np.nan
+        self._dots(rows, dots, pen, statistic)
         low, high = (_column(rows, of(self.row, decile)) for decile in ("q10", "q90"))
         self._bands.append(_Band(xs, low, high, pen))
         if self.layout.spread:

@@ -2,7 +2,9 @@
 
 import pandas as pd
 
+from ridgesim.columns import FIXED
 from ridgesim.model import Design, Spectrum
+from ridgesim.model.kind import Kind
 from ridgesim.values import show
 
 RULE = ("nu", "scale", "decay")
@@ -11,7 +13,10 @@ ALONG_LAMBDA = ("lam_star", "df1", "df2")
 
 
 def _parameters(summary: pd.DataFrame) -> list[str]:
-    return list(summary.loc[:, "spectrum_kind":"n"].columns[1:-1])
+    """They stand before n, unless stacking tables has moved some to the end."""
+    placed = summary.loc[:, "spectrum_kind":"n"].columns[1:-1]
+    known = {name for kind in Kind.kinds().values() for name in kind.model_fields} - set(FIXED)
+    return [name for name in summary if name in placed or name in known]
 
 
 def of_design(columns: pd.Index) -> list[str]:
@@ -56,7 +61,7 @@ def _longest_axis(summary: pd.DataFrame) -> str:
     numeric = settings(summary).select_dtypes("number")
     # A listed spectrum's d is not an axis: there is nothing between two of them.
     numeric["d"] = numeric["d"].where(~summary["spectrum_kind"].isin(_listed()))
-    counts |= numeric.nunique().to_dict()
+    counts |= numeric.dropna(axis="columns").nunique().to_dict()  # It must place every row.
     return max(counts, key=counts.__getitem__)
 
 

@@ -14,6 +14,7 @@ from ridgesim.errors import InputError
 from ridgesim.model.designs import Gaussian
 from ridgesim.model.kind import Kind
 from ridgesim.model.penalties import Fixed
+from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.scales import wants_log
 from ridgesim.plots.settings import across, of_design
@@ -80,7 +81,7 @@ def _fine_table(study: Study, own: Array, axis: str, extend: float | None) -> pd
     # What one more value of the axis costs, from the difference that it makes.
     one, two = (_along(study, axis, np.unique(ends)[:count]) for count in (1, 2))
     models, points = _models(two) - _models(one), two.points - one.points
-    if not points or (_models(one) > MOST_MODELS and extend is None):
+    if points <= 0 or (_models(one) > MOST_MODELS and extend is None):
         return None
     count = min(FINE if axis in ("n", "lam") else COARSE, MOST_POINTS // points)
     count = min(count, MOST_MODELS // models) if models else count
@@ -110,13 +111,33 @@ def _models(study: Study) -> int:
 
 def _along(study: Study, axis: str, values: Array) -> Study:
     """The theory of the same cases, with these `values` on the axis."""
-    cases = [_case_along(case, axis, values) for case in study.cases]
+    apart = [replace(case, spectra=own) for case in study.cases for own in _by_ratio(case, axis)]
+    cases = [_case_along(case, axis, values) for case in apart]
     return Study([case for case in cases if case.points], None)
+
+
+def _by_ratio(case: Case, axis: str) -> list[list[Spectrum]]:
+    """Along n, each spectrum with a `d_over_n` needs values of its own."""
+    return [[spectrum] for spectrum in case.spectra] if axis == "n" else [case.spectra]
+
+
+def _with_whole_d(values: Array, other: float, own: list[float]) -> Array:
+    """Move n, or d/n, to where its product with the `other` is whole. Rounding d would zigzag."""
+    return np.unique(
+        np.where(np.isin(values, own), values, np.maximum((values * other).round(), 1) / other)
+    )
 
 
 def _case_along(case: Case, axis: str, values: Array) -> Case:
     origins: dict[object, Node] = defaultdict(lambda: Node(None, "plot"))
     case = replace(case, trials=0, precision=None, designs=[Gaussian()], origins=origins)
+    ratios = [kind.numbers["d_over_n"] for kind in case.spectra if "d_over_n" in kind.numbers]
+    if axis == "d_over_n":
+        values = _with_whole_d(values, min(case.n), ratios)
+    if axis == "n" and ratios:
+        return replace(
+            case, n=_with_whole_d(values, ratios[0], [*case.n, values.max()]).clip(1).tolist()
+        )
     if axis == "n":
         whole = all(n.is_integer() for n in case.n)
         return replace(case, n=np.unique(values.round() if whole else values).tolist())

@@ -13,6 +13,8 @@ from ridgesim.numerics.floats import Indices, first
 
 FEWEST = 2
 """One trial has no standard error."""
+MOST_FOR_HONESTY = 10
+"""A point gets up to this many times more, if it takes that to report a standard error."""
 
 
 def trial_counts(case: Case, design: Design, table: Mapping[str, Any]) -> Indices:
@@ -31,4 +33,8 @@ def trial_counts(case: Case, design: Design, table: Mapping[str, Any]) -> Indice
             else f"would need {counts[row]:.3g} trials"
         )
         raise case.origins["precision"].error(f"{where} {cause}: give trials instead")
-    return np.maximum(counts, FEWEST).astype(np.intp)
+    honest = np.array([table[of(name, "trials_needed")] for name in names])
+    honest = np.where(np.isfinite(honest) & (np.array(spreads) > 0), honest, FEWEST).max(axis=0)
+    return np.maximum(counts, honest.clip(max=MOST_FOR_HONESTY * counts.clip(min=FEWEST))).astype(
+        np.intp
+    )

@@ -19,6 +19,8 @@ from ridgesim.theory.optimal import optimal_penalty
 from ridgesim.theory.reliability import LEAST_SLACK, tail_weight, trials_needed
 from ridgesim.theory.risk import Prediction, representable, require
 
+EXPANDED_POINTS = 2**14
+"""The finite-n theory takes some 2 kB a point as it works, so it takes this many at a time."""
 Slot = tuple[Penalty, float]
 """A rule for λ, with τ if the rule depends on it and 0 if not."""
 
@@ -53,7 +55,9 @@ class Predictions:
         index = {slot: k for k, slot in enumerate(slots)}
         chosen = np.reshape([index[slot] for slot in wanted], (len(taus), 1, len(rules)))
         points = (chosen * len(n) + position[:, None]).reshape(len(taus), -1)
-        self._points_by_tau = dict(zip(taus, points, strict=True))
+        self._rows_by_tau = dict(
+            zip(taus, np.arange(points.size).reshape(points.shape), strict=True)
+        )
         self.points, repeats = points.ravel(), len(taus) * len(n)
         self.rule_labels = np.tile(np.array([rule.label for rule in rules], object), repeats)
         self.columns: dict[str, Any] = {
@@ -61,7 +65,7 @@ class Predictions:
             for key in dict.fromkeys(key for rule in rules for key in rule.numbers if key != "lam")
         } | {"d": sized.rank}
         with case.origins.get("tau", case.origins[signal]).blamed():
-            parts = [self._at(self.theory[row], tau) for tau, row in self._points_by_tau.items()]
+            parts = [self._at(self.theory[row], tau) for tau, row in zip(taus, points, strict=True)]
         self.columns |= _stacked(parts)
 
     def key(self, points: Indices) -> str:
@@ -73,33 +77,37 @@ class Predictions:
 
     def finite_n(self, design: Design) -> dict[str, Array]:
         """The columns that depend on the design: what is known of the trials in advance."""
-        problem = replace(self.problem, design=design)
+        problem, parts = replace(self.problem, design=design), []
         signal = None if design.kurtosis in (3, None) else problem.signal
-        expansion = Expansion(problem, self.theory, Moments.of(self.theory, signal))
-        parts = []
-        for tau, rows in self._points_by_tau.items():
-            found = {
-                columns.of(quantity, name): values if applies(problem) else np.nan * values
-                for quantity, fluctuation in expansion.at(tau).items()
-                for name, values in fluctuation._asdict().items()
-            }
-            if self.case.simulates:
-                found |= self._trials_needed(expansion, tau)
-            parts.append({name: values[rows] for name, values in found.items()})
-        return _stacked(parts)
+        for start in range(0, len(self.theory.n), EXPANDED_POINTS):
+            theory = self.theory[start : start + EXPANDED_POINTS]
+            expansion = Expansion(problem, theory, Moments.of(theory, signal))
+            for tau, rows in self._rows_by_tau.items():
+                own = self.points[rows] - start
+                inside = (own >= 0) & (own < EXPANDED_POINTS)
+                found = self._expanded(expansion, tau, applies(problem))
+                parts.append({k: v[own[inside]] for k, v in found.items()} | {"row": rows[inside]})
+        stacked = _stacked(parts)
+        order = np.argsort(stacked.pop("row"))
+        return {name: values[order] for name, values in stacked.items()}
 
-    def _trials_needed(self, expansion: Expansion, tau: float) -> dict[str, Array]:
-        needed = trials_needed(expansion, self.problem.spectrum.rank, tau)
-        # The others have no predicted spread. Like the risk, they are ruled by V and B.
-        cautious = np.ceil(needed["risk"] * tail_weight(self.theory, LEAST_SLACK["bias"]) ** 2)
-        point = self.theory.arrays | {"d": self.problem.spectrum.rank, "tau": tau}
-        return {
-            columns.of(quantity.name, "trials_needed"): np.where(
-                quantity.has_moment(2, point), needed.get(quantity.name, cautious), np.inf
-            )
-            for quantity in self.case.quantities
-            if quantity.predicted
+    def _expanded(self, expansion: Expansion, tau: float, known: bool) -> dict[str, Array]:
+        found = {
+            columns.of(quantity, name): values if known else np.nan * values
+            for quantity, fluctuation in expansion.at(tau).items()
+            for name, values in fluctuation._asdict().items()
         }
+        if not self.case.simulates:
+            return found
+        theory, d = expansion.theory, self.problem.spectrum.rank
+        needed = trials_needed(expansion, d, tau)
+        # The others have no predicted spread. Like the risk, they are ruled by V and B.
+        cautious = np.ceil(needed["risk"] * tail_weight(theory, LEAST_SLACK["bias"]) ** 2)
+        for quantity in (quantity for quantity in self.case.quantities if quantity.predicted):
+            exists = quantity.has_moment(2, theory.arrays | {"d": d, "tau": tau})
+            count = needed.get(quantity.name, cautious)
+            found[columns.of(quantity.name, "trials_needed")] = np.where(exists, count, np.inf)
+        return found
 
     def _penalties(self, slot: Slot, n: Array) -> Array:
         rule, tau = slot

@@ -30,7 +30,7 @@ def with_cases_joined(points: pd.DataFrame) -> pd.DataFrame:
     """
     if points["case"].nunique() == 1:
         return points
-    model = [name for name in (*CURVE, "noise") if name != "case" and name in points]
+    model = [name for name in curve_columns(points) if name != "case"]
     points = points.copy()
     for _, rows in points.groupby(model, sort=False):
         grids = [
@@ -40,3 +40,16 @@ def with_cases_joined(points: pd.DataFrame) -> pd.DataFrame:
             points.loc[rows.index, "case"] = rows["case"].iloc[0]
     most_first = points.sort_values("trials", ascending=False, kind="stable")
     return points.loc[points.index.isin(most_first.drop_duplicates(["case", *model, "n"]).index)]
+
+
+def curve_columns(table: pd.DataFrame) -> list[str]:
+    """What stays the same along a curve in n. A table of format 1 has no `noise`."""
+    return [name for name in (*CURVE, "noise") if name in table]
+
+
+def without_repeats(trials: pd.DataFrame) -> pd.DataFrame:
+    """Stacked runs with one seed share their first trials, which must count only once."""
+    suspects = trials.duplicated(["trial", "risk"], keep=False).to_numpy()
+    repeated = suspects.copy()
+    repeated[suspects] = trials[suspects].duplicated([*curve_columns(trials), "n", "trial", "risk"])
+    return trials[~repeated] if repeated.any() else trials

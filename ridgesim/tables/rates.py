@@ -12,7 +12,7 @@ from ridgesim.columns import CURVE, of
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array, Indices
 from ridgesim.quantities.base import Quantity
-from ridgesim.tables.keys import with_cases_joined
+from ridgesim.tables.keys import curve_columns, with_cases_joined, without_repeats
 
 GROUPS = 1000
 """Beyond this many trials, equal groups of them are left out, which costs less and is as valid."""
@@ -25,7 +25,8 @@ POINT = [*CURVE, "d", "n", "lam"]
 
 def needed_columns(names: list[str]) -> list[str]:
     """What rates are fitted from, among a table's column `names`."""
-    own = (name for q in quantities.every() for name in (q, of(q, "ratio"), of(q, "theory")))
+    about = ("ratio", "theory", "trials_needed")
+    own = (name for q in quantities.every() for name in (q, *(of(q, what) for what in about)))
     return [name for name in (*POINT, "noise", "trial", *own) if name in names]
 
 
@@ -38,7 +39,10 @@ def fit_rates(trials: pd.DataFrame, theory: pd.DataFrame | None, local: bool) ->
     source = trials if theory is None else theory
     if lacking := [name for name in (*POINT, of("risk", "theory")) if name not in source]:
         raise InputError(f"rates need a table of ridgesim's, and this has no column {lacking[0]!r}")
-    keys = [*CURVE, "n"]
+    curve_keys = curve_columns(source)
+    keys = [*curve_keys, "n"]
+    if theory is None:
+        trials = without_repeats(trials)
     by_point = trials.groupby(keys, sort=False).indices if len(trials) else {}
     points = source[needed_columns(list(source))].drop_duplicates(keys).reset_index(drop=True)
     own_trials = [
@@ -46,10 +50,10 @@ def fit_rates(trials: pd.DataFrame, theory: pd.DataFrame | None, local: bool) ->
     ]
     points = with_cases_joined(points.assign(trials=list(map(len, own_trials))))
     rows = []
-    for key, curve in points.groupby(list(CURVE), sort=False):
+    for key, curve in points.groupby(curve_keys, sort=False):
         if len(curve := curve.sort_values("n")) > 1:
             fit = _Curve(curve, trials, [own_trials[k] for k in curve.index])
-            rows += [dict(zip(CURVE, key, strict=True)) | row for row in fit.slopes(local)]
+            rows += [dict(zip(curve_keys, key, strict=True)) | row for row in fit.slopes(local)]
     if not rows:
         raise InputError("rates need two or more values of n on a curve")
     return pd.DataFrame(rows)
@@ -103,14 +107,21 @@ class _Curve:
             .T
         )
         points = {name: self.points[name].to_numpy() for name in ("d", "n", "lam", "tau")}
+        # No number of trials gives an honest interval where the tails are too heavy.
+        light = ~np.isinf(np.asarray(self.points.get(of(quantity.name, "trials_needed"), 0), float))
         return {
             "error_slope": (
                 self._totals((ratios - 1) ** 2),
-                quantity.has_moment(2, points),
+                quantity.has_moment(2, points) & light,
                 0.5,
                 SQUARE_KURTOSIS,
             ),
-            "mean_slope": (self._totals(values), quantity.has_moment(1, points), 1, MEAN_KURTOSIS),
+            "mean_slope": (
+                self._totals(values),
+                quantity.has_moment(1, points) & light,
+                1,
+                MEAN_KURTOSIS,
+            ),
         }
 
     def _weights(self, usable: np.ndarray) -> Array:

@@ -6,6 +6,7 @@ import pandas as pd
 from ridgesim import quantities
 from ridgesim.columns import CURVE, of
 from ridgesim.errors import InputError
+from ridgesim.tables.keys import curve_columns, without_repeats
 from ridgesim.tables.statistics import statistics
 
 
@@ -14,7 +15,7 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"this is not a trials table: it has no column {lacking[0]!r}")
     if trials.empty:
         raise InputError("the trials table has no rows")
-    keys = [*CURVE, "n", *["noise"] * ("noise" in trials)]
+    trials, keys = without_repeats(trials), [*curve_columns(trials), "n"]
     point = trials.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     order, counts = np.argsort(point, kind="stable"), np.bincount(point)
     starts = np.cumsum(counts) - counts

@@ -40,7 +40,7 @@ class Prediction:
     def arrays(self) -> dict[str, Array]:
         return {name: values for name, values in vars(self).items() if name != "traces"}
 
-    def __getitem__(self, points: Indices) -> "Prediction":
+    def __getitem__(self, points: Indices | slice) -> "Prediction":
         chosen = {name: values[points] for name, values in self.arrays.items()}
         return Prediction(**chosen, traces=self.traces)
 

@@ -57,6 +57,7 @@ def test_small_problems_keep_their_shared_draw():
         ({"lam": 0.1, "s_min": True}, "remove s_min"),
         ({"lam": 0.1, "tail": "drawn", "spectrum": PowerLaw(2, d=1e7)}, "remove tail: drawn"),
         ({"noise": "sampled", "spectrum": PowerLaw(0, d_over_n=1.01)}, "too near 1.*raise lambda"),
+        ({"spectrum": PowerLaw(0, d_over_n=1.01)}, "add noise: sampled and raise lambda"),
         ({"engine": "matrix_free"}, "needs noise: sampled"),
         ({"engine": "mean_tail", "n": 100}, "mean_tail cannot simulate n = 100, λ = 0"),
         ({"noise": "sampled", "n": 1e16}, "at most 1e"),

@@ -175,3 +175,29 @@ def test_a_draw_on_a_covariance_is_in_its_own_columns(design):
     close([*trial.sigma.ravel(), *trial.beta], [*matrix.ravel(), 1, -1])
     close(trial.X.T @ trial.X / 40_000, matrix, 0.06)
     close(trial.y, trial.X @ trial.beta)
+
+
+def test_a_d_that_follows_n_does_not_make_the_theory_zigzag():
+    config = THEORY | {"spectrum": Isotropic(d_over_n=0.3), "signal": [1], "n": [10, 20, 50]}
+    [line] = sweep(config).plot(rows="risk").axes[0].lines
+    assert len(line.get_xdata()) > 10
+    close(line.get_ydata(), 0.3 / 0.7)
+
+
+def test_a_mean_that_does_not_exist_is_not_drawn():
+    table = simulate(Isotropic(d=20), [1], [10, 20, 40], trials=3)
+    dots = plot(table, rows="risk", statistic="mean").axes[0].lines[-1].get_ydata()
+    assert np.isnan(dots).tolist() == [False, True, False]
+
+
+def test_mixed_and_stacked_tables_find_their_axes():
+    mixed = predict([PowerLaw(2), PowerLaw(3), ridgesim.Exponential(1)], [1], 5)
+    assert all(panel.lines for panel in plot(mixed, rows="risk").axes)
+    stacked = pd.concat([predict(PowerLaw(2), s, 9) for s in (TopK(1), Source(1), Source(2))])
+    assert [len(line.get_xdata()) for line in plot(stacked, x="r", rows="risk").axes[0].lines] == [
+        2
+    ]
+    with pytest.raises(ValueError, match="no finite value"):
+        plot(mixed, x="d")
+    with pytest.raises(ValueError, match="lacks case"):
+        plot(mixed[["n", "risk_theory"]])

@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -126,10 +127,21 @@ def test_runs_killed_at_random_moments_end_with_the_same_rows():
         assert process.returncode == (-sent if sent == signal.SIGKILL else 1), output
         assert "Traceback" not in output
 
+    config["trials"] += 500  # Enough to start workers for, however far those runs got.
+    write_config(config)
     before, processes = len(parts("out")), [start("study.yaml"), start("study.yaml")]
     wait_for(lambda: len(parts("out")) > before)
-    for child in psutil.Process(processes[0].pid).children()[-1:]:
-        child.kill()
+
+    def workers():
+        children = psutil.Process(processes[0].pid).children()
+        with suppress(psutil.Error):  # One has just ended.
+            return [child for child in children if "LokyProcess" in " ".join(child.cmdline())]
+        return []
+
+    wait_for(lambda: len(workers()) == 2)
+    first = workers()
+    first[0].kill()
+    wait_for(lambda: set(workers()) - set(first))  # The run has noticed, and started others.
     for process in processes:
         output = process.communicate(timeout=120)[0]
         assert process.returncode == 0, output

@@ -48,8 +48,18 @@ def test_the_intervals_cover_the_true_slopes_at_twenty_trials():
 def test_a_mean_that_does_not_exist_has_no_slope():
     spectra = [ridgesim.Isotropic(d_over_n=ratio) for ratio in (1, 1.1, 2)]
     fitted = ridgesim.rates(ridgesim.simulate(spectra, [1], [20, 30])).query("quantity == 'risk'")
-    assert fitted.mean_slope.isna().tolist() == [True, False, False]
+    assert fitted.mean_slope.isna().tolist() == [True, True, False]
     assert fitted.error_slope.isna().tolist() == [True, True, False]
+    gap = ridgesim.Eigenvalues([1, 1e-12], [20, 60])
+    assert ridgesim.rates(ridgesim.simulate(gap, [1], [10, 20])).mean_slope.isna().all()
+
+
+def test_stacked_runs_keep_their_noise_apart_and_count_no_trial_twice():
+    model = (ridgesim.PowerLaw(2), ridgesim.TopK(5), [20, 40])
+    few, many = (ridgesim.simulate(*model, trials=count) for count in (5, 10))
+    stacked = pd.concat([few, many, ridgesim.simulate(*model, noise="sampled")])
+    assert ridgesim.summarize(stacked).trials.tolist() == [10, 10, 20, 20]
+    close(ridgesim.rates(stacked).mean_slope_low[:3], ridgesim.rates(many).mean_slope_low)
 
 
 def test_the_theory_alone_has_rates_and_its_local_slopes_show_a_crossover(cli):

@@ -143,7 +143,7 @@ def test_precision_gives_each_point_just_enough_trials(cli, no_figures):
 
 
 def test_a_finer_precision_keeps_the_earlier_trials():
-    coarse, fine = (ridgesim.simulate(PowerLaw(2), [1], 30, precision=p) for p in (0.2, 0.1))
+    coarse, fine = (ridgesim.simulate(PowerLaw(2), [1], 30, precision=p) for p in (0.1, 0.05))
     same_rows(fine[: len(coarse)], coarse)
     assert len(fine) > 3 * len(coarse)
 

@@ -81,3 +81,10 @@ def test_a_huge_penalty_leaves_the_spread_of_a_sum_of_squares():
     found = predict(PowerLaw(1, d=1e6), TopK(1), 50, [1e12, 1e30], design="laplace")
     sigma = 1 / np.arange(1, 1e6 + 1)
     close(found.variance_spread, (5 * np.sum(sigma**4) / 50) ** 0.5 / np.sum(sigma**2))
+
+
+def test_a_large_grid_is_expanded_in_pieces(monkeypatch):
+    model = (PowerLaw(2), TopK(5), [50, 10, 20], [0.1, "optimal", 0], [2, 1])
+    whole = predict(*model)
+    monkeypatch.setattr("ridgesim.runner.predictions.EXPANDED_POINTS", 5)
+    close(predict(*model)[COLUMNS], whole[COLUMNS])
