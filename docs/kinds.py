@@ -6,7 +6,7 @@ from pathlib import Path
 from ridgesim.model import Design, Signal, Spectrum
 
 PAGE = Path(__file__).with_name("config.md")
-SHARED = ("d", "d_over_n", "norm", "power", "name")
+SHARED = ("d", "d_over_n", "norm", "power", "name", "headings")
 
 
 def table(base):

@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 
 from ridgesim.arguments import Designs, Numbers, PathLike, Signals, Spectra, switches
-from ridgesim.columns import SIMULATED
 from ridgesim.errors import InputError
 from ridgesim.results import Result
 from ridgesim.runner.execute import Results
@@ -24,12 +23,6 @@ from ridgesim.theory.diagnostics import Diagnostics
 
 if TYPE_CHECKING:
     from distributed import Client
-
-
-def _in_memory(**keys: object) -> Sweep:
-    """The sweep of a config with these keys. One that may be left out is None if it was."""
-    omitted = [key for key in ("tau", "trials", "precision") if keys.get(key) is None]
-    return Sweep.open({key: value for key, value in keys.items() if key not in omitted}, None)
 
 
 def _trials(plan: Sweep, results: Results) -> pd.DataFrame:
@@ -86,8 +79,9 @@ def predict(
     """
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
     more = {"diagnostics": diagnostics, "eta": eta, "order": order, **switches(quantities)}
-    grid = _in_memory(**model, **more, design=design, noise=noise, trials=0).grid
-    return build.theory(grid, without=("allowance",)).drop_columns(list(SIMULATED)).to_pandas()
+    return build.predictions(
+        Sweep.of_keywords(**model, **more, design=design, noise=noise, trials=0).grid
+    )
 
 
 def simulate(
@@ -146,7 +140,7 @@ def simulate(
     """
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
     more = {"design": design, "trials": trials, "precision": precision, "seed": seed, "tail": tail}
-    plan = _in_memory(**model, **more, noise=noise, engine=engine, **switches(quantities))
+    plan = Sweep.of_keywords(**model, **more, noise=noise, engine=engine, **switches(quantities))
     return _trials(plan, plan.in_memory(checked_cores(jobs)))
 
 

@@ -11,7 +11,7 @@ from ridgesim import machine
 from ridgesim.config import document
 from ridgesim.config.study import Study, read_study
 from ridgesim.errors import InputError, RunError
-from ridgesim.model.empirical import Eigenvalues
+from ridgesim.model.empirical import Eigenvalues, Listed
 from ridgesim.model.terms import Values
 from ridgesim.plots import layout
 from ridgesim.progress import Progress, notice
@@ -29,6 +29,7 @@ from ridgesim.values import counted
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
+OPTIONAL = ("tau", "trials", "precision")
 # Measured bytes, which tests hold to a factor of two.
 THEORY_BYTES = 400
 """For each grid point, while its theory is held."""
@@ -70,6 +71,12 @@ class Sweep:
         return cls(lambda: read_study(document.read(path)), folder or Folder.for_config(path))
 
     @classmethod
+    def of_keywords(cls, **keys: object) -> "Sweep":
+        """A Python call's. A keyword that may be left out is None if it was."""
+        omitted = [key for key in OPTIONAL if keys.get(key) is None]
+        return cls.open({key: value for key, value in keys.items() if key not in omitted}, None)
+
+    @classmethod
     def started_in(cls, folder: Folder) -> "Sweep":
         return cls(lambda: record.study_of(record.current(folder), folder), folder)
 
@@ -81,6 +88,11 @@ class Sweep:
     def folder(self) -> Folder:
         assert self._folder
         return self._folder
+
+    def what_was_read(self) -> list[str]:
+        spectra = dict.fromkeys(spectrum for case in self.study.cases for spectrum in case.spectra)
+        listed = (kind for kind in spectra if isinstance(kind, Listed) and kind.name)
+        return [f"{kind.label}: {kind.contents}." for kind in listed]
 
     def describe(self, shards: int | None) -> Record:
         return record.describe(self.study, self.work, shards)

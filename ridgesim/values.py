@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ridgesim.errors import InputError
 
+ROUND_OFF_RANGE = 1e3
 LARGEST_SIZE = 1e200
 """The largest n, and the largest finite d."""
 
@@ -45,13 +46,27 @@ def dimension(value: object) -> float:
     return math.inf if infinite else whole(value)
 
 
+def real_part(array: NDArray[Any]) -> NDArray[Any]:
+    """A general eigensolver gives complex numbers, whose imaginary parts are round-off."""
+    if array.dtype.kind != "c":
+        return array
+    noise = np.finfo(array.dtype).eps ** 0.5 * np.abs(array).max(initial=0)
+    if (np.abs(array.imag) > noise).any():
+        raise InputError("must be real numbers, but some are complex")
+    # They show how large it is, and a value of that size is itself only round-off.
+    return np.where(np.abs(array.real) > ROUND_OFF_RANGE * np.abs(array.imag).max(), array.real, 0)
+
+
 def numeric_array(value: Any) -> NDArray[np.floating]:
     """Copy finite numbers into a float array. float32 stays, as it says how exact they are."""
     try:
         array = np.asarray(np.ma.filled(value * 1.0, np.nan) if np.ma.isMA(value) else value)
-        if array.dtype.kind in "cmM":
+        if array.dtype.kind in "mM":
             raise TypeError
-        array = array.astype(array.dtype if array.dtype in (np.float16, np.float32) else float)
+        array = real_part(array)
+        frozen = array.flags.owndata and not array.flags.writeable
+        dtype = array.dtype if array.dtype in (np.float16, np.float32) else float
+        array = array.astype(dtype, order="C", copy=not frozen)
     except (ValueError, TypeError, OverflowError):
         raise InputError("must be real numbers, in rows of equal length") from None
     if array.size == 0:
@@ -61,6 +76,11 @@ def numeric_array(value: Any) -> NDArray[np.floating]:
         where = ", column ".join(map(str, place))
         raise InputError(f"has a missing or infinite value in row {where}")
     return array
+
+
+def vector_or_matrix(value: object) -> NDArray[np.floating]:
+    array = matrix(value)
+    return array.ravel() if 1 in array.shape else array
 
 
 def vector(value: object) -> NDArray[np.floating]:

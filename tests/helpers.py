@@ -32,7 +32,10 @@ def same_rows(found, expected):
     assert len(expected)
     # tail_error is itself a relative difference, so its rounding error is an absolute one.
     np.testing.assert_allclose(found.tail_error, expected.tail_error, rtol=0, atol=1e-12)
-    found, expected = (table.drop(columns="tail_error") for table in (found, expected))
+    # So is an offset, which can be exactly zero.
+    offsets = [name for name in expected if name.endswith(("_offset", "_allowance"))]
+    np.testing.assert_allclose(found[offsets], expected[offsets], rtol=1e-8, atol=1e-17)
+    found, expected = (table.drop(columns=["tail_error", *offsets]) for table in (found, expected))
     pd.testing.assert_frame_equal(found, expected, rtol=1e-8, atol=0)
 
 

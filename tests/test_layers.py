@@ -20,6 +20,7 @@ LAYERS = [
     *MATHEMATICS,
     "machine",
     "progress",
+    "files",
     "config",
     "runner",
     "tables",

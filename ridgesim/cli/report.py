@@ -15,7 +15,6 @@ from ridgesim.cluster.options import spans
 from ridgesim.columns import CURVE
 from ridgesim.errors import RunError
 from ridgesim.machine import in_bytes
-from ridgesim.model.empirical import Data
 from ridgesim.runner import tasks
 from ridgesim.runner.estimate import wall_seconds
 from ridgesim.runner.resources import Allocation
@@ -34,19 +33,12 @@ def command(name: str, folder: Folder) -> str:
 
 def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
     """What was read, and how much there is to do."""
-    spectra = dict.fromkeys(spectrum for case in sweep.study.cases for spectrum in case.spectra)
-    lines = [
-        f"{spectrum.label}: {counted(len(spectrum.features), 'row')} of "
-        f"{counted(int(spectrum.dimension), 'feature')}, with rank {spectrum.rank:.0f}."
-        for spectrum in spectra
-        if isinstance(spectrum, Data)
-    ]
     words = [counted(sweep.study.points, "grid point")]
     if every := tasks.count(tasks.everything(sweep.jobs)):
         whose = f" in shard {shard[0]}/{shard[1]}" if shard else ""
         left = f"{tasks.count(units):,} of {counted(every, 'draw')} to do{whose}"
         words += [counted(sweep.grid.rows, "row"), left]
-    return "\n".join([*lines, ", ".join(words) + "."])
+    return "\n".join([*sweep.what_was_read(), ", ".join(words) + "."])
 
 
 def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:

@@ -57,13 +57,17 @@ def predict(csv: bool, **options: str | bool | None) -> None:
 
     Example: ridgesim predict --spectrum 'power_law(alpha=2)' --signal 'top_k(k=100)' -n 500,1000
     """
-    from ridgesim import api
     from ridgesim.cli.text import aligned
+    from ridgesim.sweeps import Sweep
+    from ridgesim.tables import build
     from ridgesim.tables.keys import curve_keys
 
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     given |= {key: _value(key, text) for key, text in given.items() if isinstance(text, str)}
-    table = api.predict(**given)
+    sweep = Sweep.of_keywords(**given, trials=0)
+    for line in sweep.what_was_read():
+        click.echo(line, err=csv)
+    table = build.predictions(sweep.grid)
     if csv:
         click.echo(table.to_csv(index=False), nl=False)
         return

@@ -1,81 +1,166 @@
-"""The parameters that hold data: given in place, or as a file."""
+"""The parameters that hold data: given in place, or as a file with the keys that read it."""
 
 import os
 from dataclasses import replace
-from itertools import product
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ridgesim.config.document import Node
-from ridgesim.config.files import read_table, require_room, tidied
-from ridgesim.errors import InputError, unknown
-from ridgesim.model.empirical import Data, Eigenvalues
+from ridgesim.errors import InputError
+from ridgesim.files import formats, margins, selection, shapes
+from ridgesim.files.reading import Reading
+from ridgesim.files.table import Table
+from ridgesim.model.empirical import Eigenvalues
 from ridgesim.model.kind import Kind
+from ridgesim.progress import notice
+from ridgesim.values import counted
 
-VALUES = ("value", "values", "eigenvalue", "eigenvalues")
-COUNTS = ("multiplicity", "multiplicities")
+READING_KEYS = ("file", "columns", "drop", "one_hot", "missing", "header", "sheet")
+SHAPES: dict[str, Any] = {"features": "table", "matrix": "square"}
+"""By the name of a kind's first array. Any other is a vector."""
 
 
 def array_parameters(
     cls: type[Kind], entries: dict[str, Node], node: Node
 ) -> tuple[dict[str, Any], dict[str, Node]]:
-    """The arrays and the name for `cls`, and for each array the Node to blame."""
+    """The arrays, their headings and the name for `cls`, and for each array the Node to blame."""
     if not cls.arrays:
         return {}, {}
     main = cls.arrays[0]
     if ("file" in entries) == (main in entries):
         raise node.error(f"{cls.kind} needs either file or {main}")
-    sources = {main: entries.get("file") or entries[main]}
-    sources |= {key: entries[key] for key in cls.arrays[1:] if key in entries}
-    data: dict[str, Any] = {}
-    names = []
-    for key, source in sources.items():
-        with source.blamed():
-            if isinstance(source.value, pd.DataFrame):
-                data[key] = tidied(source.value, key == "features")
-            elif isinstance(source.value, str | os.PathLike | int):
-                names.append(text := str(source.value))
-                data |= _named(text, source, key, cls, data.get(main))
-                sources[key] = replace(source, key=f"{source.key}: {text}")
-            else:
-                data[key] = source.plain
-        with sources[key].blamed():
-            require_room(getattr(data[key], "size", 0), cls.working_copies - 1)
-    if cls is Eigenvalues and len(data) == 1 and (levels := _levels(data[main])):
-        data, sources = levels, dict.fromkeys(levels, sources[main])
+    given = {main: entries.get("file") or entries[main]}
+    given |= {key: entries[key] for key in cls.arrays[1:] if key in entries}
+    names = [str(source.value) for source in given.values() if _is_named(source)]
+    sources = {
+        key: replace(source, key=f"{source.key}: {source.value}") if _is_named(source) else source
+        for key, source in given.items()
+    }
+    has_keys = any(key in entries for key in READING_KEYS[1:])
+    if (
+        names
+        or has_keys
+        or any(isinstance(s.value, pd.DataFrame | pd.Series) for s in given.values())
+    ):
+        with node.child(entries | sources, node.key).blamed(default=sources[main]):
+            data = _read(cls, entries, sources)
+    else:
+        data = {key: source.plain for key, source in given.items()}
+    with sources[main].blamed():
+        formats.require_room(getattr(data[main], "size", 0), cls.working_copies - 1)
+    if "headings" in entries:
+        data["headings"] = entries["headings"].plain
     if "name" in entries:
         names = [str(entries["name"].plain)]
+    sources = dict.fromkeys(cls.arrays, sources[main]) | sources
     return data | ({"name": ", ".join(names)} if names else {}), sources
 
 
-def _headings(table: Any) -> list[str]:
-    return [str(column).strip() for column in getattr(table, "columns", [])]
+def _is_named(source: Node) -> bool:
+    return isinstance(source.value, str | os.PathLike | int)
 
 
-def _named(text: str, source: Node, key: str, cls: type[Kind], features: Any) -> dict[str, Any]:
-    """Read the file called `text`, or for a target take that column out of the `features`."""
-    path = source.folder / os.path.expanduser(text)  # noqa: PTH111
-    if cls is Data and key == "target":
-        headings = _headings(features)
-        found = [k for k, heading in enumerate(headings) if heading == text]
-        found = found or [
-            k for k, heading in enumerate(headings) if heading.lower() == text.lower()
-        ]
-        if len(found) == 1:
-            rest = features.drop(columns=features.columns[found])
-            return {"features": rest, "target": features.iloc[:, found]}
-        if not path.is_file():
-            raise InputError(unknown("target column or file", text, headings[:50]))
-    uses = {"features": key == "features", "zero_first": cls is Eigenvalues}
-    return {key: read_table(path, cls.working_copies, **uses)}
+def _path(source: Node) -> Path:
+    return source.folder / os.path.expanduser(str(source.value))  # noqa: PTH111
 
 
-def _levels(table: Any) -> dict[str, Any]:
-    """The two arrays of a table that is headed, say, `value` and `multiplicity`."""
-    headings = [heading.lower() for heading in _headings(table)]
-    for pair in product(VALUES, COUNTS):
-        if sorted(headings) == sorted(pair):
-            columns = (table.iloc[:, headings.index(heading)] for heading in pair)
-            return dict(zip(Eigenvalues.arrays, columns, strict=True))
-    return {}
+def _table(source: Node, reading: Reading, rows: int | None = None) -> Table:
+    with source.blamed():
+        if _is_named(source):
+            table = formats.read_table(_path(source), reading)
+        else:
+            table = formats.in_memory(source.plain)
+        return margins.without_totals(margins.with_numeric_header(table, reading, rows), reading)
+
+
+def _reading(cls: type[Kind], entries: dict[str, Node]) -> Reading:
+    def names(key: str) -> tuple[str, ...]:
+        return (
+            tuple(str(item.plain).strip() for item in entries[key].items())
+            if key in entries
+            else ()
+        )
+
+    target = entries.get("target")
+    is_few = target and (_is_named(target) or isinstance(target.value, list | tuple))
+    return Reading(
+        SHAPES.get(cls.arrays[0], "vector"),
+        columns=names("columns"),
+        drop=names("drop"),
+        one_hot=names("one_hot"),
+        target=names("target") if is_few else (),
+        drops_missing="missing" in entries and bool(entries["missing"].word(["drop"])),
+        header=entries["header"].truth() if "header" in entries else None,
+        sheet=next(iter(names("sheet")), None),
+        copies=cls.working_copies,
+    )
+
+
+def _read(cls: type[Kind], entries: dict[str, Node], sources: dict[str, Node]) -> dict[str, Any]:
+    main, reading = cls.arrays[0], _reading(cls, entries)
+    if cls is Eigenvalues and "multiplicities" not in sources:
+        reading = replace(reading, zero_is_harmless=True)
+    table = shapes.with_labels(_table(sources[main], reading), reading)
+    target: list[int] = []
+    if "target" in sources:
+        table, target = _with_target(table, sources["target"], reading)
+    chosen = selection.chosen_columns(table, reading, target)
+    levels = shapes.levels(table, chosen) if cls is Eigenvalues else []
+    if reading.shape == "vector":
+        chosen = levels or shapes.one_vector(table, chosen)
+    if reading.shape == "square":
+        table = shapes.whole_square(table, chosen)
+    expanded = table.find(reading.one_hot, "one_hot")
+    selection.require_settled(table, reading, chosen, target, expanded)
+    if reading.drops_missing and (gaps := table.gaps([*chosen, *target])).any():
+        where = sources[main].value if _is_named(sources[main]) else main
+        notice(f"{where}: leaving out {counted(int(gaps.sum()), 'row')} with a missing value.")
+        table = table.rows(~gaps)
+        chosen = np.array(chosen)[~gaps].tolist() if reading.shape == "square" else chosen
+    if levels:
+        return dict(zip(cls.arrays, table.numbers[:, levels].T, strict=True))
+    used = selection.with_indicators(table, chosen, expanded)
+    data: dict[str, Any] = {main: _kept(used)}
+    if target:
+        data["target"] = _kept(selection.with_indicators(table, target, expanded))
+    if "multiplicities" in sources:
+        data["multiplicities"] = _table(
+            sources["multiplicities"], Reading("vector"), len(table)
+        ).numbers
+    if "headings" in cls.model_fields and (headings := shapes.headings(used, reading)):
+        data["headings"] = headings
+    return data
+
+
+def _kept(table: Table) -> np.ndarray:
+    """The numbers in an array that cannot change, which a kind then need not copy again."""
+    array = np.array(table.numbers, order="C")
+    array.flags.writeable = False
+    return array
+
+
+def _with_target(table: Table, source: Node, reading: Reading) -> tuple[Table, list[int]]:
+    """The target's columns. If it is a file or an array, they are first set beside the table."""
+    is_values = not _is_named(source) and len(reading.target) in (0, len(table))
+    is_file = (
+        _is_named(source) and not table.matching(reading.target[0]) and _path(source).is_file()
+    )
+    if not (is_values or is_file):
+        return table, table.find(reading.target, "target", "target column or file")
+    own = Reading("vector", one_hot=reading.one_hot, copies=reading.copies)
+    other = shapes.as_target(_table(source, own, len(table)), len(table), reading)
+    with source.blamed():
+        other = selection.in_order_of(table, other, reading)
+    if _is_named(source) and not other.headings:
+        other = replace(other, headings=[str(source.value)] * other.width)
+    other = replace(other, headings=other.headings or ["target"] * other.width)
+    dropped = {
+        j for name in reading.drop if not name.lstrip("-").isdecimal() for j in other.matching(name)
+    }
+    kept = [j for j in range(other.width) if j not in dropped]
+    if not kept:
+        raise InputError("no column of the target is left to use", "target")
+    return table.beside(other), [table.width + j for j in kept]

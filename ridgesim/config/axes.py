@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgesim.config.arrays import array_parameters
+from ridgesim.config.arrays import READING_KEYS, array_parameters
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.empirical import Eigenvalues
@@ -99,13 +99,13 @@ def _entry(node: Node, base: type[Kind]) -> Axis:
 
 def _family(cls: type[Kind], entries: dict[str, Node], node: Node) -> Axis:
     """Every `cls` in the product of its numeric parameters."""
-    valid = [*cls.model_fields, *(["file"] if cls.arrays else [])]
+    valid = [*cls.model_fields, *(READING_KEYS if cls.arrays else ())]
     for key, entry in entries.items():
         if key not in valid:
             raise entry.error(unknown(f"{cls.kind} parameter", key, valid))
         if entry.value is None:
             raise entry.error(f"{entry.key} needs a value")
-    fixed = (*cls.arrays, "file", "name")
+    fixed = (*cls.arrays, *READING_KEYS, "name", "headings")
     axes = {key: values(v, key in cls.counts) for key, v in entries.items() if key not in fixed}
 
     def make() -> list[tuple[Kind, Node]]:

@@ -19,6 +19,9 @@ MOST_BYTES = 128 * 1024
 MOST_DEPTH = 20
 MOST_VALUES = 20_000
 """As written, which bounds the time to parse, and again once aliases are expanded."""
+YES, NO = ("true", "yes", "on"), ("false", "no", "off")
+NO_BREAK_SPACE = "\u00a0".encode()
+"""It comes with text that is pasted from a web page."""
 SLIPS = (
     (r"'\w+:\S+': None", "put a space after each colon"),
     (r"^'[-+.\de]+(, [-+.\de]+)+'$", "a list goes in square brackets"),
@@ -45,7 +48,7 @@ class Node:
         return InputError(placed + next(hints, ""), located=True)
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self, default: "Node | None" = None) -> Iterator[None]:
         """Give this place, or that of the parameter at fault, to errors inside a `with` block."""
         try:
             yield
@@ -53,7 +56,7 @@ class Node:
             if error.located:
                 raise
             entries = self.entries() if self.is_mapping else {}
-            raise entries.get(error.key or "", self).error(str(error)) from None
+            raise entries.get(error.key or "", default or self).error(str(error)) from None
 
     @property
     def is_mapping(self) -> bool:
@@ -98,6 +101,9 @@ class Node:
             raise self.error(unknown(self.key.rpartition(".")[2] or "word", self.plain, valid))
         return word
 
+    def truth(self) -> bool:
+        return self.word([*YES, *NO]) in YES
+
     @property
     def plain(self) -> Any:
         """The value, with no Nodes inside."""
@@ -124,7 +130,7 @@ def read(path: Path) -> Node:
     ):
         limit = f"{MOST_BYTES // 1024} KiB or {MOST_VALUES:,} values"
         raise InputError(f"{path} is larger than {limit}: put long lists in a file of their own")
-    return parse(content, str(path), path.absolute().parent)
+    return parse(content.replace(NO_BREAK_SPACE, b" "), str(path), path.absolute().parent)
 
 
 def parse(content: bytes | str, source: str, folder: Path) -> Node:

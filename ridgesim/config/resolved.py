@@ -17,6 +17,8 @@ def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.nda
     arrays = {}
 
     def value(item: Any) -> Any:
+        if isinstance(item, tuple):
+            return list(item)
         if not isinstance(item, np.ndarray):
             return "inf" if item == np.inf else item
         if item.size <= INLINE and item.dtype == np.float64:

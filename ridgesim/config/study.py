@@ -8,7 +8,8 @@ from typing import Any
 
 from ridgesim import quantities
 from ridgesim.config import axes
-from ridgesim.config.document import Node
+from ridgesim.config.arrays import READING_KEYS
+from ridgesim.config.document import NO, YES, Node
 from ridgesim.engines import choice
 from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator
@@ -37,7 +38,6 @@ PLOT_KEYS = (
     *("statistic", "extend", "size", "title", "xlabel", "ylabel"),
 )
 MOST_MODELS, MOST_POINTS, MOST_ROWS = 10**5, 10**7, 10**9
-YES, NO = ("true", "yes", "on"), ("false", "no", "off")
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,9 @@ def read_study(root: Node) -> Study:
 
 
 def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
-    parameters = {"kind"}.union(*(cls.model_fields for cls in Kind.kinds().values())) - set(valid)
+    parameters = {"kind", *READING_KEYS}.union(
+        *(cls.model_fields for cls in Kind.kinds().values())
+    ) - set(valid)
     for key, entry in node.entries().items():
         if key in parameters:
             raise entry.error(
@@ -203,7 +205,7 @@ def _quantities(entries: dict[str, Node]) -> list[Quantity]:
     return [
         quantity
         for name, quantity in quantities.every().items()
-        if not quantity.optional or (name in entries and entries[name].word([*YES, *NO]) in YES)
+        if not quantity.optional or (name in entries and entries[name].truth())
     ]
 
 

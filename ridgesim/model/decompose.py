@@ -72,16 +72,19 @@ def factor_covariance(stored: Stored) -> Factors:
     return factor(scales, vectors[:, values > least] * np.sqrt(values[values > least]))
 
 
-def factor_table(stored: Stored) -> Factors:
+def factor_table(stored: Stored, standardize: bool) -> Factors:
+    """A tall table is copied once, and that copy becomes its whitened rows."""
     table, count = _widened(stored, LARGEST), len(stored) ** 0.5
-    sizes = np.abs(table).max(axis=0)
+    sizes = np.maximum(table.max(axis=0), -table.min(axis=0))
     table -= table.mean(axis=0)
     table -= table.mean(axis=0)  # Again, for what rounding left of a large mean.
-    scales = linalg.column_norms(table) / count
+    units = np.where(sizes > 0, sizes, 1)
+    table /= units
+    scales = units * np.sqrt(np.einsum("ij,ij->j", table, table)) / count
     scales[scales <= 4 * np.finfo(stored.dtype).eps * sizes] = 0
     divisors = np.where(scales > 0, scales, np.inf)
-    table /= divisors * count
-    left, singular, right = linalg.svd(table)
+    table /= divisors / units * count
+    left, singular, right = linalg.svd_in_place(table)
     del table
     left *= count
     # A direction's noise is that of the stored digits along it, and that of the SVD. Rounding that
@@ -89,10 +92,11 @@ def factor_table(stored: Stored) -> Factors:
     certain, inferred = np.finfo(stored.dtype).eps, column_precision(stored)
     digits = np.maximum(certain * sizes / divisors, np.minimum(inferred * sizes / divisors, 1e-5))
     kept = singular > ABOVE_NOISE * np.linalg.norm(right * digits, axis=1) + 64 * EPS * singular[0]
+    scales = np.sign(scales) if standardize else scales
     return factor(scales, right[kept].T * singular[kept], left if kept.all() else left[:, kept])
 
 
 def _widened(stored: Stored, limit: float) -> Array:
-    if float(np.abs(stored).max()) > limit:
+    if max(float(stored.max()), -float(stored.min())) > limit:
         raise InputError(f"values above {limit:g} would overflow float64: rescale them")
-    return stored.astype(float)
+    return stored.astype(float, order="F")

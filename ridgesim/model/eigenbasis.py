@@ -44,7 +44,7 @@ class Factors:
 def factor(scales: Array, unit: Array, rows: Array | None = None) -> Factors:
     """Factor Σ, given its deviations and a root of its correlations with orthogonal columns.
 
-    `rows` are a table's whitened rows, along the columns of `unit`.
+    `rows` are a table's whitened rows, along the columns of `unit`. They are overwritten.
     """
     if not unit.size:
         raise InputError("no feature varies, so the covariance is zero")
@@ -60,7 +60,7 @@ def factor(scales: Array, unit: Array, rows: Array | None = None) -> Factors:
         turn = linalg.pivoted_rotation(vectors[:, tie].T * preference)
         vectors[:, tie], rotation[:, tie] = vectors[:, tie] @ turn, rotation[:, tie] @ turn
         values[tie] = values[tie].mean()
-    scores = None if rows is None else rows @ rotation
+    scores = None if rows is None else linalg.times_in_place(rows, rotation)
     return Factors(values, vectors, (unit @ rotation).T * scales, scores)
 
 

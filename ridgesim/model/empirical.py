@@ -9,12 +9,12 @@ from pydantic import Field
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import factor_covariance, factor_table
 from ridgesim.model.eigenbasis import ROTATION_NOISE, Factors
-from ridgesim.model.kind import Matrix, Name, Vector
+from ridgesim.model.kind import Headings, Matrix, Name, Target, Vector
 from ridgesim.model.precision import positive_round_off, without_negatives
 from ridgesim.model.spectrum import Projection, Spectrum, Steps
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
-from ridgesim.values import LARGEST_SIZE, show
+from ridgesim.values import LARGEST_SIZE, counted, show
 
 NULL_SHARE = 1e-12
 """Less than this share of ‖β‖² outside Σ's range is the rounding of numbers printed to 6 digits."""
@@ -40,6 +40,11 @@ class Listed(Spectrum):
         if values[-1] < TINY or float(values[0]) * self.rank > HUGE:
             message = f"eigenvalues from {values[0]:g} to {values[-1]:g} pass the range of float64"
             raise InputError(message, self.arrays[0])
+
+    @property
+    def contents(self) -> str:
+        """What was read, in a few words."""
+        return counted(int(self.rank), "positive eigenvalue")
 
     @cached_property
     def steps(self) -> Steps:
@@ -90,6 +95,9 @@ class Eigenvalues(Listed):
         if self.multiplicities is None:
             return np.broadcast_to(1.0, self.values.shape)
         counts = self.multiplicities.astype(float)
+        counts = np.where(
+            np.isclose(counts, counts.round(), rtol=1e-12, atol=0), counts.round(), counts
+        )
         if len(counts) != len(self.values):
             message = f"{len(counts)} multiplicities do not match {len(self.values)} values"
             raise InputError(message, "multiplicities")
@@ -140,6 +148,8 @@ class Eigenvalues(Listed):
 class Rotated(Listed):
     """A spectrum with eigenvectors of its own. Coefficients follow the user's columns."""
 
+    headings: Headings | None = Field(default=None, kw_only=True)
+
     @property
     def factors(self) -> Factors:
         raise NotImplementedError
@@ -182,6 +192,8 @@ class Covariance(Rotated):
     ----------
     matrix
         Σ, which may be singular. Coefficients follow its columns.
+    headings
+        The columns' names, which labelled coefficients are matched to. A DataFrame gives its own.
     name
         What labels call it.
 
@@ -208,7 +220,11 @@ class Data(Rotated):
     features
         A row for each observation. Columns may be constant, collinear or in any units.
     target
-        A response for each row, for the `fitted` signal.
+        A response for each row, or several, for the `labels` and `fitted` signals.
+    standardize
+        Scale each column to unit variance.
+    headings
+        The columns' names, which labelled coefficients are matched to. A DataFrame gives its own.
     name
         What labels call it.
 
@@ -221,7 +237,8 @@ class Data(Rotated):
     kind = "data"
     arrays = ("features", "target")
     features: Matrix
-    target: Vector | None = None
+    target: Target | None = None
+    standardize: bool = False
 
     def check(self) -> None:
         if self.target is not None and len(self.target) != len(self.features):
@@ -229,9 +246,14 @@ class Data(Rotated):
             raise InputError(message, "target")
         super().check()
 
+    @property
+    def contents(self) -> str:
+        rows, features = counted(len(self.features), "row"), counted(int(self.dimension), "feature")
+        return f"{rows} of {features}, with rank {self.rank:.0f}"
+
     @cached_property
     def factors(self) -> Factors:
-        return factor_table(self.features)
+        return factor_table(self.features, self.standardize)
 
     @property
     def scores(self) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ridgesim.errors import InputError, unknown
-from ridgesim.values import dimension, matrix, number, show, text, vector, whole
+from ridgesim.values import dimension, matrix, number, show, text, vector, vector_or_matrix, whole
 
 _serials = itertools.count()
 
@@ -24,7 +24,9 @@ Whole = Annotated[float, BeforeValidator(whole)]
 Dimension = Annotated[float, BeforeValidator(dimension)]
 Vector = Annotated[Any, BeforeValidator(vector)]
 Matrix = Annotated[Any, BeforeValidator(matrix)]
+Target = Annotated[Any, BeforeValidator(vector_or_matrix)]
 Name = Annotated[str, BeforeValidator(text)]
+Headings = tuple[Name, ...]
 
 
 def digest(*parts: object) -> str:
@@ -98,10 +100,26 @@ class Kind(BaseModel, metaclass=_Concise):
             except TypeError as error:
                 raise InputError(f"{type(self).__name__}{signature}: {error}") from None
         try:
-            super().__init__(**parameters)
+            super().__init__(**self._with_labels_heeded(parameters))
         except ValidationError as failure:
             raise self._explain(failure.errors()[0]) from None
         self.check()
+
+    def _with_labels_heeded(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Arrays that carry labels, as pandas' do, are paired by them and not by position."""
+        if not self.arrays:
+            return parameters
+        main, target = parameters.get(self.arrays[0], ()), parameters.get("target", ())
+        if hasattr(main, "loc") and hasattr(target, "loc") and set(main.index) == set(target.index):
+            parameters = parameters | {
+                "target": target.loc[main.index] if target.index.is_unique else target
+            }
+        if hasattr(main, "loc") and "headings" in type(self).model_fields:
+            is_vector = self.arrays[0] == "values" and main.shape[1:] in ((), (1,))
+            names = list(main.index if is_vector else main.columns)
+            if all(isinstance(name, str) for name in names) and len(set(names)) == len(names):
+                return {"headings": names} | parameters
+        return parameters
 
     def _explain(self, error: Any) -> InputError:
         key = str(error["loc"][0])
@@ -153,12 +171,18 @@ class Kind(BaseModel, metaclass=_Concise):
     @property
     def parameters(self) -> dict[str, Any]:
         values = {key: getattr(self, key) for key in type(self).model_fields}
-        return {key: value for key, value in values.items() if value is not None}
+        return {
+            key: value for key, value in values.items() if value is not None and value is not False
+        }
 
     @property
     def numbers(self) -> dict[str, float]:
         """The numeric parameters, which become table columns."""
-        numeric = (item for item in self.parameters.items() if isinstance(item[1], int | float))
+        numeric = (
+            item
+            for item in self.parameters.items()
+            if isinstance(item[1], int | float) and item[1] is not True
+        )
         return {key: float(value) for key, value in numeric if value < math.inf}
 
     @property
@@ -172,6 +196,7 @@ class Kind(BaseModel, metaclass=_Concise):
         words = {key: value for key, value in self.parameters.items() if isinstance(value, str)}
         shown = {key: value for key, value in (self.numbers | words).items() if key != "name"}
         parts = [f"{key}={show(value)}" for key, value in shown.items()]
+        parts += [key for key, value in self.parameters.items() if value is True]
         if self.arrays:
             parts.insert(0, self.title)
         return f"{self.kind}({', '.join(parts)})" if parts else self.kind

@@ -32,10 +32,10 @@ def column_precision(table: Stored) -> Array:
     sample = np.abs(table[:: max(1, len(table) // 200)]).astype(float)
     mantissa = sample / 10 ** np.floor(np.log10(np.where(sample > 1e-300, sample, 1)))
     digits = np.full(sample.shape, 17)
-    for count in range(12, 4, -1):
+    for count in range(12, 3, -1):
         shifted = mantissa * 10.0 ** (count - 1)
         digits[np.abs(shifted - shifted.round()) <= 2e-15 * shifted] = count
-    long = np.sort(np.where((digits > 5) & (sample % 1 != 0), sample, 0), axis=0)
+    long = np.sort(np.where((digits > 4) & (sample % 1 != 0), sample, 0), axis=0)
     rounded, most = (np.diff(long, axis=0) > 0).sum(axis=0) >= 4, digits.max(axis=0)
     single = (most <= 9) | (np.minimum(sample, 1e38).astype(np.float32) == sample).all(axis=0)
     shown = np.maximum(10.0**-most, np.where(single, SINGLE, 0))

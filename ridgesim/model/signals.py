@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ridgesim.errors import InputError
 from ridgesim.model.empirical import NULL_SHARE, Data
-from ridgesim.model.kind import Kind, Name, NonNegative, Number, Vector, Whole
+from ridgesim.model.kind import Headings, Kind, Name, NonNegative, Number, Vector, Whole
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.numerics.floats import HUGE, TINY, Array
@@ -157,6 +157,8 @@ class Coefficients(Signal):
         In the order of your own eigenvalues or columns.
     scale
         "function" if the values are Σ^(1/2)β.
+    headings
+        The values' names, to match to those of the columns. A Series gives its own.
     name
         What labels call it.
     norm, power
@@ -172,10 +174,13 @@ class Coefficients(Signal):
     arrays = ("values",)
     values: Vector
     scale: Literal["function"] | None = None
+    headings: Headings | None = Field(default=None, kw_only=True)
     name: Name | None = Field(default=None, kw_only=True)
 
     def check(self) -> None:
         super().check()
+        if self.headings and len(set(self.headings)) != len(self.values):
+            raise InputError("headings must give each value a name of its own", "headings")
         largest = float(np.abs(self.values).max())
         if largest and not 1e-140 < largest < 1e140:
             raise InputError(
@@ -183,7 +188,7 @@ class Coefficients(Signal):
             )
 
     def shape(self, spectrum: Spectrum) -> Series:
-        values = self.values.astype(float)
+        values = self.in_order_of(spectrum)
         projection = spectrum.project(values)
         if self.scale and projection.null > NULL_SHARE * (values @ values):
             raise InputError("Σ^(1/2)β cannot have a part where the eigenvalues are zero", "values")
@@ -193,7 +198,18 @@ class Coefficients(Signal):
         return Series(spectrum, 0 if self.scale else 1, stop=stop, factors=steps)
 
     def null_part(self, spectrum: Spectrum) -> float:
-        return spectrum.project(self.values.astype(float)).null
+        return spectrum.project(self.in_order_of(spectrum)).null
+
+    def in_order_of(self, spectrum: Spectrum) -> Array:
+        """The values, placed by name if they share any with the spectrum's columns."""
+        columns = {name: j for j, name in enumerate(spectrum.parameters.get("headings", ()))}
+        if not self.headings or not any(name in columns for name in self.headings):
+            return self.values.astype(float)
+        if strays := [name for name in self.headings if name not in columns]:
+            raise InputError(f"{spectrum.label} has no column {', '.join(strays)}", "values")
+        values = np.zeros(len(columns))
+        values[[columns[name] for name in self.headings]] = self.values
+        return values
 
 
 class Fitted(Signal):

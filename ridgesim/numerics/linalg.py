@@ -21,6 +21,7 @@ from ridgesim.errors import InputError, RunError
 from ridgesim.numerics.floats import Array, Indices
 
 LARGEST_COUNT = 2**31 - 1
+ROWS_AT_A_TIME = 4096
 BLOCKED_SIDE = 128
 """Up to this side dsygst is unblocked, and slower than two triangular products."""
 
@@ -190,6 +191,24 @@ def svd(matrix: Array, graded: bool = False) -> tuple[Array, Array, Array]:
         if not failed:
             return left, values * (work[0] / work[1]), right.T
     return _svd_by_qr(matrix)
+
+
+def svd_in_place(matrix: Array) -> tuple[Array, Array, Array]:
+    """The thin SVD. A tall matrix in Fortran order is overwritten with its left vectors."""
+    if len(matrix) < 2 * matrix.shape[1]:
+        return svd(matrix)
+    _check_sides(matrix)
+    q, r = scipy.linalg.qr(matrix, overwrite_a=True, mode="economic", check_finite=False)
+    left, values, right = svd(r)
+    return times_in_place(q, left), values, right
+
+
+def times_in_place(matrix: Array, square: Array) -> Array:
+    """Overwrite `matrix` with matrix·square."""
+    for start in range(0, len(matrix), ROWS_AT_A_TIME):
+        rows = matrix[start : start + ROWS_AT_A_TIME]
+        rows[...] = rows @ square
+    return matrix
 
 
 def _svd_by_qr(matrix: Array) -> tuple[Array, Array, Array]:

@@ -8,7 +8,7 @@ from ridgesim import quantities
 from ridgesim.columns import LABELS, STATISTICS, of
 from ridgesim.config import axes
 from ridgesim.config.document import Node
-from ridgesim.config.study import NO, PLOT_KEYS, YES
+from ridgesim.config.study import PLOT_KEYS
 from ridgesim.values import text
 
 TEXT = (*LABELS, "spectrum_kind", "noise", "engine")
@@ -57,7 +57,7 @@ def read(node: Node | None, names: set[str]) -> Layout:
         "rows": rows,
         **dict.fromkeys(("columns", "color"), column(keys)),
         **dict.fromkeys(("xscale", "yscale"), lambda entry: entry.word(["linear", "log"])),
-        "spread": lambda entry: entry.word([*YES, *NO]) in YES,
+        "spread": Node.truth,
         "statistic": lambda entry: entry.word(["median", "mean"]),
         "extend": axes.scalar,
         "size": _size,

@@ -1,6 +1,5 @@
 """The record of a run, kept in a JSON file and in each table's metadata."""
 
-import io
 import json
 import platform
 from collections.abc import Mapping
@@ -21,9 +20,11 @@ from ridgesim.errors import InputError
 from ridgesim.model.kind import digest
 from ridgesim.runner.tasks import Work
 from ridgesim.store import outputs
-from ridgesim.store.folder import MARK, Folder, write
+from ridgesim.store.folder import MARK, Folder, write, writing
 
 FORMAT = 2
+TEXT = ("name", "headings", "plot")
+"""The keys of a config that hold users' own words."""
 METADATA = b"ridgesim"
 LIBRARIES = ("ridgesim", "numpy", "scipy", "pandas", "pyarrow", "matplotlib", "joblib")
 Record = dict[str, Any]
@@ -49,8 +50,7 @@ def begin(study: Study, record: Record, folder: Folder) -> None:
     outputs.claim(folder, folder.record, *folder.outputs)
     folder.clear_temporaries()
     for name, array in resolve(study, Folder.INPUTS)[1].items():
-        np.save(content := io.BytesIO(), array)
-        write(folder.root / name, content.getvalue())
+        _save_input(folder.root / name, array)
     for table in (folder.trials, folder.summary):
         with suppress(FileNotFoundError, pa.ArrowInvalid):
             if of_table(table)["rows_id"] != record["rows_id"]:
@@ -58,6 +58,15 @@ def begin(study: Study, record: Record, folder: Folder) -> None:
                 reason = f"{folder.root} held the results of another config, or of other code"
                 outputs.set_aside(folder, every, reason)
     save(record, folder.record)
+
+
+def _save_input(path: Path, array: np.ndarray) -> None:
+    """Its name is its digest, so a file that is there and whole is already right."""
+    with suppress(OSError, ValueError):
+        if np.load(path, mmap_mode="r").shape == array.shape:
+            return
+    with writing(path) as temporary, temporary.open("wb") as file:
+        np.save(file, array)
 
 
 def save(record: Record, path: Path) -> None:
@@ -106,4 +115,23 @@ def attached(schema: pa.Schema, record: Record) -> pa.Schema:
 
 
 def study_of(record: Record, folder: Folder) -> Study:
-    return read_study(Node(record["config"], place=str(folder.record), folder=folder.root))
+    """Its copies of arrays are already settled, so they are not read as users' files are."""
+
+    def loaded(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: item if key in TEXT else loaded(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(loaded, value))
+        if not (isinstance(value, str) and value.startswith(f"{Folder.INPUTS}/")):
+            return value
+        try:
+            array = np.load(folder.root / value)
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(f"cannot read {folder.root / value}: {error}") from None
+        if digest(array) != Path(value).stem:
+            raise InputError(
+                f"{folder.root / value} is damaged: delete it, and run the config again"
+            )
+        return array
+
+    return read_study(Node(loaded(record["config"]), place=str(folder.record), folder=folder.root))

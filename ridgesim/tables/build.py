@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ridgesim import quantities
-from ridgesim.columns import of
+from ridgesim.columns import SIMULATED, of
 from ridgesim.numerics.floats import Array
 from ridgesim.runner.execute import Results
 from ridgesim.runner.grid import Block, Grid
@@ -44,6 +45,11 @@ def theory(grid: Grid, without: tuple[str, ...] = ()) -> pa.Table:
     omitted = {of(quantity, name) for quantity in quantities.every() for name in without}
     parts = [{k: v for k, v in block.columns.items() if k not in omitted} for block in grid.blocks]
     return _table(parts, [len(block.points) for block in grid.blocks])
+
+
+def predictions(grid: Grid) -> pd.DataFrame:
+    """What `predict` gives: the theory, without the columns that are about a simulation."""
+    return theory(grid, without=("allowance",)).drop_columns(list(SIMULATED)).to_pandas()
 
 
 def _measured(block: Block, results: Results, rows: slice, trials: slice) -> dict[str, Array]:

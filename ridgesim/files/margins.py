@@ -1,0 +1,127 @@
+"""A first or a last row of numbers that may not be data: numeric headings, and totals."""
+
+import re
+
+import numpy as np
+
+from ridgesim.errors import InputError
+from ridgesim.files.reading import Reading
+from ridgesim.files.table import Table
+from ridgesim.model.precision import Stored
+from ridgesim.progress import notice
+from ridgesim.values import show
+
+COMPARED_ROWS = 200
+FAR_OUTSIDE = 10
+"""A heading stands this many times the other rows' range outside that range."""
+LONG_RUN = 6
+"""So many numbers are seldom in order by chance."""
+FEWEST_SUMMED = 3
+TOTAL_ROUNDING = 1e-3
+"""A total may have been rounded to this share of the sum of its terms' sizes."""
+SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sums?|summe|gesamt|mean|average|avg|all)\W*", re.I)
+
+
+def with_numeric_header(table: Table, reading: Reading, rows: int | None = None) -> Table:
+    """Take the first row as headings if it is that. `rows` is the right length, if it is known."""
+    if table.headings or reading.header is False or len(table) < 2:
+        return table
+    if not (reading.header or _is_header(table, reading, rows)):
+        return table
+    headings = ["" if np.isnan(value) else show(float(value)) for value in table.numbers[0]]
+    for j, cells in table.text.items():
+        headings[j] = cells[0] or ""
+    rest = table.rows(slice(1, None))
+    return rest if headings == list(map(str, range(table.width))) else rest.with_headings(headings)
+
+
+def _is_header(table: Table, reading: Reading, rows: int | None) -> bool:
+    if table.width > 1 and table.missing()[0, 0] and table.rows(slice(1, None)).is_identifier(0):
+        return True  # The empty corner above row labels.
+    numeric = [j for j in range(table.width) if j not in table.text]
+    first, others = table.numbers[0, numeric], table.numbers[1:COMPARED_ROWS, numeric]
+    counting = len(first) > 0 and (first == np.arange(len(first))).all()
+    if reading.shape == "square":
+        return len(table) == len(numeric) + 1
+    if rows is not None:
+        return counting and len(table) == rows + 1
+    if counting and len(first) > 2 and (others % 1 != 0).all():
+        return True  # The headings that pandas makes up.
+    if reading.shape == "vector":
+        harmless = reading.zero_is_harmless and table.width == 1
+        in_doubt = counting and table.lines is not None and not harmless
+    else:
+        in_doubt = (
+            (counting and len(first) > 1) or _is_scale(first, others) or _is_far(first, others)
+        )
+    if in_doubt:
+        shown = ", ".join(show(float(value)) for value in first[:4])
+        raise InputError(
+            f"{table.place(0)} ({shown}) could be a header or data: "
+            "add `header: true` or `header: false`"
+        )
+    return False
+
+
+def _is_scale(first: Stored, others: Stored) -> bool:
+    """Whether it runs in order as years or wavelengths do, and the other rows do not."""
+
+    def runs(rows: Stored) -> np.ndarray:
+        steps = np.diff(rows)
+        ordered = (steps > 0).all(axis=-1) | (steps < 0).all(axis=-1)
+        even = np.isclose(steps, steps[..., :1], rtol=1e-6, atol=0).all(axis=-1)
+        return ordered & (even | (rows % 1 == 0).all(axis=-1) | (len(first) >= LONG_RUN))
+
+    return len(first) > 2 and bool(runs(first)) and not runs(others).any()
+
+
+def _is_far(first: Stored, others: Stored) -> bool:
+    if len(first) < 2 or len(others) < 2:
+        return False
+    low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+    outside = np.maximum(first - high, low - first) > FAR_OUTSIDE * (high - low)
+    return 2 * (outside & (high > low)).sum() > len(first)
+
+
+def without_totals(table: Table, reading: Reading) -> Table:
+    """Drop last rows that are called totals or means, and are. Refuse one that may be."""
+    if reading.shape == "square" or len(table) <= FEWEST_SUMMED:
+        return table
+    end = len(table)
+    while end > FEWEST_SUMMED and _is_named_summary(table, end - 1):
+        end -= 1
+    body = table.numbers[:end]
+    if end == len(table):
+        if reading.shape == "table" and table.width > 1 and _is_sum(body[-1], body[:-1], 1e-9):
+            raise InputError(
+                f"{table.place(end - 1)} is the sum of the others, like a total: "
+                "delete it, or if it is data move it up"
+            )
+        return table
+    for row in range(end, len(table)):
+        last = table.numbers[row]
+        if not any(_is_sum(last * k, body, TOTAL_ROUNDING) for k in (1, end)):
+            if reading.shape == "vector":
+                return table
+            raise InputError(
+                f"{table.place(row)} is labelled like a total: "
+                "delete it, or if it is data rename it"
+            )
+    notice(f"Leaving out {table.place(end)} and any below, which total the others.")
+    return table.rows(slice(end))
+
+
+def _is_named_summary(table: Table, row: int) -> bool:
+    cells = [cells[row] for cells in table.text.values()]
+    cells += [] if table.labels is None else [table.labels[row]]
+    alone = [cell for cell in cells if SUMMARY.fullmatch(str(cell))]
+    # A category may be called "average" too, but then other rows have it.
+    return any(sum((own == cell).sum() for own in table.text.values()) <= 1 for cell in alone)
+
+
+def _is_sum(last: Stored, others: Stored, tolerance: float) -> bool:
+    """In most of the columns that have a number there: a column of ids need not be summed."""
+    columns = np.flatnonzero(np.isfinite(last))
+    sums = np.add.reduce(others, axis=0, where=np.isfinite(others), dtype=float)[columns]
+    close = np.isclose(last[columns], sums, rtol=tolerance, atol=0)
+    return 2 * (close & (sums != 0)).sum() > len(columns)
