@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 import pyarrow as pa
 
-from ridgesim.arguments import Designs, Numbers, PathLike, Signals, Spectra, switches
+from ridgesim.arguments import Designs, Estimators, Numbers, PathLike, Signals, Spectra, switches
 from ridgesim.errors import InputError
 from ridgesim.results import Result
 from ridgesim.runner.execute import Results
@@ -37,7 +37,10 @@ def predict(
     tau: Numbers | None = None,
     design: Designs = "gaussian",
     *,
-    noise: Literal["averaged", "sampled"] = "averaged",
+    estimator: Estimators = "ridge",
+    test_spectrum: Spectra | None = None,
+    random_features: Numbers | None = None,
+    noise: Literal["averaged", "sampled"] | None = None,
     diagnostics: bool | str | Sequence[str] = False,
     eta: float = Diagnostics.eta,
     order: float = Diagnostics.order,
@@ -53,11 +56,18 @@ def predict(
     n
         Sample sizes from 1, which need not be whole.
     lam
-        The penalty is nλ‖b‖². Numbers, "optimal", or a config's other rules.
+        The penalty is nλ‖b‖². Numbers, a formula such as "1/n", or a rule such as "optimal".
     tau
-        The noise's standard deviation: 1 unless given, or the residual's for a `fitted` signal.
+        The noise's standard deviation. It defaults to 1, or to the signal's own.
     design
         The law of z in x = Σ^(1/2)z, or a list of them. Only the offsets and spreads depend on it.
+        `held_out` has a theory of its own.
+    estimator
+        Ridge, or such as `GradientFlow(time=100)`, or a list of them.
+    test_spectrum
+        The covariance under which risk is measured, if it is not the training one.
+    random_features
+        Fit ridge on so many random linear features of x.
     noise
         "sampled" gives the spreads of an estimator fitted to one noise vector.
     diagnostics
@@ -78,9 +88,12 @@ def predict(
     [1.5, 1.0]
     """
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
+    model |= {"test_spectrum": test_spectrum, "random_features": random_features}
     more = {"diagnostics": diagnostics, "eta": eta, "order": order, **switches(quantities)}
     return build.predictions(
-        Sweep.of_keywords(**model, **more, design=design, noise=noise, trials=0).grid
+        Sweep.of_keywords(
+            **model, **more, design=design, estimator=estimator, noise=noise, trials=0
+        ).grid
     )
 
 
@@ -97,7 +110,10 @@ def simulate(
     jobs: int | None = 1,
     *,
     precision: float | None = None,
-    noise: Literal["averaged", "sampled"] = "averaged",
+    estimator: Estimators = "ridge",
+    test_spectrum: Spectra | None = None,
+    random_features: Numbers | None = None,
+    noise: Literal["averaged", "sampled"] | None = None,
     engine: Literal["auto", "dense", "mean_tail", "matrix_free"] = "auto",
     **quantities: bool,
 ) -> pd.DataFrame:
@@ -105,7 +121,7 @@ def simulate(
 
     Parameters
     ----------
-    spectrum, signal, n, lam, tau
+    spectrum, signal, n, lam, tau, estimator, test_spectrum, random_features
         As for `predict`, but n must be whole.
     design
         The law of z in x = Σ^(1/2)z, or a list of them.
@@ -121,7 +137,8 @@ def simulate(
         Give each point enough trials for this relative standard error, such as 0.01.
     noise
         "sampled" draws one noise vector a trial, and gives the risk of the estimator fitted to it.
-        With a Gaussian design that reaches any n.
+        With a Gaussian design that reaches any n. The default is "averaged", unless λ is chosen by
+        "gcv" or "loo".
     engine
         Simulate every point in this way, in place of the cheapest.
     **quantities
@@ -139,8 +156,11 @@ def simulate(
     (20, 1.0)
     """
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
+    model |= {"test_spectrum": test_spectrum, "random_features": random_features}
     more = {"design": design, "trials": trials, "precision": precision, "seed": seed, "tail": tail}
-    plan = Sweep.of_keywords(**model, **more, noise=noise, engine=engine, **switches(quantities))
+    plan = Sweep.of_keywords(
+        **model, **more, estimator=estimator, noise=noise, engine=engine, **switches(quantities)
+    )
     return _trials(plan, plan.in_memory(checked_cores(jobs)))
 
 

@@ -8,8 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgesim import quantities
+from ridgesim.config import axes
+from ridgesim.config.document import Node
 from ridgesim.errors import InputError, unknown
+from ridgesim.estimators import Estimator
 from ridgesim.model import Design, Signal, Spectrum
+from ridgesim.model.kind import Kind
 from ridgesim.values import number, show
 
 Form = str | Mapping[str, object]
@@ -17,9 +21,11 @@ Form = str | Mapping[str, object]
 Spectra = Spectrum | Form | ArrayLike | Sequence[Spectrum | Form]
 Signals = Signal | Form | ArrayLike | Sequence[Signal | Form]
 Designs = Design | Form | Sequence[Design | Form]
+Estimators = Estimator | Form | Sequence[Estimator | Form]
 Numbers = ArrayLike | Form | Sequence[float | Form]
 PathLike = str | os.PathLike[str]
 Read = TypeVar("Read")
+Kinds = TypeVar("Kinds", bound=Kind)
 
 
 def checked(name: str, value: object, read: Callable[[Any], Read]) -> Read:
@@ -49,3 +55,11 @@ def switches(given: Mapping[str, bool]) -> Mapping[str, bool]:
         if not isinstance(value, bool | np.bool_):
             raise InputError(f"{name} must be True or False, got {show(value)}")
     return given
+
+
+def one(value: object, base: type[Kinds]) -> Kinds:
+    """The kind below `base` that an argument gives, in any of a config's forms."""
+    axis = axes.kinds(Node(value, base.__name__.lower()), base)
+    if axis.size != 1:
+        raise InputError(f"give one {base.__name__.lower()}, not {axis.size}")
+    return axis.make()[0][0]

@@ -2,7 +2,16 @@
 
 LABELS = ("case", "spectrum", "signal", "design", "lam_rule")
 CURVE = (*LABELS, "tau")
-"""What stays the same along a curve in n."""
+"""What stays the same along a curve in n, in every table."""
+MORE_LABELS = ("estimator", "noise", "test_spectrum")
+"""These do too, where a table has them."""
+RULES = {"tau": "tau_rule", "random_features": "random_features_rule"}
+"""Numbers that a formula in n may give. The label is then what stays the same."""
+NONE = "none"
+"""The label of what a case does not have."""
+EQUIVALENT = "lam_equivalent"
+MOMENT_COLUMNS = ("n", "d", "lam", "tau", "random_features", EQUIVALENT)
+"""Those that decide whether a quantity has a mean."""
 ALWAYS = ("alpha", "d_over_n", "nu")
 """Parameters that are columns even where the grid has none."""
 OF_SPECTRUM = ("alpha", "d_over_n", "d")
@@ -12,7 +21,10 @@ FINITE_N = ("offset", "spread", "allowance", "trials_needed")
 SIMULATED = ("engine", "columns_drawn", "tail_error")
 FIXED = (
     *CURVE,
-    "noise",
+    *MORE_LABELS,
+    *RULES.values(),
+    "random_features",
+    EQUIVALENT,
     "spectrum_kind",
     "nu",
     "n",

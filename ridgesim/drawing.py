@@ -12,11 +12,14 @@ from ridgesim.config.study import read_study
 from ridgesim.engines.base import Request, Unable
 from ridgesim.engines.dense import matched_tail
 from ridgesim.errors import InputError
+from ridgesim.model.designs import Rows
+from ridgesim.model.empirical import Data
 from ridgesim.model.problem import Problem
-from ridgesim.numerics.floats import Array
-from ridgesim.sampler.narrow import NarrowSampler
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.runner.predictions import Predictions
+from ridgesim.sampler.pool import Pool
 from ridgesim.sampler.seeds import generator, noise, stream
-from ridgesim.sampler.wide import WideSampler, is_wide
+from ridgesim.sampler.wide import sampler_for
 
 COPIES = 3
 
@@ -33,6 +36,8 @@ class Draw:
         Σ's diagonal, or the whole matrix for a `covariance` or `data` spectrum.
     columns_drawn
         How many of X's first columns are real features. Any others stand for the tail.
+    rows
+        Which rows of your table or kernel were drawn, with the `rows` and `held_out` designs.
     """
 
     X: Array
@@ -40,6 +45,7 @@ class Draw:
     sigma: Array
     beta: Array
     columns_drawn: int
+    rows: Indices | None = None
 
 
 def draw(
@@ -76,38 +82,50 @@ def draw(
     [case] = read_study(Node(config | {"tail": tail} | ({} if tau is None else {"tau": tau}))).cases
     if case.points > 1:
         raise InputError("draw takes one spectrum, signal, n, tau and design")
-    size, sized, law = int(case.n[0]), case.spectra[0].sized(case.n[0]), case.designs[0]
-    law.require(sized)
-    problem = replace(Problem.of(sized, case.signals[0], sampled_noise=False), design=law)
-    theory = case.estimator.predict(problem, np.array(case.n), np.zeros(1))
-    every_column = case.tail == "drawn" or sized.basis is not None
+    predictions = Predictions(case, case.models[0], case.designs[0], np.array(case.n))
+    problem, [[deviation]] = predictions.problem, predictions.tau_at_points
+    size = int(case.n[0])
+    name = stream(case.seed, problem.spectrum, problem.design, size)
+    if isinstance(problem.design, Rows):
+        drawn = _real_rows(problem, size, name)
+    elif problem.real_labels:
+        raise InputError("draw takes real labels only with design: rows or held_out")
+    else:
+        drawn = _simulated(predictions.request(problem.design), size, name)
+    added = noise(name, 0, drawn.y.size).reshape(drawn.y.T.shape).T
+    return replace(drawn, y=drawn.y + deviation * added)
+
+
+def _real_rows(problem: Problem, size: int, name: str) -> Draw:
+    population, pool = problem.population, Pool(problem, np.array([size]))
+    machine.require_memory(8 * COPIES * size * population.dimension, f"a design of {size:,} rows")
+    rows, root = pool.choose(name, 0), np.sqrt(population.levels.values)
+    beta = (population.least_squares[0] if problem.real_labels else pool.b) / root[:, None]
+    x, sigma = population.scores[rows] * root, root**2
+    if isinstance(population, Data):
+        own = population.factors.root
+        x, sigma, beta = population.scores[rows] @ own, own.T @ own, population.basis @ beta
+    outputs = 0 if problem.outputs == 1 else slice(None)
+    return Draw(x, pool.labels.T[rows, outputs], sigma, beta[:, outputs], len(beta), rows)
+
+
+def _simulated(request: Request, size: int, name: str) -> Draw:
+    problem, basis = request.problem, request.problem.spectrum.basis
     try:
         reduction, _ = matched_tail(
-            Request(problem, case.estimator, case.quantities, theory, case.seed, every_column)
+            replace(request, every_column=request.every_column or basis is not None)
         )
     except Unable as error:
         raise InputError(f"n = {size} {error}") from None
-    width = max(
-        reduction.columns + size * len(reduction.blocks),
-        0 if sized.basis is None else sized.dimension,
-    )
+    width = reduction.columns + size * len(reduction.blocks) if basis is None else len(basis)
     machine.require_memory(8 * COPIES * size * width, f"a design of {size:,} rows")
-
-    name, sizes = stream(case.seed, sized, law, size), np.array([size])
-    if is_wide(problem, size, reduction):
-        drawn = WideSampler(problem, sizes, reduction).explicit(generator(name, 0), fold=False)
-    else:
-        drawn = NarrowSampler(problem, sizes, reduction, real_rows=True).explicit(
-            generator(name, 0)
-        )
-    x, root, beta = drawn.x, drawn.root, drawn.beta
+    sampler = sampler_for(problem, np.array([size]), reduction, real_rows=True)
+    x, root, beta, *_ = sampler.explicit(generator(name, 0), fold=False)
     if root.ndim == 1:  # The sampler has left out β's signs, and any eigenvectors.
         signs = np.where(problem.signal.roots(np.arange(1.0, reduction.columns + 1)) < 0, -1, 1)
         x[:, : len(signs)] *= signs
         beta[: len(signs)] *= signs
-        if sized.basis is not None:
-            x, root, beta = x @ sized.basis.T, root[:, None] * sized.basis.T, sized.basis @ beta
-    [deviation] = case.tau or [case.signals[0].noise(sized)]
-    y = x @ beta + deviation * noise(name, 0, size)
+        if basis is not None:
+            x, root, beta = x @ basis.T, root[:, None] * basis.T, basis @ beta
     sigma, real = (root**2, reduction.columns) if root.ndim == 1 else (root.T @ root, len(beta))
-    return Draw(x, y, sigma, beta, real)
+    return Draw(x, x @ beta, sigma, beta, real)

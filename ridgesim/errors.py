@@ -1,6 +1,7 @@
 """The two ways in which ridgesim says no."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 SYNONYMS = {"normal": "gaussian", "sigma": "tau", "identity": "isotropic"}
@@ -19,6 +20,16 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The input is fine, but the work could not be finished."""
+
+
+@contextmanager
+def blame(key: str) -> Iterator[None]:
+    """Name the parameter at fault, for errors inside a `with` block that name none."""
+    try:
+        yield
+    except InputError as error:
+        error.key = error.key or key
+        raise
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:

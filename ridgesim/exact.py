@@ -1,21 +1,26 @@
 """Exact quantities for a design that the user supplies."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgesim.arguments import at_least_zero, checked, positive, switches
+from ridgesim.arguments import Estimators, at_least_zero, checked, one, positive, switches
 from ridgesim.errors import InputError
+from ridgesim.estimators import Estimator
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.precision import without_negatives
-from ridgesim.numerics.floats import HUGE, Array
+from ridgesim.numerics.floats import HUGE, Array, objects
 from ridgesim.quantities import every
 from ridgesim.quantities.base import measure
 from ridgesim.sampler.sample import Draws, ExplicitDesign
+from ridgesim.solver.fit import Fit, ridge_fits
 from ridgesim.solver.resolvent import resolvent_root
+from ridgesim.solver.routes import GeneralFit, Routes
 from ridgesim.theory.risk import representable
+from ridgesim.theory.rules import has_optimal_time
 from ridgesim.values import numeric_array, show, vector
 
 
@@ -53,6 +58,7 @@ def exact_risk(
     beta: ArrayLike,
     lam: ArrayLike = 0,
     tau: float = 1,
+    estimator: Estimators = "ridge",
     **quantities: bool,
 ) -> Risk:
     """Equation (5): the excess risk of the minimiser of ‖y − Xb‖² + nλ‖b‖², given X.
@@ -66,9 +72,11 @@ def exact_risk(
     beta
         The true coefficients, so that y = Xβ + τε.
     lam
-        One λ or a sequence. 0 gives the minimum-norm solution.
+        One λ or a sequence. 0 gives the minimum-norm solution, and it may be negative.
     tau
         The noise's standard deviation. Every result is a mean over the noise.
+    estimator
+        One estimator, in any form that `predict` takes.
     **quantities
         `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds that one.
 
@@ -79,17 +87,19 @@ def exact_risk(
     [0.25, 1.0, 1.25]
     """
     x, root = _design(X, sigma)
-    draws = Draws.of(ExplicitDesign(x, root, _coefficients(beta, x)))
+    design = ExplicitDesign(x, root, _coefficients(beta, x))
     noise, given = at_least_zero("tau", tau), checked("lam", lam, numeric_array).astype(float)
     penalties, back = np.unique(given, return_inverse=True)
-    if penalties[0] < 0 or penalties[-1] > HUGE / len(x):
-        worst = penalties[0 if penalties[0] < 0 else -1]
-        raise InputError(f"lam must be from 0 to {HUGE / len(x):g}, got {show(worst)}")
+    if (worst := np.abs(penalties).max()) > HUGE / len(x):
+        raise InputError(f"lam must be at most {HUGE / len(x):g} in size, got {show(worst)}")
     wanted = [q for q in every().values() if not q.optional or switches(quantities).get(q.name)]
+    if type(one(estimator, Estimator)) is not Ridge and any(
+        q.optional and q.predicted for q in wanted
+    ):
+        raise InputError("an estimator other than ridge has only the variance, bias and risk")
     found = {}
     with np.errstate(over="ignore", invalid="ignore"):
-        fits = Ridge().fit(draws, np.full(len(penalties), len(x)), penalties)
-        for name, terms in measure(wanted, fits).items():
+        for name, terms in measure(wanted, _fits(design, penalties, estimator)).items():
             values, at_unit_noise = terms.at(noise)[0], terms.at(float(noise > 0))[0]
             if not (representable(values) | ((values == at_unit_noise) & ~np.isinf(values))).all():
                 raise InputError(
@@ -97,6 +107,20 @@ def exact_risk(
                 )
             found[name] = values[back].reshape(given.shape) if given.ndim else float(values[0])
     return Risk(found.pop("variance"), found.pop("bias"), found.pop("risk"), found)
+
+
+def _fits(design: ExplicitDesign, lam: Array, given: Estimators) -> Iterator[Fit]:
+    """At each λ, in increasing order."""
+    n = len(design.x)
+    estimator = one(given, Estimator).sized(n)
+    if has_optimal_time(estimator):
+        raise InputError("time: optimal needs the theory, so exact_risk takes only a number")
+    fused = (lam >= 0) & (type(estimator) is Ridge)
+    if count := int((~fused).sum()):
+        own = [Ridge() if estimator.is_ridge(value) else estimator for value in lam[:count]]
+        yield GeneralFit(Routes.of_design(design, n), lam[:count], objects(own))
+    if fused.any():
+        yield from ridge_fits(Draws.of(design), np.full(fused.sum(), n), lam[fused])
 
 
 def resolvent_trace(

@@ -1,19 +1,25 @@
 """The paper's other results, on any spectrum. Arguments are as for `predict`."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ridgesim.api import predict
-from ridgesim.arguments import Designs, Numbers, Signals, Spectra, at_least_zero, checked, positive
-from ridgesim.config import axes
+from ridgesim.arguments import (
+    Designs,
+    Numbers,
+    Signals,
+    Spectra,
+    at_least_zero,
+    checked,
+    one,
+    positive,
+)
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
 from ridgesim.model import Signal, Spectrum
-from ridgesim.model.kind import Kind
+from ridgesim.model.designs import HeldOut, Rows
 from ridgesim.model.problem import Problem
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array, first
@@ -127,7 +133,7 @@ def lambda_zero(spectrum: Spectra, m: ArrayLike) -> pd.DataFrame:
     [2.0, 1.0]
     """
     sizes = _sizes("m", m, 1e-9)
-    return pd.DataFrame({"m": sizes} | dimension.lambda_zero(_one(spectrum, Spectrum), sizes))
+    return pd.DataFrame({"m": sizes} | dimension.lambda_zero(_spectrum(spectrum), sizes))
 
 
 def effective_dimension(spectrum: Spectra, n: ArrayLike) -> Array:
@@ -146,7 +152,7 @@ def effective_dimension(spectrum: Spectra, n: ArrayLike) -> Array:
     [30.0, 50.0]
     """
     sizes = _sizes("n", n, 1)
-    return dimension.EffectiveDimension(_one(spectrum, Spectrum), sizes.max())(sizes)
+    return dimension.EffectiveDimension(_spectrum(spectrum), sizes.max())(sizes)
 
 
 def mu_star(spectrum: Spectra, n: float, zeta: float, mu: float = 0) -> float:
@@ -166,7 +172,7 @@ def mu_star(spectrum: Spectra, n: float, zeta: float, mu: float = 0) -> float:
     >>> round(mu_star(Isotropic(d=2), n=2, zeta=1), 9)
     1.0
     """
-    sized = _one(spectrum, Spectrum).sized(positive("n", n))
+    sized = _spectrum(spectrum, positive("n", n))
     return resolvent.mu_star(sized, float(n), positive("zeta", zeta), at_least_zero("mu", mu))
 
 
@@ -187,10 +193,10 @@ def resolvent_equivalent(
     >>> round(resolvent_equivalent(Isotropic(d=2), n=2, zeta=1), 9)
     1.0
     """
-    sized = _one(spectrum, Spectrum).sized(positive("n", n))
+    sized = _spectrum(spectrum, positive("n", n))
     weights, null = Series(sized), 0.0
     if signal is not None:
-        kind = _one(signal, Signal)
+        kind = one(signal, Signal).sized(n)
         weights = kind.on(sized).times(-1)
         null = kind.null_part(sized) * np.exp(weights.log_scale) / positive("zeta", zeta)
         if weights.log_total() == np.inf:
@@ -232,11 +238,17 @@ def interpolating_path(
     [case] = read_study(Node(config)).cases
     if len(case.spectra) * len(case.n) * len(case.designs) > 1:
         raise InputError("the path takes one spectrum, one n and one design")
-    size, sized, law = int(case.n[0]), case.spectra[0].sized(case.n[0]), case.designs[0]
+    size, sized, law = (
+        int(case.n[0]),
+        _spectrum(case.spectra[0], case.n[0]),
+        case.designs[0].sized(case.n[0]),
+    )
     if max(sized.rank, size / 10) > LARGEST_PATH:
         limits = f"d ≤ {LARGEST_PATH:,} and n ≤ {10 * LARGEST_PATH:,}"
         raise InputError(f"the path needs {limits}, but d = {show(sized.rank)} and n = {size}")
     law.require(sized)
+    if isinstance(law, Rows) and (isinstance(law, HeldOut) or sized.basis is None):
+        raise InputError("the path takes rows only from a data spectrum, and with replacement")
     zeta, i = size * positive("lam", lam), np.arange(size + 1)
     start = mu_star(sized, size, zeta, mu)
     problem, every_column = Problem(sized, Series(sized), law), Reduction(int(sized.rank))
@@ -256,11 +268,14 @@ def interpolating_path(
     )
 
 
-def _one(value: object, base: type[Kind]) -> Any:
-    axis = axes.kinds(Node(value, base.__name__.lower()), base)
-    if axis.size != 1:
-        raise InputError(f"give one {base.__name__.lower()}, not {axis.size}")
-    return axis.make()[0][0]
+def _spectrum(given: Spectra, n: float | None = None) -> Spectrum:
+    spectrum = one(given, Spectrum) if n is None else one(given, Spectrum).sized(n)
+    if spectrum.formulas:
+        raise InputError(
+            f"{spectrum.label} depends on n: give it numbers", next(iter(spectrum.formulas))
+        )
+    spectrum.require_trace()
+    return spectrum
 
 
 def _sizes(name: str, value: ArrayLike, least: float) -> Array:

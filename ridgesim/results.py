@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ridgesim.columns import CURVE
+from ridgesim.config.case import Study
 from ridgesim.config.document import Node
-from ridgesim.config.study import Study
 from ridgesim.errors import InputError
 from ridgesim.plots import layout
 from ridgesim.tables import summarize as summaries

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import pyarrow as pa
 
 from ridgesim import machine
 from ridgesim.config import document
-from ridgesim.config.study import Study, read_study
+from ridgesim.config.case import Study
+from ridgesim.config.study import OPTIONAL, read_study
 from ridgesim.errors import InputError, RunError
 from ridgesim.model.empirical import Eigenvalues, Listed
 from ridgesim.model.terms import Values
@@ -25,11 +27,11 @@ from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import Outputs
 from ridgesim.store.record import Record
 from ridgesim.tables import build
-from ridgesim.values import counted
+from ridgesim.theory import rules
+from ridgesim.values import counted, show
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
-OPTIONAL = ("tau", "trials", "precision")
 # Measured bytes, which tests hold to a factor of two.
 THEORY_BYTES = 400
 """For each grid point, while its theory is held."""
@@ -54,11 +56,24 @@ class Sweep:
                     f"{spectrum.label}: taking {counted(dropped, 'value')} as zero, for round-off. "
                     "To keep every value, give multiplicities."
                 )
+        self._mention_negative_penalties()
         self.jobs = self.grid.jobs
         self.work = {key: Work(job.trials, job.seconds) for key, job in self.jobs.items()}
         if self.study.plot:
             names = {name for block in self.grid.blocks for name in block.columns}
             layout.read(self.study.plot, names)
+
+    def _mention_negative_penalties(self) -> None:
+        for problem, n, tau in self.grid.optima_at_zero:
+            with suppress(InputError):  # The edge may be too small for float64.
+                if (gains := rules.gains_below_zero(problem, n, tau)).any():
+                    where = f"{problem.spectrum.label}, n = {show(n[gains.argmax()])}, τ = {tau:g}"
+                    notice(
+                        f"optimal stops at its boundary, λ = 0, for {where}. A negative λ would "
+                        f"lower the risk by about {100 * gains.max():.2g}%: "
+                        "try lambda: optimal_signed."
+                    )
+                    return
 
     @classmethod
     def open(cls, config: Config, out: str | os.PathLike[str] | None) -> "Sweep":
@@ -73,7 +88,7 @@ class Sweep:
     @classmethod
     def of_keywords(cls, **keys: object) -> "Sweep":
         """A Python call's. A keyword that may be left out is None if it was."""
-        omitted = [key for key in OPTIONAL if keys.get(key) is None]
+        omitted = [key for key in (*OPTIONAL, "trials") if keys.get(key) is None]
         return cls.open({key: value for key, value in keys.items() if key not in omitted}, None)
 
     @classmethod
@@ -91,7 +106,9 @@ class Sweep:
 
     def what_was_read(self) -> list[str]:
         spectra = dict.fromkeys(spectrum for case in self.study.cases for spectrum in case.spectra)
-        listed = (kind for kind in spectra if isinstance(kind, Listed) and kind.name)
+        listed = (
+            kind for kind in spectra if isinstance(kind, Listed) and kind.name and not kind.formulas
+        )
         return [f"{kind.label}: {kind.contents}." for kind in listed]
 
     def describe(self, shards: int | None) -> Record:

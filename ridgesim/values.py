@@ -41,9 +41,12 @@ def whole(value: object) -> float:
     return result
 
 
+def is_infinite(value: object) -> bool:
+    return str(value).lower().lstrip("+.") in ("inf", "infinity", "∞")
+
+
 def dimension(value: object) -> float:
-    infinite = str(value).lower().lstrip("+.") in ("inf", "infinity", "∞")
-    return math.inf if infinite else whole(value)
+    return math.inf if is_infinite(value) else whole(value)
 
 
 def real_part(array: NDArray[Any]) -> NDArray[Any]:

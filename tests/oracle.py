@@ -96,3 +96,32 @@ def precise_fit(design, lam, tau):
             "squared_norm": ((x.T @ dual) ** 2).sum(),
         }
         return {name: float(value) for name, value in found.items()}
+
+
+def precise_filter(x, root, beta, psi, digits=120):
+    """V/τ² and B of the estimator that misses the share psi(x) at each eigenvalue x of XᵀX/n.
+
+    `root` is the diagonal of the test covariance's root. X must have full rank.
+    """
+    with mpmath.workdps(digits):
+        exact = np.vectorize(mpmath.mpf, otypes=[object])
+        x, root, beta = exact(x), exact(root), exact(beta)
+        wide = len(x) < x.shape[1]
+        values, vectors = mpmath.eigsy(mpmath.matrix((x @ x.T if wide else x.T @ x).tolist()))
+        values, right = np.array(values.T.tolist()[0]), np.array(vectors.T.tolist())
+        right = (right @ x) / values[:, None] ** 0.5 if wide else right
+        shares = np.array([psi(value / len(x)) for value in values])
+        along = right @ beta
+        missed = (shares * along) @ right + (beta - along @ right if wide else 0)
+        variance = ((1 - shares) ** 2 / values) @ ((right * root) ** 2).sum(axis=1)
+        return float(variance), float(((root * missed) ** 2).sum())
+
+
+def precise_kernel_error(gram, y, rows, tested, lam):
+    """Kernel ridge's mean squared error on the `tested` rows, and its variance, in 60 digits."""
+    with mpmath.workdps(60):
+        gram = np.vectorize(mpmath.mpf, otypes=[object])(gram)
+        square = mpmath.matrix(gram[np.ix_(rows, rows)].tolist())
+        inverse = (square + len(rows) * mpmath.mpf(lam) * mpmath.eye(len(rows))) ** -1
+        weights = gram[np.ix_(tested, rows)] @ np.array(inverse.tolist())
+        return [float((v**2).sum() / len(tested)) for v in (weights @ y[rows] - y[tested], weights)]

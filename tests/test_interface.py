@@ -10,10 +10,15 @@ import typing
 import pytest
 
 import ridgesim
-from ridgesim import Coefficients, Design, PowerLaw, Signal, Spectrum
+from ridgesim import Coefficients, Design, Estimator, PowerLaw, Signal, Spectrum
 
 EXPORTS = {name: getattr(ridgesim, name) for name in ridgesim.__all__}
-KINDS = [c for base in (Spectrum, Signal, Design) for c in base.kinds().values() if c.built_in()]
+KINDS = [
+    c
+    for base in (Spectrum, Signal, Design, Estimator)
+    for c in base.kinds().values()
+    if c.built_in()
+]
 FUNCTIONS = [value for value in EXPORTS.values() if inspect.isfunction(value)]
 
 

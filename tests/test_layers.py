@@ -8,11 +8,12 @@ MATHEMATICS = [
     "numerics",
     "columns",
     "values",
+    "formulas",
     "model",
+    "estimators",
     "theory",
     "sampler",
     "solver",
-    "estimators",
     "quantities",
     "engines",
 ]

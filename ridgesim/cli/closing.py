@@ -6,8 +6,9 @@ import pandas as pd
 
 from ridgesim import quantities
 from ridgesim.cli.text import SHOWN, aligned
-from ridgesim.columns import CURVE, of
-from ridgesim.tables.keys import curve_keys
+from ridgesim.columns import of
+from ridgesim.tables.keys import curve_columns, curve_keys
+from ridgesim.tables.statistics import typical_ratio
 
 PATH_RULES = 3
 """With more rules for λ than this, and too many curves to show, a curve runs along λ too."""
@@ -16,9 +17,9 @@ MOST_DECIMALS = 12
 
 def _curves(table: pd.DataFrame) -> list[str]:
     """The columns that stay the same along a curve."""
-    many = len(table.drop_duplicates(list(CURVE))) > SHOWN
+    many = len(table.drop_duplicates(curve_columns(table))) > SHOWN
     along_lambda = many and table["lam_rule"].nunique() > PATH_RULES
-    return [key for key in CURVE if key != "lam_rule" or not along_lambda]
+    return [key for key in curve_columns(table) if key != "lam_rule" or not along_lambda]
 
 
 def _labels(table: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
@@ -46,6 +47,9 @@ def theory(table: pd.DataFrame) -> str:
 def ratios(table: pd.DataFrame) -> str:
     """Each curve where its |z| is largest. Without any z, where a ratio is furthest from 1."""
     names = [quantity.name for quantity in quantities.standard()]
+    table = table.assign(
+        **{of(q, "ratio"): typical_ratio(table, q) for q in quantities.predicted_in(table)}
+    )
     distance = pd.DataFrame(
         {
             "z": table[[of(name, "z") for name in names]].abs().max(axis=1),
@@ -60,6 +64,7 @@ def ratios(table: pd.DataFrame) -> str:
         cells = chosen.reindex(columns=[of(name, what) for what in ("ratio", "ratio_se", "z")])
         shown = shown.assign(**{name: [_ratio(*row) for row in cells.to_numpy()]})
     more = f"\n(the furthest {SHOWN} of {len(worst):,} curves)" * (len(worst) > SHOWN)
+    more += "\n(medians where λ < 0, as there is no mean)" * bool((chosen["lam"] < 0).any())
     heading = "Simulated mean over theory ± standard error (z), where each curve agrees least:"
     return f"{heading}\n{aligned(shown)}{more}"
 

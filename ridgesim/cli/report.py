@@ -12,7 +12,6 @@ from ridgesim.cli import closing
 from ridgesim.cli.text import SHOWN, aligned
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import spans
-from ridgesim.columns import CURVE
 from ridgesim.errors import RunError
 from ridgesim.machine import in_bytes
 from ridgesim.runner import tasks
@@ -22,7 +21,7 @@ from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
 from ridgesim.store.standing import Standing
 from ridgesim.sweeps import Sweep
-from ridgesim.tables.keys import curve_keys
+from ridgesim.tables.keys import curve_columns, curve_keys
 from ridgesim.tables.verdict import verdict
 from ridgesim.values import counted
 
@@ -112,7 +111,9 @@ def slopes(fitted: pd.DataFrame, local: pd.DataFrame) -> str:
         ends = fitted[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
         if fitted[name].notna().any():
             shown = shown.assign(**{heading: [_interval(*row) for row in ends]})
-    steps = local.groupby([*CURVE, "quantity"], sort=False)["theory_slope"].agg(["first", "last"])
+    steps = local.groupby([*curve_columns(local), "quantity"], sort=False)["theory_slope"].agg(
+        ["first", "last"]
+    )
     theory = {
         "theory": fitted["theory_slope"],
         "at first": steps["first"],

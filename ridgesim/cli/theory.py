@@ -10,13 +10,37 @@ spectrum = click.option("--spectrum", required=True, help="Such as 'power_law(al
 
 
 def _value(option: str, text: str) -> Any:
-    """Read an option as YAML, in which `a, b` is a list and `kind(key=value)` is a mapping."""
+    """`a, b` is a list and `kind(key=value)` a mapping. What is in braces or quotes is YAML."""
     from ridgesim.config.document import parse
 
-    written = re.sub(r"(\w+)\((.*?)\)(?=\s*(,|\]|$))", r"{kind: \1, \2}", text.strip())
-    written = re.sub(r"(^|[{,\[]\s*)(\w+)=", r"\1\2: ", written)
-    node = parse(f"[{written}]", f"--{option}", Path())
-    return node.plain[0] if len(node.value) == 1 else node.plain
+    def mapping(parts: list[str]) -> dict[str, Any] | None:
+        pairs = [re.fullmatch(r"(\w+) *=(.*)", part, re.DOTALL) for part in parts]
+        return {pair[1]: _value(option, pair[2]) for pair in pairs if pair} if all(pairs) else None
+
+    if len(parts := _split(text)) > 1:
+        return [_value(option, part) for part in parts]
+    text = text.strip()
+    if (call := re.fullmatch(r"(\w+)\((.*)\)", text)) and (
+        inner := mapping(_split(call[2]))
+    ) is not None:
+        return {"kind": call[1]} | inner
+    if re.fullmatch(r"\[.*\]", text):
+        return [_value(option, part) for part in _split(text[1:-1])]
+    if text.startswith(("{", "[", '"', "'")) or ": " in text:
+        return parse(text, f"--{option}", Path()).plain
+    return mapping([text]) or text
+
+
+def _split(text: str) -> list[str]:
+    """At the commas that are in no bracket or quotes."""
+    parts, depth = [""], 0
+    for token in re.findall(r"\"[^\"]*\"|'[^']*'|.", text, re.DOTALL):
+        depth += (token in "([{") - (token in ")]}")
+        if token == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts if part.strip()]
 
 
 class _WithQuantities(click.Command):
@@ -43,10 +67,20 @@ class _WithQuantities(click.Command):
 @click.option("--signal", required=True, help="Such as 'top_k(k=100)'.")
 @click.option("-n", "--n", "n", required=True, help="Such as 500 or 100,200,400.")
 @click.option(
-    "--lam", "--lambda", "lam", default="0", show_default=True, help="Such as 1e-3,optimal,nu=1."
+    "--lam",
+    "--lambda",
+    "lam",
+    default="0",
+    show_default=True,
+    help="Such as 1e-3,1/n,optimal,nu=1.",
 )
 @click.option("--tau", help="The noise's standard deviation.  [default: 1]")
 @click.option("--design", help="For the offset and spread.  [default: gaussian]")
+@click.option("--estimator", help="Such as 'gradient_flow(time=100)'.  [default: ridge]")
+@click.option(
+    "--test-spectrum", "--test_spectrum", help="The covariance that risk is measured under."
+)
+@click.option("--random-features", "--random_features", help="Fit on so many random features.")
 @click.option("--noise", help="averaged or sampled, for the spreads.  [default: averaged]")
 @click.option("--diagnostics", is_flag=True, help="Add the paper's other quantities.")
 @click.option("--eta", help="η of equation (24).  [default: 0.25]")
@@ -72,7 +106,10 @@ def predict(csv: bool, **options: str | bool | None) -> None:
         click.echo(table.to_csv(index=False), nl=False)
         return
     keys = [key for key in curve_keys(table) if key not in ("lam_rule", "tau")]
-    if not table["lam_rule"].str[0].str.isdigit().all():
+    keys += ["time"] * (
+        "time" in table and table["estimator"].str.contains("time=.*[a-df-z]").any()
+    )
+    if not table["lam_rule"].str.fullmatch(r"[-+.e\d]+").all():
         keys.append("lam_rule")
     shown = table[[*keys, "n", "lam", "tau"]].join(table.loc[:, "lam_star":])
     if given["diagnostics"]:  # Too many for a line, so each point becomes a column.

@@ -12,9 +12,10 @@ import numpy as np
 from ridgesim.config.arrays import READING_KEYS, array_parameters
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError, unknown
+from ridgesim.formulas import Expression, is_formula, number_or_formula
 from ridgesim.model.empirical import Eigenvalues
 from ridgesim.model.kind import Kind
-from ridgesim.model.penalties import Decaying, Fixed, Optimal, Penalty, Scaled
+from ridgesim.model.penalties import Decaying, Edge, Fixed, Optimal, Penalty, Scaled
 from ridgesim.model.signals import Coefficients, Signal
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.values import number, show, whole
@@ -25,8 +26,16 @@ BARE_ARRAYS: dict[type[Kind], type[Kind]] = {Spectrum: Eigenvalues, Signal: Coef
 
 
 def scalar(node: Node, read: Callable[[Any], float] = number) -> float:
+    if isinstance(found := scalar_or_formula(node, read), Expression):
+        raise node.error(f"{node.key} cannot depend on n, got {node.shown}")
+    return found
+
+
+def scalar_or_formula(node: Node, read: Callable[[Any], float]) -> Expression | float:
+    with node.blamed():
+        value = number_or_formula(node.value) if is_formula(node.value) else node.value
     try:
-        return read(node.value)
+        return value if isinstance(value, Expression) else read(value)
     except InputError as error:
         raise node.error(f"{node.key} {error}, got {node.shown}") from None
 
@@ -125,16 +134,21 @@ def penalties(node: Node) -> Axis:
     """An axis of (rule for λ, the Node that it came from)."""
     parts = []
     for item in node.items():
-        keys = set(item.entries([*RANGE, "nu", "scale", "decay"])) if item.is_mapping else set()
+        keys = (
+            set(item.entries([*RANGE, "nu", "edge", "scale", "decay"]))
+            if item.is_mapping
+            else set()
+        )
         if isinstance(item.value, Penalty):
             parts.append(_single((item.value, item)))
         elif keys - set(RANGE):
-            parts.append(_family(Scaled if "nu" in keys else Decaying, item.entries(), item))
-        elif isinstance(item.value, str) and item.value.isalpha():
-            if item.value.lower() != Optimal.kind:
-                forms = ["a number", Optimal.kind, "{nu: ν}", "{scale: c, decay: a}"]
+            rule = Scaled if "nu" in keys else Edge if "edge" in keys else Decaying
+            parts.append(_family(rule, item.entries(), item))
+        elif isinstance(item.value, str) and item.value.isidentifier() and item.value != "n":
+            if (word := item.value.lower()) not in Optimal.kinds():
+                forms = ["a number", "a formula in n", *Optimal.kinds(), "{nu: ν}", "{edge: c}"]
                 raise item.error(unknown("rule", item.value, forms))
-            parts.append(_single((Optimal(), item)))
+            parts.append(_single((Optimal.kinds()[word](), item)))
         elif item.is_list:
             raise item.error(f"a list cannot hold a list, got {item.shown}")
         else:

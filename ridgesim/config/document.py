@@ -27,7 +27,6 @@ SLIPS = (
     (r"^'[-+.\de]+(, [-+.\de]+)+'$", "a list goes in square brackets"),
     (r"^'[\d.]+ *%'$", "write a share, such as 0.01 for 1%"),
     (r"^'\w+\(", "write it as {kind: NAME, KEY: VALUE}"),
-    (r"^'.*(/ *n|n *\^|n *\*\*)", "λ = c·n⁻ᵃ is written {scale: c, decay: a}"),
 )
 """Patterns in a faulty value, and what was probably meant."""
 
@@ -43,7 +42,8 @@ class Node:
 
     def error(self, message: str) -> InputError:
         key = "" if message.startswith(f"{self.key.rpartition('.')[2]} ") else self.key
-        hints = (f" ({hint})" for slip, hint in SLIPS if re.search(slip, self.shown))
+        slips = () if "\n" in message else SLIPS  # It already points at the place.
+        hints = (f" ({hint})" for slip, hint in slips if re.search(slip, self.shown))
         placed = ": ".join(filter(None, (self.place, key, message)))
         return InputError(placed + next(hints, ""), located=True)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgesim.config.study import Case, Study
+from ridgesim.config.case import Case, Study
 from ridgesim.model.kind import Kind, digest
 from ridgesim.model.penalties import Penalty
 
@@ -38,6 +38,13 @@ def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.nda
             "spectrum": [written(kind) for kind in case.spectra],
             "signal": [written(kind) for kind in case.signals],
             "design": [written(kind) for kind in case.designs],
+            "estimator": [written(kind) for kind in case.estimators],
+            **(
+                {"test_spectrum": list(map(written, case.test_spectra))}
+                if case.test_spectra
+                else {}
+            ),
+            **({"random_features": case.features} if case.features else {}),
             "n": case.n,
             "lambda": [written(kind) for kind in case.penalties],
             **({"tau": case.tau} if case.tau else {}),

@@ -1,33 +1,37 @@
-"""A study: a config, checked and with its defaults filled in."""
+"""Reading a study from a config."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ridgesim import quantities
 from ridgesim.config import axes
 from ridgesim.config.arrays import READING_KEYS
+from ridgesim.config.case import Case, Scalar, Study
+from ridgesim.config.combinations import require_supported
 from ridgesim.config.document import NO, YES, Node
 from ridgesim.engines import choice
 from ridgesim.errors import InputError
-from ridgesim.estimators.base import Estimator
-from ridgesim.estimators.ridge import Ridge
+from ridgesim.estimators import Estimator
 from ridgesim.model import Design, Penalty, Signal, Spectrum
 from ridgesim.model.kind import Kind
+from ridgesim.model.penalties import Tuned
 from ridgesim.quantities.base import Quantity
 from ridgesim.theory.diagnostics import GROUPS, Diagnostics
 from ridgesim.values import LARGEST_SIZE, number, text, whole
 
 REQUIRED = ("spectrum", "signal", "n")
+OPTIONAL = ("tau", "noise", "precision", "test_spectrum", "random_features")
+MODEL_KEYS = ("spectrum", "signal", "design", "test_spectrum", "random_features")
 DEFAULTS = {
     "design": "gaussian",
     "lambda": 0,
     "trials": 20,
     "seed": 0,
     "tail": "auto",
-    "noise": "averaged",
+    "estimator": "ridge",
     "engine": "auto",
     "diagnostics": False,
     "eta": Diagnostics.eta,
@@ -40,64 +44,8 @@ PLOT_KEYS = (
 MOST_MODELS, MOST_POINTS, MOST_ROWS = 10**5, 10**7, 10**9
 
 
-@dataclass(frozen=True)
-class Case:
-    """One grid: the product of the axes. An empty `tau` leaves τ to the signal.
-
-    With a `precision`, `trials` counts for nothing.
-    """
-
-    name: str
-    spectra: list[Spectrum]
-    signals: list[Signal]
-    designs: list[Design]
-    penalties: list[Penalty]
-    n: list[float]
-    tau: list[float]
-    trials: int
-    precision: float | None
-    seed: int
-    tail: str
-    noise: str
-    engine: str
-    estimator: Estimator
-    quantities: list[Quantity]
-    diagnostics: Diagnostics
-    origins: dict[object, Node] = field(repr=False)
-    """Where each kind, and each key, was given."""
-
-    @property
-    def points(self) -> int:
-        models = len(self.spectra) * len(self.signals) * len(self.designs)
-        return models * len(self.penalties) * len(self.n) * max(len(self.tau), 1)
-
-    @property
-    def simulates(self) -> bool:
-        return bool(self.trials or self.precision)
-
-    @property
-    def kinds(self) -> dict[str, Sequence[Kind]]:
-        return {"spectrum": self.spectra, "signal": self.signals, "design": self.designs}
-
-
-@dataclass(frozen=True)
-class Study:
-    cases: list[Case]
-    plot: Node | None
-
-    @property
-    def points(self) -> int:
-        return sum(case.points for case in self.cases)
-
-    @property
-    def inputs(self) -> set[Kind]:
-        """The spectra and signals that hold a user's arrays."""
-        kinds = (kind for case in self.cases for kind in (*case.spectra, *case.signals))
-        return {kind for kind in kinds if kind.arrays}
-
-
 def read_study(root: Node) -> Study:
-    keys = (*REQUIRED, *DEFAULTS, *quantities.optional(), "lam", "tau", "precision")
+    keys = (*REQUIRED, *DEFAULTS, *quantities.optional(), "lam", *OPTIONAL)
     top = _entries(root, (*keys, "cases", "plot"))
     plot, listed = top.pop("plot", None), top.pop("cases", None)
     if plot:
@@ -116,7 +64,7 @@ def read_study(root: Node) -> Study:
         if name in (earlier for earlier, _, _ in pending):
             raise own.get("name", node).error(f"two cases are named {name!r}")
         found = _axes(entries)
-        models = math.prod(found[key].size for key in ("spectrum", "signal", "design"))
+        models = math.prod(found[key].size for key in MODEL_KEYS if key in found)
         points = math.prod(axis.size for axis in found.values())
         totals = [
             a + b for a, b in zip(totals, (models, points, points * _trials(entries)), strict=True)
@@ -144,13 +92,16 @@ def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
 
 
 def _axes(entries: dict[str, Node]) -> dict[str, axes.Axis]:
-    return {
-        "spectrum": axes.kinds(entries["spectrum"], Spectrum),
-        "signal": axes.kinds(entries["signal"], Signal),
-        "design": axes.kinds(entries["design"], Design),
-        "lambda": axes.penalties(entries["lambda"]),
-        "n": axes.values(entries["n"], rounded=True),
-    } | ({"tau": axes.values(entries["tau"])} if "tau" in entries else {})
+    readers: dict[str, Callable[[Node], axes.Axis]] = {
+        **dict.fromkeys(("spectrum", "test_spectrum"), partial(axes.kinds, base=Spectrum)),
+        "signal": partial(axes.kinds, base=Signal),
+        "design": partial(axes.kinds, base=Design),
+        "estimator": partial(axes.kinds, base=Estimator),
+        "lambda": axes.penalties,
+        **dict.fromkeys(("n", "random_features"), partial(axes.values, rounded=True)),
+        "tau": axes.values,
+    }
+    return {key: read(entries[key]) for key, read in readers.items() if key in entries}
 
 
 def _check_size(totals: list[int], node: Node) -> None:
@@ -176,13 +127,16 @@ def _trials(entries: dict[str, Node]) -> int:
     return int(axes.scalar(entries["trials"], _between(0, MOST_ROWS, integer=True)))
 
 
-def _deviation(value: Any) -> float:
+def deviation(value: Any) -> float:
     if number(value) and not 1e-150 <= number(value) <= 1e150:
         raise InputError("must be 0, or from 1e-150 to 1e150")
     return number(value)
 
 
-def _noise_kind(node: Node) -> str:
+def _noise_kind(node: Node | None, rules: list[Penalty]) -> str:
+    if node is None:
+        validated = any(isinstance(rule, Tuned) and rule.needs_responses for rule in rules)
+        return "sampled" if validated else "averaged"
     if re.fullmatch(r"[\[\d.].*", node.shown):
         raise node.error(f"noise is averaged or sampled, got {node.shown}: its size is tau")
     return node.word(["averaged", "sampled"])
@@ -214,35 +168,41 @@ def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> C
 
     def distinct(key: str) -> list[Any]:
         by_label: dict[str, Kind] = {}
-        for kind, node in found[key].make():
+        for kind, node in found[key].make() if key in found else []:
             if by_label.setdefault(kind.label, kind) != kind:
                 raise node.error(f"two entries share the label {kind.label}: give each a name")
             origins.setdefault(kind, node)
         return list(by_label.values())
 
-    def numbers(key: str, read: Callable[[Any], float]) -> list[float]:
+    def scalars(key: str, read: Callable[[Any], float]) -> list[Scalar]:
         nodes = found[key].make() if key in found else []
-        return list(dict.fromkeys(axes.scalar(node, read) for node in nodes))
+        return list(dict.fromkeys(axes.scalar_or_formula(node, read) for node in nodes))
 
-    trials, precision = _trials(entries), None
+    trials, precision, rules = _trials(entries), None, distinct("lambda")
     if "precision" in entries:
         precision = axes.scalar(entries["precision"], _between(1e-12, 0.5))
-    return Case(
+    size = whole if trials or precision else _between(1, LARGEST_SIZE)
+    case = Case(
         name,
-        n=numbers("n", whole if trials or precision else _between(1, LARGEST_SIZE)),
-        tau=numbers("tau", _deviation),
+        n=list(dict.fromkeys(axes.scalar(node, size) for node in found["n"].make())),
+        tau=scalars("tau", deviation),
+        features=scalars("random_features", whole),
         trials=trials,
         precision=precision,
         seed=_seed(entries["seed"]),
         tail=entries["tail"].word(["auto", "drawn"]),
-        noise=_noise_kind(entries["noise"]),
+        noise=_noise_kind(entries.get("noise"), rules),
         engine=entries["engine"].word(choice.NAMES),
-        estimator=Ridge(),
+        estimators=distinct("estimator"),
         quantities=_quantities(entries),
         diagnostics=_diagnostics(entries),
-        penalties=distinct("lambda"),
+        penalties=rules,
         designs=distinct("design"),
         signals=distinct("signal"),
         spectra=distinct("spectrum"),
+        test_spectra=distinct("test_spectrum"),
         origins=origins,
     )
+    with origins["lambda"].blamed():
+        require_supported(case)
+    return case

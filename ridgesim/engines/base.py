@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from ridgesim.errors import InputError
-from ridgesim.estimators.base import Estimator
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Array
@@ -23,16 +23,33 @@ NUMERICS = 2
 """Part of every saved result's name. Raise it with any change that alters a simulated value."""
 
 
+class Tuning(NamedTuple):
+    """A point's λ is each trial's minimiser of the `criterion`, at this τ."""
+
+    criterion: Quantity
+    tau: float
+
+
 @dataclass(frozen=True)
 class Request:
-    """What to simulate, at the points of `theory`. `every_column` forbids a matched tail."""
+    """What to simulate, at the points of `theory`. `every_column` forbids a matched tail.
+
+    Unless all is plain ridge at a given λ ≥ 0, each point has one of the `estimators`, and a Tuning
+    or None in `tunings`. It is `noisy` if any τ is positive.
+    """
 
     problem: Problem
-    estimator: Estimator
     quantities: list[Quantity]
     theory: Prediction
     seed: int
     every_column: bool
+    estimators: NDArray[Any] | None = None
+    tunings: NDArray[Any] | None = None
+    noisy: bool = True
+
+    @property
+    def criteria(self) -> list[Quantity]:
+        return [] if self.tunings is None else [own.criterion for own in self.tunings if own]
 
     def predicted(self, theory: Prediction) -> Array:
         """λ⋆ and every term of every quantity, as rows: what any approximation must keep."""

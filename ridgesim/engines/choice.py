@@ -6,6 +6,7 @@ import numpy as np
 
 from ridgesim.engines.base import Engine, PointEngine, Request, Unable
 from ridgesim.engines.dense import Dense, rough_seconds
+from ridgesim.engines.general import General
 from ridgesim.engines.matrix_free import MatrixFree
 from ridgesim.engines.mean_tail import MeanTail
 from ridgesim.errors import InputError
@@ -29,6 +30,11 @@ Plans = list[tuple[Indices, Engine]]
 def plan(request: Request, name: str) -> Plans:
     """With the engine called `name`. For "auto", the dense engine takes every n up to some cut."""
     n, every = request.theory.n, np.arange(len(request.theory.n))
+    if request.estimators is not None:
+        try:
+            return [(every, General(request))]
+        except Unable as error:
+            raise InputError(f"n = {show(n.max())} {error}. {General.advice}") from None
     if name in POINT_ENGINES:
         try:
             return [_at_point(POINT_ENGINES[name], request, k) for k in every.tolist()]

@@ -5,22 +5,23 @@ import numpy as np
 from ridgesim.engines.base import MOST_DRAWN, Engine, Request, Unable
 from ridgesim.engines.footprint import dense_footprint, needs_rows, solving_seconds
 from ridgesim.errors import InputError
+from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Values
 from ridgesim.numerics import cost
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, objects
 from ridgesim.quantities.base import measure
-from ridgesim.sampler.base import Sampler
-from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.reduction import Reduction
-from ridgesim.sampler.search import reduce
+from ridgesim.sampler.search import Goal, reduce
 from ridgesim.sampler.seeds import stream
-from ridgesim.sampler.wide import WideSampler, is_wide
-from ridgesim.theory.risk import predict
+from ridgesim.sampler.wide import sampler_for
+from ridgesim.solver.fit import ridge_fits
+from ridgesim.theory import general
 from ridgesim.values import show
 
 LONGEST_SIDE = 3e5
 """A matrix with a longer side is past any machine, so it is refused before it is planned."""
+PATH_POINTS, PATH_MARGIN = 12, 10
 LEAST_MATRICES = 4
 COLUMNS_A_ROW = 1.2
 """A matched tail costs about as much as so many columns."""
@@ -31,24 +32,19 @@ class Dense(Engine):
 
     def __init__(self, request: Request) -> None:
         problem, theory = request.problem, request.theory
-        self.estimator, self.quantities = request.estimator, request.quantities
+        self.quantities = request.quantities
         reduction, tail_error = matched_tail(request)
         points, self.positions = np.unique([theory.n, theory.lam], axis=1, return_inverse=True)
         self.n, self.lam = points[0].astype(np.intp), points[1]
-        self.sampler: Sampler
-        if is_wide(problem, self.n[-1], reduction):
-            self.sampler = WideSampler(problem, self.n, reduction)
-        else:
-            real_rows = needs_rows(request)
-            self.sampler = NarrowSampler(problem, self.n, reduction, real_rows)
+        self.sampler = sampler_for(problem, self.n, reduction, needs_rows(request))
         self.stream = stream(request.seed, problem.spectrum, problem.design, self.n[-1])
         self.footprint = dense_footprint(request, self.sampler, self.n, self.lam)
         drawn = np.full(len(theory.n), reduction.columns)
-        self.columns = {"columns_drawn": drawn, "tail_error": tail_error[: len(theory.n)]}
+        self.columns = {"columns_drawn": drawn, "tail_error": tail_error}
 
     def run(self, trials: range) -> Values:
         draws = self.sampler.draws(self.stream, trials)
-        found = measure(self.quantities, self.estimator.fit(draws, self.n, self.lam))
+        found = measure(self.quantities, ridge_fits(draws, self.n, self.lam))
         return {name: terms[:, self.positions.ravel()] for name, terms in found.items()}
 
 
@@ -56,21 +52,47 @@ def matched_tail(request: Request) -> tuple[Reduction, Array]:
     """What to draw, and the error of that at each point. Too large a problem is refused."""
     problem, theory = request.problem, request.theory
     d, largest = problem.spectrum.rank, float(theory.n.max())
+    ridge = general.nearest_ridge(problem, theory)
     every_column = request.every_column or problem.design.kurtosis is None
     if every_column and d > MOST_DRAWN:
         cause = "tail: drawn" if request.every_column else problem.design.label
         raise InputError(f"{cause} draws every column, and cannot at d = {show(d)}")
-    side = min(largest, d) if every_column else theory.df1.max()
+    every_column = every_column or problem.real_labels or problem.has_test_matrix
+    side = max(min(largest, d) if every_column else ridge.df1.max(), min(problem.features or 0, d))
     if side > LONGEST_SIDE:
         raise Unable(f"needs over {LEAST_MATRICES * 8e-9 * side * side:,.0f} GB to simulate")
     if largest > MOST_DRAWN:
         raise Unable("is too large to simulate")
     if every_column:
         return Reduction(int(d)), np.zeros_like(theory.n)
-    watched = np.concatenate([q.watched_sizes(problem, theory.n) for q in request.quantities])
-    if len(watched):
-        theory = predict(problem, np.append(theory.n, watched), np.append(theory.lam, 0 * watched))
-    return reduce(problem, largest, theory, request.predicted)
+    n, lam = _watched(request)
+    if len(n):
+        more = request.estimators
+        more = None if more is None else np.append(more, objects([Ridge()] * len(n)))
+        theory = general.predict(problem, np.append(theory.n, n), np.append(theory.lam, lam), more)
+        ridge = general.nearest_ridge(problem, theory)
+    reduction, errors = reduce(
+        problem, problem.features or largest, Goal(theory, ridge), request.predicted
+    )
+    errors, along_paths = np.split(errors, [len(request.theory.n)])
+    for k in np.flatnonzero([] if request.tunings is None else request.tunings.astype(bool)):
+        errors[k] = along_paths[n == theory.n[k]].max(initial=errors[k])
+    return reduction, errors
+
+
+def _watched(request: Request) -> tuple[Array, Array]:
+    """More points at which the theory must be kept: all along λ, where a trial may choose any."""
+    problem, theory = request.problem, request.theory
+    n = np.concatenate([q.watched_sizes(problem, theory.n) for q in request.quantities])
+    if request.tunings is None:
+        return n, 0 * n
+    tuned = np.unique(theory.n[request.tunings.astype(bool) & (theory.n < problem.spectrum.rank)])
+    ends = (
+        problem.spectrum.at(tuned) / PATH_MARGIN,
+        problem.spectrum.at(1) * PATH_MARGIN + 0 * tuned,
+    )
+    paths = np.vstack([0 * tuned, np.geomspace(*ends, PATH_POINTS)])
+    return np.append(n, np.tile(tuned, len(paths))), np.append(0 * n, paths)
 
 
 def rough_seconds(problem: Problem, n: Array, lam: Array) -> float:

@@ -25,8 +25,10 @@ TRIAL_CALLS, POINT_CALLS, STACK_CALLS = 3, 20, 200
 
 def needs_rows(request: Request) -> bool:
     """Whether no triangle may stand in for rows. Sampled noise has a part in each of them."""
-    sampled = request.problem.sampled_noise
-    return any(q.needs_rows or (sampled and q.optional) for q in request.quantities)
+    sampled = request.problem.sampled_noise or request.problem.real_labels
+    return any(
+        q.needs_rows or (sampled and q.optional) for q in [*request.quantities, *request.criteria]
+    )
 
 
 def dense_footprint(request: Request, sampler: Sampler, n: Indices, lam: Array) -> Footprint:

@@ -11,7 +11,7 @@ from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
 from ridgesim.sampler.lazy import LazyGaussian
-from ridgesim.sampler.search import TOLERANCE, loses_spread, reduced_theory, relative_changes
+from ridgesim.sampler.search import TOLERANCE, loses_spread, relative_changes
 from ridgesim.sampler.shrinkage import ShrunkSpectrum, candidates
 from ridgesim.solver import iterative
 from ridgesim.solver.iterative import Preconditioner
@@ -66,7 +66,7 @@ class MatrixFree(PointEngine):
         for spectrum in candidates(problem, point, COLUMNS_A_DIRECTION * self.directions):
             if not point.lam_star[0]:
                 return spectrum, 0.0  # Least squares does not depend on the spectrum.
-            reduced = reduced_theory(spectrum.traces(point.lam_star[0]), point)
+            reduced = point.on(spectrum.traces(point.lam_star[0]))
             [error] = relative_changes(request.predicted(reduced), request.predicted(point))
             if error <= TOLERANCE and not loses_spread(
                 *(_spreads(problem, t) for t in (reduced, point))

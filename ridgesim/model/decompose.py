@@ -17,19 +17,25 @@ ABOVE_NOISE, NEAR_THE_CUT = 4, 3
 """A direction counts if it stands so far above its noise, and is in doubt so near to that."""
 
 
-def _correlations(stored: Stored) -> tuple[Array, Array]:
-    """The standard deviations, and the correlation matrix. Both are zero for a constant feature."""
+def require_symmetric(stored: Stored, noun: str) -> None:
     if stored.shape[0] != stored.shape[1]:
-        raise InputError(f"the covariance must be square, but has shape {stored.shape}")
-    matrix, noise = _widened(stored, LARGEST**2), round_off(stored)
-    variances, largest = matrix.diagonal(), np.abs(matrix).max()
-    sizes = np.sqrt(np.abs(variances)) + np.sqrt(EPS * largest)
-    if (cell := first(np.abs(matrix - matrix.T) > noise * np.outer(sizes, sizes))) is not None:
+        raise InputError(f"the {noun} must be square, but has shape {stored.shape}")
+    matrix = _widened(stored, LARGEST**2)
+    sizes = np.sqrt(np.abs(matrix.diagonal())) + np.sqrt(EPS * np.abs(matrix).max())
+    unequal = np.abs(matrix - matrix.T) > round_off(stored) * np.outer(sizes, sizes)
+    if (cell := first(unequal)) is not None:
         i, j = divmod(cell, len(matrix))
         raise InputError(
-            f"the covariance is not symmetric: row {i + 1}, column {j + 1} is {matrix[i, j]:g} "
+            f"the {noun} is not symmetric: row {i + 1}, column {j + 1} is {matrix[i, j]:g} "
             f"but row {j + 1}, column {i + 1} is {matrix[j, i]:g}"
         )
+
+
+def _correlations(stored: Stored) -> tuple[Array, Array]:
+    """The standard deviations, and the correlation matrix. Both are zero for a constant feature."""
+    require_symmetric(stored, "covariance")
+    matrix, noise = stored.astype(float), round_off(stored)
+    variances, largest = matrix.diagonal(), np.abs(matrix).max()
     constant = (variances <= 0) & (np.abs(matrix).max(axis=0) <= noise * largest)
     if (row := first((variances <= 0) & ~constant)) is not None:
         message = f"its variance in row {row + 1} is {variances[row]:g}"

@@ -8,10 +8,10 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ridgesim.errors import InputError
-from ridgesim.model.empirical import Data
+from ridgesim.model.empirical import Population
 from ridgesim.model.kind import Kind, Number
 from ridgesim.model.spectrum import Spectrum
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.numerics.measure import Measure
 
 Freedom = Annotated[Number, Field(gt=2)]
@@ -274,7 +274,7 @@ class MultivariateT(Gaussian):
 
 
 class Rows(Design):
-    """The `data` spectrum's own centred rows, drawn with replacement.
+    """A `data` or `kernel` spectrum's own rows, drawn with replacement and tested on them all.
 
     Examples
     --------
@@ -287,9 +287,30 @@ class Rows(Design):
     nanoseconds = 1
 
     def require(self, spectrum: Spectrum) -> None:
-        if not isinstance(spectrum, Data):
-            raise InputError(f"the rows design needs a data spectrum, not {spectrum.label}")
+        if not isinstance(spectrum, Population):
+            message = f"the {self.kind} design needs a data or kernel spectrum"
+            raise InputError(f"{message}, not {spectrum.label}")
+
+    def choose(self, rng: Generator, size: int, n: int) -> Indices:
+        """Which n of `size` rows are trained on."""
+        return rng.integers(size, size=n)
 
     def fill_eigenbasis(self, rng: Generator, out: Array, spectrum: Spectrum) -> None:
-        assert isinstance(spectrum, Data)
-        out[...] = spectrum.scores[rng.integers(len(spectrum.scores), size=len(out))]
+        assert isinstance(spectrum, Population)
+        out[...] = spectrum.scores[self.choose(rng, spectrum.size, len(out))]
+
+
+class HeldOut(Rows):
+    """The same rows, drawn without replacement and tested on the others.
+
+    Examples
+    --------
+    >>> kernel = Kernel([[1, 0], [0, 1]], target=[3, -3])
+    >>> simulate(kernel, Labels(), 1, design=HeldOut(), trials=2).bias.round(9).tolist()
+    [9.0, 9.0]
+    """
+
+    kind = "held_out"
+
+    def choose(self, rng: Generator, size: int, n: int) -> Indices:
+        return rng.choice(size, n, replace=False)

@@ -54,14 +54,20 @@ def factor(scales: Array, unit: Array, rows: Array | None = None) -> Factors:
     # A table's SVD loses the square root of what the eigendecomposition of a covariance loses.
     amplification = linalg.column_norms(unit).max() * _cancellation(scales, vectors, singular)
     noise = 16 * EPS * (amplification**2 if rows is None else amplification)
-    preference = 1 - EARLIER_FIRST * np.linspace(0, 1, len(scales))
-    for tie in _ties(values, np.minimum(TIE + noise, WIDEST_TIE)):
-        # Each next eigenvector is the one nearest to a column's own axis, and points along it.
-        turn = linalg.pivoted_rotation(vectors[:, tie].T * preference)
-        vectors[:, tie], rotation[:, tie] = vectors[:, tie] @ turn, rotation[:, tie] @ turn
-        values[tie] = values[tie].mean()
+    settle_ties(values, np.minimum(TIE + noise, WIDEST_TIE), vectors, rotation)
     scores = None if rows is None else linalg.times_in_place(rows, rotation)
     return Factors(values, vectors, (unit @ rotation).T * scales, scores)
+
+
+def settle_ties(values: Array, tolerance: Array, vectors: Array, *others: Array) -> None:
+    """Make tied `values` equal and choose their `vectors`, in place. The `others` turn alike."""
+    preference = 1 - EARLIER_FIRST * np.linspace(0, 1, len(vectors))
+    for tie in _ties(values, tolerance):
+        # Each next eigenvector is the one nearest to a column's own axis, and points along it.
+        turn = linalg.pivoted_rotation(vectors[:, tie].T * preference)
+        for matrix in (vectors, *others):
+            matrix[:, tie] = matrix[:, tie] @ turn
+        values[tie] = values[tie].mean()
 
 
 def _svd(scales: Array, unit: Array) -> tuple[Array, Array, Array]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from ridgesim.errors import InputError
+from ridgesim.errors import InputError, blame
 from ridgesim.model.decompose import factor_covariance, factor_table
 from ridgesim.model.eigenbasis import ROTATION_NOISE, Factors
 from ridgesim.model.kind import Headings, Matrix, Name, Target, Vector
@@ -31,10 +31,8 @@ class Listed(Spectrum):
         raise NotImplementedError
 
     def check(self) -> None:
-        try:
+        with blame(self.arrays[0]):
             values = self.levels.values
-        except InputError as error:
-            raise InputError(str(error), error.key or self.arrays[0]) from None
         if not len(values):
             raise InputError("no eigenvalue is positive", self.arrays[0])
         if values[-1] < TINY or float(values[0]) * self.rank > HUGE:
@@ -87,11 +85,12 @@ class Eigenvalues(Listed):
 
     kind = "eigenvalues"
     arrays = ("values", "multiplicities")
+    counts = ("multiplicities",)
     values: Vector
     multiplicities: Vector | None = None
 
     @cached_property
-    def _counts(self) -> Array:
+    def level_sizes(self) -> Array:
         if self.multiplicities is None:
             return np.broadcast_to(1.0, self.values.shape)
         counts = self.multiplicities.astype(float)
@@ -114,17 +113,17 @@ class Eigenvalues(Listed):
         return positive_round_off(without_negatives(self.values))
 
     @cached_property
-    def _order(self) -> Indices:
+    def order(self) -> Indices:
         """The rows that hold positive eigenvalues, largest first."""
         positive = (without_negatives(self.values) > 0) & ~self.round_off
-        rows = np.flatnonzero(positive & (self._counts > 0))
+        rows = np.flatnonzero(positive & (self.level_sizes > 0))
         return rows[np.argsort(-self.values[rows], kind="stable")]
 
     @cached_property
     def levels(self) -> Steps:
-        counts = self._counts[self._order]
+        counts = self.level_sizes[self.order]
         ends = None if (counts == 1).all() else np.cumsum(counts)
-        return Steps(self.values[self._order].astype(float), ends)
+        return Steps(self.values[self.order].astype(float), ends)
 
     def project(self, values: Array) -> Projection:
         self.require_room(len(values), len(self.values))
@@ -134,15 +133,15 @@ class Eigenvalues(Listed):
                 f"cannot be lined up with it: give all {len(self.values)}",
                 "values",
             )
-        ends, counts = self.levels.ends, self._counts[self._order]
+        ends, counts = self.levels.ends, self.level_sizes[self.order]
         if ends is not None and not np.allclose(
             np.diff(ends, prepend=0), counts, rtol=1e-10, atol=0
         ):
             raise InputError(f"float64 cannot index the small levels of {self.label}", "values")
         padded = np.pad(values, (0, len(self.values) - len(values)))
-        spread = padded[self._order] / np.sqrt(counts)
-        padded[self._order] = 0
-        return Projection(Steps(spread, self.levels.ends), float(padded @ padded))
+        spread = padded[self.order] / np.sqrt(counts)
+        padded[self.order] = 0
+        return Projection(Steps(spread, self.levels.ends), padded)
 
 
 class Rotated(Listed):
@@ -172,8 +171,9 @@ class Rotated(Listed):
         inside = padded @ self.basis
         outside = padded - self.basis @ inside
         inside[np.abs(inside) < self._rotation_error(padded)] = 0
-        null = float(outside @ outside)
-        return Projection(Steps(inside), null if null > NULL_SHARE * (values @ values) else 0.0)
+        return Projection(
+            Steps(inside), outside * (outside @ outside > NULL_SHARE * (values @ values))
+        )
 
     def _rotation_error(self, coefficients: Array) -> Array:
         """A bound on what rounding adds to the coefficients' part along each eigenvector.
@@ -212,7 +212,37 @@ class Covariance(Rotated):
         return factor_covariance(self.matrix)
 
 
-class Data(Rotated):
+class Population(Listed):
+    """The second moments of so many real observations, which can be drawn and may have labels."""
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def scores(self) -> Array:
+        """Each row's z along the eigenvectors: (rows, rank), with identity second moments."""
+        raise NotImplementedError
+
+    @property
+    def labels(self) -> Array:
+        """The target as it is fitted: (rows, outputs)."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        if (rows := len(self.parameters.get("target", range(self.size)))) != self.size:
+            message = f"the target has {rows} rows, the {self.arrays[0]} {self.size}"
+            raise InputError(message, "target")
+        super().check()
+
+    @cached_property
+    def least_squares(self) -> tuple[Array, Array]:
+        """The labels' b along each eigenvector, (rank, outputs), and their residuals."""
+        b = self.scores.T @ self.labels / self.size
+        return b, (self.labels - self.scores @ b) * (self.rank < self.size)
+
+
+class Data(Rotated, Population):
     """The covariance of the centred `features`, divided by their number of rows.
 
     Parameters
@@ -240,15 +270,13 @@ class Data(Rotated):
     target: Target | None = None
     standardize: bool = False
 
-    def check(self) -> None:
-        if self.target is not None and len(self.target) != len(self.features):
-            message = f"the target has {len(self.target)} rows, the features {len(self.features)}"
-            raise InputError(message, "target")
-        super().check()
+    @property
+    def size(self) -> int:
+        return len(self.features)
 
     @property
     def contents(self) -> str:
-        rows, features = counted(len(self.features), "row"), counted(int(self.dimension), "feature")
+        rows, features = counted(self.size, "row"), counted(int(self.dimension), "feature")
         return f"{rows} of {features}, with rank {self.rank:.0f}"
 
     @cached_property
@@ -257,6 +285,11 @@ class Data(Rotated):
 
     @property
     def scores(self) -> Array:
-        """Each row's z along the eigenvectors: (rows, rank), with identity covariance."""
         assert self.factors.scores is not None
         return self.factors.scores
+
+    @cached_property
+    def labels(self) -> Array:
+        assert self.target is not None
+        centred = self.target.reshape(self.size, -1) - self.target.mean(axis=0, dtype=float)
+        return centred - centred.mean(axis=0)  # Again, so that a constant leaves exactly nothing.

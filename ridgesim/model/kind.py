@@ -6,12 +6,21 @@ import itertools
 import math
 import re
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast, dataclass_transform
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast, dataclass_transform
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from ridgesim.errors import InputError, unknown
+from ridgesim.formulas import Expression, is_formula, number_or_formula
 from ridgesim.values import dimension, matrix, number, show, text, vector, vector_or_matrix, whole
 
 _serials = itertools.count()
@@ -25,6 +34,7 @@ Dimension = Annotated[float, BeforeValidator(dimension)]
 Vector = Annotated[Any, BeforeValidator(vector)]
 Matrix = Annotated[Any, BeforeValidator(matrix)]
 Target = Annotated[Any, BeforeValidator(vector_or_matrix)]
+InIndex = Annotated[Any, BeforeValidator(lambda value: Expression(value, ("i", "n")))]
 Name = Annotated[str, BeforeValidator(text)]
 Headings = tuple[Name, ...]
 
@@ -38,6 +48,18 @@ def digest(*parts: object) -> str:
             part = (part.dtype.str, part.shape)
         state.update(repr(part).encode() + b"\0")
     return state.hexdigest()[:20]
+
+
+def _has_n(value: object) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_has_n, value))
+    return isinstance(value, Expression) and "n" in value.names
+
+
+def written(value: object) -> str:
+    if isinstance(value, tuple | np.ndarray):
+        return f"[{', '.join(map(written, value))}]"
+    return str(value) if isinstance(value, Expression) else show(value)
 
 
 if TYPE_CHECKING:
@@ -103,7 +125,47 @@ class Kind(BaseModel, metaclass=_Concise):
             super().__init__(**self._with_labels_heeded(parameters))
         except ValidationError as failure:
             raise self._explain(failure.errors()[0]) from None
-        self.check()
+        if not self._given_formulas:
+            self.check()
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_formula(cls, value: Any, validate: Any, info: ValidationInfo) -> Any:
+        """A formula in n may stand for any number. Its values are checked once n is known."""
+        name = str(info.field_name)
+        annotation = cls.model_fields[name].annotation
+        if is_formula(value) and "float" in str(annotation):
+            value = number_or_formula(value)
+            return value if isinstance(value, Expression) else validate(value)
+        if name in cls.arrays and isinstance(value, list | tuple) and any(map(is_formula, value)):
+            value = tuple(number_or_formula(v) if is_formula(v) else number(v) for v in value)
+            return value if _has_n(value) else validate(value)
+        return validate(value)
+
+    @cached_property
+    def _given_formulas(self) -> dict[str, Any]:
+        return {key: value for key, value in self.parameters.items() if _has_n(value)}
+
+    @property
+    def formulas(self) -> dict[str, Any]:
+        """The parameters that depend on n."""
+        return self._given_formulas
+
+    def sized(self, n: float) -> Self:
+        """This kind at sample size n."""
+        if not (formulas := self.formulas):
+            return self
+
+        def given(value: Any, key: str) -> Any:
+            if isinstance(value, tuple):
+                return [given(entry, key) for entry in value]
+            value = value.given(n) if isinstance(value, Expression) else value
+            return float(round(value)) if key in self.counts and value is not None else value
+
+        try:
+            return type(self)(**self.parameters | {k: given(v, k) for k, v in formulas.items()})
+        except InputError as error:
+            raise InputError(f"{self.label} at n = {show(n)}: {error}", error.key) from None
 
     def _with_labels_heeded(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """Arrays that carry labels, as pandas' do, are paired by them and not by position."""
@@ -126,6 +188,8 @@ class Kind(BaseModel, metaclass=_Concise):
         if error["type"] == "missing":
             return InputError(f"{self.kind} needs {key}")
         cause = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        if "\n" in cause:  # It points at the place in a formula.
+            return InputError(cause, key)
         got = "" if key in self.arrays else f", got {show(error['input'])}"
         if key not in self.arrays and isinstance(error["input"], list | tuple | range | np.ndarray):
             form = f'{{"kind": "{self.kind}", "{key}": {show(error["input"])}}}'
@@ -187,15 +251,20 @@ class Kind(BaseModel, metaclass=_Concise):
 
     @property
     def title(self) -> str:
-        """What a kind's data go by: their name, or else their digest."""
+        """What a kind's data go by: their name, their formulas, or else their digest."""
+        if "name" not in self.parameters and set(self.arrays) & set(self.formulas):
+            return " × ".join(
+                written(self.parameters[key]) for key in self.arrays if key in self.parameters
+            )
         return self.parameters.get("name", self.identity[:6])
 
     @cached_property
     def label(self) -> str:
         """Such as `power_law(alpha=2)`."""
         words = {key: value for key, value in self.parameters.items() if isinstance(value, str)}
-        shown = {key: value for key, value in (self.numbers | words).items() if key != "name"}
-        parts = [f"{key}={show(value)}" for key, value in shown.items()]
+        shown = self.numbers | {key: value for key, value in words.items() if key != "name"}
+        formulas_first = sorted(shown, key=lambda key: not isinstance(shown[key], Expression))
+        parts = [f"{key}={written(shown[key])}" for key in formulas_first]
         parts += [key for key, value in self.parameters.items() if value is True]
         if self.arrays:
             parts.insert(0, self.title)
@@ -204,7 +273,11 @@ class Kind(BaseModel, metaclass=_Concise):
     @cached_property
     def identity(self) -> str:
         """A digest of all that decides values, which leaves out the name."""
-        items = [item for item in self.parameters.items() if item[0] != "name"]
+        items = [
+            (key, self.parameters[key])
+            for key in type(self).model_fields
+            if key in self.parameters and key != "name"
+        ]
         return digest(self.kind, *(part for item in items for part in item))
 
     def __eq__(self, other: object) -> bool:

@@ -1,12 +1,15 @@
 """The rules that choose λ at each n."""
 
 from functools import cached_property
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from ridgesim import formulas
 from ridgesim.errors import InputError
-from ridgesim.model.kind import Kind, NonNegative, Number
+from ridgesim.formulas import Expression
+from ridgesim.model.kind import Kind, NonNegative, Number, written
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import HUGE, TINY, Array
 from ridgesim.values import show
@@ -14,29 +17,68 @@ from ridgesim.values import show
 
 class Penalty(Kind):
     def at(self, n: Array, spectrum: Spectrum) -> Array:
-        """λ at each n. `Optimal` has no such formula: it takes the theory."""
+        """λ at each n. `Edge` and `Optimal` have no such formula: they take the theory."""
         raise NotImplementedError
 
     @cached_property
     def label(self) -> str:
-        parts = [f"{key}={show(value)}" for key, value in self.numbers.items()]
+        parts = [f"{key}={written(value)}" for key, value in self.parameters.items()]
         return ", ".join(parts).removeprefix("lam=") or self.kind
 
 
 class Fixed(Penalty):
-    """The same λ at every n."""
+    """A number, or a formula in n."""
 
     kind = "fixed"
-    lam: NonNegative
+    lam: Number
 
     def at(self, n: Array, spectrum: Spectrum) -> Array:
-        return np.full_like(n, self.lam)
+        return formulas.at(self.lam, n)
+
+
+class Edge(Penalty):
+    """A multiple of the predicted smallest non-zero eigenvalue of XXᵀ/n."""
+
+    kind = "edge"
+    edge: Annotated[Number, Field(gt=-1)]
 
 
 class Optimal(Penalty):
     """The λ ≥ 0 that minimises the predicted risk."""
 
     kind = "optimal"
+
+
+class OptimalSigned(Optimal):
+    """The λ above −edge that minimises the predicted risk."""
+
+    kind = "optimal_signed"
+
+
+class Tuned(Optimal):
+    """Each trial's λ ≥ 0 that minimises the quantity `criterion`. Its theory is `optimal`'s."""
+
+    criterion: ClassVar[str]
+    needs_responses: ClassVar[bool] = True
+
+
+class ByGcv(Tuned):
+    kind = criterion = "gcv"
+
+
+class ByLeaveOneOut(Tuned):
+    kind = criterion = "loo"
+
+
+class Oracle(Tuned):
+    kind, criterion = "oracle", "risk"
+    needs_responses = False
+
+
+def is_negative(rule: Penalty, n: float) -> bool:
+    """Whether it gives, or may give, a λ below 0 at this n."""
+    own = rule.sized(n).numbers if isinstance(rule, Fixed | Edge) else {}
+    return isinstance(rule, OptimalSigned) or min(own.values(), default=0) < 0
 
 
 class Scaled(Penalty):
@@ -62,8 +104,7 @@ class Decaying(Penalty):
     decay: Number
 
     def at(self, n: Array, spectrum: Spectrum) -> Array:
-        with np.errstate(over="ignore"):
-            factor = n**-self.decay
+        factor = Expression(f"n^-({self.decay})").evaluate(n=n)
         if not ((factor > TINY) & (factor < HUGE)).all():
             raise InputError(f"n^(−{show(self.decay)}) is outside the range of float64", "decay")
         return _product(self.scale, factor, "scale")

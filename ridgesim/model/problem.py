@@ -3,9 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from ridgesim.model.designs import Design, Gaussian
+import numpy as np
+
+from ridgesim.model.designs import Design, Gaussian, HeldOut, Rows
+from ridgesim.model.empirical import Population
+from ridgesim.model.kernel import Kernel
 from ridgesim.model.series import Series
-from ridgesim.model.signals import Signal
+from ridgesim.model.shift import Shift
+from ridgesim.model.signals import Labels, Signal
 from ridgesim.model.spectrum import Spectrum
 
 
@@ -23,12 +28,56 @@ class Problem:
     has_null_part: bool = False
     sampled_noise: bool = False
     """Whether each trial draws one ε. Otherwise its values are means over ε, as in (5)."""
+    real_labels: bool = False
+    """Whether y is the spectrum's own target. `signal` is then that of its least-squares fit."""
+    shift: Shift | None = None
+    features: float | None = None
+    """How many random features are fitted, in place of x."""
 
     @classmethod
-    def of(cls, spectrum: Spectrum, signal: Signal, sampled_noise: bool) -> Self:
+    def of(
+        cls, spectrum: Spectrum, signal: Signal, design: Design, sampled_noise: bool = False
+    ) -> Self:
         series, null = signal.on(spectrum), signal.null_part(spectrum) > 0
-        return cls(spectrum, series, has_null_part=null, sampled_noise=sampled_noise)
+        return cls(spectrum, series, design, null, sampled_noise, isinstance(signal, Labels))
 
     @property
     def eigenvalues(self) -> Series:
         return Series(self.spectrum)
+
+    @property
+    def population(self) -> Population:
+        assert isinstance(self.spectrum, Population)
+        return self.spectrum
+
+    @property
+    def outputs(self) -> int:
+        return self.population.labels.shape[1] if self.real_labels else 1
+
+    @property
+    def unexplained(self) -> float:
+        """The mean square of what no linear function of x can predict, besides the noise."""
+        if not self.real_labels:
+            return 0.0
+        return float(np.square(self.population.least_squares[1]).sum() / self.population.size)
+
+    @property
+    def has_test_matrix(self) -> bool:
+        """Whether risk is measured under a whole matrix, which needs every column and β's signs."""
+        return self.shift is not None and self.shift.root is not None
+
+    @property
+    def held_out(self) -> bool:
+        return isinstance(self.design, HeldOut)
+
+    @property
+    def on_kernel(self) -> bool:
+        """Whether the rows are known only through their kernel."""
+        return isinstance(self.design, Rows) and isinstance(self.spectrum, Kernel)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the paper's own setting, which has the fast routes and finite-n theory."""
+        return not (
+            self.real_labels or self.held_out or self.on_kernel or self.shift or self.features
+        )

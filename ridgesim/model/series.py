@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgesim.model.spectrum import LAST_INDEX, Spectrum, Steps
+from ridgesim.model.profile import Profile, Typed, remainder
+from ridgesim.model.spectrum import DOUBLINGS, Spectrum, Steps
 from ridgesim.numerics.floats import TINY, Array
 from ridgesim.numerics.measure import ORDER, SPAN, Measure
 
-DOUBLINGS = 2.0 ** np.arange(math.log2(LAST_INDEX))
 NEGLIGIBLE = 1e-10
 """Eigenvalues below this share of the scale act only through their terms' sum and their mean."""
 LOG_UNSEEN = 45
@@ -25,7 +25,7 @@ LOG_UNSEEN = 45
 
 @dataclass(frozen=True)
 class Series:
-    """The terms exp(log_scale)·factorᵢ²·σᵢ^power·i^(−decay), for i ≤ stop.
+    """The terms exp(log_scale)·factorᵢ²·σᵢ^power·i^(−decay), for i ≤ stop, times any `profiles`.
 
     With the defaults they are the eigenvalues. A signal is the series of its bᵢ² = σᵢβᵢ².
     """
@@ -36,6 +36,8 @@ class Series:
     stop: float = math.inf
     log_scale: float = 0.0
     factors: Steps | None = None
+    profiles: tuple[tuple[Profile, float], ...] = ()
+    """Each with its power: a formula for β, or a test spectrum."""
 
     @property
     def length(self) -> float:
@@ -52,12 +54,19 @@ class Series:
     def squared(self) -> "Series":
         factors = self.factors and replace(self.factors, values=self.factors.values**2)
         doubled = (2 * self.power, 2 * self.decay, self.stop, 2 * self.log_scale)
-        return Series(self.spectrum, *doubled, factors)
+        profiles = tuple((profile, 2 * power) for profile, power in self.profiles)
+        return Series(self.spectrum, *doubled, factors, profiles)
+
+    def weighed(self, profile: Profile, length: float) -> "Series":
+        """This series with each term multiplied by the profile's, which has so many."""
+        return replace(self, stop=min(self.stop, length), profiles=(*self.profiles, (profile, 1)))
 
     def roots(self, i: Array) -> Array:
         """The square roots of the terms, signed like their factors: a signal's bᵢ."""
         inside = np.minimum(i, self.length)
         signs = np.sign(self.factors.at(inside)) if self.factors else 1.0
+        for profile, _ in self.profiles:
+            signs = signs * profile.signs(inside) if isinstance(profile, Typed) else signs
         return np.where(i <= self.length, signs * np.exp(self._log_at(inside) / 2), 0.0)
 
     def log_total(self, after: float = 0) -> float:
@@ -80,7 +89,7 @@ class Series:
         edges = np.minimum(np.asarray(edges, dtype=float), self.length)
         sums = np.full(len(edges) - 1, -math.inf)
         if edges[-1] == math.inf:
-            edges[-1], beyond = self.spectrum.remainder(self.power, self.decay, max(edges[-2], 1))
+            edges[-1], beyond = self._remainder(max(edges[-2], 1))
             sums[-1] = beyond + self.log_scale
         i, counts = self._nodes(edges, resolve=False)
         if len(i):
@@ -95,7 +104,11 @@ class Series:
         return sums
 
     def measure(
-        self, scale: float, after: float = 0, log_factor: Callable[[Array], Array] = np.zeros_like
+        self,
+        scale: float,
+        after: float = 0,
+        log_factor: Callable[[Array], Array] = np.zeros_like,
+        span: float = SPAN,
     ) -> Measure:
         """The terms with i > after, times exp(log_factor(σᵢ)), as a few weighted eigenvalues.
 
@@ -107,48 +120,70 @@ class Series:
         negligible = NEGLIGIBLE * min(scale, float(self.spectrum.at(1)))
         small = later[self.spectrum.at(later) <= max(negligible, TINY)]
         cut = small[0] if len(small) else min(self.length, DOUBLINGS[-1])
-        i, counts = self._nodes(np.array([after, cut]), resolve=True)
+        i, counts = self._nodes(np.array([after, cut]), resolve=True, span=span)
         sigma = self.spectrum.at(i)
         parts = [(sigma, counts * np.exp(self._log_at(i) + log_factor(sigma)))]
         if cut < self.length and (mass := self.log_total(cut)) > -math.inf:
             mean = np.array([max(math.exp(self.times(1).log_total(cut) - mass), TINY)])
             parts.append((mean, np.exp(mass + log_factor(mean))))
-        return Measure.of(*parts).compressed(scale)
+        return Measure.of(*parts).compressed(scale, span)
+
+    def measure_to_pole(self, distance: float, span: float = SPAN) -> Measure:
+        """The same at a finite d, for any x that is at least `distance` above −σ_d."""
+        d = self.spectrum.rank
+        edges = np.unique(np.concatenate([[0, d], d - DOUBLINGS[d > DOUBLINGS]]))
+        i, counts = self._nodes(np.unique(edges.clip(max=self.length)), resolve=True, span=span)
+        least, sigma = self.spectrum.at(d), self.spectrum.at(i)
+        above = Measure.of((sigma - least, counts * np.exp(self._log_at(i))))
+        above = above.compressed(distance, span)
+        return Measure(above.values + least, above.weights)
+
+    def _remainder(self, first: float) -> tuple[float, float]:
+        if self.profiles:
+            return remainder([(self.spectrum, self.power), *self.profiles], self.decay, first)
+        return self.spectrum.remainder(self.power, self.decay, first)
 
     def _log_at(self, i: Array) -> Array:
         terms = self.log_scale + self.power * self.spectrum.log_at(i)
         if self.decay:
             terms -= self.decay * np.log(i)
+        for profile, power in self.profiles:
+            terms += power * profile.log_at(i)
         if self.factors:
             with np.errstate(divide="ignore"):
                 terms += 2 * np.log(np.abs(self.factors.at(i)))
         return terms
 
-    def _nodes(self, edges: Array, resolve: bool) -> tuple[Array, Array]:
+    def _nodes(self, edges: Array, resolve: bool, span: float = SPAN) -> tuple[Array, Array]:
         """Increasing indices, and how many terms each stands for. No panel crosses an edge.
 
         With `resolve`, panels follow σ itself, however small the terms. Otherwise they follow
         only the terms that count towards the sum between two edges.
         """
-        cuts = [edges, DOUBLINGS]
-        for steps in filter(None, (self.spectrum.steps, self.factors)):
+        profiles: list[Profile] = [self.spectrum, *(profile for profile, _ in self.profiles)]
+        cuts = [edges, DOUBLINGS, *(profile.breaks for profile in profiles)]
+        for steps in filter(None, (*(profile.steps for profile in profiles), self.factors)):
             if steps.ends is None:
                 i = np.arange(edges[0] + 1, edges[-1] + 1)
                 return i, np.ones_like(i)
             cuts.append(steps.ends)
         ends = np.unique(np.concatenate([c[(edges[0] <= c) & (c <= edges[-1])] for c in cuts]))
-        while len(middles := self._splits(ends, edges, resolve)):
+        while len(middles := self._splits(ends, edges, resolve, span)):
             ends = np.union1d(ends, middles)
         return _panel_rules(ends)
 
-    def _splits(self, ends: Array, edges: Array, resolve: bool) -> Array:
+    def _splits(self, ends: Array, edges: Array, resolve: bool, span: float) -> Array:
         """The midpoints of the panels that are too coarse."""
         left, right = ends[:-1], ends[1:]
         first = np.maximum(left + 1, np.nextafter(left, math.inf))
         fall = self.spectrum.log_at(first) - self.spectrum.log_at(right)
         change = max(abs(self.power), resolve) * fall + abs(self.decay) * np.log(right / first)
+        for profile, power in self.profiles:
+            if isinstance(profile, Spectrum):  # A formula for β has its own breaks.
+                ends = profile.log_at(np.array([first, right])).clip(min=2 * math.log(TINY))
+                change += power * (ends[0] - ends[1])
         middles = (left + right) // 2
-        coarse = (change > SPAN) & (right - left > ORDER) & (left < middles) & (middles < right)
+        coarse = (change > span) & (right - left > ORDER) & (left < middles) & (middles < right)
         if coarse.any() and not resolve:
             peaks = np.maximum(self._log_at(first), self._log_at(right))
             owner, best = np.searchsorted(edges, right), np.full(len(edges), -math.inf)

@@ -1,14 +1,15 @@
 """The signals β. Each becomes, on a given spectrum, the series of its bᵢ² = σᵢβᵢ²."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from ridgesim.errors import InputError
-from ridgesim.model.empirical import NULL_SHARE, Data
-from ridgesim.model.kind import Headings, Kind, Name, NonNegative, Number, Vector, Whole
+from ridgesim.errors import InputError, blame
+from ridgesim.model.empirical import NULL_SHARE, Population
+from ridgesim.model.kind import Headings, InIndex, Kind, Name, NonNegative, Number, Vector, Whole
+from ridgesim.model.profile import Typed
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.numerics.floats import HUGE, TINY, Array
@@ -43,8 +44,9 @@ class Signal(Kind):
             raise InputError("give norm or power, not both", "power")
 
     @property
-    def numbers(self) -> dict[str, float]:
-        return dict(sorted(super().numbers.items(), key=lambda item: item[0] in ("norm", "power")))
+    def parameters(self) -> dict[str, Any]:
+        given = super().parameters.items()
+        return dict(sorted(given, key=lambda item: item[0] in ("norm", "power")))
 
     def on(self, spectrum: Spectrum) -> Series:
         """The series of σᵢβᵢ²."""
@@ -52,7 +54,7 @@ class Signal(Kind):
         log_power = series.log_total()
         if log_power == math.inf:
             message = f"{where} has infinite βᵀΣβ: make it decay faster, or give a finite d"
-            raise InputError(message, next(iter(self.numbers)))
+            raise InputError(message, next(iter(self.parameters)))
         if 0 in (self.norm, self.power):
             return Series(spectrum, factors=Steps(np.zeros(1)), log_scale=-math.inf)
         shift = 0.0
@@ -148,6 +150,33 @@ class Source(Signal):
         return Series(spectrum, power=2 * self.r, decay=1)
 
 
+class SignalFormula(Signal):
+    """βᵢ = `beta` on the i-th eigenvector, a formula in i and n.
+
+    Parameters
+    ----------
+    beta
+        Such as "1/i".
+    norm, power
+        Rescale to this ‖β‖₂, or to this βᵀΣβ.
+
+    Examples
+    --------
+    >>> predict(PowerLaw(2), SignalFormula("1/i", norm=1), n=10).bias_theory.round(4).tolist()
+    [0.0028]
+    """
+
+    kind = "formula"
+    beta: InIndex
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        typed = Typed(self.beta, spectrum.rank, smooth_in_log=False)
+        with blame("beta"):
+            typed.require_finite(np.ones(1))  # Before the sums are looked at.
+            typed.require_finite(typed.probes)
+        return Series(spectrum, profiles=((typed, 2),))
+
+
 class Coefficients(Signal):
     """β = `values`, padded with zeros; with `scale: function` they are Σ^(1/2)β.
 
@@ -200,6 +229,10 @@ class Coefficients(Signal):
     def null_part(self, spectrum: Spectrum) -> float:
         return spectrum.project(self.in_order_of(spectrum)).null
 
+    def outside(self, spectrum: Spectrum) -> Array:
+        """That part itself, in the user's order and before rescaling."""
+        return spectrum.project(self.in_order_of(spectrum)).outside
+
     def in_order_of(self, spectrum: Spectrum) -> Array:
         """The values, placed by name if they share any with the spectrum's columns."""
         columns = {name: j for j, name in enumerate(spectrum.parameters.get("headings", ()))}
@@ -213,7 +246,7 @@ class Coefficients(Signal):
 
 
 class Fitted(Signal):
-    """Least squares on the `data` spectrum's target; τ defaults to the residual's deviation.
+    """Least squares on the spectrum's target; τ defaults to the residual's deviation.
 
     Parameters
     ----------
@@ -233,17 +266,51 @@ class Fitted(Signal):
         return Series(spectrum, power=0, factors=Steps(self._fit(spectrum)[0]))
 
     def noise(self, spectrum: Spectrum) -> float:
-        b, residual = self._fit(spectrum)
-        assert isinstance(spectrum, Data) and spectrum.target is not None
-        deviation, size = float(residual.std()), float(np.abs(spectrum.target).max())
-        if deviation <= 1e-6 * np.linalg.norm(b) + 4 * np.finfo(spectrum.target.dtype).eps * size:
+        (b, residual), target = self._fit(spectrum), spectrum.parameters["target"]
+        deviation, size = float(np.mean(residual**2) ** 0.5), float(np.abs(target).max())
+        if deviation <= 1e-6 * np.linalg.norm(b) + 4 * np.finfo(target.dtype).eps * size:
             raise InputError("the features fit the target exactly, so give tau")
         return deviation
 
     def _fit(self, spectrum: Spectrum) -> tuple[Array, Array]:
-        if not isinstance(spectrum, Data) or spectrum.target is None:
-            raise InputError("the fitted signal needs a data spectrum with a target")
-        y = spectrum.target - spectrum.target.mean(dtype=float)
-        y -= y.mean()  # Again, so that a constant target leaves exactly nothing.
-        b = y @ spectrum.scores / len(y)
-        return b, y - spectrum.scores @ b
+        b, residuals = labelled(spectrum, self).least_squares
+        if b.shape[1] > 1:
+            raise InputError(
+                f"fitted takes one target column, not {b.shape[1]}: use signal: labels"
+            )
+        return b[:, 0], residuals[:, 0]
+
+
+class Labels(Signal):
+    """The real target, so that `bias` is the test error, summed over its columns; τ defaults to 0.
+
+    Parameters
+    ----------
+    norm, power
+        Real labels cannot be rescaled, so these are refused.
+
+    Examples
+    --------
+    >>> data = Data([[0], [1], [2], [3]], target=[0, 2, 1, 3])
+    >>> predict(data, Labels(), n=3, design="held_out").bias_theory.round(3).tolist()
+    [0.9]
+    """
+
+    kind = "labels"
+
+    def check(self) -> None:
+        for key in self.parameters:
+            raise InputError(f"real labels have no {key} to set: rescale the target itself", key)
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        b, _ = labelled(spectrum, self).least_squares
+        return Series(spectrum, power=0, factors=Steps(np.linalg.norm(b, axis=1)))
+
+    def noise(self, spectrum: Spectrum) -> float:
+        return 0.0
+
+
+def labelled(spectrum: Spectrum, signal: Signal) -> Population:
+    if not isinstance(spectrum, Population) or "target" not in spectrum.parameters:
+        raise InputError(f"the {signal.kind} signal needs a data or kernel spectrum with a target")
+    return spectrum

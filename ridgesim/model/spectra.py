@@ -2,16 +2,22 @@
 
 import math
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from ridgesim.errors import InputError
-from ridgesim.model.kind import Dimension, NonNegative, Number, Positive
+from ridgesim.errors import InputError, blame
+from ridgesim.formulas import Expression
+from ridgesim.model import profile
+from ridgesim.model.kind import Dimension, InIndex, NonNegative, Number, Positive
+from ridgesim.model.profile import Typed
 from ridgesim.model.spectrum import LAST_INDEX, Spectrum, Steps, power_remainder
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import HUGE, Array, first
 
+ROUNDING = 1e-13
+LOWEST_LOG = 1e290
+"""log σ is held above minus this, so that its differences and multiples are numbers."""
 Exponent = Annotated[NonNegative, Field(le=1000)]
 
 
@@ -22,27 +28,35 @@ class Formula(Spectrum):
     d_over_n: Positive | None = Field(default=None, kw_only=True)
 
     def check(self) -> None:
-        if self.d_over_n is not None and self.d < math.inf:
+        if self.d_over_n is not None and self.d != math.inf:
             raise InputError("give d or d_over_n, not both", "d_over_n")
-        if self.d_over_n is None and self.d == math.inf and self.remainder(1, 0, 1)[1] == math.inf:
+
+    def require_trace(self) -> None:
+        if self.d == math.inf and self.remainder(1, 0, 1)[1] == math.inf:
             message = f"{self.label} has an infinite trace at d = inf: give a finite d or d_over_n"
-            raise InputError(message, next(iter(self.numbers), None))
+            raise InputError(message, next(iter(self.parameters), None))
 
     @property
-    def numbers(self) -> dict[str, float]:
-        return dict(sorted(super().numbers.items(), key=lambda item: item[0] in ("d", "d_over_n")))
+    def parameters(self) -> dict[str, Any]:
+        given = super().parameters.items()
+        return dict(sorted(given, key=lambda item: item[0] in ("d", "d_over_n")))
+
+    @property
+    def formulas(self) -> dict[str, Any]:
+        if self.d_over_n is None:
+            return super().formulas
+        return super().formulas | {
+            "d": Expression(f"max(1, ({self.d_over_n}) * n)"),
+            "d_over_n": None,
+        }
 
     @property
     def rank(self) -> float:
-        if self.d_over_n is not None:
-            raise InputError(f"{self.label} has no d until n is known: give d", "d_over_n")
+        if self.formulas:
+            raise InputError(
+                f"{self.label} has no eigenvalues until n is known", next(iter(self.formulas))
+            )
         return self.d
-
-    def sized(self, n: float) -> Self:
-        if self.d_over_n is None:
-            return self
-        size: dict[str, Any] = {"d": max(1, np.round(self.d_over_n * n)), "d_over_n": None}
-        return type(self)(**self.parameters | size)
 
 
 class PowerLaw(Formula):
@@ -70,6 +84,9 @@ class PowerLaw(Formula):
 
     def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
         return power_remainder(self.alpha * power + decay, first)
+
+    def far(self, log_i: Array) -> tuple[Any, Any]:
+        return -self.alpha, 0.0
 
 
 class LogPower(Formula):
@@ -107,6 +124,9 @@ class LogPower(Formula):
         if rate < -1e-14 or order <= 1:
             return start, math.inf
         return start, (1 - order) * math.log(t) - math.log(order - 1)
+
+    def far(self, log_i: Array) -> tuple[Any, Any]:
+        return -1.0, -self.alpha * np.log1p(log_i)
 
     def penalty_scale(self, n: Array) -> Array:
         return super().penalty_scale(n) * np.log(n)
@@ -185,14 +205,17 @@ class Exponential(Formula):
             return first, math.inf
         return min(2 * first + 1e4 / (self.rate * power), LAST_INDEX) // 1 + 1, -math.inf
 
+    def far(self, log_i: Array) -> tuple[Any, Any]:
+        return 0.0, -self.rate * np.expm1(log_i)
+
 
 class Isotropic(Formula):
-    """σᵢ = 1. It needs a finite d.
+    """σᵢ = 1. It needs a finite d, unless it is a `test_spectrum`.
 
     Parameters
     ----------
     d, d_over_n
-        The number of eigenvalues, or that over n. Give one of them.
+        The number of eigenvalues, or that over n.
 
     Examples
     --------
@@ -208,3 +231,66 @@ class Isotropic(Formula):
 
     def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
         return power_remainder(decay, first)
+
+    def far(self, log_i: Array) -> tuple[Any, Any]:
+        return 0.0, 0.0
+
+
+class SpectrumFormula(Formula):
+    """σᵢ = `sigma`, a formula in i and n that is positive and never rises.
+
+    Parameters
+    ----------
+    sigma
+        Such as "1/(i*log(i+1)^2)".
+    d, d_over_n
+        The number of eigenvalues, or that over n. Without either it is infinite.
+
+    Examples
+    --------
+    >>> SpectrumFormula("(i + 1)^-2").at([1, 3]).round(4).tolist()
+    [0.25, 0.0625]
+    """
+
+    kind = "formula"
+    sigma: InIndex
+
+    @cached_property
+    def _typed(self) -> Typed:
+        return Typed(self.sigma, self.rank, smooth_in_log=True)
+
+    def check(self) -> None:
+        super().check()
+        if self.formulas:
+            return
+        with blame("sigma"):
+            i = np.arange(min(self.d, 16)) + 1
+            self._require_spectrum(i)  # A plain fault is named before the sums are looked at.
+            self._require_spectrum(self._typed.probes)
+
+    def _require_spectrum(self, i: Array) -> None:
+        self._typed.require_finite(i)
+        signs, logs = self._typed.signs(i), self.log_at(i)
+        if (k := first(signs <= 0)) is not None:
+            what = "negative" if signs[k] else "zero, so give a d below that,"
+            raise InputError(f"{self.sigma} is {what} at i = {i[k]:.6g}")
+        with np.errstate(invalid="ignore"):
+            if (k := first(np.diff(logs) > ROUNDING * np.maximum(np.abs(logs[1:]), 1))) is not None:
+                raise InputError(
+                    f"{self.sigma} rises from i = {i[k]:.6g} to {i[k + 1]:.6g}, and must not"
+                )
+        if np.abs(logs[0]) > math.log(HUGE) / 2:
+            raise InputError(f"{self.sigma} starts outside the range of float64: rescale it")
+
+    def log_at(self, i: Array) -> Array:
+        return self._typed.log_at(i).clip(min=-LOWEST_LOG)
+
+    @property
+    def breaks(self) -> Array:
+        return self._typed.breaks
+
+    def far(self, log_i: Array) -> tuple[Any, Any]:
+        return self._typed.far(log_i)
+
+    def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
+        return profile.remainder([(self, power)], decay, first)

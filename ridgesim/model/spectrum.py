@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from ridgesim.values import show
 
 LAST_INDEX = 2.0**900
 """Sums run term by term to here at most. Beyond, they have closed forms."""
+DOUBLINGS = 2.0 ** np.arange(math.log2(LAST_INDEX))
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,14 @@ class Steps:
 
 @dataclass(frozen=True)
 class Projection:
-    """A user's coefficients along the eigenvectors, and the squared norm left in Σ's null space."""
+    """A user's coefficients along the eigenvectors, and their part `outside` Σ's range."""
 
     coefficients: Steps
-    null: float = 0.0
+    outside: Array
+
+    @property
+    def null(self) -> float:
+        return float(self.outside @ self.outside)
 
 
 class Spectrum(Kind):
@@ -72,6 +77,18 @@ class Spectrum(Kind):
         raise NotImplementedError
 
     @property
+    def breaks(self) -> Array:
+        """Indices at which `log_at` is not smooth."""
+        return np.empty(0)
+
+    def far(self, log_i: Array) -> tuple[Any, Any] | None:
+        """(a, r) with σᵢ = i^a·exp(r), for sums with a formula past the range of float64."""
+        return None
+
+    def require_trace(self) -> None:
+        """Only a test spectrum may have an infinite one."""
+
+    @property
     def dimension(self) -> float:
         """The length of x, which counts Σ's null space too."""
         return self.rank
@@ -82,13 +99,14 @@ class Spectrum(Kind):
         return None
 
     @property
+    def resolution(self) -> float:
+        """Eigenvalues below this were lost in rounding, so λ⋆ must stay well above it."""
+        return 0.0
+
+    @property
     def stream(self) -> str:
         """What separates this spectrum's random numbers from another's."""
         return self.identity
-
-    def sized(self, n: float) -> Self:
-        """This spectrum at sample size n, which differs from it only under `d_over_n`."""
-        return self
 
     def penalty_scale(self, n: Array) -> Array:
         """Theorem 5's unit of λ."""
@@ -97,7 +115,7 @@ class Spectrum(Kind):
     def project(self, values: Array) -> Projection:
         """Place coefficients, given in the user's own order, on the eigenvectors."""
         self.require_room(len(values), self.rank)
-        return Projection(Steps(values))
+        return Projection(Steps(values), np.zeros(0))
 
     def require_room(self, given: int, room: float) -> None:
         if given > room:

@@ -1,5 +1,8 @@
 """Array types, and the range of numbers that float64 holds to full precision."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,3 +20,8 @@ SMALLEST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
 def first(faults: NDArray[np.bool_]) -> int | None:
     """The flat index of the first true entry, if there is one."""
     return int(faults.argmax()) if faults.any() else None
+
+
+def objects(items: Sequence[object]) -> NDArray[Any]:
+    """An array of the items themselves, even if they can be iterated over."""
+    return np.fromiter(items, object, len(items))

@@ -120,6 +120,22 @@ def cholesky(lower: Array) -> Array:
     return lower
 
 
+def leading_cholesky(matrix: Array) -> Array:
+    """The lower factor of the largest leading block of a symmetric matrix that has one."""
+    factor, failed = lapack.dpotrf(matrix.T)
+    return (
+        leading_cholesky(matrix[: failed - 1, : failed - 1])
+        if failed > 1
+        else factor.T[: 0 if failed else None]
+    )
+
+
+def solve_cholesky(factor: Array, rows: Array) -> Array:
+    """rows·(LLᵀ)⁻¹, for a lower factor L."""
+    _check_sides(rows)
+    return lapack.dpotrs(factor.T, rows.T)[0].T
+
+
 def invert_triangle(lower: Array) -> Array:
     """Overwrite each triangular matrix with its inverse."""
     for matrix in lower.mT:

@@ -67,15 +67,15 @@ class Measure:
         nodes, vectors = np.linalg.eigh(jacobi[:size, :size])
         return Measure(low + width * np.maximum(nodes[::-1], 0), mass * vectors[0, ::-1] ** 2)
 
-    def compressed(self, scale: float) -> "Measure":
+    def compressed(self, scale: float, span: float = SPAN) -> "Measure":
         """A few points that give the same sums of rational functions of σ/x, for x ≥ scale."""
-        if len(self) <= 4 * ORDER:
+        if len(self) <= 4 * ORDER * SPAN / span:
             return self
         # Up to `scale` such a function is nearly a polynomial in σ, and above it in log σ.
         split = int((self.values > scale).sum())
         parts = [Measure(self.values[split:], self.weights[split:]).gauss(ORDER).points]
         logs = np.log(self.values[:split])
-        cuts = np.searchsorted(-logs, np.arange(SPAN - logs[0], -logs[-1], SPAN) if split else [])
+        cuts = np.searchsorted(-logs, np.arange(span - logs[0], -logs[-1], span) if split else [])
         for points in zip(np.split(logs, cuts), np.split(self.weights[:split], cuts), strict=True):
             rule = Measure(*points).gauss(ORDER)
             parts.append((np.exp(rule.values), rule.weights))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ridgesim.plots import words
 from ridgesim.plots.layout import Layout
-from ridgesim.plots.settings import across
+from ridgesim.plots.settings import ROLES, across
 from ridgesim.tables.keys import distinguishing
 
 MOST_CURVES, MOST_FACETS = 8, 24
@@ -73,7 +73,7 @@ class Arrangement:
         """Make sure that `keys` has the column that a user named, and return its name there."""
         if name == "lam" and "lam_rule" in keys:
             return "lam_rule"
-        if name and (name not in keys or name in ("spectrum", "signal", "design")):
+        if name and (name not in keys or name in ROLES):
             # A whole label, where only its kind is a setting.
             name, column = (f"{name}_label" if name in keys else name), self.summary[name]
             keys[name] = column
@@ -106,7 +106,7 @@ class Arrangement:
             rows, said = self.summary.loc[own.index], self._words(names, own)
             # Unless the user chose what colours show, each of a few curves has its own.
             hues = 1 if self.color or len(groups) > MOST_CURVES else len(said)
-            best = rows[(rows["lam_rule"] == "optimal") & self.along_lambda]
+            best = rows[rows["lam_rule"].str.startswith("optimal") & self.along_lambda]
             hue, mark = words.joined(said[:hues]), words.joined(said[hues:])
             curves.append(Curve(rows.sort_values(self.x, kind="stable"), hue, mark, best))
         title = self._title(keys)

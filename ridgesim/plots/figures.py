@@ -14,8 +14,8 @@ from matplotlib.lines import Line2D
 
 from ridgesim import quantities
 from ridgesim.columns import of
+from ridgesim.config.case import Study
 from ridgesim.config.document import Node
-from ridgesim.config.study import Study
 from ridgesim.errors import InputError
 from ridgesim.plots import canvas, layout, words
 from ridgesim.plots.curves import MOST_CURVES, MOST_FACETS, Arrangement, Curve, Facet
@@ -26,7 +26,7 @@ from ridgesim.plots.settings import default_x, swept_axis
 from ridgesim.plots.smooth import SmoothTheory
 from ridgesim.store.folder import FIGURE, RATIO
 from ridgesim.store.outputs import Outputs
-from ridgesim.tables.keys import with_cases_joined
+from ridgesim.tables.keys import with_cases_joined, with_labels_filled
 
 MARKERS = "os^Dv<>P"
 DASHES = ("-", (0, (6, 1.5)), (0, (3, 1, 1, 1)), (0, (2, 2)), (0, (9, 3)), (0, (1, 3)))
@@ -57,7 +57,7 @@ def make(
     summary: pd.DataFrame, chosen: Layout, study: Study | None, given: Sequence[Axes] = ()
 ) -> Figure:
     """A new figure, or that of the `given` axes, which are one for each of the layout's rows."""
-    summary = with_cases_joined(summary.reset_index(drop=True))
+    summary = with_cases_joined(with_labels_filled(summary.reset_index(drop=True)))
     x = chosen.x or default_x(summary)
     if (summary := summary[np.isfinite(summary[x].astype(float))]).empty:
         raise InputError(f"x cannot be {x}, which has no finite value")

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ridgesim import quantities
-from ridgesim.columns import LABELS, STATISTICS, of
+from ridgesim.columns import LABELS, MORE_LABELS, RULES, STATISTICS, of
 from ridgesim.config import axes
 from ridgesim.config.document import Node
 from ridgesim.config.study import PLOT_KEYS
 from ridgesim.values import text
 
-TEXT = (*LABELS, "spectrum_kind", "noise", "engine")
+TEXT = (*LABELS, *MORE_LABELS, *RULES.values(), "spectrum_kind", "engine")
 MOST_ROWS = 8
 INCHES = (1, 100)
 

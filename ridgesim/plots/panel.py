@@ -17,6 +17,7 @@ from ridgesim.columns import of
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.curves import Curve
 from ridgesim.plots.layout import Layout
+from ridgesim.tables.statistics import typical_ratio
 
 INK, LINE, THIN, SHADE = "0.25", 1.3, 0.7, 0.2
 MOST_MARKERS = 40
@@ -29,6 +30,7 @@ MUDDY = 0.5
 """Bands become bars and outlines if a typical one is covered by this many others."""
 DODGE_INCHES, DODGED_POINTS = 0.03, 15
 """Bars stand this far apart, unless their points are too many for that to be read."""
+MEDIAN_BELOW_ZERO = r" (median if $\lambda < 0$)"
 SLOPE_WIDTH = 0.125
 
 
@@ -128,8 +130,9 @@ class Panel:
         self.heights.append(limit)
         dots = _column(rows, of(self.row, statistic))
         if statistic == "mean":
-            point = {name: rows[name].to_numpy(float) for name in ("d", "n", "lam", "tau")}
-            dots[~quantities.every()[self.row].has_moment(1, point)] = np.nan
+            dots[~quantities.every()[self.row].has_moment(1, rows)] = np.nan
+            dots = np.where(rows["lam"] < 0, _column(rows, of(self.row, "median")), dots)
+            statistic += MEDIAN_BELOW_ZERO * bool((rows["lam"] < 0).any())
         self._dots(rows, dots, pen, statistic)
         low, high = (_column(rows, of(self.row, decile)) for decile in ("q10", "q90"))
         self._bands.append(_Band(xs, low, high, pen))
@@ -144,7 +147,9 @@ class Panel:
     def _ratio(self, rows: pd.DataFrame, pen: Pen, dodge: float) -> None:
         xs, ratio = _column(rows, self.x), _column(rows, self.row)
         error = 2 * _column(rows, of(self.row, "se"))
-        self._dots(rows, ratio, pen, "mean ± 2 s.e.")
+        if negative := bool((rows["lam"] < 0).any() and self.row in rows):
+            ratio = typical_ratio(rows, self.row.removesuffix("_ratio")).to_numpy(float)
+        self._dots(rows, ratio, pen, "mean ± 2 s.e." + MEDIAN_BELOW_ZERO * negative)
         self._bars(_Band(xs, ratio - error, ratio + error, pen), dodge)
         mean, spread = _fluctuation(rows, self.row.removesuffix("_ratio"))
         self._line(xs, mean, pen, "predicted mean", linestyle="-")

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import CURVE, of
+from ridgesim.columns import of
 from ridgesim.plots import figures
 from ridgesim.plots.layout import MOST_ROWS, Layout
 from ridgesim.store.folder import RATES
 from ridgesim.store.outputs import Outputs
-from ridgesim.tables.keys import with_cases_joined
+from ridgesim.tables.keys import curve_columns, with_cases_joined
 
 
 def draw_rates(outputs: Outputs, summary: pd.DataFrame, fitted: pd.DataFrame) -> None:
@@ -20,8 +20,8 @@ def draw_rates(outputs: Outputs, summary: pd.DataFrame, fitted: pd.DataFrame) ->
     errors = [of(name, "rms_error") for name in names[: MOST_ROWS - 2]] * bool(
         table["trials"].any()
     )
-    slopes = fitted.set_index([*CURVE, "quantity"]).sort_index()
-    for key, curve in table.groupby(list(CURVE), sort=False):
+    slopes = fitted.set_index([*curve_columns(table), "quantity"]).sort_index()
+    for key, curve in table.groupby(curve_columns(table), sort=False):
         logs, simulated = np.log(curve["n"].astype(float)), curve["trials"].any()
         for name in (name for name in names if (*key, name) in slopes.index):
             own = slopes.loc[(*key, name)]

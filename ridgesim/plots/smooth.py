@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from ridgesim.config.case import Case, Study
 from ridgesim.config.document import Node
-from ridgesim.config.study import Case, Study
 from ridgesim.errors import InputError
-from ridgesim.model.designs import Gaussian
+from ridgesim.estimators.ridge import Ridge
+from ridgesim.model.designs import Gaussian, HeldOut
 from ridgesim.model.kind import Kind
-from ridgesim.model.penalties import Fixed
+from ridgesim.model.penalties import Fixed, Optimal, OptimalSigned
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.scales import wants_log
@@ -21,11 +22,14 @@ from ridgesim.plots.settings import across, of_design
 from ridgesim.progress import Progress
 from ridgesim.runner.grid import Grid
 from ridgesim.tables import build
+from ridgesim.theory.rules import has_optimal_time
 
 FINE, COARSE = 300, 100
 """How many points a curve gets: along n or λ, which cost little, and along any other axis."""
 MOST_MODELS, MOST_POINTS = 500, 100_000
 """What a figure may spend on this. Each spectrum and signal costs a few milliseconds."""
+SEARCH, RULE_SEARCH = 30, 4
+"""An optimal time, and a λ that has to be searched for, cost as much as so many."""
 BELOW_FIRST = 8
 """Points between 0 and the first positive value of a logarithmic axis."""
 Kinds = TypeVar("Kinds", bound=Kind)
@@ -57,7 +61,9 @@ class SmoothTheory:
         """A text for each row, of all that its theory depends on besides the axis."""
         found = across(table, self.axis)
         found = found.drop(columns=[*of_design(found.columns), "noise", "case"], errors="ignore")
-        keys = pd.Series("", table.index)
+        keys = (table["design"] == HeldOut.kind).astype(str)
+        if "estimator" in found:  # A table of format 1 has none.
+            found["estimator"] = found["estimator"].mask(found["estimator"] == Ridge.kind)
         for name in sorted(found):
             values = found[name].astype(float) if found[name].dtype.kind in "iu" else found[name]
             keys += values.map(f"{name}={{}};".format).where(values.notna(), "")
@@ -102,11 +108,26 @@ def _spaced(ends: Array, count: int) -> Array:
 
 
 def _models(study: Study) -> int:
-    return sum(
-        len(case.signals) * (1 if spectrum.sized(1) is spectrum else len(case.n))
-        for case in study.cases
-        for spectrum in case.spectra
-    )
+    """The work in the theory, in units of one model."""
+    total = 0
+    for case in study.cases:
+        plain = not (
+            case.test_spectra
+            or case.features
+            or any(own.kind == "labels" for own in case.signals)
+            or HeldOut() in case.designs
+        )
+        searches = sum(
+            isinstance(rule, OptimalSigned if plain else Optimal) for rule in case.penalties
+        )
+        filters = sum(
+            SEARCH if has_optimal_time(own) else type(own) is not Ridge for own in case.estimators
+        )
+        each = len(case.n) * (
+            searches * max(len(case.tau), 1) * RULE_SEARCH + filters * len(case.penalties)
+        )
+        total += sum(each + (len(case.n) if model.depends_on_n else 1) for model in case.models)
+    return total
 
 
 def _along(study: Study, axis: str, values: Array) -> Study:
@@ -130,7 +151,10 @@ def _with_whole_d(values: Array, other: float, own: list[float]) -> Array:
 
 def _case_along(case: Case, axis: str, values: Array) -> Case:
     origins: dict[object, Node] = defaultdict(lambda: Node(None, "plot"))
-    case = replace(case, trials=0, precision=None, designs=[Gaussian()], origins=origins)
+    designs = [HeldOut() if isinstance(own, HeldOut) else Gaussian() for own in case.designs]
+    case = replace(
+        case, trials=0, precision=None, designs=list(dict.fromkeys(designs)), origins=origins
+    )
     ratios = [kind.numbers["d_over_n"] for kind in case.spectra if "d_over_n" in kind.numbers]
     if axis == "d_over_n":
         values = _with_whole_d(values, min(case.n), ratios)
@@ -145,8 +169,13 @@ def _case_along(case: Case, axis: str, values: Array) -> Case:
         return replace(case, tau=values.tolist())
     if axis == "lam":
         return replace(case, penalties=[Fixed(lam) for lam in values.tolist()])
-    for role in ("spectra", "signals", "penalties"):
-        if varied := _varied(getattr(case, role), axis, values):
+    if axis == "random_features" and case.features:
+        return replace(case, features=np.unique(values.round()).tolist())
+    for role in ("spectra", "signals", "penalties", "estimators", "test_spectra"):
+        name = axis.removeprefix("test_") if role == "test_spectra" else axis
+        if (role != "test_spectra" or name != axis) and (
+            varied := _varied(getattr(case, role), name, values)
+        ):
             changes: dict[str, Any] = {role: varied}
             return replace(case, **changes)
     return replace(case, n=[])
@@ -156,7 +185,7 @@ def _varied(kinds: Sequence[Kinds], axis: str, values: Array) -> list[Kinds]:
     """Those that have the parameter `axis`, at each of its `values`."""
     families = {}
     for kind in (kind for kind in kinds if axis in kind.numbers):
-        others = [item for item in kind.numbers.items() if item[0] != axis]
+        others = [item for item in kind.parameters.items() if item[0] not in (axis, *kind.arrays)]
         families[type(kind), kind.title if kind.arrays else "", *others] = kind
     return [
         type(kind)(**kind.parameters | {axis: value})

@@ -1,13 +1,15 @@
 """The words on a figure. Users' text is escaped, so that it never becomes mathematics."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import of
+from ridgesim.columns import EQUIVALENT, NONE, RULES, of
 from ridgesim.model import Spectrum
+from ridgesim.plots.settings import PLAIN_NUMBER
 
 SYMBOLS = {
     "alpha": (r"\alpha", "α"),
@@ -17,10 +19,32 @@ SYMBOLS = {
     "lam": (r"\lambda", "λ"),
     "lam_star": (r"\lambda_\star", "λ*"),
     "nu": (r"\nu", "ν"),
+    "sigma": (r"\sigma_i", "σᵢ"),
+    "beta": (r"\beta_i", "βᵢ"),
+    "random_features": ("p", "p"),
+    "step_size": (r"\eta", "η"),
+    "time": ("t", "t"),
+    "test_alpha": (r"\alpha_\mathrm{test}", "test α"),
     "tau": (r"\tau", "τ"),
     **{letter: (letter, letter) for letter in "dknpqr"},
 }
-AXES = {"n": "Sample size $n$", "lam": r"Penalty $\lambda$", "d": "Dimension $d$"}
+AXES = {
+    "n": "Sample size $n$",
+    "lam": r"Penalty $\lambda$",
+    "d": "Dimension $d$",
+    "time": "Time $t$",
+    "steps": "Steps",
+    "random_features": "Random features $p$",
+    "edge": r"Penalty $\lambda$ over the edge",
+    EQUIVALENT: r"Equivalent penalty: $\lambda$, $1/t$ or $1/(\eta k)$",
+}
+NAMED_RULES = {
+    "optimal": "optimal λ",
+    "optimal_signed": "optimal λ of either sign",
+    "gcv": "λ by GCV",
+    "loo": "λ by leave-one-out",
+    "oracle": "oracle λ",
+}
 STATISTICS = {
     "ratio": "mean / theory",
     "rms_error": "RMS relative error",
@@ -71,9 +95,28 @@ def _equation(column: str, value: float) -> Words:
     return Words(f"${tex} = {_number(value)}$", f"{plain} = {value:.6g}")
 
 
+def _formula(column: str, text: str) -> Words:
+    tex, plain = SYMBOLS[column]
+    text = escaped(_shortened(text.replace("**", "^")))
+    return Words(f"${tex}$ = {text}", f"{plain} = {text}", own=not text.isascii())
+
+
+def _shortened(text: str) -> str:
+    return f"{text[: LONGEST // 2 - 1]}…{text[-LONGEST // 2 :]}" if len(text) > LONGEST else text
+
+
 def _rule(point: Mapping[str, Any]) -> Words:
-    if point["lam_rule"] == "optimal":
-        return Words(r"optimal $\lambda$", "optimal λ")
+    rule = point["lam_rule"]
+    if rule in NAMED_RULES:
+        return Words(NAMED_RULES[rule].replace("λ", r"$\lambda$"), NAMED_RULES[rule])
+    if not re.fullmatch(rf"((\w+=)?{PLAIN_NUMBER}(, )?)+", rule):
+        return (
+            _formula("lam", rule)
+            if "=" not in rule.replace("<=", "").replace(">=", "")
+            else Words(rule, rule)
+        )
+    if pd.notna(point.get("edge")):
+        return Words(rf"$\lambda = {_number(point['edge'])}$ edge", f"λ = {point['edge']:.6g} edge")
     if pd.notna(point.get("nu")):
         return _equation("nu", point["nu"])
     if pd.isna(point.get("decay")) or not point["decay"]:
@@ -86,14 +129,24 @@ def _rule(point: Mapping[str, Any]) -> Words:
 
 def setting(column: str, value: Any, point: Mapping[str, Any]) -> Words:
     """Such as α = 2, or nothing where a parameter does not apply. `point` is a row that has it."""
-    if column == "lam_rule":
-        return _rule(point)
     if not isinstance(value, str):
         return Words("", "") if pd.isna(value) else _equation(column, float(value))
+    if column == "lam_rule":
+        return _rule(point)
+    if column in RULES.values():
+        return _formula(column.removesuffix("_rule"), value)
+    if column == "test_spectrum":
+        own = Words("no shift", "no shift") if value == NONE else setting("spectrum", value, point)
+        prefix = "" if value == NONE else "test "
+        return Words(
+            prefix + own.tex.replace(r"\alpha", r"\alpha_\mathrm{test}"),
+            prefix + own.plain,
+            own.own,
+        )
+    if typed := re.fullmatch(r"formula\((sigma|beta)=(.*)\)", value):
+        return _formula(typed[1], typed[2])
     kind = Spectrum.kinds().get(value) if column in ("spectrum", "spectrum_kind") else None
     if kind and kind.formula:
         return Words(rf"$\sigma_i = {kind.formula}$", value)
-    if len(value) > LONGEST:
-        value = f"{value[: LONGEST // 2 - 1]}…{value[-LONGEST // 2 :]}"
-    text = escaped(f"{value} noise" if column == "noise" else value)
+    text = escaped(f"{value} noise" if column == "noise" else _shortened(value))
     return Words(text, text, own=not text.isascii())

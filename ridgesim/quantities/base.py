@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.columns import MOMENT_COLUMNS
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Array
@@ -47,11 +48,16 @@ class Quantity(ABC):
 
     def has_moment(self, order: int, point: Mapping[str, Any]) -> NDArray[np.bool_]:
         """Whether it has a mean (order 1) or a variance (order 2), at each row of a table."""
-        if self.peak_margin is None:
-            return np.full(len(point["n"]), True)
-        return (point["tau"] == 0) | has_moment(
-            order, point["d"], point["n"], point["lam"], self.peak_margin
+        n, d, lam, tau, features, equivalent = (
+            np.asarray(point.get(name, np.nan), float) for name in MOMENT_COLUMNS
         )
+        exists = lam >= 0  # Below, an eigenvalue can fall on the pole.
+        if self.peak_margin is None:
+            return exists
+        away = has_moment(
+            order, np.fmin(d, features), n, np.fmax(lam, equivalent), self.peak_margin
+        )
+        return exists & (away | (tau == 0))
 
     @property
     def predicted(self) -> bool:

@@ -45,24 +45,27 @@ def _mean_square(system: Eigensystem, ridge: Array) -> Terms:
             noise = np.square(weights) @ squares
         else:
             noise = (weights * system.split_noise[0]) @ vectors
-        return np.array([weights @ squares, (weights * system.response[:, None]) @ vectors, noise])
+        signal = (weights * system.response[:, None]) @ vectors
+        return np.array(np.broadcast_arrays(weights @ squares, signal, noise))
 
     parts = by_row(system.relative_resolvent(ridge))
     if system.nullity:
         shrunk = by_row(system.shrinkage(ridge))
         shrunk[0] += outside
+        shrunk[1] += 0 if system.unexplained is None else system.unexplained[:, None]
         shrunk[2] += outside if system.noise is None else system.split_noise[1]
         parts = np.where(outside == 0, parts, shrunk)
     diagonal, signal, noise = parts
     # What is left of a row's diagonal may be no more than the error of the eigenvectors.
-    diagonal[diagonal * TRUSTED < system.vector_error] = np.nan
+    diagonal[np.abs(diagonal) * TRUSTED < system.vector_error] = np.nan
     signal, noise = (
         signal / diagonal,
         (np.sqrt(noise) if system.noise is None else noise) / diagonal,
     )
-    if system.design:
+    if system.design and ridge.min() >= 0:
         for row in np.flatnonzero(np.isnan(diagonal[0]).any(axis=0)).tolist():
-            signal[0, :, row], noise[0, :, row] = _refit(system.design, row, ridge)
+            for k, design in enumerate(system.design.outputs()):
+                signal[k, :, row], noise[k, :, row] = _refit(design, row, ridge)
     total = Terms.squared_norm(signal, noise).apply(lambda term: term / signal.shape[2])
     return replace(total, cross=None) if system.noise is None else total
 
@@ -72,6 +75,8 @@ def _outside_range(system: Eigensystem) -> Array:
     vectors = system.vectors
     if not system.nullity:
         return np.zeros_like(vectors[:, :1])
+    if system.unspanned is not None:
+        return system.unspanned
     outside = 1 - np.einsum("tki,tki->ti", vectors, vectors)[:, None]
     if not system.design:
         return np.where(outside * TRUSTED > system.vector_error, outside, np.nan)
@@ -90,5 +95,5 @@ def _refit(design: ExplicitDesign, row: int, ridge: Array) -> Array:
     for zeta in ridge:
         [signal], [noise] = others.errors(zeta, design.x[[row]])
         own = np.sqrt(1 + noise @ noise) if design.noise is None else design.noise[row] + noise[0]
-        found.append((signal, own))
+        found.append((signal + (0 if design.unexplained is None else design.unexplained[row]), own))
     return np.transpose(found)

@@ -25,4 +25,6 @@ class SquaredNorm(Quantity):
         learned = theory.traces().over_squared_shift(theory.lam_star, signal=True)
         gain = theory.traces().over_squared_shift(theory.lam_star) / theory.n
         with np.errstate(over="ignore"):
-            return Terms(signal=learned + theory.bias * gain, noise=(1 + theory.variance) * gain)
+            return Terms(
+                signal=learned + theory.bias * gain, noise=(theory.outputs + theory.variance) * gain
+            )

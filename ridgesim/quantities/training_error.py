@@ -25,4 +25,4 @@ class TrainingError(Quantity):
     def predict(self, theory: Prediction) -> Terms:
         """(1 − df₁/n)²·(R + τ²). It is zero for an interpolant, even where R is infinite."""
         share = theory.unfitted_share
-        return theory.test_error.apply(lambda term: np.where(share > 0, term, 0) * share * share)
+        return theory.test_error.apply(lambda term: np.where(share != 0, term, 0) * share * share)

@@ -51,7 +51,7 @@ def of_design(design: Design) -> Fingerprint:
     draws = of_draws(design)
     if not design.built_in() and of_draws(design) != draws:
         raise InputError(f"{design.kind} must draw from its rng alone, or no trial can be repeated")
-    return Fingerprint(draws, _of_code(design))
+    return Fingerprint(draws, of_code(design))
 
 
 def of_model(signal: Kind, problem: Problem) -> str:
@@ -61,10 +61,12 @@ def of_model(signal: Kind, problem: Problem) -> str:
         return ""
     totals = [series.log_total(), problem.eigenvalues.log_total()]
     values = np.concatenate([spectrum.at(PROBE_INDICES), series.roots(PROBE_INDICES), totals])
-    return digest(_of_code(signal), _of_code(spectrum), [f"{value:.8g}" for value in values])
+    return digest(of_code(signal), of_code(spectrum), [f"{value:.8g}" for value in values])
 
 
-def _of_code(kind: Kind) -> str:
+def of_code(kind: Kind) -> str:
+    if kind.built_in():
+        return ""
     classes = [cls for cls in type(kind).__mro__ if issubclass(cls, Kind) and not cls.built_in()]
     members = [item for cls in classes for item in sorted(vars(cls).items())]
     own = [member for name, member in members if name != "serial" and not name.startswith("__")]

@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ridgesim import columns
-from ridgesim.config.study import MOST_ROWS, Case, Study
-from ridgesim.engines.base import NUMERICS, Engine, Request
+from ridgesim.config.case import Case, Study
+from ridgesim.config.study import MOST_ROWS
+from ridgesim.engines.base import NUMERICS, Engine
 from ridgesim.engines.choice import Plans, plan
 from ridgesim.errors import InputError
-from ridgesim.model.designs import Design
+from ridgesim.model.designs import Design, Rows
 from ridgesim.model.kind import digest
+from ridgesim.model.penalties import OptimalSigned
+from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.progress import Progress
 from ridgesim.quantities.base import Quantity
 from ridgesim.runner import fingerprint
 from ridgesim.runner.fingerprint import Fingerprint
 from ridgesim.runner.job import Job
-from ridgesim.runner.parameters import parameter_columns
+from ridgesim.runner.keys import Keys
 from ridgesim.runner.precision import trial_counts
 from ridgesim.runner.predictions import Predictions
 
@@ -45,13 +49,18 @@ class Grid:
     def __init__(self, study: Study, progress: Progress) -> None:
         self.blocks: list[Block] = []
         self.jobs: dict[str, Job] = {}
-        self._names, progress.total = parameter_columns(study), study.points
+        self.optima_at_zero: list[tuple[Problem, Array, float]] = []
+        """Where `optimal` stopped at λ = 0: the problem, the sample sizes and τ."""
+        self._keys, progress.total = Keys(study), study.points
+        self._fingerprint = cache(fingerprint.of_design)
         for case in study.cases:
-            prints = {design: _fingerprint(case, design) for design in case.designs}
-            for predictions in _predictions(case):
-                for design in case.designs:
-                    self._add(predictions, design, prints[design])
-                    progress.add(len(predictions.points))
+            for predictions, design in _predictions(case):
+                self._add(predictions, design)
+                progress.add(len(predictions.points))
+                if OptimalSigned() not in case.penalties:
+                    self.optima_at_zero += [
+                        (predictions.problem, *own) for own in predictions.optima_at_zero()
+                    ]
         if self.rows > MOST_ROWS:
             raise InputError(
                 f"this precision takes {self.rows:,} rows, and the limit is {MOST_ROWS:,}"
@@ -61,14 +70,17 @@ class Grid:
     def rows(self) -> int:
         return sum(len(block.points) * block.trials for block in self.blocks)
 
-    def _add(self, predictions: Predictions, design: Design, prints: Fingerprint) -> None:
-        case = predictions.case
-        table = self._keys(predictions, design) | predictions.columns | predictions.finite_n(design)
+    def _add(self, predictions: Predictions, given: Design) -> None:
+        case, design = predictions.case, given.sized(predictions.n[0])
+        table = self._keys.of(predictions, given) | predictions.columns
+        table |= self._keys.equivalent_penalty(predictions) | predictions.finite_n(design)
         trials = trial_counts(case, design, table)
         if not case.simulates:
             table |= dict.fromkeys(columns.SIMULATED, np.nan) | {"engine": None}
             self.blocks.append(Block(table, case.quantities, predictions.points, "", 0))
             return
+        with case.origins[given].blamed():
+            prints = self._fingerprint(design)
         # For each row: which plan has it, and as which of its own points.
         plans, places = (
             _plans(predictions, design),
@@ -94,31 +106,12 @@ class Grid:
             own |= {"engine": engine.name} | {k: v[local[rows]] for k, v in engine.columns.items()}
             self.blocks.append(Block(own, case.quantities, local[rows], key, count))
 
-    def _keys(self, predictions: Predictions, design: Design) -> dict[str, Any]:
-        kinds = {"spectrum": predictions.spectrum, "signal": predictions.signal, "design": design}
-        keys: dict[str, Any] = {"case": predictions.case.name}
-        keys |= {role: kind.label for role, kind in kinds.items()}
-        keys |= {
-            "lam_rule": predictions.rule_labels,
-            "noise": predictions.case.noise,
-            "spectrum_kind": predictions.spectrum.kind,
-        }
-        keys |= dict.fromkeys(columns.ALWAYS, np.nan)
-        for role, kind in kinds.items():
-            keys |= {self._names[role, name]: value for name, value in kind.numbers.items()}
-        return keys
-
 
 def _plans(predictions: Predictions, design: Design) -> Plans:
-    case, problem = predictions.case, replace(predictions.problem, design=design)
-    every_column = case.tail == "drawn"
-    request = Request(
-        problem, case.estimator, case.quantities, predictions.theory, case.seed, every_column
-    )
-    with case.origins[
-        "engine" if case.engine != "auto" else "tail" if every_column else "n"
-    ].blamed():
-        return plan(request, case.engine)
+    case = predictions.case
+    culprit = "engine" if case.engine != "auto" else "tail" if case.tail == "drawn" else "n"
+    with case.origins[culprit].blamed():
+        return plan(predictions.request(design), case.engine)
 
 
 def _key(
@@ -131,22 +124,20 @@ def _key(
 
 
 def _label(predictions: Predictions, design: Design, n: Array) -> str:
-    model = ", ".join(kind.label for kind in (predictions.spectrum, predictions.signal, design))
+    model = ", ".join(kind.label for kind in (*predictions.model[:2], design))
     return f"{model}, n {'=' if n.min() == n.max() else '≤'} {n.max():.0f}"
 
 
-def _fingerprint(case: Case, design: Design) -> Fingerprint:
-    with case.origins[design].blamed():
-        return fingerprint.of_design(design) if case.simulates else Fingerprint("", "")
-
-
-def _predictions(case: Case) -> Iterator[Predictions]:
-    for spectrum in case.spectra:
+def _predictions(case: Case) -> Iterator[tuple[Predictions, Design]]:
+    for model in case.models:
         # Under `precision` small n take the most trials, which must not pay for the large ones.
-        apart = case.precision or spectrum.sized(1) is not spectrum
-        groups = [[n] for n in case.n] if apart else [case.n]
-        for design in case.designs:
-            with case.origins[design].blamed():
-                design.require(spectrum.sized(case.n[0]))
-        for signal in case.signals:
-            yield from (Predictions(case, spectrum, signal, np.array(n)) for n in groups)
+        apart = case.precision or model.depends_on_n or any(own.formulas for own in case.designs)
+        for sizes in np.array(case.n)[:, None] if apart else [np.array(case.n)]:
+            shared: dict[Design | None, Predictions] = {}
+            for design in case.designs:
+                # Only real rows have a theory of their own.
+                if (key := design if isinstance(design, Rows) else None) not in shared:
+                    shared[key] = Predictions(case, model, design, sizes)
+                with case.origins[design].blamed():
+                    design.sized(sizes[0]).require(shared[key].sized.spectrum)
+                yield shared[key], design

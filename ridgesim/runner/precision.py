@@ -7,7 +7,8 @@ import numpy as np
 
 from ridgesim import quantities
 from ridgesim.columns import of
-from ridgesim.config.study import MOST_ROWS, Case
+from ridgesim.config.case import Case
+from ridgesim.config.study import MOST_ROWS
 from ridgesim.model.designs import Design
 from ridgesim.numerics.floats import Indices, first
 

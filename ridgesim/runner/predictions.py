@@ -1,132 +1,239 @@
-"""The theory's columns for one spectrum and signal."""
+"""The theory's columns for one model."""
 
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgesim import columns
-from ridgesim.config.study import Case
-from ridgesim.model import Design, Penalty, Signal, Spectrum
+from ridgesim import columns, formulas, quantities
+from ridgesim.config.case import Case, Model, Scalar
+from ridgesim.config.study import deviation
+from ridgesim.engines.base import Request, Tuning
+from ridgesim.errors import InputError
+from ridgesim.estimators import Estimator
+from ridgesim.estimators.ridge import Ridge
+from ridgesim.model import Design, Penalty
 from ridgesim.model.kind import digest
-from ridgesim.model.penalties import Optimal
+from ridgesim.model.penalties import Optimal, Tuned
 from ridgesim.model.problem import Problem
-from ridgesim.numerics.floats import Array, Indices
+from ridgesim.model.shift import Shift
+from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.runner import fingerprint
-from ridgesim.theory.finite_n import Expansion, applies
-from ridgesim.theory.moments import Moments
-from ridgesim.theory.optimal import optimal_penalty
-from ridgesim.theory.reliability import LEAST_SLACK, tail_weight, trials_needed
+from ridgesim.runner.expansions import finite_n_columns
+from ridgesim.theory import general, rules
 from ridgesim.theory.risk import Prediction, representable, require
+from ridgesim.values import show, whole
 
-EXPANDED_POINTS = 2**14
-"""The finite-n theory takes some 2 kB a point as it works, so it takes this many at a time."""
-Slot = tuple[Penalty, float]
-"""A rule for λ, with τ if the rule depends on it and 0 if not."""
+
+class Slot(NamedTuple):
+    """A way to fit at each n. It has a τ if that decides the fit, and otherwise 0."""
+
+    rule: Penalty
+    estimator: Estimator
+    tau: Scalar
+
+    @classmethod
+    def of(cls, rule: Penalty, estimator: Estimator, tau: Scalar) -> "Slot":
+        chosen = isinstance(rule, Optimal) or rules.has_optimal_time(estimator)
+        return cls(rule, estimator, tau if chosen else 0.0)
+
+    @property
+    def name(self) -> tuple[str, str, str]:
+        # A fitted τ is rounded here, as its last digits may differ from one machine to the next.
+        tau = self.tau if isinstance(self.tau, str) else f"{self.tau:.8g}"
+        return (
+            self.rule.identity,
+            self.estimator.identity + fingerprint.of_code(self.estimator),
+            tau,
+        )
+
+
+def sized_problem(case: Case, model: Model, design: Design, n: float) -> tuple[Model, Problem]:
+    """The model at this n, with each fault blamed on its own line of the config."""
+    with case.origins[model.spectrum].blamed():
+        spectrum = model.spectrum.sized(n)
+        spectrum.require_trace()
+    with case.origins[design].blamed():
+        design.sized(n).require(spectrum)
+    with case.origins[model.signal].blamed():
+        signal = model.signal.sized(n)
+        problem = Problem.of(spectrum, signal, design.sized(n), case.noise == "sampled")
+    test = features = None
+    if model.test_spectrum:
+        with case.origins[model.test_spectrum].blamed():
+            test = model.test_spectrum.sized(n)
+            problem = replace(problem, shift=Shift.of(test, spectrum, signal, problem.signal))
+    if model.features:
+        [features] = _values(case, "random_features", model.features, np.array([n])).tolist()
+    return Model(spectrum, signal, test, features), replace(problem, features=features)
+
+
+def _values(case: Case, key: str, given: Scalar, n: Array) -> Array:
+    if not isinstance(given, str):
+        return np.full_like(n, given)
+    with case.origins[key].blamed():
+        values = formulas.at(given, n)
+        values, read = (values, deviation) if key == "tau" else (values.round(), whole)
+        for size, value in zip(n.tolist(), values.tolist(), strict=True):
+            try:
+                read(value)
+            except InputError as error:
+                raise InputError(f"{given} {error}, but is {value:g} at n = {show(size)}") from None
+    return values
 
 
 class Predictions:
-    """`theory` holds each distinct point once, and `columns` a row for every τ, n and rule in turn.
+    """`theory` has each distinct point, and `columns` a row for each τ, n, estimator and rule.
 
     Row k is point `points[k]`. The points are sorted, so that the order of a config's lists changes
     neither the draws nor their `key`.
     """
 
-    def __init__(self, case: Case, spectrum: Spectrum, signal: Signal, sizes: Array) -> None:
-        self.case, self.spectrum, self.signal = case, spectrum, signal
-        sized, rules = spectrum.sized(sizes[0]), case.penalties
-        with case.origins[signal].blamed():
-            self.problem = Problem.of(sized, signal, case.noise == "sampled")
-            taus = case.tau or [signal.noise(sized)]
+    def __init__(self, case: Case, model: Model, design: Design, sizes: Array) -> None:
+        self.case, self.model = case, model
+        self.sized, self.problem = sized_problem(case, model, design, sizes[0])
+        with case.origins[model.signal].blamed():
+            self.taus = case.tau or [self.sized.signal.noise(self.sized.spectrum)]
+        self.fits = [(rule, estimator) for estimator in case.estimators for rule in case.penalties]
+        wanted = [Slot.of(*fit, tau) for tau in self.taus for fit in self.fits]
+        self.slots = sorted(set(wanted), key=lambda slot: slot.name)
+        self.n, position = np.unique(sizes, return_inverse=True)
+        self._solve()
 
-        wanted = [
-            (rule, tau if isinstance(rule, Optimal) else 0.0) for tau in taus for rule in rules
+        index = {slot: k for k, slot in enumerate(self.slots)}
+        chosen = np.reshape([index[slot] for slot in wanted], (len(self.taus), 1, len(self.fits)))
+        self.points_by_tau = (chosen * len(self.n) + position[:, None]).reshape(len(self.taus), -1)
+        self.points = self.points_by_tau.ravel()
+        self.tau_at_points = [
+            np.tile(_values(case, "tau", tau, self.n), len(self.slots)) for tau in self.taus
         ]
-        slots = sorted(set(wanted), key=lambda slot: (slot[0].identity, slot[1]))
-        n, position = np.unique(sizes, return_inverse=True)
-        lam = np.concatenate([self._penalties(slot, n) for slot in slots])
-        with case.origins[spectrum].blamed():
-            self.theory = case.estimator.predict(self.problem, np.tile(n, len(slots)), lam)
-        # A fitted τ is rounded here, as its last digits may differ from one machine to the next.
-        named = [(rule.identity, tau if case.tau else float(f"{tau:.8g}")) for rule, tau in slots]
-        own = fingerprint.of_model(signal, self.problem)
-        self._model, self._slots = digest(sized.identity, sized.rank, signal.identity, own), named
+        with case.origins.get("tau", case.origins[model.signal]).blamed():
+            pairs = zip(self.points_by_tau, self.tau_at_points, strict=True)
+            parts = [self._at(self.theory[points], tau[points]) for points, tau in pairs]
+        self.columns: dict[str, Any] = self._rule_columns() | {"d": self.sized.spectrum.rank}
+        self.columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-        index = {slot: k for k, slot in enumerate(slots)}
-        chosen = np.reshape([index[slot] for slot in wanted], (len(taus), 1, len(rules)))
-        points = (chosen * len(n) + position[:, None]).reshape(len(taus), -1)
-        self._rows_by_tau = dict(
-            zip(taus, np.arange(points.size).reshape(points.shape), strict=True)
-        )
-        self.points, repeats = points.ravel(), len(taus) * len(n)
-        self.rule_labels = np.tile(np.array([rule.label for rule in rules], object), repeats)
-        self.columns: dict[str, Any] = {
-            key: np.tile([rule.numbers.get(key, np.nan) for rule in rules], repeats)
-            for key in dict.fromkeys(key for rule in rules for key in rule.numbers if key != "lam")
-        } | {"d": sized.rank}
-        with case.origins.get("tau", case.origins[signal]).blamed():
-            parts = [self._at(self.theory[row], tau) for tau, row in zip(taus, points, strict=True)]
-        self.columns |= _stacked(parts)
+    def _solve(self) -> None:
+        """Find each point's λ and estimator, and then its theory."""
+        origins, problem, n = self.case.origins, self.problem, self.n
+        penalties, estimators = [], []
+        for rule, estimator, given in self.slots:
+            tau = _values(self.case, "tau", given, n)
+            with origins[rule].blamed():
+                penalties.append(rules.penalties(problem, rule, n, tau))
+            with origins[estimator].blamed():
+                estimators.append(rules.estimators(problem, estimator, n, penalties[-1], tau))
+        lam, self.estimators = np.concatenate(penalties), np.concatenate(estimators)
+        only_ridge = all(type(estimator) is Ridge for estimator in self.case.estimators)
+        culprits = {key: origins[key] for key in ("n", "lambda", "estimator")}
+        with origins["n"].child(culprits, "").blamed(default=origins[self.model.spectrum]):
+            own = None if only_ridge else self.estimators
+            self.theory = general.predict(problem, np.tile(n, len(self.slots)), lam, own)
+            self.ridge = general.nearest_ridge(problem, self.theory)
+            general.require_resolved(problem, self.ridge)
+
+    def by_fit(self, values: list[Any], dtype: type = object) -> np.ndarray:
+        """A column, from a value for each estimator and rule."""
+        return np.tile(np.array(values, dtype), len(self.points) // len(self.fits))
+
+    def _rule_columns(self) -> dict[str, Array]:
+        numbers = [rule.numbers for rule, _ in self.fits]
+        keys = dict.fromkeys(key for own in numbers for key in own if key != "lam")
+        return {key: self.by_fit([own.get(key, np.nan) for own in numbers], float) for key in keys}
+
+    def estimator_numbers(self) -> dict[str, Array]:
+        """Each row's, with an optimal time or a formula worked out."""
+        keys = dict.fromkeys(key for own in self.case.estimators for key in own.parameters)
+        own = [estimator.parameters for estimator in self.estimators] if keys else []
+        return {key: np.array([each.get(key, np.nan) for each in own])[self.points] for key in keys}
+
+    @cached_property
+    def tunings(self) -> np.ndarray:
+        found = np.full((len(self.slots), len(self.n)), None)
+        for row, (rule, _, given) in zip(found, self.slots, strict=True):
+            if isinstance(rule, Tuned):
+                criterion, taus = (
+                    quantities.every()[rule.criterion],
+                    _values(self.case, "tau", given, self.n),
+                )
+                row[:] = objects([Tuning(criterion, tau) for tau in taus.tolist()])
+        return found.ravel()
+
+    @cached_property
+    def is_plain(self) -> np.ndarray:
+        """Which points are the paper's own ridge."""
+        tuned = np.repeat([isinstance(slot.rule, Tuned) for slot in self.slots], len(self.n))
+        return self.problem.is_plain & ~tuned & (self.theory.lam >= 0) & ~np.isnan(self.theory.df1)
+
+    def request(self, design: Design) -> Request:
+        case, problem = self.case, replace(self.problem, design=design)
+        request = Request(problem, case.quantities, self.theory, case.seed, case.tail == "drawn")
+        if self.is_plain.all():
+            return request
+        pairs = zip(self.estimators, self.theory.lam.tolist(), strict=True)
+        estimators = objects([Ridge() if own.is_ridge(lam) else own for own, lam in pairs])
+        return replace(request, estimators=estimators, tunings=self.tunings, noisy=self._noisy)
+
+    @property
+    def _noisy(self) -> bool:
+        """Only on a kernel does the variance cost enough to be worth leaving out."""
+        return not self.problem.on_kernel or bool(np.any(self.tau_at_points))
 
     def key(self, points: Indices) -> str:
         """A name for these points of this model."""
-        slots, which = np.unique(
-            points * len(self._slots) // len(self.theory.n), return_inverse=True
+        spectrum, signal, test, features = self.sized
+        own = (
+            fingerprint.of_model(signal, self.problem),
+            test and (test.identity, fingerprint.of_code(test)),
         )
-        return digest(self._model, self.theory.n[points], which, [self._slots[k] for k in slots])
+        model = digest(
+            spectrum.identity, spectrum.rank, signal.identity, own, features, self._noisy
+        )
+        slots, which = np.unique(points // len(self.n), return_inverse=True)
+        return digest(model, self.theory.n[points], which, [self.slots[k].name for k in slots])
 
     def finite_n(self, design: Design) -> dict[str, Array]:
         """The columns that depend on the design: what is known of the trials in advance."""
-        problem, parts = replace(self.problem, design=design), []
-        signal = None if design.kurtosis in (3, None) else problem.signal
-        for start in range(0, len(self.theory.n), EXPANDED_POINTS):
-            theory = self.theory[start : start + EXPANDED_POINTS]
-            expansion = Expansion(problem, theory, Moments.of(theory, signal))
-            for tau, rows in self._rows_by_tau.items():
-                own = self.points[rows] - start
-                inside = (own >= 0) & (own < EXPANDED_POINTS)
-                found = self._expanded(expansion, tau, applies(problem))
-                parts.append({k: v[own[inside]] for k, v in found.items()} | {"row": rows[inside]})
-        stacked = _stacked(parts)
-        order = np.argsort(stacked.pop("row"))
-        return {name: values[order] for name, values in stacked.items()}
-
-    def _expanded(self, expansion: Expansion, tau: float, known: bool) -> dict[str, Array]:
-        found = {
-            columns.of(quantity, name): values if known else np.nan * values
-            for quantity, fluctuation in expansion.at(tau).items()
-            for name, values in fluctuation._asdict().items()
+        problem = replace(self.problem, design=design)
+        found = finite_n_columns(
+            self.case,
+            problem,
+            self.theory,
+            self.ridge,
+            self.tau_at_points,
+            self.is_plain,
+            self.tunings,
+        )
+        return {
+            name: np.take_along_axis(values, self.points_by_tau, 1).ravel()
+            for name, values in found.items()
         }
-        if not self.case.simulates:
-            return found
-        theory, d = expansion.theory, self.problem.spectrum.rank
-        needed = trials_needed(expansion, d, tau)
-        # The others have no predicted spread. Like the risk, they are ruled by V and B.
-        cautious = np.ceil(needed["risk"] * tail_weight(theory, LEAST_SLACK["bias"]) ** 2)
-        for quantity in (quantity for quantity in self.case.quantities if quantity.predicted):
-            exists = quantity.has_moment(2, theory.arrays | {"d": d, "tau": tau})
-            count = needed.get(quantity.name, cautious)
-            found[columns.of(quantity.name, "trials_needed")] = np.where(exists, count, np.inf)
-        return found
 
-    def _penalties(self, slot: Slot, n: Array) -> Array:
-        rule, tau = slot
-        with self.case.origins[rule].blamed():
-            if isinstance(rule, Optimal):
-                return optimal_penalty(self.problem, n, tau)
-            return rule.at(n, self.problem.spectrum)
+    def optima_at_zero(self) -> list[tuple[Array, float]]:
+        """The sample sizes, at each τ, where `optimal` is 0 and a negative λ is defined."""
+        if self.problem.held_out or self.problem.features:
+            return []
+        stopped = (self.theory.lam.reshape(-1, len(self.n)) == 0) & (
+            self.n < self.sized.spectrum.rank
+        )
+        return [
+            (self.n[own][tau == level], level)
+            for slot, own in zip(self.slots, stopped, strict=True)
+            if type(slot.rule) is Optimal and own.any()
+            for tau in [_values(self.case, "tau", slot.tau, self.n[own])]
+            for level in np.unique(tau).tolist()
+        ]
 
-    def _at(self, theory: Prediction, tau: float) -> dict[str, Array]:
-        found = {"n": theory.n, "lam": theory.lam, "tau": np.full_like(theory.n, tau)}
+    def _at(self, theory: Prediction, tau: Array) -> dict[str, Array]:
+        found = {"n": theory.n, "lam": theory.lam, "tau": tau}
         found |= {"lam_star": theory.lam_star, "df1": theory.df1, "df2": theory.df2}
         at_peak = np.isinf(theory.variance)
         for quantity in (quantity for quantity in self.case.quantities if quantity.predicted):
             terms = quantity.predict(theory)
             found[columns.of(quantity.name, "theory")] = value = terms.at(tau)
-            fits = representable(value) | at_peak | (terms.at(float(tau > 0)) == 0)
-            require(fits, f"the {quantity.name} for τ = {tau:g}", theory.n, theory.lam)
+            fits = representable(value) | at_peak | (terms.at(np.sign(tau)) == 0)
+            require(
+                fits, f"the {quantity.name} for τ = {tau[fits.argmin()]:g}", theory.n, theory.lam
+            )
         return found | self.case.diagnostics.columns(self.problem, theory, tau)
-
-
-def _stacked(parts: list[dict[str, Array]]) -> dict[str, Array]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

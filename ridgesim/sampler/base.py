@@ -33,7 +33,12 @@ class Sampler(ABC):
         i, carriers = np.arange(1.0, leading + 1), reduction.carriers
         self.sigma = np.append(problem.spectrum.at(i), carriers.values)
         self.b = np.append(problem.signal.roots(i), np.sqrt(carriers.weights))
-        if not self.design.mixes(problem.spectrum):
+        self.test: Array | None = None
+        """Under a shift, A on each of those columns."""
+        if problem.shift:
+            carried = reduction.test.carriers if reduction.test else np.empty(0)
+            self.test = np.append(problem.shift.diagonal.roots(i) ** 2, carried)
+        if not self.design.mixes(problem.spectrum) and not problem.has_test_matrix:
             self.b = np.abs(self.b)  # Signs do not change the law, so they shall not change a draw.
 
     @abstractmethod
@@ -41,8 +46,16 @@ class Sampler(ABC):
         """A trial from each generator."""
 
     @abstractmethod
-    def explicit(self, rng: Generator) -> ExplicitDesign:
-        """The trial that `sample` makes from the same generator, written out."""
+    def explicit(self, rng: Generator, fold: bool = True) -> ExplicitDesign:
+        """The trial that `sample` makes from the same generator, written out.
+
+        `fold` lets a long stream of real columns become n + 1 that pose the same problem.
+        """
+
+    @property
+    def explicit_columns(self) -> int:
+        """About how many columns a trial has when it is written out."""
+        return len(self.sigma)
 
     def rows(self, n: Indices) -> Indices:
         """How many rows of a `Sample` stand for each sample size."""
@@ -81,6 +94,6 @@ class Sampler(ABC):
         return np.array([self.design.row_scales(*pair, drawn, self.dimension) for pair in pairs])
 
 
-def along_eigenvectors(z: Array, sigma: Array, b: Array) -> ExplicitDesign:
+def along_eigenvectors(z: Array, sigma: Array, b: Array, test: Array | None) -> ExplicitDesign:
     root = np.sqrt(sigma)
-    return ExplicitDesign(z * root, root, b / root)
+    return ExplicitDesign(z * root, root if test is None else np.sqrt(test), b / root)

@@ -41,6 +41,10 @@ class NarrowSampler(Sampler):
         folded = self.added > (width if self.by_bartlett else most)
         self.kept = self.added if real_rows else np.where(folded, width, self.added)
 
+    @property
+    def explicit_columns(self) -> int:
+        return int(self.dimension) if self.rotated else len(self.sigma)
+
     def rows(self, n: Indices) -> Indices:
         return np.cumsum(self.kept)[np.searchsorted(self.sizes, n)]
 
@@ -53,10 +57,10 @@ class NarrowSampler(Sampler):
         ]
         return Sample(np.concatenate(batches, axis=1), self.sigma, self.b)
 
-    def explicit(self, rng: Generator) -> ExplicitDesign:
+    def explicit(self, rng: Generator, fold: bool = True) -> ExplicitDesign:
         [z] = self.sample([rng]).z
         if not self.rotated:
-            return along_eigenvectors(z, self.sigma, self.b)
+            return along_eigenvectors(z, self.sigma, self.b, self.test)
         # Dependencies among real features are plain only in the user's own columns.
         root, beta = self.rotated.factors.root, self.rotated.basis @ (self.b / np.sqrt(self.sigma))
         return ExplicitDesign(z @ root, root, beta, ROTATION_NOISE)

@@ -6,6 +6,7 @@ eigenvalues with the same power sums: the Gauss rule of Σ σ·δ(σ).
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,14 @@ NEWTON_STEPS, LONGEST_STEP = 8, 0.7
 """Refitting rounded blocks gives up after so many steps, or at one that would double a value."""
 
 
+class TestValues(NamedTuple):
+    """Under a shift: A on each block and on each carrier, and a bias that no fit can touch."""
+
+    blocks: Array
+    carriers: Array
+    floor: float
+
+
 @dataclass(frozen=True)
 class Reduction:
     """The first `columns` are drawn as they are, and the others are replaced.
@@ -37,6 +46,7 @@ class Reduction:
     columns: int
     blocks: Measure = EMPTY
     carriers: Measure = EMPTY
+    test: TestValues | None = None
 
     @property
     def dimension(self) -> float:

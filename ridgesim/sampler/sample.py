@@ -1,11 +1,12 @@
 """What the sampler draws, and the solver is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
 
 
@@ -65,9 +66,12 @@ class Sample:
 class ExplicitDesign(NamedTuple):
     """One trial with every column written out.
 
-    `root` is a matrix F with FᵀF = Σ, held as a vector if it is diagonal. An entry of X may be off
-    by `entry_error` times its column's standard deviation, even where it should be zero. `noise`
-    is ε, if it is sampled.
+    `root` is a matrix F with FᵀF = Σ, or the test second moments if those differ. It is held as a
+    vector if it is diagonal. An entry of X may be off by `entry_error` times its column's
+    standard deviation, even where it should be zero. `noise` is ε, if it is sampled.
+
+    With several outputs, `beta` and the vectors below have a row for each. y may have a part that
+    is `unexplained` by X. The risk is then ‖F(β − β̂) + `test_unexplained`‖² + `floor`.
     """
 
     x: Array
@@ -75,9 +79,35 @@ class ExplicitDesign(NamedTuple):
     beta: Array
     entry_error: float = 0.0
     noise: Array | None = None
+    unexplained: Array | None = None
+    test_unexplained: Array | None = None
+    floor: float = 0.0
+    deviations: Array | None = None
+    """Those of X's columns, if `root` does not give them."""
+
+    @property
+    def column_deviations(self) -> Array:
+        if self.deviations is not None:
+            return self.deviations
+        return self.root if self.root.ndim == 1 else linalg.column_norms(self.root)
+
+    def measured(self, errors: Array) -> Array:
+        """F times each vector along the last axis."""
+        return errors * self.root if self.root.ndim == 1 else errors @ self.root.T
 
     def on_rows(self, rows: slice | np.ndarray) -> "ExplicitDesign":
-        return self._replace(x=self.x[rows], noise=None if self.noise is None else self.noise[rows])
+        noise, unexplained = (
+            v if v is None else v[..., rows] for v in (self.noise, self.unexplained)
+        )
+        return self._replace(x=self.x[rows], noise=noise, unexplained=unexplained)
+
+    def outputs(self) -> Iterator["ExplicitDesign"]:
+        """The training problem of each output alone."""
+        for k, beta in enumerate(np.atleast_2d(self.beta)):
+            noise, unexplained = (
+                v if v is None else np.atleast_2d(v)[k] for v in (self.noise, self.unexplained)
+            )
+            yield self._replace(beta=beta, noise=noise, unexplained=unexplained)
 
     def first(self, rows: int) -> "ExplicitDesign":
         return self.on_rows(slice(rows))

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,10 @@ from numpy.typing import NDArray
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.numerics import cost
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler.reduction import EMPTY, NEARLY_GAUSSIAN, Reduction, matched_blocks
+from ridgesim.sampler.shifted_tail import ShiftedTail
 from ridgesim.theory.finite_n import spreads
 from ridgesim.theory.risk import Prediction, Traces
 
@@ -47,20 +49,29 @@ Predicted = Callable[[Prediction], Array]
 """All that a reduction must keep, as a row for each quantity and a column for each point."""
 
 
-def reduce(
-    problem: Problem, n: float, truth: Prediction, predicted: Predicted
-) -> tuple[Reduction, Array]:
-    """The cheapest reduction for n rows that keeps `truth`, and its error at each point."""
+class Goal(NamedTuple):
+    """The theory that a reduction must keep, and plain ridge at points that stand for its own."""
+
+    truth: Prediction
+    ridge: Prediction
+
+    def at(self, points: Indices) -> "Goal":
+        return Goal(self.truth[points], self.ridge[points])
+
+
+def reduce(problem: Problem, n: float, goal: Goal, predicted: Predicted) -> tuple[Reduction, Array]:
+    """The cheapest reduction for n rows that keeps the `goal`, and its error at each point."""
     spectrum, design, d = problem.spectrum, problem.design, problem.spectrum.rank
-    if d <= max(truth.n.max(), NEARLY_GAUSSIAN) or design.mixes(spectrum):
-        return Reduction(int(d)), np.zeros_like(truth.n)
+    exact = np.zeros_like(goal.truth.n)
+    if d <= max(goal.ridge.n.max(), NEARLY_GAUSSIAN) or design.mixes(spectrum):
+        return Reduction(int(d)), exact
     # Search on a spread of the points, and add any other at which the choice then fails.
-    order = np.argsort(truth.lam_star)
+    order = np.argsort(goal.ridge.lam_star)
     watched = np.unique(order[np.linspace(0, len(order) - 1, WATCHED_POINTS).astype(np.intp)])
     size = min(d, FIRST_WINDOW * (n + NEARLY_GAUSSIAN), WIDEST // WIDENING)
     window = _Window(problem, n, int(size), predicted)
     while True:
-        best = window.cheapest(truth[watched])
+        best = window.cheapest(goal.at(watched))
         if best is None and window.size < min(d, WIDEST):
             window = _Window(problem, n, int(min(d, WIDENING * window.size, WIDEST)), predicted)
             continue
@@ -71,12 +82,12 @@ def reduce(
             )
         every_column = cost.columns(n, d, design.nanoseconds)
         if best is None or best.seconds(n, design) > WORTHWHILE * every_column:
-            return Reduction(int(d)), np.zeros_like(truth.n)
-        errors = window.errors(best, truth)
+            return Reduction(int(d)), exact
+        errors = window.errors(best, goal.truth)
         if errors.max() > TOLERANCE:
             watched = np.append(watched, errors.argmax())
             continue
-        if not (lost := window.loses_spread(best, truth)).any():
+        if not (lost := window.loses_spread(best, goal.ridge)).any():
             return best, errors
         # Few reductions that keep the means lose the spread, so only now is it worth each check.
         watched, window.checks_spread = np.append(watched, lost.argmax()), True
@@ -87,14 +98,6 @@ def relative_changes(changed: Array, true: Array) -> Array:
     with np.errstate(all="ignore"):
         changes = np.abs(np.where(true > 0, changed / true - 1, 0)).max(axis=0)
     return np.where(np.isnan(changes), np.inf, changes)
-
-
-def reduced_theory(traces: Traces, truth: Prediction) -> Prediction:
-    """The theory at the same points, on a spectrum that is near the true one."""
-    with np.errstate(all="ignore"):
-        # One Newton step is enough: what it leaves is of the order of its square.
-        step = traces.newton_step(truth.n, truth.lam, truth.lam_star)
-        return traces.prediction(truth.n, truth.lam, truth.lam_star * np.exp(step))
 
 
 def loses_spread(reduced: Array, true: Array) -> NDArray[np.bool_]:
@@ -110,18 +113,19 @@ class _Window:
         self.n, self.size, self.checks_spread = n, size, False
         i, signal = np.arange(1.0, size + 1), problem.signal
         self.sigma, self.energy = problem.spectrum.at(i), signal.roots(i) ** 2
+        self.shifted = ShiftedTail(problem, self.sigma, self.energy) if problem.shift else None
         self.far_trace = problem.eigenvalues.measure(self.sigma[-1], after=size)
         self.far_energy = signal.measure(self.sigma[-1], after=size)
         self.log_far_fourth = (
             -math.inf if self.design.gaussian else signal.squared().log_total(size)
         )
 
-    def cheapest(self, truth: Prediction) -> Reduction | None:
-        widths = self._widths(truth)
+    def cheapest(self, goal: Goal) -> Reduction | None:
+        widths = self._widths(goal.ridge)
         best, least = None, math.inf
         for order in ORDERS:
             widths = [m for m in widths if cost.columns(self.n, m, self.design.nanoseconds) < least]
-            attempt = cache(partial(self._attempt, order=order, truth=truth))
+            attempt = cache(partial(self._attempt, order=order, goal=goal))
             first = bisect_left(widths, True, key=lambda m: attempt(m) is not None)
             found = attempt(widths[first]) if first < len(widths) else None
             if found is None:
@@ -143,12 +147,12 @@ class _Window:
         steps = np.arange(0, math.log(self.size / fewest), LOG_STEP)
         return sorted({*(fewest * np.exp(steps)).astype(int).tolist(), self.size})
 
-    def _attempt(self, m: int, order: int, truth: Prediction) -> Reduction | None:
+    def _attempt(self, m: int, order: int, goal: Goal) -> Reduction | None:
         """The reduction with m columns and `order` blocks, if it is valid and accurate."""
         sigma, energy = self.sigma[m:], self.energy[m:]
         carriers = Measure.of((sigma, energy), self.far_energy.points).gauss(max(order, 2))
         if len(carriers) and not self.design.gaussian:
-            scale = max(carriers.weights.sum(), truth.bias.min())
+            scale = max(carriers.weights.sum(), goal.ridge.bias.min())
             far = math.exp(self.log_far_fourth - 2 * math.log(scale))
             if np.sum((energy / scale) ** 2) + far > CARRIER_KURTOSIS:
                 return None
@@ -160,18 +164,24 @@ class _Window:
         if blocks is None:
             return None
         reduction = Reduction(m, blocks, carriers)
-        if self.errors(reduction, truth).max() > TOLERANCE:
+        if self.shifted:
+            reduction = replace(reduction, test=self.shifted.matched(reduction))
+        if self.errors(reduction, goal.truth).max() > TOLERANCE:
             return None
         return (
-            None if self.checks_spread and self.loses_spread(reduction, truth).any() else reduction
+            None
+            if self.checks_spread and self.loses_spread(reduction, goal.ridge).any()
+            else reduction
         )
 
     def _reduced(self, reduction: Reduction, truth: Prediction) -> Prediction:
         m, (values, counts) = reduction.columns, reduction.blocks.points
         single = np.append(self.sigma[:m], reduction.carriers.values)
         energy = Measure.of((self.sigma[:m], self.energy[:m]), reduction.carriers.points)
-        traces = Traces(Measure.of((single, single), (values, values * counts)), energy)
-        return reduced_theory(traces, truth)
+        test = self.shifted.traces(reduction) if self.shifted else None
+        return truth.on(
+            Traces(Measure.of((single, single), (values, values * counts)), energy, test=test)
+        )
 
     def errors(self, reduction: Reduction, truth: Prediction) -> Array:
         """At each point, the largest relative change in λ⋆ and in what is predicted."""
@@ -185,4 +195,5 @@ class _Window:
         signal = self.problem.signal
         drawn = replace(signal, stop=min(signal.stop, reduction.columns))  # Carriers are Gaussian.
         reduced = spreads(self.problem, self._reduced(reduction, truth), drawn)
-        return loses_spread(reduced, spreads(self.problem, truth, signal))
+        lost = loses_spread(reduced, spreads(self.problem, truth, signal))
+        return lost | self.shifted.loses_spread(reduction, truth.lam_star) if self.shifted else lost

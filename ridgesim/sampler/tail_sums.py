@@ -25,6 +25,7 @@ class Columns(NamedTuple):
     b: Array
     size: float
     triangular: bool = False
+    test: Array | None = None
 
 
 def sum_columns(groups: Iterable[Columns], trials: int, n: int) -> TailSums:

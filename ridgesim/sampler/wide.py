@@ -14,6 +14,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import TINY, Array, Indices
 from ridgesim.sampler.base import CHUNK, Sampler, along_eigenvectors
+from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.sample import ExplicitDesign, Sample
 from ridgesim.sampler.tail_sums import Columns, sum_columns
@@ -27,8 +28,15 @@ UNFOLDED_CHUNKS, UNFOLDED_WIDTHS = 16, 4
 
 def is_wide(problem: Problem, n: int, reduction: Reduction) -> bool:
     """Whether there is a tail to sum. Columns that the design mixes must all be held."""
-    streams = reduction.columns > n + SPARE_COLUMNS and not problem.design.mixes(problem.spectrum)
+    held = problem.design.mixes(problem.spectrum) or problem.has_test_matrix
+    streams = reduction.columns > n + SPARE_COLUMNS and not held
     return streams or len(reduction.blocks) > 0
+
+
+def sampler_for(problem: Problem, sizes: Indices, reduction: Reduction, real_rows: bool) -> Sampler:
+    if is_wide(problem, int(sizes.max()), reduction):
+        return WideSampler(problem, sizes, reduction)
+    return NarrowSampler(problem, sizes, reduction, real_rows)
 
 
 class WideSampler(Sampler):
@@ -38,6 +46,14 @@ class WideSampler(Sampler):
         self.chunk = min(max(SPARE_COLUMNS, CHUNK // self.n), reduction.columns - leading)
         """How many of the tail's real columns are drawn at a time."""
         self.streamed = problem if self.chunk else None
+
+    @property
+    def explicit_columns(self) -> int:
+        unfolded = (UNFOLDED_CHUNKS + 1) * self.chunk + UNFOLDED_WIDTHS * self.n
+        streamed = min(self.reduction.columns - self.leading, unfolded)
+        return (
+            len(self.sigma) + streamed + int(self.reduction.blocks.weights.clip(max=self.n).sum())
+        )
 
     def sample(self, rngs: list[Generator]) -> Sample:
         z = self._held_columns(rngs, self.n)
@@ -50,12 +66,11 @@ class WideSampler(Sampler):
         return Sample(z, self.sigma, self.b, tail)
 
     def explicit(self, rng: Generator, fold: bool = True) -> ExplicitDesign:
-        """`fold` turns a long stream of real columns into n + 1 that pose the same problem."""
         z = self._held_columns([rng], self.n)
         squared_norms = linalg.row_dots(z, z)
-        parts = [along_eigenvectors(z[0], self.sigma, self.b)]
+        parts = [along_eigenvectors(z[0], self.sigma, self.b, self.test)]
         for columns in self._tail([rng], z, squared_norms):
-            parts.append(along_eigenvectors(columns.z[0], columns.sigma, columns.b))
+            parts.append(along_eigenvectors(columns.z[0], columns.sigma, columns.b, columns.test))
             if (
                 fold
                 and self.chunk
@@ -83,7 +98,8 @@ class WideSampler(Sampler):
         for start in range(self.leading, self.reduction.columns, self.chunk):
             i = np.arange(start + 1.0, min(start + self.chunk, self.reduction.columns) + 1)
             sigma, b = problem.spectrum.at(i), np.abs(problem.signal.roots(i))
-            yield Columns(self._coordinates(rngs, self.n, len(i)), sigma, b, len(i))
+            test = problem.shift.diagonal.roots(i) ** 2 if problem.shift else None
+            yield Columns(self._coordinates(rngs, self.n, len(i)), sigma, b, len(i), test=test)
 
     def _blocks(self, rngs: list[Generator], carriers: Array) -> Iterator[Columns]:
         values, counts = self.reduction.blocks.points
@@ -93,7 +109,10 @@ class WideSampler(Sampler):
             else:
                 z = self._coordinates(rngs, self.n, int(counts[j]))
             width = z.shape[2]
-            yield Columns(z, np.full(width, values[j]), np.zeros(width), counts[j], by_bartlett)
+            test = np.full(width, self.reduction.test.blocks[j]) if self.reduction.test else None
+            yield Columns(
+                z, np.full(width, values[j]), np.zeros(width), counts[j], by_bartlett, test
+            )
             del z  # Before the next are drawn.
 
     def _wishart_factor(self, rngs: list[Generator], block: int, carriers: Array) -> Array:

@@ -1,7 +1,6 @@
 """The eigenvalues and eigenvectors of XXᵀ, from which a fit at any penalty is a sum."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +28,10 @@ class Eigensystem(ABC):
     nullity: int
     noise: Array | None
     """ε, if it is sampled. It needs real rows."""
+    unexplained: Array | None = None
+    """The part of real labels that is outside X's range. The stack is then one of outputs."""
+    unspanned: Array | None = None
+    """1 − Hᵢᵢ at λ = 0, if it is known exactly."""
     vector_error: Array | float = EPS
     """How far from orthonormal U may be."""
     design: ExplicitDesign | None = None
@@ -42,7 +45,7 @@ class Eigensystem(ABC):
     def relative_resolvent(self, ridge: Array) -> Array:
         """The eigenvalues of K⁻¹ on X's range, over their largest: (trials, penalties, r)."""
         shifted = self.values[:, None] + ridge[:, None]
-        return shifted[:, :, :1] / shifted
+        return np.abs(shifted).min(axis=2, keepdims=True, initial=np.inf) / shifted
 
     def shrinkage(self, ridge: Array) -> Array:
         """The share of each direction that stays in the residual: (trials, penalties, r)."""
@@ -51,13 +54,17 @@ class Eigensystem(ABC):
     def energy(self, weights: Array, outside: float) -> Terms:
         """‖My‖², where M has the eigenvalues `weights` along U, and `outside` elsewhere."""
         along = weights * self.response[:, None]
+        beyond = np.zeros(1) if self.unexplained is None else outside * self.unexplained[:, None]
+        signal = linalg.row_dots(along, along) + linalg.row_dots(beyond, beyond)
         if self.noise is None:
             noise = linalg.row_dots(weights, weights) + outside**2 * self.nullity
-            return Terms(signal=linalg.row_dots(along, along), noise=noise)
+            return Terms(signal, noise + 0 * signal)
         inside, rest = self.split_noise
-        inside = weights * inside
-        noise = linalg.row_dots(inside, inside) + outside**2 * linalg.row_dots(rest, rest)
-        return replace(Terms.squared_norm(along, inside), noise=noise)
+        inside, rest = weights * inside, outside * rest
+        noise = linalg.row_dots(inside, inside) + linalg.row_dots(rest, rest)
+        return Terms(
+            signal, noise, 2 * (linalg.row_dots(along, inside) + (beyond * rest).sum(axis=2))
+        )
 
     @cached_property
     def split_noise(self) -> tuple[Array, Array]:
@@ -124,18 +131,19 @@ class PivotedEigensystem(Eigensystem):
     def __init__(self, factors: Pivoted, n: int) -> None:
         space, self.design = factors.space, factors.design
         self._factors = factors
-        self.noise = None if self.design.noise is None else self.design.noise[None]
+        self.noise = None if self.design.noise is None else np.atleast_2d(self.design.noise)
         right, singular, self._left = np.empty((0, 0)), np.empty(0), np.empty((0, 0))
         if space.rank:
             pivots = np.abs(space.triangle.diagonal())
             right, singular, self._left = linalg.svd(
                 factors.factor.T, pivots[0] > GRADED * pivots[-1]
             )
-        seen = space.coordinates(self.design.beta[space.order, None])[:, 0]
-        self.values, self.response = (
-            singular[None, ::-1] ** 2,
-            (seen @ right * singular)[None, ::-1],
+        self.right, self.singular = right[:, ::-1], singular[::-1]
+        self.along = (
+            space.coordinates(np.atleast_2d(self.design.beta).T[space.order]).T @ self.right
         )
+        """β along each right singular vector."""
+        self.values, self.response = self.singular[None] ** 2, self.along * self.singular
         self.nullity = n - space.rank
 
     @cached_property

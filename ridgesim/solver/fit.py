@@ -1,13 +1,12 @@
 """What a quantity is measured from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from ridgesim.model.terms import Terms
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.sample import Draws, ExplicitDesign
 from ridgesim.solver.eigensystem import (
     GRAM_TRUSTED,
@@ -16,26 +15,28 @@ from ridgesim.solver.eigensystem import (
     PivotedEigensystem,
 )
 from ridgesim.solver.pivoted import Pivoted
+from ridgesim.solver.risk import solve
 
 
-@dataclass
 class Fit:
     """A stack of trials, fitted at one n and at each penalty ζ = nλ in `ridge`.
 
-    `risk` is at hand, and the rest is computed when it is first asked for. Like `risk`, whatever
-    is measured has terms of shape (trials, penalties).
+    Like `risk`, whatever is measured has terms of shape (trials, penalties).
     """
 
-    draws: Draws
-    n: int
-    ridge: Array
-    risk: Terms
-    _careful: dict[int, PivotedEigensystem] = field(default_factory=dict)
+    def __init__(self, draws: Draws, n: int, ridge: Array, risk: Terms | None = None) -> None:
+        self.draws, self.n, self.ridge, self._risk = draws, n, ridge, risk
+        self._careful: dict[int, PivotedEigensystem] = {}
 
     @classmethod
     def of_risk(cls, n: int, ridge: float, risk: Terms) -> "Fit":
         """At one penalty, from an engine that holds no design. Each term has a value a trial."""
         return cls(Draws(0, None, _no_design), n, np.array([ridge]), risk[:, None])
+
+    @cached_property
+    def risk(self) -> Terms:
+        assert self._risk
+        return self._risk
 
     @property
     def rows(self) -> int:
@@ -77,6 +78,14 @@ class Fit:
             factors.require_determined(self.ridge.min())
             self._careful[trial] = PivotedEigensystem(factors, self.n)
         return self._careful[trial]
+
+
+def ridge_fits(draws: Draws, n: Indices, lam: Array) -> Iterator[Fit]:
+    """Ridge at each n in turn, by the fused routes. The points are distinct, and sorted by n."""
+    ridge = n * lam
+    risk = solve(draws, draws.rows(n), ridge)  # At once, as points share factorisations.
+    for size in np.unique(n).tolist():
+        yield Fit(draws, size, ridge[n == size], risk[:, n == size])
 
 
 def _no_design(trial: int) -> ExplicitDesign:

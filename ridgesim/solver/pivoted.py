@@ -30,14 +30,19 @@ class Pivoted:
         self.design, x = design, design.x
         sizes = linalg.column_norms(x)
         if design.entry_error:
-            sizes = np.maximum(sizes, linalg.column_norms(design.root))
+            sizes = np.maximum(sizes, design.column_deviations)
         self.size = sizes.max()
         self.space = RowSpace(x, sizes, max(QR_NOISE, 4 * EPS * len(x), design.entry_error))
         self.ambiguous = not design.entry_error and self.space.least_pivot < AMBIGUOUS_PIVOT
         self.factor = self.space.triangle @ self.space.lower
 
+    def is_determined(self, ridge: Array | float) -> np.ndarray:
+        return np.logical_or(
+            not self.ambiguous, np.sqrt(np.maximum(ridge, 0)) >= SAFE_PENALTY * self.size
+        )
+
     def require_determined(self, ridge: float) -> None:
-        if self.ambiguous and ridge**0.5 < SAFE_PENALTY * self.size:
+        if not self.is_determined(ridge):
             raise InputError("X is too near singular for float64 at so small a λ: raise λ")
 
     @cached_property
@@ -63,6 +68,8 @@ class Pivoted:
                 r, root * linalg.solve_upper(r, seen, transposed=True)
             )
             del r
+            if self.design.unexplained is not None:
+                shrunk -= gain @ (self.design.unexplained @ self.left)[:, None]
             gain = gain if noise is None else gain @ (noise @ self.left)[:, None]
             missed, fitted_noise = space.outside(beta) + space.lift(shrunk), space.lift(gain)
         if test_root.ndim == 2:

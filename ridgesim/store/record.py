@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ridgesim.config.case import Study
 from ridgesim.config.document import Node
 from ridgesim.config.resolved import resolve
-from ridgesim.config.study import Study, read_study
+from ridgesim.config.study import read_study
 from ridgesim.engines.base import NUMERICS
 from ridgesim.errors import InputError
 from ridgesim.model.kind import digest

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ridgesim import quantities
 from ridgesim.columns import SIMULATED, of
+from ridgesim.engines.general import CHOSEN
 from ridgesim.numerics.floats import Array
 from ridgesim.runner.execute import Results
 from ridgesim.runner.grid import Block, Grid
@@ -58,7 +60,7 @@ def _measured(block: Block, results: Results, rows: slice, trials: slice) -> dic
     if not block.trials:
         return {quantity.name: np.empty((len(tau), 0)) for quantity in block.quantities}
     values = results.values[block.key]
-    return {q.name: values[q.name][trials, points].at(tau).T for q in block.quantities}
+    return {name: terms[trials, points].at(tau).T for name, terms in values.items()}
 
 
 def summary(grid: Grid, results: Results) -> pa.Table:
@@ -66,6 +68,8 @@ def summary(grid: Grid, results: Results) -> pa.Table:
     for block in grid.blocks:
         measured = _measured(block, results, slice(None), slice(block.trials))
         parts.append(block.columns | {"trials": block.trials})
+        if CHOSEN in measured:
+            parts[-1][CHOSEN] = np.median(measured[CHOSEN], axis=1)
         for quantity in block.quantities:
             found = statistics(quantity, measured[quantity.name], block.columns)
             parts[-1] |= {of(quantity.name, name): values for name, values in found.items()}
@@ -87,6 +91,9 @@ def trials(grid: Grid, results: Results) -> Iterator[pa.Table]:
             return pa.array(np.concatenate([np.empty(0, dtype), *cells]), from_pandas=True)
 
         table = keys.take(column("row", np.int64)).append_column("trial", column("trial", np.int64))
+        if any(CHOSEN in part for part in parts):
+            lam = pc.coalesce(column(CHOSEN, float), table[CHOSEN])
+            table = table.set_column(table.column_names.index(CHOSEN), CHOSEN, lam)
         for name in names:
             table = table.append_column(name, column(name, float))
         return table

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ridgesim.columns import CURVE
+from ridgesim.columns import CURVE, MORE_LABELS, NONE, RULES
+from ridgesim.values import show
 
 
 def distinguishing(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
@@ -19,7 +20,7 @@ def distinguishing(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
 
 def curve_keys(table: pd.DataFrame) -> list[str]:
     """The keys that tell the table's curves apart. The case is used last."""
-    return distinguishing(table, sorted(CURVE, key="case".__eq__))
+    return distinguishing(table, sorted(curve_columns(table), key="case".__eq__))
 
 
 def with_cases_joined(points: pd.DataFrame) -> pd.DataFrame:
@@ -43,12 +44,31 @@ def with_cases_joined(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def curve_columns(table: pd.DataFrame) -> list[str]:
-    """What stays the same along a curve in n. A table of format 1 has no `noise`."""
-    return [name for name in (*CURVE, "noise") if name in table]
+    """What stays the same along a curve in n. A table has only the labels that it needs."""
+    names = [*CURVE, *MORE_LABELS, RULES["random_features"]]
+    return [RULES[name] if RULES.get(name) in table else name for name in names if name in table]
+
+
+def with_labels_filled(table: pd.DataFrame) -> pd.DataFrame:
+    """Stacking leaves gaps where one table had a label and another did not need it."""
+    defaults = dict.fromkeys(curve_columns(table), NONE) | {
+        "estimator": "ridge",
+        "noise": "averaged",
+    }
+    gapped = [name for name in curve_columns(table) if table[name].hasnans]
+    return table.assign(
+        **{
+            name: table[name].fillna(
+                table["tau"].map(show) if name == RULES["tau"] else defaults[name]
+            )
+            for name in gapped
+        }
+    )
 
 
 def without_repeats(trials: pd.DataFrame) -> pd.DataFrame:
     """Stacked runs with one seed share their first trials, which must count only once."""
+    trials = with_labels_filled(trials)
     suspects = trials.duplicated(["trial", "risk"], keep=False).to_numpy()
     repeated = suspects.copy()
     repeated[suspects] = trials[suspects].duplicated([*curve_columns(trials), "n", "trial", "risk"])

@@ -8,11 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import CURVE, of
+from ridgesim.columns import CURVE, MOMENT_COLUMNS, MORE_LABELS, RULES, of
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array, Indices
 from ridgesim.quantities.base import Quantity
-from ridgesim.tables.keys import curve_columns, with_cases_joined, without_repeats
+from ridgesim.tables.keys import (
+    curve_columns,
+    with_cases_joined,
+    with_labels_filled,
+    without_repeats,
+)
 
 GROUPS = 1000
 """Beyond this many trials, equal groups of them are left out, which costs less and is as valid."""
@@ -27,7 +32,13 @@ def needed_columns(names: list[str]) -> list[str]:
     """What rates are fitted from, among a table's column `names`."""
     about = ("ratio", "theory", "trials_needed")
     own = (name for q in quantities.every() for name in (q, *(of(q, what) for what in about)))
-    return [name for name in (*POINT, "noise", "trial", *own) if name in names]
+    return [
+        name
+        for name in dict.fromkeys(
+            (*POINT, *MORE_LABELS, *RULES.values(), *MOMENT_COLUMNS, "trial", *own)
+        )
+        if name in names
+    ]
 
 
 def fit_rates(trials: pd.DataFrame, theory: pd.DataFrame | None, local: bool) -> pd.DataFrame:
@@ -36,7 +47,8 @@ def fit_rates(trials: pd.DataFrame, theory: pd.DataFrame | None, local: bool) ->
     `theory` has a row a point. Without it, the points are those of the `trials`. A point at which
     a value does not exist is left out of its slope.
     """
-    source = trials if theory is None else theory
+    trials = with_labels_filled(trials)
+    source = trials if theory is None else with_labels_filled(theory)
     if lacking := [name for name in (*POINT, of("risk", "theory")) if name not in source]:
         raise InputError(f"rates need a table of ridgesim's, and this has no column {lacking[0]!r}")
     curve_keys = curve_columns(source)
@@ -106,19 +118,18 @@ class _Curve:
             .to_numpy(float)
             .T
         )
-        points = {name: self.points[name].to_numpy() for name in ("d", "n", "lam", "tau")}
         # No number of trials gives an honest interval where the tails are too heavy.
         light = ~np.isinf(np.asarray(self.points.get(of(quantity.name, "trials_needed"), 0), float))
         return {
             "error_slope": (
                 self._totals((ratios - 1) ** 2),
-                quantity.has_moment(2, points) & light,
+                quantity.has_moment(2, self.points) & light,
                 0.5,
                 SQUARE_KURTOSIS,
             ),
             "mean_slope": (
                 self._totals(values),
-                quantity.has_moment(1, points) & light,
+                quantity.has_moment(1, self.points) & light,
                 1,
                 MEAN_KURTOSIS,
             ),

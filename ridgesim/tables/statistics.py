@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ridgesim.columns import STATISTICS, of
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
@@ -47,3 +48,11 @@ def _root_mean_square(values: Array, count: float) -> Array:
     """√(Σ values²/count) along each row. A bias can be 1e-200, so it is scaled before squaring."""
     peaks = np.maximum(np.abs(values).max(axis=1), SMALLEST_FLOAT)
     return peaks * np.sqrt(np.square(values / peaks[:, None]).sum(axis=1) / count)
+
+
+def typical_ratio(summary: pd.DataFrame, quantity: str) -> pd.Series:
+    """The mean over the theory, or the median at a negative λ, where there is no mean."""
+    median = summary[of(quantity, "median")] / divisor(
+        summary[of(quantity, "theory")].to_numpy(float)
+    )
+    return summary[of(quantity, "ratio")].where(summary["lam"] >= 0, median)

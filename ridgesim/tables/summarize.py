@@ -11,7 +11,7 @@ from ridgesim.tables.statistics import statistics
 
 
 def summarize(trials: pd.DataFrame) -> pd.DataFrame:
-    if lacking := [name for name in (*CURVE, "n", "trial", "risk") if name not in trials]:
+    if lacking := [name for name in (*CURVE, "n", "lam", "trial", "risk") if name not in trials]:
         raise InputError(f"this is not a trials table: it has no column {lacking[0]!r}")
     if trials.empty:
         raise InputError("the trials table has no rows")
@@ -23,6 +23,7 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     per_trial = ["trial", *(name for q in measured for name in (q.name, of(q.name, "ratio")))]
     summary = trials.iloc[order[starts]].drop(columns=per_trial, errors="ignore")
     summary = summary.reset_index(drop=True).assign(trials=counts)
+    summary["lam"] = trials["lam"].groupby(point).median()  # A trial may have chosen its own.
     parts = []
     for count, points in summary.groupby("trials"):
         rows = order[starts[points.index, None] + np.arange(count)]

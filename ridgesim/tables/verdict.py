@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import of
+from ridgesim.columns import NONE, RULES, of
+from ridgesim.estimators.ridge import Ridge
+from ridgesim.model.penalties import Tuned
+from ridgesim.model.signals import Labels
 from ridgesim.tables.keys import curve_keys
 from ridgesim.values import counted
 
@@ -39,15 +42,32 @@ def verdict(summary: pd.DataFrame) -> str:
 
 def _tests(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each point and quantity whose theory is not 0, with the worst first."""
-    keys = curve_keys(table)
+    keys, novelty = curve_keys(table), _novelty(table)
     parts = []
     for name in (quantity.name for quantity in quantities.standard()):
         own = {of(name, what): what for what in ("theory", "z", "offset", "trials_needed")}
-        columns = dict.fromkeys([*keys, "design", "n", "trials", *own])
-        parts.append(table[list(columns)].rename(columns=own).assign(quantity=name))
+        columns = dict.fromkeys([*keys, "n", "trials", *own])
+        parts.append(
+            table[list(columns)].rename(columns=own).assign(quantity=name, novelty=novelty)
+        )
     tests = pd.concat(parts).rename_axis("point").reset_index().query("theory > 0")
     tests.attrs["keys"] = keys
     return tests.sort_values("z", key=np.abs, ascending=False, kind="stable")
+
+
+def _novelty(table: pd.DataFrame) -> pd.Series:
+    """What would put each row outside the finite-n theory."""
+    found = table["design"].mask(table["signal"] == Labels.kind, "real labels")
+    found = found.mask(table["lam_rule"].isin(Tuned.kinds()), "a λ that each trial chooses")
+    found = found.mask(table["lam"] < 0, "a negative λ")
+    for column, usual, words in (
+        ("test_spectrum", NONE, "a shift"),
+        (RULES["random_features"], NONE, "random features"),
+        ("estimator", Ridge.kind, "an estimator other than ridge"),
+    ):
+        if column in table:
+            found = found.mask(table[column] != usual, words)
+    return found
 
 
 def _agreement(judged: pd.DataFrame, complete: bool) -> str:
@@ -75,7 +95,7 @@ def _not_judged(tests: pd.DataFrame) -> Iterator[str]:
     hopeless = np.isinf(tests["trials_needed"])
     uncovered = tests["offset"].isna() & ~hopeless
     too_few = ~uncovered & ~hopeless
-    designs = tests.loc[uncovered, "design"].unique().tolist() or [""]
+    designs = tests.loc[uncovered, "novelty"].unique().tolist() or [""]
     needed = tests.loc[too_few, "trials_needed"].max()
     for chosen, reason in (
         (uncovered, f"as no offset is known for {_listed(designs[:NAMED], len(designs))}"),
@@ -96,7 +116,12 @@ def _subject(tests: pd.DataFrame) -> str:
 
 
 def _place(test: pd.Series, tests: pd.DataFrame) -> str:
-    prefixes = {"lam_rule": "λ = ", "tau": "τ = "}
+    prefixes = {
+        "lam_rule": "λ = ",
+        "tau": "τ = ",
+        RULES["tau"]: "τ = ",
+        RULES["random_features"]: "p = ",
+    }
     labels = [f"{prefixes.get(key, '')}{test[key]}" for key in tests.attrs["keys"]]
     return ", ".join([*labels, f"n = {test['n']:,.0f}"])
 

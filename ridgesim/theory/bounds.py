@@ -8,7 +8,7 @@ from ridgesim.numerics.floats import Array
 from ridgesim.theory.risk import Prediction
 
 
-def sequence_model(theory: Prediction, tau: float) -> dict[str, Array]:
+def sequence_model(theory: Prediction, tau: Array) -> dict[str, Array]:
     """The noise level ω that solves (20), and the sequence model's risk (21) at that level."""
     n, share = theory.n, theory.slack / theory.n
     lost = theory.bias * share  # The bias of estimator (19).
@@ -17,7 +17,7 @@ def sequence_model(theory: Prediction, tau: float) -> dict[str, Array]:
     return {"omega": np.sqrt(square), "sequence_risk": lost + square * theory.df2 / n}
 
 
-def bounds(problem: Problem, theory: Prediction, tau: float) -> dict[str, Array]:
+def bounds(problem: Problem, theory: Prediction, tau: Array) -> dict[str, Array]:
     """k⋆, the tail's effective ranks there, and the bounds, which need 0 < k⋆ < d."""
     spectrum, n = problem.spectrum, theory.n
     k = spectrum.count_from(theory.lam_star)

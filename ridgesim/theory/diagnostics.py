@@ -29,7 +29,7 @@ class Diagnostics:
     eta: float = 0.25
     order: float = 10
 
-    def columns(self, problem: Problem, theory: Prediction, tau: float) -> dict[str, Array]:
+    def columns(self, problem: Problem, theory: Prediction, tau: Array) -> dict[str, Array]:
         """NaN marks a quantity that is undefined at a point, or too large for float64."""
         compute = {
             "sequence_model": lambda: sequence_model(theory, tau),

@@ -81,7 +81,7 @@ class Expansion:
             self.variance, self.bias = (law.fluctuation(ab, units[ab]) for ab in (VARIANCE, BIAS))
             self.covariance = law.covariance(VARIANCE, BIAS) / units[VARIANCE] / units[BIAS]
 
-    def shares(self, tau: float) -> tuple[Array, Array]:
+    def shares(self, tau: Array | float) -> tuple[Array, Array]:
         """The variance's and the bias's shares of the risk."""
         with np.errstate(all="ignore"):
             variance = tau**2 * self.theory.variance
@@ -89,7 +89,7 @@ class Expansion:
                 variance + self.theory.bias
             )
 
-    def at(self, tau: float) -> dict[str, Fluctuation]:
+    def at(self, tau: Array | float) -> dict[str, Fluctuation]:
         """For the variance, the bias and the risk. NaN where the theory is 0 or infinite."""
         of_variance, of_bias = self.shares(tau)
         variance = Fluctuation(*np.where(of_variance > 0, self.variance, 0))
@@ -99,7 +99,7 @@ class Expansion:
         together = of_variance * of_bias * np.where(of_variance * of_bias > 0, self.covariance, 0)
         spread = _root(np.hypot(*parts) ** 2 + 2 * together)
         variance = self.variance
-        if self.sampled_noise and tau > 0:
+        if self.sampled_noise and np.any(tau):
             variance = variance._replace(spread=self._realised_spread(0 * self.theory.bias, 1))
             spread = self._realised_spread(self.theory.bias, tau)
         return {
@@ -108,7 +108,7 @@ class Expansion:
             "risk": Fluctuation(offset, spread, allowance),
         }
 
-    def _realised_spread(self, bias: Array, tau: float) -> Array:
+    def _realised_spread(self, bias: Array, tau: Array | float) -> Array:
         """That of the risk with sampled noise, which is a bias with one more coordinate."""
         theory = self.theory
         with np.errstate(all="ignore"):

@@ -19,7 +19,7 @@ Case = tuple[Array, Array, Array]
 """c⋆, V/τ², and the factor before the bias integral."""
 
 
-def limits(problem: Problem, theory: Prediction, tau: float) -> dict[str, Array]:
+def limits(problem: Problem, theory: Prediction, tau: Array) -> dict[str, Array]:
     spectrum, n = problem.spectrum, theory.n
     if spectrum.rank < math.inf or not isinstance(spectrum, PowerLaw | LogPower | Staircase):
         return {key: np.full_like(n, np.nan) for key in COLUMNS}

@@ -11,11 +11,13 @@ import numpy as np
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import HUGE, SMALLEST_FLOAT, Array
-from ridgesim.theory.risk import SMALLEST, Traces, lower_bound, require
+from ridgesim.theory.risk import ABOVE_RESOLUTION, SMALLEST, Traces, lower_bound, require
 
 LOG_STEP = 0.125
 """The risk has its poles at negative x, so it turns only over whole units of log x."""
 LOG_MARGIN = 5
+FAR_BELOW = 1e-4
+"""A λ below this share of the ridgeless λ⋆ changes the risk along a straight line."""
 BISECTIONS = 44
 """They narrow a step of the grid to the precision of float64."""
 
@@ -49,9 +51,7 @@ def optimal_penalty(problem: Problem, n: Array, tau: float) -> Array:
     """The best λ at each n."""
     zero, wide, noise = np.zeros_like(n), n < problem.spectrum.rank, tau * tau
     low = lower_bound(problem.spectrum, n, zero)
-    traces = Traces.of(problem.signal, float(low.min()))
-    if not len(traces.energy):
-        raise InputError("no λ is optimal for a zero signal: a larger one is always better")
+    traces = _traces(problem, low)
     ridgeless = zero.copy()
     if wide.any():
         ridgeless[wide] = np.nan_to_num(traces.root(n[wide], zero[wide], low[wide]))
@@ -86,6 +86,27 @@ def optimal_penalty(problem: Problem, n: Array, tau: float) -> Array:
         best[~wide] = 0  # Least squares is exact.
     require(np.isfinite(best), "the optimal λ", n, zero)
     return best
+
+
+def _traces(problem: Problem, low: Array) -> Traces:
+    traces = Traces.of(problem.signal, float(low.min()))
+    if not len(traces.energy):
+        raise InputError("nothing is optimal for a zero signal: more shrinkage is always better")
+    return traces
+
+
+def penalties_to_try(problem: Problem, n: float, tau: float) -> Array:
+    """0, and a grid of λ that shows every dip of the risk, for a theory that has no derivative."""
+    sizes = np.array([n])
+    low, noise = lower_bound(problem.spectrum, sizes, 0 * sizes), tau**2 + problem.unexplained
+    grid = _grid(
+        _traces(problem, low),
+        low * FAR_BELOW if n < problem.spectrum.rank else 0 * low,
+        sizes,
+        noise,
+    )
+    least = ABOVE_RESOLUTION * problem.spectrum.resolution
+    return grid[grid > least][::2] if low[0] < least else np.append(0, grid[::2])
 
 
 def _grid(traces: Traces, ridgeless: Array, n: Array, noise: float) -> Array:

@@ -36,7 +36,7 @@ def tail_weight(theory: Prediction, least_slack: float) -> Array:
     return np.where(exposed, np.maximum(growth, 1), 1)
 
 
-def trials_needed(expansion: Expansion, d: float, tau: float) -> dict[str, Array]:
+def trials_needed(expansion: Expansion, d: float, tau: Array) -> dict[str, Array]:
     """The fewest trials whose standard error is honest: infinite if no number is enough."""
     theory, found = expansion.theory, expansion.at(tau)
     skewness = {"risk": 0 * theory.n}

@@ -1,8 +1,9 @@
 """The effective regularisation λ⋆, and the predicted variance and bias: equations (7) to (10)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
-from ridgesim.numerics.measure import Measure
+from ridgesim.numerics.measure import SPAN, Measure
 from ridgesim.values import show
 
+ABOVE_RESOLUTION = 1e3
+"""Eigenvalues that are this far below λ⋆ can be lost without harm."""
 SMALLEST = 1e10 * TINY
 """Below this λ⋆, the eigenvalues that float64 cannot hold would begin to matter."""
 
@@ -35,24 +38,40 @@ class Prediction:
     variance: Array
     bias: Array
     traces: Callable[[], "Traces"]
+    outputs: int = field(default=1, kw_only=True)
+    """How many labels an observation has. V and B are sums over them."""
 
     @property
     def arrays(self) -> dict[str, Array]:
-        return {name: values for name, values in vars(self).items() if name != "traces"}
+        return {
+            name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)
+        }
 
-    def __getitem__(self, points: Indices | slice) -> "Prediction":
-        chosen = {name: values[points] for name, values in self.arrays.items()}
-        return Prediction(**chosen, traces=self.traces)
+    def __getitem__(self, points: Indices | slice) -> Self:
+        chosen: dict[str, Any] = {name: values[points] for name, values in self.arrays.items()}
+        return replace(self, **chosen)
+
+    def on(self, traces: "Traces") -> "Prediction":
+        """The same theory at the same points, on a spectrum that is near this one."""
+        with np.errstate(all="ignore"):
+            # One Newton step is enough: what it leaves is of the order of its square.
+            step = traces.newton_step(self.n, self.lam, self.lam_star)
+            return traces.prediction(self.n, self.lam, self.lam_star * np.exp(step))
+
+    @property
+    def nearest_ridge(self) -> tuple[Array, Array]:
+        """The n and λ ≥ 0 at which plain ridge fluctuates about as much, and sees as much."""
+        return self.n, np.maximum(self.lam, 0)
 
     @property
     def test_error(self) -> Terms:
         """R + τ², the mean squared error on a new observation."""
-        return Terms(signal=self.bias, noise=1 + self.variance)
+        return Terms(signal=self.bias, noise=self.outputs + self.variance)
 
     @property
     def unfitted_share(self) -> Array:
         """1 − df₁/n. By (7) it is λ/λ⋆, which does not cancel."""
-        penalised = self.lam_star > 0
+        penalised = self.lam_star != 0
         return np.where(
             penalised, self.lam / np.where(penalised, self.lam_star, 1), self.slack / self.n
         )
@@ -64,17 +83,22 @@ class Traces:
     With p = σ/(σ + x) and q = x/(σ + x), df₁ = Σp and df₂ = Σp².
     """
 
-    def __init__(self, trace: Measure, energy: Measure) -> None:
-        """`trace` weighs each eigenvalue by itself, and `energy` by its b²."""
-        self.trace, self.energy = trace, energy
+    def __init__(self, trace: Measure, energy: Measure, *, test: "Traces | None" = None) -> None:
+        """`trace` weighs each eigenvalue by itself, and `energy` by its b².
+
+        Under a shift to A, those of `test` weigh it by Aσ and by Aβ².
+        """
+        self.trace, self.energy, self.test = trace, energy, test
         self.counts = trace.weights / trace.values
         ranks = np.append(0, np.cumsum(self.counts))
         self._ranks = np.where(np.abs(ranks - ranks.round()) < 1e-12 * ranks, ranks.round(), ranks)
 
     @classmethod
-    def of(cls, signal: Series, scale: float) -> "Traces":
+    def of(cls, signal: Series, scale: float, span: float = SPAN) -> "Traces":
         """The sums for `signal` and its spectrum, accurate for x ≥ scale."""
-        return cls(Series(signal.spectrum).measure(scale), signal.measure(scale))
+        return cls(
+            *(series.measure(scale, span=span) for series in (Series(signal.spectrum), signal))
+        )
 
     def count(self, x: Array) -> tuple[Array, Array, Array]:
         """Split df₁ into a whole number and a small part, so that df₁ − n does not cancel.

@@ -1,0 +1,106 @@
+"""A study: a config, checked and with its defaults filled in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+from ridgesim.config.document import Node
+from ridgesim.estimators import Estimator
+from ridgesim.formulas import Expression
+from ridgesim.model import Design, Penalty, Signal, Spectrum
+from ridgesim.model.kind import Kind
+from ridgesim.quantities.base import Quantity
+from ridgesim.theory.diagnostics import Diagnostics
+
+Scalar = float | Expression
+
+
+class Model(NamedTuple):
+    """All that a `Problem` is made from but the design. Any of it may depend on n."""
+
+    spectrum: Spectrum
+    signal: Signal
+    test_spectrum: Spectrum | None
+    features: Scalar | None
+
+    @property
+    def depends_on_n(self) -> bool:
+        kinds = (self.spectrum, self.signal, self.test_spectrum)
+        return isinstance(self.features, Expression) or any(
+            kind and kind.formulas for kind in kinds
+        )
+
+
+@dataclass(frozen=True)
+class Case:
+    """One grid: the product of the axes. An empty `tau` leaves τ to the signal.
+
+    With a `precision`, `trials` counts for nothing.
+    """
+
+    name: str
+    spectra: list[Spectrum]
+    signals: list[Signal]
+    designs: list[Design]
+    penalties: list[Penalty]
+    n: list[float]
+    tau: list[Scalar]
+    trials: int
+    precision: float | None
+    seed: int
+    tail: str
+    noise: str
+    engine: str
+    estimators: list[Estimator]
+    test_spectra: list[Spectrum]
+    features: list[Scalar]
+    quantities: list[Quantity]
+    diagnostics: Diagnostics
+    origins: dict[object, Node] = field(repr=False)
+    """Where each kind, and each key, was given."""
+
+    @property
+    def points(self) -> int:
+        fits = len(self.penalties) * len(self.estimators) * len(self.n) * max(len(self.tau), 1)
+        return len(self.models) * len(self.designs) * fits
+
+    @property
+    def models(self) -> list[Model]:
+        tests: Sequence[Spectrum | None] = self.test_spectra or (None,)
+        features: Sequence[Scalar | None] = self.features or (None,)
+        return [Model(*each) for each in product(self.spectra, self.signals, tests, features)]
+
+    @property
+    def simulates(self) -> bool:
+        return bool(self.trials or self.precision)
+
+    @property
+    def kinds(self) -> dict[str, Sequence[Kind]]:
+        """By their key, for those whose parameters are columns."""
+        return {
+            "spectrum": self.spectra,
+            "signal": self.signals,
+            "design": self.designs,
+            "estimator": self.estimators,
+            "test_spectrum": self.test_spectra,
+        }
+
+    def axis(self, key: str) -> Sequence[Kind]:
+        return self.penalties if key == "lambda" else self.kinds[key]
+
+
+@dataclass(frozen=True)
+class Study:
+    cases: list[Case]
+    plot: Node | None
+
+    @property
+    def points(self) -> int:
+        return sum(case.points for case in self.cases)
+
+    @property
+    def inputs(self) -> set[Kind]:
+        """The spectra and signals that hold a user's arrays."""
+        kinds = (kind for case in self.cases for axis in case.kinds.values() for kind in axis)
+        return {kind for kind in kinds if kind.arrays and not kind.formulas}

@@ -1,0 +1,75 @@
+"""The theory of any problem and estimator: which of the others applies."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgesim.errors import InputError
+from ridgesim.model.problem import Problem
+from ridgesim.numerics.floats import Array, first
+from ridgesim.theory import edge, features, filters, held_out, risk, shift
+from ridgesim.theory.risk import Prediction
+from ridgesim.values import show
+
+
+def predict(
+    problem: Problem, n: Array, lam: Array, estimators: NDArray[Any] | None = None
+) -> Prediction:
+    """At each point (n[k], lam[k], estimators[k]). Without `estimators` all are ridge."""
+    if problem.held_out:
+        return held_out.predict(problem, n, lam)
+    if problem.features:
+        return features.predict(problem, n, lam)
+    if problem.shift:
+        return shift.predict(problem, ridge(problem, n, lam))
+    pairs = [] if estimators is None else zip(estimators, lam.tolist(), strict=True)
+    is_ridge = np.array([estimator.is_ridge(own) for estimator, own in pairs], bool)
+    if estimators is None or is_ridge.all():
+        found = ridge(problem, n, lam)
+    else:
+        stand_in = np.where(is_ridge, lam, problem.spectrum.at(1))
+        found = filters.predict(problem, ridge(problem, n, stand_in), lam, estimators)
+    return _with_labels(problem, found) if problem.real_labels else found
+
+
+def ridge(problem: Problem, n: Array, lam: Array) -> Prediction:
+    """For λ of either sign."""
+    found = risk.predict(problem, n, np.maximum(lam, 0))
+    if not len(negative := np.flatnonzero(lam < 0)):
+        return found
+    traces, n, lam = edge.traces_to_edge(problem, n), n[negative], lam[negative]
+    edge.require_above_edge(n, lam, edge.lower_edge(problem.spectrum, traces, n))
+    for name, values in edge.below_zero(traces, found[negative], lam).arrays.items():
+        found.arrays[name][negative] = values
+    return replace(found, traces=lambda: traces)
+
+
+def _with_labels(problem: Problem, found: Prediction) -> Prediction:
+    """What the features cannot explain acts as noise, and is part of the test error itself."""
+    bias = (
+        found.bias + problem.unexplained * (1 + found.variance)
+        if problem.unexplained
+        else found.bias
+    )
+    outputs = problem.outputs
+    return replace(found, bias=bias, variance=outputs * found.variance, outputs=outputs)
+
+
+def nearest_ridge(problem: Problem, theory: Prediction) -> Prediction:
+    """Plain ridge at points that stand for those of `theory`."""
+    if type(theory) is Prediction and problem.is_plain and theory.lam.min() >= 0:
+        return theory
+    return risk.predict(problem, *theory.nearest_ridge)
+
+
+def require_resolved(problem: Problem, nearest: Prediction) -> None:
+    least = risk.ABOVE_RESOLUTION * problem.spectrum.resolution
+    if (k := first(nearest.lam_star < least)) is not None:
+        raise InputError(
+            f"at n = {show(nearest.n[k])} and λ = {nearest.lam[k]:g} the result depends on "
+            f"eigenvalues of {problem.spectrum.label} that rounding has lost: "
+            f"raise λ to {least:.1g}, or lower n",
+            "lambda",
+        )

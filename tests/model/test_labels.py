@@ -1,0 +1,226 @@
+"""Real labels, kernels, and rows that are held out."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_diabetes, load_digits
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+
+import ridgesim
+from ridgesim import Data, Kernel
+from ridgesim.sweeps import Sweep
+from tests.helpers import close
+from tests.oracle import precise_kernel_error
+
+rng = np.random.default_rng(0)
+X = rng.standard_normal((90, 6)) * np.geomspace(1, 0.1, 6) + 1
+Y = np.column_stack([np.sin(X[:, 0]), X[:, 1] ** 2]) + 0.1 * rng.standard_normal((90, 2))
+GRAM = rbf_kernel(X, gamma=0.5)
+DESIGNS = pytest.mark.parametrize("design", ["rows", "held_out"])
+
+
+def trials(spectrum, design, n, lam, count=2, **more):
+    """Each row of the trials table, with the rows that it was trained and tested on."""
+    config = {"spectrum": spectrum, "signal": "labels", "design": design, "n": n, "lam": lam}
+    config |= {"trials": count, **more}
+    [job] = Sweep.open(config, None).jobs.values()
+    for _, row in ridgesim.sweep(config, jobs=1).trials.iterrows():
+        rows = job.engine.writer.choose(job.engine.stream, row.trial)[: row.n]
+        every = np.arange(spectrum.size)
+        yield row, rows, every if design == "rows" else np.delete(every, rows)
+
+
+def error(model, x, y, rows, tested):
+    return np.square(model.fit(x[rows], y[rows]).predict(x[tested]) - y[tested]).sum() / len(tested)
+
+
+@DESIGNS
+@pytest.mark.parametrize("y", [Y, Y[:, 0]], ids=["two outputs", "one"])
+@pytest.mark.parametrize(
+    "x",
+    [X, np.column_stack([X, X[:, 0] > 2.5, 2 * X[:, 1]]), rng.standard_normal((90, 200))],
+    ids=["plain", "collinear", "wide"],
+)
+def test_a_table_agrees_with_scikit_learn(x, y, design):
+    for row, rows, tested in trials(Data(x, y), design, [3, 20, 80], [0, 1e-3, 5], tau=0.5):
+        own_x, own_y = x - x.mean(axis=0), y - y.mean(axis=0)
+        inverse = np.linalg.pinv(own_x[rows], 1e-10)
+        expected = np.square(own_x[tested] @ inverse @ own_y[rows] - own_y[tested]).sum() / len(
+            tested
+        )
+        if row.lam:
+            model = Ridge(row.n * row.lam, fit_intercept=False)
+            expected, inverse = (
+                error(model, own_x, own_y, rows, tested),
+                model.fit(own_x[rows], np.eye(row.n)).coef_.T,
+            )
+        close(row.bias, expected, 1e-7)
+        close(
+            row.variance,
+            y[0].size * 0.25 * np.square(own_x[tested] @ inverse).sum() / len(tested),
+            1e-7,
+        )
+
+
+def kernel_error(gram, y, rows, tested, lam):
+    square, cross = gram[np.ix_(rows, rows)], gram[np.ix_(tested, rows)]
+    if lam:
+        weights = (
+            KernelRidge(len(rows) * lam, kernel="precomputed")
+            .fit(square, np.eye(len(rows)))
+            .predict(cross)
+        )
+    else:
+        weights = cross @ np.linalg.pinv(square, 1e-11, hermitian=True)
+    return np.array(
+        [np.square(weights @ y[rows] - y[tested]).sum(), y[0].size * np.square(weights).sum()]
+    ) / len(tested)
+
+
+TWICE = np.r_[0:60, 0:30]
+KERNELS = {
+    "rbf": GRAM,
+    "float32": GRAM.astype(np.float32),
+    "repeated rows": rbf_kernel(X[TWICE], gamma=0.5),
+    "linear": X @ X.T,
+    "indefinite": GRAM[np.ix_(TWICE, TWICE)] - 1e-15 * np.eye(90),
+}
+
+
+@DESIGNS
+@pytest.mark.parametrize("lam", [[0, 1e-3], np.geomspace(1e-5, 1, 13)], ids=["few", "path"])
+@pytest.mark.parametrize("gram", KERNELS.values(), ids=KERNELS)
+def test_a_kernel_agrees_with_scikit_learn(gram, lam, design):
+    for row, rows, tested in trials(Kernel(gram, Y), design, [4, 25, 50], lam, tau=1):
+        close(
+            [row.bias, row.variance],
+            kernel_error(gram.astype(float), Y, rows, tested, row.lam),
+            1e-7,
+        )
+
+
+@DESIGNS
+def test_a_low_rank_kernel_in_float32_does_not_fit_its_rounding(design):
+    for row, rows, tested in trials(Kernel((X @ X.T).astype(np.float32), Y), design, [3, 40], 0):
+        close(row.bias, kernel_error(X @ X.T, Y, rows, tested, 0)[0], 1e-3)
+
+
+def test_a_slightly_indefinite_kernel_is_used_as_it_is():
+    noise = 1e-7 * rng.standard_normal((90, 90))
+    gram = rbf_kernel(X[:, :2], gamma=0.1) + noise + noise.T
+    assert np.linalg.eigvalsh(gram)[0] < -1e-6
+    for row, rows, tested in trials(Kernel(gram, Y), "held_out", 40, 1e-3):
+        close(row.bias, kernel_error(gram, Y, rows, tested, 1e-3)[0], 1e-7)
+    with pytest.raises(ValueError, match="rounding has lost: raise λ"):
+        ridgesim.simulate(Kernel(gram, Y), "labels", 60, design="held_out")
+
+
+def test_an_ill_conditioned_draw_keeps_its_digits():
+    gram, worst = rbf_kernel(X[:40, :2], gamma=0.02), 0
+    for row, rows, tested in trials(Kernel(gram, Y[:40]), "held_out", [12, 17], 0, 4, tau=1):
+        expected = precise_kernel_error(gram / 2 + gram.T / 2, Y[:40], rows, tested, 0)
+        close([row.bias, row.variance / 2], expected, 1e-7)
+        plain = gram[np.ix_(tested, rows)] @ np.linalg.solve(gram[np.ix_(rows, rows)], Y[rows])
+        worst = max(worst, abs(np.square(plain - Y[tested]).sum() / len(tested) / expected[0] - 1))
+    assert worst > 1e-7, "float64 alone would have passed"
+
+
+@DESIGNS
+@pytest.mark.parametrize("spectrum", [Data(X, Y), Kernel(GRAM, Y)], ids=["data", "kernel"])
+def test_criteria_and_tuning_on_real_labels(spectrum, design):
+    gram, y = (
+        (GRAM, Y)
+        if isinstance(spectrum, Kernel)
+        else ((X - X.mean(0)) @ (X - X.mean(0)).T, Y - Y.mean(0))
+    )
+    grid = np.geomspace(1e-6, 100, 150)
+
+    def criteria(rows, tested, lam):
+        q = np.linalg.inv(gram[np.ix_(rows, rows)] + len(rows) * lam * np.eye(len(rows)))
+        squares, predicted = (
+            np.square(q @ y[rows]).sum(axis=1),
+            gram[np.ix_(tested, rows)] @ q @ y[rows],
+        )
+        risk = np.square(predicted - y[tested]).sum() / len(tested)
+        return {
+            "gcv": squares.mean() / q.diagonal().mean() ** 2,
+            "loo": (squares / q.diagonal() ** 2).mean(),
+            "risk": risk,
+        }
+
+    for row, rows, tested in trials(
+        spectrum, design, 30, [0.01, "gcv", "loo", "oracle"], gcv=True, loo=True
+    ):
+        if row.lam > 1e-6:
+            close(row[["gcv", "loo", "risk"]], list(criteria(rows, tested, row.lam).values()), 1e-7)
+        if (name := row.lam_rule.replace("oracle", "risk")) != "0.01":
+            assert row[name] <= min(criteria(rows, tested, lam)[name] for lam in grid) * (1 + 1e-9)
+
+
+def test_the_held_out_prediction_on_the_diabetes_table():
+    data = Data(*load_diabetes(return_X_y=True), standardize=True)
+    summary = ridgesim.summarize(
+        ridgesim.simulate(data, "labels", [20, 100, 300], [0.01, 0.1], [0, 50], "held_out", 500)
+    )
+    assert (abs(summary.bias_ratio - 1) < 0.02 + 2 * summary.bias_ratio_se.fillna(0)).all()
+    close(summary.variance_ratio[(summary.tau > 0) & (summary.n > 20)], 1, 0.05)
+
+
+def test_the_held_out_prediction_on_the_digits_with_random_eigenvectors():
+    x, digit = load_digits(return_X_y=True)
+    turn = np.linalg.qr(np.random.default_rng(1).standard_normal((500, 500)))[0]
+    kernel = Kernel(
+        turn @ rbf_kernel(x[:500] / 16, gamma=0.05) @ turn.T, turn @ np.eye(10)[digit[:500]]
+    )
+    model = (kernel, "labels", [100, 350], [1e-8, 1e-3])
+    summary = ridgesim.summarize(ridgesim.simulate(*model, design="held_out", trials=60))
+    close(summary.bias_ratio, 1, 0.02)
+    assert (summary.bias_mean / ridgesim.predict(*model, design="rows").bias_theory).max() > 2
+
+
+@pytest.mark.parametrize("noise", ["averaged", "sampled"])
+def test_gaussian_rows_with_the_same_moments_follow_the_papers_formula(noise):
+    found = ridgesim.simulate(
+        Data(X, Y), "labels", 50, [0.01, "optimal"], 0.5, noise=noise, trials=300
+    )
+    close(found.groupby("lam_rule")[["bias_ratio", "variance_ratio"]].mean(), 1, 0.06)
+
+
+@DESIGNS
+def test_a_linear_signal_on_a_kernel_is_that_on_its_features(design):
+    x = X - X.mean(axis=0)
+    kernel, data = (
+        ridgesim.simulate(s, "fitted", 12, 0.05, design=design, trials=600)
+        for s in (Kernel(x @ x.T, Y[:, 0] - Y[:, 0].mean()), Data(X, Y[:, 0]))
+    )
+    close(kernel.risk_theory, data.risk_theory)
+    close(kernel.risk.mean(), data.risk.mean(), 0.08)
+
+
+def test_draw_gives_the_rows_and_their_labels():
+    trial = ridgesim.draw(Data(X, Y), "labels", 20, design="held_out")
+    close(trial.y, (Y - Y.mean(axis=0))[trial.rows])
+    found = ridgesim.simulate(Data(X, Y), "labels", 20, 0.1, design="held_out", trials=1)
+    x, y, others = X - X.mean(axis=0), Y - Y.mean(axis=0), np.delete(np.arange(90), trial.rows)
+    close(found.bias, error(Ridge(2, fit_intercept=False), x, y, trial.rows, others))
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: Kernel(X), "must be square"),
+        (lambda: Kernel(np.triu(GRAM)), "not symmetric"),
+        (lambda: Kernel(GRAM - 0.1 * np.eye(90)), "not positive semi-definite"),
+        (lambda: Kernel(GRAM, Y[:5]), "target has 5 rows"),
+        (lambda: ridgesim.predict(Kernel(GRAM), "labels", 9), "with a target"),
+        (lambda: ridgesim.predict(Data(X, Y), "fitted", 9), "one target column"),
+        (
+            lambda: ridgesim.predict(Data(X, Y), "labels", 90, design="held_out"),
+            "below the 90 rows",
+        ),
+    ],
+)
+def test_refusals(make, cause):
+    with pytest.raises(ValueError, match=cause):
+        make()
