@@ -84,6 +84,7 @@ def _watched(request: Request) -> tuple[Array, Array]:
     """More points at which the theory must be kept: all along λ, where a trial may choose any."""
     problem, theory = request.problem, request.theory
     n = np.concatenate([q.watched_sizes(problem, theory.n) for q in request.quantities])
+    n = np.append(n, theory.n[np.isinf(theory.variance)] + 1)  # At a peak, keep what is beside it.
     if request.tunings is None:
         return n, 0 * n
     tuned = np.unique(theory.n[request.tunings.astype(bool) & (theory.n < problem.spectrum.rank)])

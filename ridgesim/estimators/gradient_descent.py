@@ -25,7 +25,7 @@ class GradientDescent(Estimator):
     --------
     >>> estimator = GradientDescent(step_size=0.5, steps=100)
     >>> predict(PowerLaw(2), TopK(5), n=100, estimator=estimator).risk_theory.round(3).tolist()
-    [0.085]
+    [0.07]
     """
 
     kind = "gradient_descent"

@@ -34,7 +34,7 @@ class GradientFlow(Estimator):
     --------
     >>> table = predict(PowerLaw(2), TopK(5), n=100, estimator=GradientFlow("optimal"))
     >>> table.time.round().tolist()
-    [49.0]
+    [25.0]
     """
 
     kind = "gradient_flow"

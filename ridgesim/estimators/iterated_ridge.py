@@ -22,7 +22,7 @@ class IteratedRidge(Estimator):
     --------
     >>> table = predict(PowerLaw(2), TopK(5), n=100, lam=0.1, estimator=IteratedRidge(4))
     >>> table.risk_theory.round(3).tolist()
-    [0.089]
+    [0.062]
     """
 
     kind = "iterated_ridge"

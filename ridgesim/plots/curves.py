@@ -73,11 +73,18 @@ class Arrangement:
         """Make sure that `keys` has the column that a user named, and return its name there."""
         if name == "lam" and "lam_rule" in keys:
             return "lam_rule"
+        if name in ROLES and name in keys and self._varies_along_curves(keys, name):
+            return name
         if name and (name not in keys or name in ROLES):
             # A whole label, where only its kind is a setting.
             name, column = (f"{name}_label" if name in keys else name), self.summary[name]
             keys[name] = column
         return name
+
+    def _varies_along_curves(self, keys: pd.DataFrame, label: str) -> bool:
+        return len(keys.assign(whole=self.summary[label]).drop_duplicates()) > len(
+            keys.drop_duplicates()
+        )
 
     def _crowding(self, splits: list[str]) -> str | None:
         """The setting to split by next, if a panel has too many curves of more than one kind."""

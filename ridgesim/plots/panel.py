@@ -14,6 +14,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from ridgesim import quantities
 from ridgesim.columns import of
+from ridgesim.model.penalties import Tuned
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.curves import Curve
 from ridgesim.plots.layout import Layout
@@ -82,6 +83,8 @@ class Panel:
                 self._smooth(
                     curve.rows, theory if self.row in theory else curve.rows, self.row, pen
                 )
+            if self.row == "lam" and curve.rows["lam_rule"].isin(Tuned.kinds()).any():
+                self._dots(curve.rows, _column(curve.rows, "lam"), pen, "median")
             self._fit(curve.rows, pen)
             self._best(curve.best, pen)
         self._shade()

@@ -94,9 +94,9 @@ def reduce(problem: Problem, n: float, goal: Goal, predicted: Predicted) -> tupl
 
 
 def relative_changes(changed: Array, true: Array) -> Array:
-    """The largest in each column. A true zero cannot change, and NaN is the worst change of all."""
+    """The largest in each column. A true 0 or ∞ cannot change, and NaN is the worst change."""
     with np.errstate(all="ignore"):
-        changes = np.abs(np.where(true > 0, changed / true - 1, 0)).max(axis=0)
+        changes = np.abs(np.where((true > 0) & (true < np.inf), changed / true - 1, 0)).max(axis=0)
     return np.where(np.isnan(changes), np.inf, changes)
 
 

@@ -45,7 +45,7 @@ def _tests(table: pd.DataFrame) -> pd.DataFrame:
     keys, novelty = curve_keys(table), _novelty(table)
     parts = []
     for name in (quantity.name for quantity in quantities.standard()):
-        own = {of(name, what): what for what in ("theory", "z", "offset", "trials_needed")}
+        own = {of(name, what): what for what in ("theory", "z", "offset", "trials_needed", "ratio")}
         columns = dict.fromkeys([*keys, "n", "trials", *own])
         parts.append(
             table[list(columns)].rename(columns=own).assign(quantity=name, novelty=novelty)
@@ -96,14 +96,26 @@ def _not_judged(tests: pd.DataFrame) -> Iterator[str]:
     uncovered = tests["offset"].isna() & ~hopeless
     too_few = ~uncovered & ~hopeless
     designs = tests.loc[uncovered, "novelty"].unique().tolist() or [""]
+    novelties = _listed(designs[:NAMED], len(designs))
     needed = tests.loc[too_few, "trials_needed"].max()
     for chosen, reason in (
-        (uncovered, f"as no offset is known for {_listed(designs[:NAMED], len(designs))}"),
+        (
+            uncovered,
+            f"as no offset is known for {novelties}{_range(tests[uncovered])}",
+        ),
         (hopeless, "as the tails there are too heavy for a mean (use the median)"),
         (too_few, f"without more trials ({needed:,.0f} would do)"),
     ):
         if chosen.any():
             yield f"{_subject(tests[chosen])} could not be judged, {reason}"
+
+
+def _range(tests: pd.DataFrame) -> str:
+    """Without a z, how far the theory is off is still worth saying."""
+    if (ratios := tests.loc[tests["quantity"] == "risk", "ratio"].dropna()).empty:
+        return ""
+    ends = dict.fromkeys(f"{ratio:#.3g}" for ratio in ratios.agg(["min", "max"]))
+    return f" (the mean risk there is {' to '.join(ends)} times the theory)"
 
 
 def _subject(tests: pd.DataFrame) -> str:

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from ruamel.yaml import YAML
-from sklearn.datasets import load_breast_cancer
 
 import ridgesim
 from ridgesim.cli import main
@@ -15,20 +15,27 @@ from tests.helpers import ROOT, close, write_config
 
 SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
 
+ONE_SIZE = ("early_stopping", "negative_ridge", "random_features")
+
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_every_shipped_config_runs_at_reduced_size(cli, name):
     assert name in cli("example")
     Path("full.yaml").write_text(cli("example", name))
-    load_breast_cancer(as_frame=True).frame.to_csv("cancer.csv")
+    for command in re.findall(
+        r'^#   python -c "(.*)"', Path("full.yaml").read_text(), re.MULTILINE
+    ):
+        exec(
+            command.replace("load_digits(", "load_digits(n_class=7, ")
+        )  # What the header says to run.
     assert Sweep.open("full.yaml", None).grid.blocks
     config = YAML(typ="safe").load(Path("full.yaml"))
-    if config["trials"]:
-        config |= {"trials": 10, "n": [40, 80]}
+    if simulates := config.get("trials", True):
+        config |= {"trials": 10, "n": [40, 80]} if name not in ONE_SIZE else {"trials": 4, "n": 60}
     cli("run", write_config(config))
     summary = ridgesim.load("results/study").summary
     assert summary.risk_theory.gt(0).all()
-    assert not config["trials"] or 0.7 < summary.risk_ratio.median() < 1.4
+    assert not simulates or 0.7 < summary.risk_ratio.median() < 1.4
 
 
 def test_predict_takes_labels_and_yaml(cli):

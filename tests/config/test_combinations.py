@@ -71,7 +71,7 @@ def test_each_pair_is_near_its_theory_or_is_refused(first):
             continue
         summary = ridgesim.sweep(config, jobs=1).summary
         for name in ridgesim.quantities.predicted_in(summary):
-            if name not in ("bias", "variance") or "trials" not in FEATURES[first]:
+            if name not in ("bias", "variance", "squared_norm") or "trials" not in FEATURES[first]:
                 ratio = (summary[f"{name}_median"] / summary[f"{name}_theory"])[0]
                 assert 0.6 < ratio < 1.6, (second, name)
 

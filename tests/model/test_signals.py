@@ -46,7 +46,7 @@ def test_a_coefficient_carries_its_whole_level():
         (PowerLaw(alpha=2), Coefficients(values=[0], norm=1), "is zero"),
         (PowerLaw(alpha=2, d=5), TopK(k=6), "at most d = 5"),
         (PowerLaw(alpha=2, d=2), Coefficients(values=[1, 2, 3]), "too many"),
-        (PowerLaw(alpha=2), "fitted", "needs a data spectrum"),
+        (PowerLaw(alpha=2), "fitted", "needs a data or kernel spectrum"),
     ],
 )
 def test_impossible_signals_are_refused(spectrum, signal, message):

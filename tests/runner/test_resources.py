@@ -103,7 +103,7 @@ TABLE = {"spectrum": {"kind": "data", "file": "x.npy"}, "design": "rows", "trial
 @pytest.mark.parametrize(
     ("shape", "changes"),
     [
-        ((160_000, 50), TABLE),
+        ((400_000, 50), TABLE),
         ((50, 120_000), TABLE),
         (
             (1, 1),

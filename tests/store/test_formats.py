@@ -32,4 +32,5 @@ def test_format_1_runs_again_and_keeps_its_tables(cli, no_figures):
 def test_values_have_not_changed_without_a_new_numerics_version():
     stored = record.current(Folder(FORMAT_2))
     assert stored["numerics_version"] == NUMERICS, "store a folder of the new numerics"
-    same_rows(ridgesim.sweep(stored["config"]).trials, ridgesim.load(FORMAT_2).trials)
+    before = ridgesim.load(FORMAT_2).trials
+    same_rows(ridgesim.sweep(stored["config"]).trials[before.columns], before)

@@ -86,5 +86,5 @@ def test_a_huge_penalty_leaves_the_spread_of_a_sum_of_squares():
 def test_a_large_grid_is_expanded_in_pieces(monkeypatch):
     model = (PowerLaw(2), TopK(5), [50, 10, 20], [0.1, "optimal", 0], [2, 1])
     whole = predict(*model)
-    monkeypatch.setattr("ridgesim.runner.predictions.EXPANDED_POINTS", 5)
+    monkeypatch.setattr("ridgesim.runner.expansions.EXPANDED_POINTS", 5)
     close(predict(*model)[COLUMNS], whole[COLUMNS])
