@@ -1,5 +1,7 @@
 """One design a trial, drawn with its tail matched and solved at every (n, λ) that shares it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ridgesim.engines.base import MOST_DRAWN, Engine, Request, Unable
@@ -11,11 +13,13 @@ from ridgesim.model.terms import Values
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array, objects
 from ridgesim.quantities.base import measure
+from ridgesim.sampler.narrow import TriangularSampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.search import Goal, reduce
 from ridgesim.sampler.seeds import stream
-from ridgesim.sampler.wide import sampler_for
+from ridgesim.sampler.wide import SPARE_COLUMNS, sampler_for
 from ridgesim.solver.fit import ridge_fits
+from ridgesim.solver.square import is_near_peak
 from ridgesim.theory import general
 from ridgesim.values import show
 
@@ -33,10 +37,14 @@ class Dense(Engine):
     def __init__(self, request: Request) -> None:
         problem, theory = request.problem, request.theory
         self.quantities = request.quantities
-        reduction, tail_error = matched_tail(request)
+        at_peak = _is_at_peak(request)
+        reduction, tail_error = matched_tail(
+            replace(request, every_column=True) if at_peak else request
+        )
         points, self.positions = np.unique([theory.n, theory.lam], axis=1, return_inverse=True)
         self.n, self.lam = points[0].astype(np.intp), points[1]
-        self.sampler = sampler_for(problem, self.n, reduction, needs_rows(request))
+        make = TriangularSampler if at_peak and _can_be_triangular(request) else sampler_for
+        self.sampler = make(problem, self.n, reduction, needs_rows(request))
         self.stream = stream(request.seed, problem.spectrum, problem.design, self.n[-1])
         self.footprint = dense_footprint(request, self.sampler, self.n, self.lam)
         drawn = np.full(len(theory.n), reduction.columns)
@@ -46,6 +54,24 @@ class Dense(Engine):
         draws = self.sampler.draws(self.stream, trials)
         found = measure(self.quantities, ridge_fits(draws, self.n, self.lam))
         return {name: terms[:, self.positions.ravel()] for name, terms in found.items()}
+
+
+def _is_at_peak(request: Request) -> bool:
+    """Whether the square route has a point, for which it needs every column."""
+    n, d = request.theory.n[request.theory.lam == 0], request.problem.spectrum.rank
+    return bool(is_near_peak(d, n).any() and d <= request.theory.n.max() + SPARE_COLUMNS)
+
+
+def _can_be_triangular(request: Request) -> bool:
+    """Whether there is only one point, and the rows may be rotated to suit it."""
+    (n, *others), design, d = (
+        request.theory.n,
+        request.problem.design,
+        request.problem.spectrum.rank,
+    )
+    alone = not request.theory.lam.any() and all(size == n for size in others)
+    rotatable = design.gaussian and not design.scales_rows and not needs_rows(request)
+    return bool(alone and rotatable and n <= d)
 
 
 def matched_tail(request: Request) -> tuple[Reduction, Array]:

@@ -138,6 +138,25 @@ class Series:
         above = above.compressed(distance, span)
         return Measure(above.values + least, above.weights)
 
+    def heads(self, until: Array) -> Measure:
+        """The terms with i ≤ until[k] as row k of a measure. Rows share all but their last panel."""
+        until = np.minimum(until, self.length)
+        ends = self._ends(np.array([0, until.max()]), resolve=True)
+        ends = np.arange(until.max() + 1) if ends is None else ends
+        (i, counts), whole = (
+            _panel_rules(ends[:-1], ends[1:]),
+            ends[np.searchsorted(ends, until, "right") - 1],
+        )
+        # The last panel is padded to a whole rule, with terms that count for nothing.
+        last_i, last_counts = np.ones((len(until), ORDER)), np.zeros((len(until), ORDER))
+        filled = np.arange(ORDER) < (until - whole)[:, None]
+        last_i[filled], last_counts[filled] = _panel_rules(whole, until)
+        shared = counts * np.exp(self._log_at(i)) * (i <= whole[:, None])
+        values = np.broadcast_to(self.spectrum.at(i), shared.shape), self.spectrum.at(last_i)
+        return Measure(
+            np.hstack(values), np.hstack([shared, last_counts * np.exp(self._log_at(last_i))])
+        )
+
     def _remainder(self, first: float) -> tuple[float, float]:
         if self.profiles:
             return remainder([(self.spectrum, self.power), *self.profiles], self.decay, first)
@@ -160,17 +179,23 @@ class Series:
         With `resolve`, panels follow σ itself, however small the terms. Otherwise they follow
         only the terms that count towards the sum between two edges.
         """
+        if (ends := self._ends(edges, resolve, span)) is None:
+            i = np.arange(edges[0] + 1, edges[-1] + 1)
+            return i, np.ones_like(i)
+        return _panel_rules(ends[:-1], ends[1:])
+
+    def _ends(self, edges: Array, resolve: bool, span: float = SPAN) -> Array | None:
+        """Those of the panels, or None if the terms are listed one by one."""
         profiles: list[Profile] = [self.spectrum, *(profile for profile, _ in self.profiles)]
         cuts = [edges, DOUBLINGS, *(profile.breaks for profile in profiles)]
         for steps in filter(None, (*(profile.steps for profile in profiles), self.factors)):
             if steps.ends is None:
-                i = np.arange(edges[0] + 1, edges[-1] + 1)
-                return i, np.ones_like(i)
+                return None
             cuts.append(steps.ends)
         ends = np.unique(np.concatenate([c[(edges[0] <= c) & (c <= edges[-1])] for c in cuts]))
         while len(middles := self._splits(ends, edges, resolve, span)):
             ends = np.union1d(ends, middles)
-        return _panel_rules(ends)
+        return ends
 
     def _splits(self, ends: Array, edges: Array, resolve: bool, span: float) -> Array:
         """The midpoints of the panels that are too coarse."""
@@ -192,18 +217,18 @@ class Series:
         return middles[coarse]
 
 
-def _panel_rules(ends: Array) -> tuple[Array, Array]:
+def _panel_rules(left: Array, right: Array) -> tuple[Array, Array]:
     """Nodes and weights that sum a smooth function over the whole numbers in each (left, right]."""
-    lengths = np.diff(ends)
+    lengths = right - left
     sizes = np.minimum(lengths, ORDER).astype(np.intp)
-    i = np.repeat(ends[:-1] + 1 - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    i = np.repeat(left + 1 - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
     counts, long = np.ones_like(i), lengths > ORDER
     distinct, which = np.unique(np.minimum(lengths[long], 1e9), return_inverse=True)
     k = np.arange(1, ORDER)
     jacobi = np.zeros((len(distinct), ORDER, ORDER))
     jacobi[:, k, k - 1] = k / 2 * np.sqrt((1 - (k / distinct[:, None]) ** 2) / (4 * k**2 - 1))
     nodes, vectors = np.linalg.eigh(jacobi)
-    length, centre = lengths[long, None], (ends[:-1] + ends[1:] + 1)[long, None] / 2
+    length, centre = lengths[long, None], (left + right + 1)[long, None] / 2
     ruled = np.repeat(long, sizes)
     i[ruled] = (centre + length * nodes[which]).ravel()
     counts[ruled] = (length * vectors[which, 0] ** 2).ravel()

@@ -21,6 +21,8 @@ from ridgesim.errors import InputError, RunError
 from ridgesim.numerics.floats import Array, Indices
 
 LARGEST_COUNT = 2**31 - 1
+INVERSE_BLOCK = 64
+EXACT_IN_FLOAT32 = 2**24
 ROWS_AT_A_TIME = 4096
 BLOCKED_SIDE = 128
 """Up to this side dsygst is unblocked, and slower than two triangular products."""
@@ -87,6 +89,13 @@ def add_gram(lower: Array, x: Array, of_columns: bool = False) -> None:
             blas.dsyrk(1.0, matrix, beta=1.0, c=out, trans=not of_columns, overwrite_c=True)
 
 
+def add_gram_of_signs(lower: Array, z: Array) -> None:
+    """Add zᵀz. Sums of signs are whole numbers, so float32 is exact, and twice as quick."""
+    for start in range(0, z.shape[1], EXACT_IN_FLOAT32):
+        for out, matrix in zip(lower.mT, z[:, start : start + EXACT_IN_FLOAT32], strict=True):
+            out += blas.ssyrk(1.0, matrix.astype(np.float32).T)
+
+
 def set_gram(lower: NDArray[Any], x: NDArray[Any]) -> Array:
     """Overwrite a lower stack with xxᵀ, in the precision of x."""
     _check_sides(x)
@@ -141,6 +150,18 @@ def invert_triangle(lower: Array) -> Array:
     for matrix in lower.mT:
         lapack.dtrtri(matrix, overwrite_c=True)
     return lower
+
+
+def inverse(matrix: Array) -> Array:
+    """That of a square matrix, or NaN. A lower triangular one takes a sixth of the work."""
+    if matrix[0, 1:].any() or np.triu(matrix, 1).any():
+        factors, order, failed = lapack.dgetrf(matrix.T)
+        found, _ = lapack.dgetri(
+            factors, order, lwork=INVERSE_BLOCK * len(matrix), overwrite_lu=True
+        )
+    else:
+        found, failed = lapack.dtrtri(matrix.T)
+    return found.T * np.nan if failed else found.T
 
 
 def whiten(a: Array, m: Array) -> tuple[Array, Array]:
@@ -236,6 +257,12 @@ def _svd_by_qr(matrix: Array) -> tuple[Array, Array, Array]:
     except np.linalg.LinAlgError:
         raise RunError(f"LAPACK's SVD did not converge on a {matrix.shape} matrix") from None
     return (q @ left.T)[np.argsort(rows)], values, right[np.argsort(columns)].T
+
+
+def thin_qr(matrix: Array) -> tuple[Array, Array]:
+    _check_sides(matrix)
+    q, r = scipy.linalg.qr(matrix, mode="economic", check_finite=False)
+    return q, r
 
 
 def triangle(matrix: Array) -> Array:

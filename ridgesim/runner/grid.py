@@ -22,6 +22,7 @@ from ridgesim.numerics.floats import Array, Indices
 from ridgesim.progress import Progress
 from ridgesim.quantities.base import Quantity
 from ridgesim.runner import fingerprint
+from ridgesim.runner.curves import curves, is_curve
 from ridgesim.runner.fingerprint import Fingerprint
 from ridgesim.runner.job import Job
 from ridgesim.runner.keys import Keys
@@ -77,7 +78,9 @@ class Grid:
         trials = trial_counts(case, design, table)
         if not case.simulates:
             table |= dict.fromkeys(columns.SIMULATED, np.nan) | {"engine": None}
-            self.blocks.append(Block(table, case.quantities, predictions.points, "", 0))
+            self.blocks.append(
+                Block(predictions.in_order(table), case.quantities, predictions.points, "", 0)
+            )
             return
         with case.origins[given].blamed():
             prints = self._fingerprint(design)
@@ -130,6 +133,9 @@ def _label(predictions: Predictions, design: Design, n: Array) -> str:
 
 def _predictions(case: Case) -> Iterator[tuple[Predictions, Design]]:
     for model in case.models:
+        if is_curve(case, model):
+            yield from ((curve, curve.problem.design) for curve in curves(case, model))
+            continue
         # Under `precision` small n take the most trials, which must not pay for the large ones.
         apart = case.precision or model.depends_on_n or any(own.formulas for own in case.designs)
         for sizes in np.array(case.n)[:, None] if apart else [np.array(case.n)]:

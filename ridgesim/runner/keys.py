@@ -55,15 +55,15 @@ class Keys:
             keys[columns.RULES["random_features"]] = written(model.features or columns.NONE)
         keys |= {"spectrum_kind": model.spectrum.kind} | dict.fromkeys(columns.ALWAYS, np.nan)
         numbers: dict[str, Mapping[str, Any]] = {
-            "spectrum": model.spectrum.numbers | sized.spectrum.numbers,
-            "signal": sized.signal.numbers,
+            "spectrum": predictions.numbers(model.spectrum, sized.spectrum),
+            "signal": predictions.numbers(model.signal, sized.signal),
             "design": design.sized(predictions.n[0]).numbers,
             "estimator": predictions.estimator_numbers(),
         }
         for role, own in numbers.items():
             keys |= {self._names[role, name]: value for name, value in own.items()}
         if model.test_spectrum and sized.test_spectrum:
-            own = model.test_spectrum.numbers | sized.test_spectrum.numbers
+            own = predictions.numbers(model.test_spectrum, sized.test_spectrum)
             keys |= {f"test_{name}": value for name, value in own.items()}
         return keys | ({"random_features": sized.features} if sized.features else {})
 

@@ -14,7 +14,7 @@ from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model import Design, Penalty
-from ridgesim.model.kind import digest
+from ridgesim.model.kind import Kind, digest
 from ridgesim.model.penalties import Optimal, Tuned
 from ridgesim.model.problem import Problem
 from ridgesim.model.shift import Shift
@@ -111,7 +111,7 @@ class Predictions:
         with case.origins.get("tau", case.origins[model.signal]).blamed():
             pairs = zip(self.points_by_tau, self.tau_at_points, strict=True)
             parts = [self._at(self.theory[points], tau[points]) for points, tau in pairs]
-        self.columns: dict[str, Any] = self._rule_columns() | {"d": self.sized.spectrum.rank}
+        self.columns: dict[str, Any] = self._rule_columns() | {"d": self.d[self.points]}
         self.columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _solve(self) -> None:
@@ -125,6 +125,7 @@ class Predictions:
             with origins[estimator].blamed():
                 estimators.append(rules.estimators(problem, estimator, n, penalties[-1], tau))
         lam, self.estimators = np.concatenate(penalties), np.concatenate(estimators)
+        self.d = np.full_like(lam, problem.spectrum.rank)
         only_ridge = all(type(estimator) is Ridge for estimator in self.case.estimators)
         culprits = {key: origins[key] for key in ("n", "lambda", "estimator")}
         with origins["n"].child(culprits, "").blamed(default=origins[self.model.spectrum]):
@@ -141,6 +142,13 @@ class Predictions:
         numbers = [rule.numbers for rule, _ in self.fits]
         keys = dict.fromkeys(key for own in numbers for key in own if key != "lam")
         return {key: self.by_fit([own.get(key, np.nan) for own in numbers], float) for key in keys}
+
+    def numbers(self, kind: Kind, sized: Kind) -> dict[str, Any]:
+        """A kind's numeric parameters in these rows, where it has become `sized`."""
+        return kind.numbers | sized.numbers
+
+    def in_order(self, table: dict[str, Any]) -> dict[str, Any]:
+        return table
 
     def estimator_numbers(self) -> dict[str, Array]:
         """Each row's, with an optimal time or a formula worked out."""
@@ -212,7 +220,7 @@ class Predictions:
 
     def optima_at_zero(self) -> list[tuple[Array, float]]:
         """The sample sizes, at each τ, where `optimal` is 0 and a negative λ is defined."""
-        if self.problem.held_out or self.problem.features:
+        if self.problem.held_out or self.problem.features or Optimal() not in self.case.penalties:
             return []
         stopped = (self.theory.lam.reshape(-1, len(self.n)) == 0) & (
             self.n < self.sized.spectrum.rank

@@ -7,6 +7,7 @@ matrix can stand in for them. That is the design with its rows rotated, less the
 import numpy as np
 from numpy.random import Generator
 
+from ridgesim.model.designs import Rademacher
 from ridgesim.model.eigenbasis import ROTATION_NOISE
 from ridgesim.model.empirical import Rotated
 from ridgesim.model.problem import Problem
@@ -50,7 +51,10 @@ class NarrowSampler(Sampler):
 
     def sample(self, rngs: list[Generator]) -> Sample:
         if (self.kept == self.added).all():
-            return Sample(self._real_rows(rngs, self.n), self.sigma, self.b)
+            signs = type(self.design) is Rademacher and not (
+                self.rotated or self.reduction.carriers
+            )
+            return Sample(self._real_rows(rngs, self.n), self.sigma, self.b, signs=signs)
         batches = [
             self._real_rows(rngs, added) if added == kept else self._triangle(rngs, added)
             for added, kept in zip(self.added, self.kept, strict=True)
@@ -86,3 +90,14 @@ class NarrowSampler(Sampler):
             new = self._real_rows(rngs, min(step, rows - start))
             z = linalg.triangle(np.concatenate([z, new], axis=1))
         return z
+
+
+class TriangularSampler(NarrowSampler):
+    """A Gaussian design at one n ≤ d, with rows rotated to make the first n columns a triangle."""
+
+    def sample(self, rngs: list[Generator]) -> Sample:
+        parts = (
+            bartlett(rngs, self.n, self.n),
+            self._coordinates(rngs, self.n, len(self.sigma) - self.n),
+        )
+        return Sample(np.concatenate(parts, axis=2), self.sigma, self.b)

@@ -18,6 +18,8 @@ from ridgesim.numerics.measure import Measure
 
 NEARLY_GAUSSIAN = 256
 """Enough non-Gaussian columns for their sum to pass as Gaussian."""
+SINGULAR_FROM, SINGULAR_SHARE = 128, 0.4
+"""From so many rows, a Gaussian block with this share of as many columns is quicker as a factor."""
 EMPTY = Measure(np.empty(0), np.empty(0))
 FLAT = 1.001
 """A tail whose eigenvalues are all within this ratio is as good as one block."""
@@ -53,8 +55,11 @@ class Reduction:
         return self.columns + len(self.carriers) + self.blocks.weights.sum()
 
     def wishart(self, n: float, design: Design) -> NDArray[np.bool_]:
-        """Which blocks come from Bartlett's factor. The others have a whole number of columns."""
-        return _is_wishart(self.blocks, n, design)
+        """Which blocks come from Bartlett's factor. The others are drawn column by column."""
+        singular = design.gaussian and n >= SINGULAR_FROM
+        return _is_wishart(self.blocks, n, design) | singular & (
+            self.blocks.weights >= SINGULAR_SHARE * n
+        )
 
     def seconds(self, n: float, design: Design) -> float:
         single = cost.columns(n, self.columns + len(self.carriers), design.nanoseconds)

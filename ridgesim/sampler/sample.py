@@ -42,7 +42,8 @@ class Sample:
     """A stack of designs in Σ's eigenbasis: X = z·diag(√sigma), and b = √sigma·β.
 
     z has shape (trials, rows, columns). Its large eigenvalues come first, in decreasing order.
-    `noise` is ε, (trials, rows), if it is sampled.
+    `noise` is ε, (trials, rows), if it is sampled. The solver is quicker if it knows that z is all
+    `signs`.
     """
 
     z: Array
@@ -50,6 +51,7 @@ class Sample:
     b: Array
     tail: TailSums | None = None
     noise: Array | None = None
+    signs: bool = False
 
     def beyond(self, rows: Indices) -> tuple[Array, Array]:
         """For each n in `rows`: σₙ₊₁, and the sum of the eigenvalues from there on."""

@@ -4,6 +4,7 @@ The tail has two parts, either of which may be empty: real columns that are draw
 and the reduction's blocks of equal eigenvalues.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import chain
 
@@ -70,7 +71,11 @@ class WideSampler(Sampler):
         squared_norms = linalg.row_dots(z, z)
         parts = [along_eigenvectors(z[0], self.sigma, self.b, self.test)]
         for columns in self._tail([rng], z, squared_norms):
-            parts.append(along_eigenvectors(columns.z[0], columns.sigma, columns.b, columns.test))
+            own = slice(-math.ceil(columns.size), None)  # A singular factor starts with zeros.
+            test = None if columns.test is None else columns.test[own]
+            parts.append(
+                along_eigenvectors(columns.z[0][:, own], columns.sigma[own], columns.b[own], test)
+            )
             if (
                 fold
                 and self.chunk

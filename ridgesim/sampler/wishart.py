@@ -1,5 +1,6 @@
 """Bartlett's factor, which stands for any number of columns at the price of n²/2 normals."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -9,18 +10,21 @@ from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array
 
 
-@lru_cache(maxsize=1)
-def _below_diagonal(n: int) -> np.ndarray:
-    return np.tri(n, k=-1, dtype=bool)
+@lru_cache(maxsize=8)
+def _below_diagonal(n: int, rows: int) -> np.ndarray:
+    return np.tri(rows, n, k=n - rows - 1, dtype=bool)
 
 
 def bartlett(rngs: list[Generator], n: int, count: float) -> Array:
-    """A lower stack L such that LᵀL is Wishart on `count` > n − 1 degrees of freedom."""
-    lower = np.zeros((len(rngs), n, n))
-    freedom = count - np.arange(n - 1, -1, -1.0)
+    """A lower stack L such that LᵀL is Wishart on `count` degrees of freedom.
+
+    Below n − 1 the count must be whole, and only so many of the last rows are not zero.
+    """
+    lower, rows = np.zeros((len(rngs), n, n)), min(n, math.ceil(count))
+    freedom, below = count - np.arange(rows - 1, -1, -1.0), _below_diagonal(n, rows)
     for rng, matrix, diagonal in zip(rngs, lower, linalg.diagonal(lower), strict=True):
-        matrix[_below_diagonal(n)] = rng.standard_normal(n * (n - 1) // 2)
-        diagonal[:] = np.sqrt(rng.chisquare(freedom))
+        matrix[n - rows :][below] = rng.standard_normal(rows * (2 * n - rows - 1) // 2)
+        diagonal[n - rows :] = np.sqrt(rng.chisquare(freedom))
     return lower
 
 

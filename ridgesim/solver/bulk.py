@@ -1,11 +1,12 @@
-"""The well-conditioned bulk of the kernel matrix, and its two factorisations.
+"""The well-conditioned bulk of the kernel matrix, and its factorisations.
 
 Eigenvalues above twice a cap c are spikes, and the bulk A is K with each spike lowered to c. All is
 in units of c. Over the other columns, let M = Σ σ²zzᵀ and u = Σ b·z. With any T such that
 A⁻¹ = TᵀT, the risk depends only on Y = T·Z_spikes, Tu, P = TMTᵀ and Q = TTᵀ.
 
 `NestedCholesky` takes T from a Cholesky factor, which serves every n at one ζ. `EigenPath` takes it
-from eigenvectors, which serve every ζ at one n. Each overwrites the bulk that it is given.
+from eigenvectors, which serve every ζ at one n. `Inverse` is a shortcut for one point.
+Each overwrites the bulk that it is given.
 """
 
 from collections.abc import Iterator
@@ -122,6 +123,40 @@ class NestedCholesky:
         return vectors @ self.t
 
 
+class Inverse:
+    """For one point without spikes, where V/τ² = Tr(M·A⁻²). With no T, Tu stands for A⁻¹u."""
+
+    spikes = 0
+
+    def __init__(self, bulk: Bulk, ridge: float) -> None:
+        linalg.diagonal(bulk.gram)[...] += ridge
+        sizes, weighted_sizes = (
+            linalg.diagonal(bulk.gram).copy(),
+            linalg.diagonal(bulk.weighted_gram),
+        )
+        factor = linalg.cholesky(bulk.gram)
+        solved = np.array(
+            [linalg.solve_cholesky(*pair) for pair in zip(factor, bulk.columns.mT, strict=True)]
+        )
+        dual, large = np.split(solved.mT, [bulk.responses], axis=2)
+        inverse = linalg.mirrored(linalg.square_triangle(linalg.invert_triangle(factor)))
+        square, own = linalg.set_gram(factor, inverse), linalg.diagonal(inverse)
+        variance = 2 * linalg.dots(square, bulk.weighted_gram) + linalg.dots(large, large)
+        variance -= linalg.row_dots(linalg.diagonal(square), weighted_sizes)
+        norm = np.sqrt(linalg.diagonal(square).sum(axis=1))
+        traces = linalg.row_dots(own, sizes), linalg.row_dots(own, weighted_sizes), own.sum(axis=1)
+        none = dual[:, :, :0]
+        self._point = Whitened(
+            none, none, none, dual, variance, rounding.of_nested_cholesky(*traces, norm)
+        )
+
+    def points(self) -> Iterator[Whitened]:
+        yield self._point
+
+    def unwhiten(self, vectors: Array) -> Array:
+        return vectors
+
+
 def _leading_dots(a: Array, b: Array) -> Array:
     """Tr(AB) for every leading block of two symmetric lower stacks."""
     return np.cumsum(2 * linalg.row_dots(a, b) - linalg.diagonal(a) * linalg.diagonal(b), axis=1)
@@ -180,3 +215,6 @@ class EigenPath:
     def unwhiten(self, vectors: Array) -> Array:
         """Tᵀ times each point's vector. `vectors` is (…, trials, points, n)."""
         return (vectors * np.sqrt(self.q)) @ self.basis
+
+
+Factors = Inverse | NestedCholesky | EigenPath

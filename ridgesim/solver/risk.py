@@ -7,6 +7,7 @@ from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.sample import Draws, Sample
 from ridgesim.solver.pivoted import Pivoted
 from ridgesim.solver.rounding import TRUSTED, Estimate
+from ridgesim.solver.square import is_near_peak, solve_square
 from ridgesim.solver.tall import solve_tall
 from ridgesim.solver.wide import solve_wide
 
@@ -37,8 +38,13 @@ def estimate(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     """The fast routes' answers. Those that need another look have an infinite or large error."""
     found = Estimate.unknown(len(sample.z), len(rows))
     tall = (rows >= len(sample.sigma)) & (sample.tail is None)
+    square = is_near_peak(len(sample.sigma), rows) & (ridge == 0) & (sample.tail is None)
     with np.errstate(all="ignore"):
-        for route, points in ((solve_tall, tall), (solve_wide, ~tall)):
+        for route, points in (
+            (solve_square, square),
+            (solve_tall, tall & ~square),
+            (solve_wide, ~tall & ~square),
+        ):
             if points.any():
                 found.put(points, route(sample, rows[points], ridge[points]))
     no_signal = not (sample.b.any() or (sample.tail and sample.tail.energy))

@@ -128,3 +128,21 @@ def in_tall_path(
     in_variance = backward_error * (np.abs(inverse).max(axis=2) + gain / np.abs(variance) / d)
     mixing = np.sqrt(linalg.row_dots(missed, missed) / np.maximum(bias, SMALLEST_FLOAT) / d)
     return EPS * (in_variance + mixing * (1 + backward_error * np.sqrt(gain)))
+
+
+def of_square_inverse(
+    row_size: float, inverse_norm: float, variance: Array, cancellation: float
+) -> Array:
+    """The relative error itself, from Z₁'s condition and from how much of Z₁⁻¹ is then taken away.
+
+    A column far below the expected size of 1 may be round-off, so the size is never less.
+    """
+    condition = BACKWARD_ERROR * max(row_size, 1) * inverse_norm
+    return EPS * condition * (cancellation + inverse_norm / np.sqrt(variance))
+
+
+def of_null_fit(null: Array, weights: Array, b: Array) -> float:
+    """How much smaller the weighted Nᵀb is than errors of N's typical size could make it."""
+    weighted = weights * weights * b
+    typical = linalg.norm(null) / len(null) ** 0.5 * linalg.norm(weighted)
+    return typical / max(linalg.norm(weighted @ null), SMALLEST_FLOAT)

@@ -14,6 +14,8 @@ from ridgesim.sampler.sample import Sample
 from ridgesim.solver import rounding
 from ridgesim.solver.rounding import TRUSTED, Estimate
 
+LIGHT_PENALTY = 0.9
+"""The most of any diagonal entry of XᵀX + ζ that ζ may be."""
 STEEP = 1e-5
 """If both σ_d and λ are below this share of σ₁, XᵀX's eigenvalues have too few digits to trust."""
 
@@ -24,7 +26,10 @@ def solve_tall(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     found = Estimate.unknown(trials, len(rows))
     gram, start, noise = np.zeros((trials, d, d)), 0, None
     for n in np.unique(rows):
-        linalg.add_gram(gram, sample.z[:, start:n], of_columns=True)
+        if sample.signs:
+            linalg.add_gram_of_signs(gram, sample.z[:, start:n])
+        else:
+            linalg.add_gram(gram, sample.z[:, start:n], of_columns=True)
         start = n
         if sample.noise is not None:
             noise = sample.noise[:, None, :n] @ sample.z[:, :n]
@@ -58,7 +63,12 @@ def _by_cholesky(
     inverse *= scales[:, :, None]
     missed = linalg.row_dots(inverse, (b / scales * (ridge / diagonal))[:, None])
     inverse *= scales[:, None]  # It is now S⁻¹.
-    variance = linalg.dots(linalg.times_symmetric(inverse, gram), inverse)
+    if (ridge / diagonal).max() < LIGHT_PENALTY:  # G = S − ζ/σ saves a product, and cancels little.
+        trace = linalg.diagonal(inverse).sum(axis=1)
+        variance = trace - linalg.row_dots(inverse, inverse) @ (ridge / sigma)
+        condition *= trace / np.abs(variance)
+    else:
+        variance = linalg.dots(linalg.times_symmetric(inverse, gram), inverse)
     error = rounding.of_tall_cholesky(condition, inverse, column_sizes).error(variance)
     if noise is not None:
         return Estimate.of_sampled(

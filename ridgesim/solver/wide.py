@@ -19,7 +19,7 @@ from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.sample import Sample
 from ridgesim.solver import rounding
-from ridgesim.solver.bulk import Bulk, EigenPath, NestedCholesky, Whitened
+from ridgesim.solver.bulk import Bulk, EigenPath, Factors, Inverse, NestedCholesky, Whitened
 from ridgesim.solver.caps import caps
 from ridgesim.solver.rounding import Estimate, Sensitivity
 
@@ -43,15 +43,15 @@ def solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     return found
 
 
-def _factorise(bulk: Bulk, rows: Indices, ridges: Array) -> NestedCholesky | EigenPath:
+def _factorise(bulk: Bulk, rows: Indices, ridges: Array) -> Factors:
+    if len(rows) == 1 and not bulk.spikes:
+        return Inverse(bulk, ridges[0])
     if ridges[0] == ridges[-1]:
         return NestedCholesky(bulk, rows, ridges[0])
     return EigenPath(bulk, ridges)
 
 
-def _risk(
-    sample: Sample, cap: float, factors: NestedCholesky | EigenPath, rows: Indices, ridge: Array
-) -> Estimate:
+def _risk(sample: Sample, cap: float, factors: Factors, rows: Indices, ridge: Array) -> Estimate:
     spikes, shape = slice(factors.spikes), (len(sample.z), len(rows))
     inverse_excess = cap / (sample.sigma[spikes] - cap)
     variance, error = np.empty(shape), np.empty(shape)

@@ -6,6 +6,8 @@ is positive, so none loses digits however near p is to 0 or to 1.
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +67,7 @@ def lowered(sums: Array, degree: int) -> Array:
 
 def _sums(theory: Prediction, signal: Series | None) -> tuple[Array, Array, Array]:
     x, traces = theory.lam_star, theory.traces()
-    least = float(x.min())
+    least: Any = x[:, None] if traces.counts.ndim == 2 else x.min()  # Each row has its own.
 
     def log_q(sigma: Array) -> Array:
         return np.log(least) - np.log(sigma + least)
@@ -74,8 +76,9 @@ def _sums(theory: Prediction, signal: Series | None) -> tuple[Array, Array, Arra
     plain = _table(Measure(traces.trace.values, traces.counts), x, DEGREE)
     plain[-1] = 0
     sigma, energy = traces.energy.points
-    at_least = np.exp(np.log(energy) + 2 * log_q(sigma))
-    unit = max(at_least.sum(), SMALLEST_FLOAT)
+    with np.errstate(divide="ignore"):
+        at_least = np.exp(np.log(energy) + 2 * log_q(sigma))
+    unit = np.maximum(at_least.sum(axis=-1, keepdims=True), SMALLEST_FLOAT)
     squares = _table(Measure(sigma, at_least / unit), x, DEGREE - 2)
     norm = np.maximum(lowered(squares, 0)[0], SMALLEST_FLOAT)
     if signal is None or not len(energy):
@@ -91,6 +94,13 @@ def _table(measure: Measure, x: Array, degree: int) -> Array:
     From the least x to another, p and q/x fall by one factor, so one matrix product gives all.
     """
     (sigma, weights), least = measure.points, x.min()
+    if sigma.ndim == 2:  # Each point has terms of its own, whose weights hold its own q.
+        p, q = sigma / (sigma + x[:, None]), x[:, None] / (sigma + x[:, None])
+        heads, tails = (
+            list(accumulate([r] * degree, np.multiply, initial=s))
+            for r, s in ((p, weights), (q, q**0))
+        )
+        return np.array(list(map(np.vecdot, heads[::-1], tails)))
     j = np.arange(degree + 1)[:, None]
     at_least = weights * (sigma / (sigma + least)) ** (degree - j) * (least / (sigma + least)) ** j
     sums = in_blocks(partial(_fallen, at_least, sigma + least, least), x, len(sigma))

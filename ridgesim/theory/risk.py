@@ -49,7 +49,7 @@ class Prediction:
 
     def __getitem__(self, points: Indices | slice) -> Self:
         chosen: dict[str, Any] = {name: values[points] for name, values in self.arrays.items()}
-        return replace(self, **chosen)
+        return replace(self, traces=lambda: self.traces()[points], **chosen)
 
     def on(self, traces: "Traces") -> "Prediction":
         """The same theory at the same points, on a spectrum that is near this one."""
@@ -90,8 +90,6 @@ class Traces:
         """
         self.trace, self.energy, self.test = trace, energy, test
         self.counts = trace.weights / trace.values
-        ranks = np.append(0, np.cumsum(self.counts))
-        self._ranks = np.where(np.abs(ranks - ranks.round()) < 1e-12 * ranks, ranks.round(), ranks)
 
     @classmethod
     def of(cls, signal: Series, scale: float, span: float = SPAN) -> "Traces":
@@ -106,39 +104,57 @@ class Traces:
         Returns the number of eigenvalues above x, df₁ less that number, and Σpq.
         """
 
-        def sums(x: Array) -> Array:
-            sigma = self.trace.values
+        def sums(x: Array, sigma: Array, counts: Array) -> Array:
             smaller = np.minimum(sigma, x)
             smaller /= sigma + x
-            signed = np.copysign(smaller, x - sigma) @ self.counts
+            signed = np.vecdot(np.copysign(smaller, x - sigma), counts)
             smaller -= smaller * smaller
-            return np.stack([signed, smaller @ self.counts])
+            return np.stack([signed, np.vecdot(smaller, counts)])
 
-        small, slope = in_blocks(sums, x, len(self.trace))
-        return self._ranks[np.searchsorted(-self.trace.values, -x)], small, slope
+        small, slope = self._summed(sums, x, signal=False)
+        ranks = self._above(x)
+        return (
+            np.where(np.abs(ranks - ranks.round()) < 1e-12 * ranks, ranks.round(), ranks),
+            small,
+            slope,
+        )
 
     def moment(self, x: Array, p_power: int, q_power: int, signal: bool = False) -> Array:
         """Σ p^p_power·q^q_power, with each term weighed by b² if `signal`."""
-        values, weights = self.energy.points if signal else (self.trace.values, self.counts)
 
-        def sums(x: Array) -> Array:
-            total = values + x
+        def sums(x: Array, sigma: Array, weights: Array) -> Array:
+            total = sigma + x
             terms = np.broadcast_to(weights, total.shape).copy()  # First, or p² could underflow.
-            for numerator, power in ((values, p_power), (x, q_power)):
+            for numerator, power in ((sigma, p_power), (x, q_power)):
                 ratio = numerator / total if power else total
                 for _ in range(power):
                     terms *= ratio
             return terms.sum(axis=1)
 
-        return in_blocks(sums, x, len(values))
+        return self._summed(sums, x, signal)
 
     def over_squared_shift(self, x: Array, signal: bool = False) -> Array:
         """Σ σ/(σ + x)², with each term weighed by b² if `signal`. x may be 0."""
-        values, weights = self.energy.points if signal else (self.trace.values, self.counts)
         with np.errstate(over="ignore"):
-            return in_blocks(
-                lambda x: values / (values + x) / (values + x) @ weights, x, len(values)
+            return self._summed(
+                lambda x, s, weights: np.vecdot(s / (s + x) / (s + x), weights), x, signal
             )
+
+    def __getitem__(self, points: Indices | slice) -> "Traces":
+        """The sums for some of the points. Here all share one spectrum."""
+        return self
+
+    def _terms(self, signal: bool) -> tuple[Array, Array]:
+        return self.energy.points if signal else (self.trace.values, self.counts)
+
+    def _summed(
+        self, sums: Callable[[Array, Array, Array], Array], x: Array, signal: bool
+    ) -> Array:
+        sigma, weights = self._terms(signal)
+        return in_blocks(lambda x: sums(x, sigma, weights), x, len(sigma))
+
+    def _above(self, x: Array) -> Array:
+        return np.append(0, np.cumsum(self.counts))[np.searchsorted(-self.trace.values, -x)]
 
     def newton_step(self, n: Array, lam: Array, x: Array) -> Array:
         """The change in log x that Newton's method makes towards the root of (7)."""
@@ -206,22 +222,30 @@ def lower_bound(spectrum: Spectrum, n: Array, lam: Array) -> Array:
 def predict(problem: Problem, n: Array, lam: Array) -> Prediction:
     """The theory at each point (n[k], lam[k])."""
     spectrum, d = problem.spectrum, problem.spectrum.rank
+    low = np.where(
+        (lam == 0) & (n >= d), spectrum.at(min(d, n.max())), lower_bound(spectrum, n, lam)
+    )
+    return predict_from(cache(partial(Traces.of, problem.signal, float(low.min()))), d, n, lam, low)
+
+
+def predict_from(
+    traces: Callable[[], Traces], d: Array | float, n: Array, lam: Array, low: Array
+) -> Prediction:
+    """The same from the sums, given a lower bound on each λ⋆."""
     require(lam <= HUGE / n, "nλ", n, lam)
     least_squares = (lam == 0) & (n >= d)
-    low = np.where(least_squares, spectrum.at(min(d, n.max())), lower_bound(spectrum, n, lam))
-    traces = cache(partial(Traces.of, problem.signal, float(low.min())))
     # For least squares λ⋆ = 0, and V is infinite at d = n.
     with np.errstate(divide="ignore", invalid="ignore"):
-        df, variance = np.full_like(n, d), d / (n - d)
+        df, variance = d + 0 * n, d / (n - d)
     result = Prediction(n, lam, 0 * n, df, df.copy(), n - d, variance, 0 * n, traces)
     if len(points := np.flatnonzero(~least_squares)):
         n, lam = n[points], lam[points]
-        lam_star = traces().root(n, lam, low[points])
+        own = traces()[points]
+        lam_star = own.root(n, lam, low[points])
         require(lam_star > 0, "λ⋆", n, lam)
-        solved = traces().prediction(n, lam, lam_star)
+        solved = own.prediction(n, lam, lam_star)
         require(representable(solved.variance), "the variance", n, lam)
-        if len(traces().energy):
-            require(representable(solved.bias), "the bias", n, lam)
+        require(representable(solved.bias) | ~own.energy.weights.any(axis=-1), "the bias", n, lam)
         for name, values in solved.arrays.items():
             result.arrays[name][points] = values
     return result
