@@ -29,7 +29,14 @@ LONGEST, DEEPEST = 500, 60
 MEANT_AS_ONE = re.compile(r"(?<![a-zA-Z_])n\b|[*/^×·]|\b(" + "|".join(FUNCTIONS) + r")\(")
 """A minus sign alone makes no formula, as 1-5 is likelier to be meant as a range."""
 
-Spy = Callable[[np.ufunc, tuple[Any, ...]], None]
+Operate = Callable[..., Any]
+"""What applies a NumPy function to its arguments."""
+
+
+def operate(function: np.ufunc, *arguments: Any) -> Any:
+    if any(isinstance(argument, Magnitude) for argument in arguments):
+        return magnitude.apply(function, *arguments)
+    return function(*arguments) * 1.0
 
 
 class Expression(str):
@@ -45,10 +52,10 @@ class Expression(str):
     def __getnewargs__(self) -> tuple[Any, ...]:
         return str(self), tuple(self.names)
 
-    def evaluate(self, spy: Spy | None = None, **variables: Any) -> Any:
-        """On numbers, arrays or Magnitudes. The `spy` is shown each step."""
+    def evaluate(self, by: Operate = operate, **variables: Any) -> Any:
+        """On numbers, arrays or Magnitudes."""
         text = _spelled(self)
-        return _evaluate(text, _parsed(text), variables, spy)
+        return _evaluate(text, _parsed(text), variables, by)
 
     def at(self, n: Array) -> Array:
         values = self.evaluate(n=np.asarray(n, float)) + 0.0 * n
@@ -128,24 +135,20 @@ def _variables(text: str, allowed: tuple[str, ...]) -> frozenset[str]:
                     f"a formula holds only numbers, + - * / ^ < >, and {', '.join(FUNCTIONS)}:"
                 )
         names = frozenset[str]().union(*(visit(part, depth + 1) for part in parts))
-        if not names and not np.isfinite(_evaluate(text, node, {}, None)):
+        if not names and not np.isfinite(_evaluate(text, node, {}, operate)):
             raise fault("this is not a finite number in float64:")
         return names
 
     return visit(_parsed(text), 0)
 
 
-def _evaluate(text: str, node: ast.expr, variables: dict[str, Any], spy: Spy | None) -> Any:
+def _evaluate(text: str, node: ast.expr, variables: dict[str, Any], by: Operate) -> Any:
     from simpleeval import SimpleEval
 
     def step(function: np.ufunc, *arguments: Any) -> Any:
         # Python's whole numbers would be raised to a power exactly, however long that took.
         arguments = tuple(np.float64(str(a + 0)) if isinstance(a, int) else a for a in arguments)
-        if spy:
-            spy(function, arguments)
-        if any(isinstance(argument, Magnitude) for argument in arguments):
-            return magnitude.apply(function, *arguments)
-        return function(*arguments) * 1.0
+        return by(function, *arguments)
 
     operators, functions = (
         {k: partial(step, f) for k, f in own.items()} for own in (OPERATORS, FUNCTIONS)

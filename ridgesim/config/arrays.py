@@ -13,6 +13,7 @@ from ridgesim.errors import InputError
 from ridgesim.files import formats, margins, selection, shapes
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import Table
+from ridgesim.files.target import paired
 from ridgesim.model.empirical import Eigenvalues
 from ridgesim.model.kind import Kind
 from ridgesim.progress import notice
@@ -106,11 +107,12 @@ def _read(cls: type[Kind], entries: dict[str, Node], sources: dict[str, Node]) -
     table = shapes.with_labels(_table(sources[main], reading), reading)
     target: list[int] = []
     if "target" in sources:
-        table, target = _with_target(table, sources["target"], reading)
+        table, target, reading = _with_target(table, sources["target"], reading)
     chosen = selection.chosen_columns(table, reading, target)
     levels = shapes.levels(table, chosen) if cls is Eigenvalues else []
     if reading.shape == "vector":
         chosen = levels or shapes.one_vector(table, chosen)
+        table = shapes.named_by_unused(table, chosen)
     if reading.shape == "square":
         table = shapes.whole_square(table, chosen)
     expanded = table.find(reading.one_hot, "one_hot")
@@ -142,25 +144,24 @@ def _kept(table: Table) -> np.ndarray:
     return array
 
 
-def _with_target(table: Table, source: Node, reading: Reading) -> tuple[Table, list[int]]:
+def _with_target(table: Table, source: Node, reading: Reading) -> tuple[Table, list[int], Reading]:
     """The target's columns. If it is a file or an array, they are first set beside the table."""
     is_values = not _is_named(source) and len(reading.target) in (0, len(table))
     is_file = (
         _is_named(source) and not table.matching(reading.target[0]) and _path(source).is_file()
     )
     if not (is_values or is_file):
-        return table, table.find(reading.target, "target", "target column or file")
-    own = Reading("vector", one_hot=reading.one_hot, copies=reading.copies)
-    other = shapes.as_target(_table(source, own, len(table)), len(table), reading)
+        return table, table.find(reading.target, "target", "target column or file"), reading
+    reading = reading.from_the_start(table.width)
+    own = replace(reading, drop=tuple(name for name in reading.drop if table.matching(name)))
+    other = _table(
+        source, Reading("vector", one_hot=reading.one_hot, copies=reading.copies), len(table)
+    )
     with source.blamed():
-        other = selection.in_order_of(table, other, reading)
-    if _is_named(source) and not other.headings:
-        other = replace(other, headings=[str(source.value)] * other.width)
-    other = replace(other, headings=other.headings or ["target"] * other.width)
-    dropped = {
-        j for name in reading.drop if not name.lstrip("-").isdecimal() for j in other.matching(name)
-    }
-    kept = [j for j in range(other.width) if j not in dropped]
-    if not kept:
+        other = paired(table, selection.chosen_columns(table, own, []), other, reading)
+    unheaded = [str(source.value) if is_file else "target"] * other.width
+    joined = table.beside(replace(other, headings=other.headings or unheaded))
+    dropped = joined.find((name for name in reading.drop if joined.matching(name)), "drop")
+    if not (target := [j for j in range(table.width, joined.width) if j not in dropped]):
         raise InputError("no column of the target is left to use", "target")
-    return table.beside(other), [table.width + j for j in kept]
+    return joined, target, replace(reading, target=())

@@ -36,10 +36,11 @@ def read_cells(head: Rows, body: Body, reading: Reading) -> Table:
     width = max(map(len, (row for row in head[start:] if not is_comment(row))), default=0)
     if not width:
         raise InputError("there are no numbers in it")
-    headings = None if header is None else _headings(head[header], head[start:])
+    headings = None if header is None else _headings(layout.cells(header), head[start:])
     width = max(width, len(headings or ()))
-    commas = any(DECIMAL_COMMA.match(cell) for row in head[start:] for cell in row)
-    decimal = "," if commas else "."
+    numbers = [cell for row in head[start:] for cell in row if _is_number(cell)]
+    commas = sum(bool(DECIMAL_COMMA.match(cell)) for cell in numbers)
+    decimal = "," if commas > sum("." in cell and "," not in cell for cell in numbers) else "."
     cells = body(start, width, decimal)
     lines = start + 1 + np.arange(len(cells))
     table = _without_blanks(replace(Table.of_cells(cells, decimal), lines=lines), cells)
@@ -80,7 +81,15 @@ class _Layout:
         later = with_numbers[len(with_numbers) // 3 :]
         self.numeric = 2 * numbers[later].sum(axis=0) > filled[later].sum(axis=0)
         self.numbers = numbers[:, self.numeric].sum(axis=1)
+        self.widest = max((len(head[k]) for k in np.flatnonzero(self.numbers)), default=0)
         self.words = (filled & ~numbers)[:, self.numeric].sum(axis=1)
+
+    def cells(self, k: int) -> list[str]:
+        """A row's, without the mark of a comment. A column may itself be headed #."""
+        first, *others = self.head[k] or [""]
+        if first == "#":
+            return self.head[k] if len(others) == self.widest - 1 else others
+        return [first.lstrip("# "), *others]
 
     def header_and_start(self, reading: Reading) -> tuple[int | None, int]:
         if not self.numbers.any():
@@ -105,14 +114,23 @@ class _Layout:
                 f"line {header + 1} ({shown}) could be a header or data: "
                 "add `header: true` or `header: false`"
             )
-        # Under the header, a row with any number is data, so that its faults are reported.
-        return header, next(
-            k for k in range(header + 1, len(self.head)) if self.numbers[k] or k == start
-        )
+        # Under the header all is data, so that its faults are reported, unless it is units.
+        units = [
+            k
+            for k in range(header + 1, start)
+            if all(map(self._is_units, range(header + 1, k + 1)))
+        ]
+        return header, 1 + max((k for k in units if any(self.head[k])), default=header)
 
     @property
     def _most(self) -> int:
         return int(self.numeric.sum()) // 2 + 1
+
+    def _is_units(self, k: int) -> bool:
+        """A lone word may be a damaged first value, so units need two numeric columns."""
+        gapped = any(cell in MISSING and cell != "-" for cell in self.head[k])
+        has_words = self.words[k] > 0 and self.numeric.sum() > 1
+        return not any(self.head[k]) or (has_words and not self.numbers[k] and not gapped)
 
     def _is_blank_or_data(self, k: int) -> bool:
         row = self.head[k]
@@ -121,15 +139,14 @@ class _Layout:
     def _of_words_alone(self, reading: Reading) -> tuple[int | None, int]:
         first = next((k for k, row in enumerate(self.head) if any(row) and not is_comment(row)), 0)
         if not reading.one_hot:
-            raise InputError("there are no numbers in it")
+            raise InputError("there are no numbers in it: names of classes need `one_hot`")
         headed = reading.header or (reading.header is None and self._named(first, reading))
         return (first, first + 1) if headed else (None, first)
 
     def _is_full(self, k: int) -> bool:
         """Whether the row is as wide as the numbers, or like R's header is one short."""
-        cells = _uncommented(self.head[k])
-        filled, numeric = sum(map(bool, cells)), int(self.numeric.sum())
-        widest = max(len(row) for j, row in enumerate(self.head) if self.numbers[j])
+        cells, widest, numeric = self.cells(k), self.widest, int(self.numeric.sum())
+        filled = sum(map(bool, cells)) + (any(cells) and not cells[0])  # Labels need no heading.
         fits = len(cells) == widest or (len(cells) == widest - 1 and not is_comment(self.head[k]))
         if cells and cells[0].lower().startswith("sep="):
             return False
@@ -137,7 +154,7 @@ class _Layout:
         return enough and (fits or (len(cells) > widest and not cells[-1]))
 
     def _named(self, k: int, reading: Reading) -> int:
-        words = (cell for cell in _uncommented(self.head[k]) if not _is_number(cell))
+        words = (cell for cell in self.cells(k) if not _is_number(cell))
         return sum(word.casefold() in reading.names for word in words)
 
     def _is_surely_header(self, k: int, reading: Reading) -> bool:
@@ -152,14 +169,8 @@ class _Layout:
         return counting or len(row) - len(numbers) > len(numbers) + 1
 
 
-def _uncommented(row: list[str]) -> list[str]:
-    if row[:1] == ["#"] and len(row) > 1:
-        return row[1:]
-    return [cell.lstrip("# ") if not j else cell for j, cell in enumerate(row)]
-
-
 def _headings(header: list[str], below: Rows) -> list[str]:
-    headings = [UNNAMED.sub("", cell) for cell in _uncommented(header)]
+    headings = [UNNAMED.sub("", cell) for cell in header]
     rows = [row for row in below if any(map(_is_number, row)) and not is_comment(row)]
     if rows and all(len(row) == len(headings) + 1 for row in rows) and any(row[-1] for row in rows):
         return ["", *headings]  # R gives its row names no heading.

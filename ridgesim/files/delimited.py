@@ -23,12 +23,12 @@ from ridgesim.files.table import MISSING, Table
 
 SAMPLE_BYTES, HEAD_BYTES, LEAST_HEAD_ROWS = 2**16, 2**20, 12
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""Numbers are the same in all others as in the last of these, and a short file cannot tell more."""
+"""By preference. Numbers are the same in any other, and a short file tells no more."""
 DELIMITERS = "\t;,|"
 """In order of preference, as a line with semicolons may have decimal commas too."""
 OTHER_NOTATIONS = {
-    r"\S+ \d+:\S+": "LIBSVM's sparse notation: convert it with scikit-learn's load_svmlight_file",
-    r"(\w+\()?[\[{]": "the notation of a Python list or of JSON: leave out the brackets",
+    r"[-+.\d]+( \d+:[-+.e\d]+)+$": "LIBSVM's notation: convert it with load_svmlight_file",
+    r"(\w+\()?[\[{](?![^,]*\][,;\t].*[^\]),]$)": "the notation of a Python list: drop the brackets",
     r"[^\x00]*\x00": "a binary format that is not .npy, .npz, .mat, .parquet or a workbook",
 }
 EVERY_DIGIT = (
@@ -42,8 +42,11 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     with _opened(path) as file:
         sample = file.read(SAMPLE_BYTES)
     sample = sample.rpartition(b"\n")[0] or sample if len(sample) == SAMPLE_BYTES else sample
-    match = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=ENCODINGS).best()
-    encoding = (match.encoding if match else "utf_8").replace("utf_8", "utf_8_sig")
+    matches = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=ENCODINGS)
+    possible = (
+        name for match in matches for name in match.could_be_from_charset if name in ENCODINGS
+    )
+    encoding = min(possible, key=ENCODINGS.index, default="utf_8").replace("utf_8", "utf_8_sig")
 
     def text() -> IO[str]:
         return io.TextIOWrapper(_opened(path), encoding, errors="backslashreplace")
@@ -80,7 +83,7 @@ def _delimiter(lines: list[str], reading: Reading) -> str | None:
     with_digits = [line for line in filled if re.search(r"\d", line)] or filled
     typical = with_digits[len(with_digits) // 2]
     for pattern, notation in OTHER_NOTATIONS.items():
-        if re.match(pattern, typical) and not re.match(r"\S+ \d+:\d\d\b[:,;\t]", typical):
+        if re.match(pattern, typical):
             raise InputError(f"it is written in {notation}")
     one_column = all(
         re.fullmatch(r'[^,;\t]*|"?[-+]?\d+,\d+(e[-+]?\d+)?"?', line, re.I) for line in filled
@@ -88,7 +91,7 @@ def _delimiter(lines: list[str], reading: Reading) -> str | None:
     if reading.shape == "vector" and one_column and any("," not in line for line in filled):
         typical = typical.replace(",", ".")
     sniffer = csv.Sniffer()
-    sniffer.preferred = list(DELIMITERS)
+    sniffer.preferred = sorted(DELIMITERS, key=lambda mark: -sum(mark in line for line in filled))
     try:
         return sniffer.sniff(re.sub(r'"[^"]*"', "", typical), DELIMITERS).delimiter
     except csv.Error:

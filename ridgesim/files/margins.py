@@ -17,9 +17,10 @@ FAR_OUTSIDE = 10
 LONG_RUN = 6
 """So many numbers are seldom in order by chance."""
 FEWEST_SUMMED = 3
-TOTAL_ROUNDING = 1e-3
-"""A total may have been rounded to this share of the sum of its terms' sizes."""
-SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sums?|summe|gesamt|mean|average|avg|all)\W*", re.I)
+ROUNDED, ROUGHLY = 1e-3, 0.05
+"""A total is dropped if it is the sum to the first share, and asked about to the second."""
+SUMMARIES = "totals?|sums?|summe|gesamt|trace|mean|average|avg|median|std|sd|all"
+SUMMARY = re.compile(rf"(grand |sub-?)?({SUMMARIES})\W*(\(.*\))?", re.IGNORECASE)
 
 
 def with_numeric_header(table: Table, reading: Reading, rows: int | None = None) -> Table:
@@ -36,7 +37,8 @@ def with_numeric_header(table: Table, reading: Reading, rows: int | None = None)
 
 
 def _is_header(table: Table, reading: Reading, rows: int | None) -> bool:
-    if table.width > 1 and table.missing()[0, 0] and table.rows(slice(1, None)).is_identifier(0):
+    cornered = table.width > 1 and table.rows(slice(1)).missing()[0, 0]
+    if cornered and (reading.shape == "square" or table.rows(slice(1, None)).is_identifier(0)):
         return True  # The empty corner above row labels.
     numeric = [j for j in range(table.width) if j not in table.text]
     first, others = table.numbers[0, numeric], table.numbers[1:COMPARED_ROWS, numeric]
@@ -87,28 +89,32 @@ def without_totals(table: Table, reading: Reading) -> Table:
     """Drop last rows that are called totals or means, and are. Refuse one that may be."""
     if reading.shape == "square" or len(table) <= FEWEST_SUMMED:
         return table
+    if reading.shape == "table" and _is_named_summary(table, 0):
+        raise _in_doubt(table, 0, "is labelled like a total", "rename it")
     end = len(table)
     while end > FEWEST_SUMMED and _is_named_summary(table, end - 1):
         end -= 1
     body = table.numbers[:end]
     if end == len(table):
-        if reading.shape == "table" and table.width > 1 and _is_sum(body[-1], body[:-1], 1e-9):
-            raise InputError(
-                f"{table.place(end - 1)} is the sum of the others, like a total: "
-                "delete it, or if it is data move it up"
-            )
+        if reading.shape == "table" and table.width > 1 and _may_be_total(body[-1], body[:-1]):
+            raise _in_doubt(table, end - 1, "is the sum of the others, like a total", "move it up")
         return table
     for row in range(end, len(table)):
-        last = table.numbers[row]
-        if not any(_is_sum(last * k, body, TOTAL_ROUNDING) for k in (1, end)):
-            if reading.shape == "vector":
-                return table
-            raise InputError(
-                f"{table.place(row)} is labelled like a total: "
-                "delete it, or if it is data rename it"
-            )
+        if not any(_is_sum(table.numbers[row] * k, body, ROUNDED) for k in (1, end)):
+            if reading.shape == "vector" and not reading.zero_is_harmless:
+                return table  # A coefficient's feature may be called so.
+            raise _in_doubt(table, row, "is labelled like a total", "rename it")
     notice(f"Leaving out {table.place(end)} and any below, which total the others.")
     return table.rows(slice(end))
+
+
+def _in_doubt(table: Table, row: int, cause: str, remedy: str) -> InputError:
+    return InputError(f"{table.place(row)} {cause}: delete it, or if it is data {remedy}")
+
+
+def _may_be_total(last: Stored, others: Stored) -> bool:
+    beyond = (last > np.fmax.reduce(others)) | (last < np.fmin.reduce(others))
+    return _is_sum(last, others, ROUGHLY if 2 * beyond.sum() > len(last) else ROUNDED / 10)
 
 
 def _is_named_summary(table: Table, row: int) -> bool:

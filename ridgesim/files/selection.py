@@ -10,7 +10,7 @@ import pandas as pd
 from ridgesim.errors import InputError
 from ridgesim.files.cells import NUMBER_LIKE
 from ridgesim.files.reading import Reading
-from ridgesim.files.table import Table, quoted
+from ridgesim.files.table import Table, is_count, quoted
 from ridgesim.numerics.floats import first
 
 EVERY_COLUMN = "all"
@@ -43,12 +43,14 @@ def require_settled(
     counters = []
     if reading.shape == "table" and not reading.columns:
         counters = _counters(table, [j for j in chosen if j not in (*text, *expanded)])
+    if len(target) > 1 and not reading.target:  # A file's columns, which were not named.
+        counters += _counters(table, [j for j in target if j not in (*text, *expanded)])
 
     def dropping(*more: int) -> str:
         return f"`drop: [{', '.join([*map(quoted, reading.drop), table.names(more)])}]`"
 
     faults = [_damage(table, j) for j in text if j not in words]
-    unwanted = [j for j in [*words, *counters] if j not in target]
+    unwanted = [j for j in words if j not in target] + counters
     if words:
         kept = ", ".join([*map(quoted, reading.one_hot), table.names(words)])
         ways = [f"{dropping(*unwanted)} to leave out"] * bool(set(words) & set(unwanted))
@@ -65,7 +67,9 @@ def require_settled(
             f"add {dropping(*unwanted)} to leave out, or `columns: {EVERY_COLUMN}` to keep them"
         )
     missing = table.missing()[:, [*chosen, *target]]
-    if missing.any() and not (reading.drops_missing and not missing.any(axis=1).all()):
+    if missing.any() and not (
+        reading.drops_missing and _can_drop_rows(table, reading) and not missing.any(axis=1).all()
+    ):
         columns = np.array([*chosen, *target])
         faults.append(
             _gaps(
@@ -79,6 +83,12 @@ def require_settled(
         raise InputError(
             faults[0] if len(faults) == 1 else "\n  - ".join(["it has these faults:", *faults])
         )
+
+
+def _can_drop_rows(table: Table, reading: Reading) -> bool:
+    """Not those of coefficients that go by position, as the later ones would move up."""
+    by_name = table.labels is not None and not is_count(table.labels)
+    return reading.shape != "vector" or reading.zero_is_harmless or by_name
 
 
 def _called(table: Table, columns: list[int]) -> str:
@@ -112,11 +122,12 @@ def _counters(table: Table, columns: list[int]) -> list[int]:
     if len(start) < FEWEST_COUNTED:
         return []
     found = []
-    for j in np.array(columns, int)[(start % 1 == 0).all(axis=0)].tolist():
+    for j in np.array(columns, int)[~(start > np.floor(start)).any(axis=0)].tolist():
         values = table.numbers[:, j][np.isfinite(table.numbers[:, j])]
         steps = np.diff(values)
         named = table.headings and IDENTIFIER.search(table.headings[j])
-        ordered = (steps > 0).all() or (steps == -1).all()
+        shuffled = len(values) > 2 * FEWEST_COUNTED and (np.diff(np.sort(values)) == 1).all()
+        ordered = len(steps) and ((steps > 0).all() or (steps == -1).all() or shuffled)
         if (values % 1 == 0).all() and (ordered or (named and table.is_identifier(j))):
             found.append(j)
     return found
@@ -131,7 +142,7 @@ def _gaps(
     remedy = "add `missing: drop` to leave out those rows"
     if missing.all(axis=0).any():
         remedy = f"add {dropping} to leave out what is empty"
-    elif reading.shape == "square" or len(rows) == len(table):
+    elif not _can_drop_rows(table, reading) or reading.shape == "square" or len(rows) == len(table):
         remedy = "fill them in"
     gapped = _called(table, columns[missing.any(axis=0)].tolist())
     return f"values are missing in {gapped} ({places}): {remedy}"
@@ -151,38 +162,3 @@ def with_indicators(table: Table, chosen: list[int], expanded: list[int]) -> Tab
             part = replace(part, headings=headings)
         parts.append(part)
     return replace(reduce(Table.beside, parts), labels=table.labels, lines=table.lines)
-
-
-def in_order_of(table: Table, other: Table, reading: Reading) -> Table:
-    """`other`'s rows, paired with `table`'s by their labels or by a dropped column of both."""
-    mine, theirs = table.labels, other.labels
-    for name in reading.drop:
-        own, shared = table.matching(name), other.matching(name) if other.headings else []
-        if len(own) == len(shared) == 1 and other.width > 1 and table.is_identifier(own[0]):
-            mine, theirs = table.cells(own[0]), other.cells(shared[0])
-    if mine is not None and theirs is not None:
-        mine, theirs = mine.astype(str), theirs.astype(str)
-        if not mine.equals(theirs):
-            if (
-                theirs.is_unique
-                and mine.isin(theirs).all()
-                and not _counts_other_rows(mine, theirs)
-            ):
-                return other.rows(theirs.get_indexer(mine))
-            if not (is_count(mine) or is_count(theirs)):
-                strays = ", ".join(mine[~mine.isin(theirs)][:MOST_LISTED]) or "some are repeated"
-                raise InputError(f"its row labels do not match the features' ({strays})")
-    if len(other) != len(table):
-        raise InputError(f"the target has {len(other)} rows, the features {len(table)}")
-    return other
-
-
-def _counts_other_rows(mine: pd.Index, theirs: pd.Index) -> bool:
-    """Labels that were only counted off say nothing of which rows were left out."""
-    return is_count(mine) and len(mine) != len(theirs)
-
-
-def is_count(labels: pd.Index | list[str]) -> bool:
-    """Whether these are only 0, 1, 2, … or 1, 2, 3, …."""
-    labels = pd.Index(labels).astype(str)
-    return any(labels.equals(pd.RangeIndex(k, k + len(labels)).astype(str)) for k in (0, 1))

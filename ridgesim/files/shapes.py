@@ -8,8 +8,7 @@ import pandas as pd
 
 from ridgesim.errors import InputError
 from ridgesim.files.reading import Reading
-from ridgesim.files.selection import is_count
-from ridgesim.files.table import SHOWN_HEADINGS, Table
+from ridgesim.files.table import SHOWN_HEADINGS, Table, is_count
 
 VALUES = ("value", "values", "eigenvalue", "eigenvalues")
 COUNTS = ("multiplicity", "multiplicities")
@@ -25,6 +24,13 @@ def with_labels(table: Table, reading: Reading) -> Table:
     )
 
 
+def named_by_unused(table: Table, chosen: list[int]) -> Table:
+    """A vector's entries are labelled by a column that is left out, if one tells them apart."""
+    unused = (j for j in range(table.width) if j not in chosen and table.is_identifier(j))
+    names = (own for own in map(table.cells, unused) if not is_count(own))
+    return replace(table, labels=next(names, table.labels))
+
+
 def levels(table: Table, chosen: list[int]) -> list[int]:
     """The two columns of a table that is headed, say, `value` and `multiplicity`."""
     headed = {table.headings[j].lower(): j for j in chosen} if table.headings else {}
@@ -37,13 +43,18 @@ def levels(table: Table, chosen: list[int]) -> list[int]:
 def one_vector(table: Table, chosen: list[int]) -> list[int]:
     if len(chosen) == 1 or len(table) == 1:
         return chosen
-    likeliest = [j for name in VALUES[::-1] for j in table.matching(name)] or chosen[-1:]
-    whole = len(chosen) == 2 and (table.numbers[:, chosen] % 1 == 0).all() and not table.headings
+    own_heading = [j for j in chosen if j not in table.text and table.names([j]) != str(j)]
+    likeliest = (
+        [j for name in VALUES[::-1] for j in table.matching(name)]
+        or own_heading[::-1]
+        or chosen[-1:]
+    )
+    whole = len(chosen) == 2 and (table.numbers[:, chosen] % 1 == 0).all()
     raise InputError(
         "it must be one row or one column of numbers, but has the columns "
         f"{table.names(chosen[:SHOWN_HEADINGS])}: "
         f"choose one, as with `columns: [{table.names(likeliest[:1])}]`"
-        + ". If the commas are decimal ones, give the column a heading"
+        + ". If the commas are decimal ones, use points"
         * bool(whole)
     )
 
@@ -74,15 +85,6 @@ def _in_order(table: Table, chosen: list[int]) -> Table:
     ):
         return table.rows(labels.get_indexer(headings))
     return table
-
-
-def as_target(table: Table, rows: int, reading: Reading) -> Table:
-    """With a row for each of the features' `rows`."""
-    if len(table) == 1 and table.width == rows > 1:
-        return Table.of_array(table.numbers.T)
-    if not table.headings and table.width == 1 and 0 in table.text and len(table) == rows + 1:
-        return replace(table.rows(slice(1, None)), headings=[table.text[0][0]])
-    return with_labels(table, replace(reading, shape="vector"))
 
 
 def headings(table: Table, reading: Reading) -> tuple[str, ...]:

@@ -15,9 +15,11 @@ from ridgesim.model.precision import Stored
 from ridgesim.values import real_part
 
 MISSING = (
-    *("NA", "N/A", "n/a", "NaN", "nan", "NAN", "na", "null", "NULL", "None", "none", "?", "-", "."),
+    *("NA", "N/A", "n/a", "NaN", "nan", "NAN", "na", "null", "NULL", "?", "-", "."),
     *("<NA>", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"),
 )
+NOTHING = ("None", "none")
+"""Missing among numbers, but a category like any other among words."""
 TRUTHS = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
 NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf)"
 UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")
@@ -48,6 +50,10 @@ class Table:
             raise InputError(f"{heading or 'it'} must be a table, but has shape {array.shape}")
         array = array if array.ndim == 2 else array.reshape(-1, 1)
         headings = [heading] * array.shape[1] if heading else None
+        if array.dtype.names:
+            raise InputError(
+                f"{heading or 'it'} is a structure: save its fields as arrays of their own"
+            )
         if array.dtype.kind == "f":
             return cls(array, {}, headings)
         return replace(cls.of_cells(pd.DataFrame(array)), headings=headings)
@@ -62,6 +68,8 @@ class Table:
                 words = cells[j].astype("string").str.strip()
                 words = words.mask(words.isin(["", *MISSING]))
                 cells[j] = _as_numbers(words, decimal)
+                if cells[j].notna().any():
+                    words = words.mask(words.isin(NOTHING))
                 if (cells[j].isna() & words.notna()).any():
                     text[j] = words.to_numpy(object, na_value=None)
         single = all(dtype == np.float32 for dtype in cells.dtypes)
@@ -202,3 +210,9 @@ def _as_numbers(words: pd.Series, decimal: str) -> pd.Series:
     values = np.full(len(words), np.nan)
     values[numeric] = words[numeric].to_numpy(object).astype(float)
     return pd.Series(values, words.index)
+
+
+def is_count(labels: pd.Index | list[str]) -> bool:
+    """Whether these are only 0, 1, 2, … or 1, 2, 3, …."""
+    labels = pd.Index(labels).astype(str)
+    return any(labels.equals(pd.RangeIndex(k, k + len(labels)).astype(str)) for k in (0, 1))

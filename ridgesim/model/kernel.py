@@ -10,15 +10,17 @@ from ridgesim.model.decompose import ABOVE_NOISE, require_symmetric
 from ridgesim.model.eigenbasis import TIE, settle_ties
 from ridgesim.model.empirical import Population
 from ridgesim.model.kind import Matrix, Target
-from ridgesim.model.precision import GAP, precision
+from ridgesim.model.precision import precision
 from ridgesim.model.spectrum import Steps
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import EPS, Array, Indices
+from ridgesim.numerics.floats import EPS, Array, Indices, first
 from ridgesim.numerics.threads import blas_threads
 from ridgesim.values import counted
 
 MOST_INDEFINITE = 1e-4
 """A negative eigenvalue up to this share of the largest is taken as an error in the entries."""
+CLEAR_GAP = 100
+"""A kernel has a low rank if its eigenvalues drop so many times, to what rounding explains."""
 SAME_ROW = 16
 """Two rows are of one observation if they differ by at most so many rounding errors."""
 
@@ -83,10 +85,20 @@ class Kernel(Population):
                 "the kernel is not positive semi-definite: its eigenvalues run from "
                 f"{values[0] * self.size:.3g} to {values[-1] * self.size:.3g}"
             )
+        values, vectors = values[::-1], vectors[::-1]
+        solver_noise = 2 * EPS * values[0]
+        # What would be noise, if the rank were 1, 2, … N, and the most that rounding explains.
+        rest = np.maximum(np.append(values[1:], 0), max(solver_noise, -values[-1]))
         from_entries = precision(self.matrix) * linalg.norm(values) / self.size**0.5
-        noise = max(ABOVE_NOISE * from_entries, 2 * EPS * values[-1], -values[0])
-        rank = int((values > ABOVE_NOISE * noise).sum())
-        return _Decomposition(values[::-1][:rank], vectors[::-1][:rank].T, noise)
+        explained = rest <= ABOVE_NOISE * max(ABOVE_NOISE * from_entries, rest[-1])
+        last = first(explained & (values > CLEAR_GAP * rest))
+        # Without such a gap they fade into the noise, and all that are positive are kept.
+        rank, noise = (
+            (int((values > solver_noise).sum()), rest[-1])
+            if last is None
+            else (last + 1, rest[last])
+        )
+        return _Decomposition(values[:rank], vectors[:rank].T, noise)
 
     @cached_property
     def levels(self) -> Steps:
@@ -100,11 +112,11 @@ class Kernel(Population):
     @property
     def has_clear_rank(self) -> bool:
         """Whether the eigenvalues stop well above the noise, and do not fade into it."""
-        return bool(self.levels.values[-1] > GAP * self.noise)
+        return bool(self.levels.values[-1] > CLEAR_GAP * self.noise)
 
     @property
     def resolution(self) -> float:
-        return 0.0 if self.has_clear_rank or self.rank == self.size else ABOVE_NOISE * self.noise
+        return 0.0 if self.has_clear_rank or self.rank == self.size else self.noise
 
     @cached_property
     def scores(self) -> Array:

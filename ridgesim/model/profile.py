@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from ridgesim.errors import InputError
-from ridgesim.formulas import Expression
+from ridgesim.formulas import Expression, operate
 from ridgesim.model.spectrum import DOUBLINGS, LAST_INDEX, Steps
 from ridgesim.numerics.floats import HUGE, TINY, Array
 from ridgesim.numerics.magnitude import Magnitude
@@ -27,8 +27,14 @@ LEAST_FALL = 0.05
 """Terms that fall this much faster than 1/i add nothing past the last index that float64 holds."""
 DEGREE, MOST_PANELS = 16, 3000
 LOG_NEGLIGIBLE = 800
-"""A term this far below the largest, in logarithm, is past the range of float64."""
-SWITCHES = (np.less, np.less_equal, np.greater, np.greater_equal, np.minimum, np.maximum)
+"""A term this far below 1, in logarithm, is past the range of float64."""
+SWITCHES: dict[np.ufunc, np.ufunc | None] = {
+    **dict.fromkeys((np.less, np.less_equal, np.greater, np.greater_equal, np.floor, np.ceil)),
+    **dict.fromkeys((np.minimum, np.maximum, np.absolute), np.less),
+}
+"""The functions that are not smooth, each with what tells its branches apart if it does not."""
+SEEN_ONE_BY_ONE = 2**16
+"""Up to this index, a signal's narrowest bump is found."""
 
 
 class Profile(Protocol):
@@ -96,6 +102,14 @@ def _beyond_last_index(factors: Factors, decay: float) -> tuple[float, float]:
     return float(i[1]), math.inf
 
 
+def _left_range(function: np.ufunc, arguments: tuple[Any, ...], found: Any) -> bool:
+    """Whether a step in float64 overflowed or underflowed. An exact zero has done neither."""
+    if isinstance(found, Magnitude) or function not in (np.exp, np.power, np.multiply, np.divide):
+        return False
+    zero = (arguments[0] == 0) | ((arguments[-1] == 0) & (function is not np.power))
+    return bool((~zero & ((np.abs(found) < TINY) | (np.abs(found) > HUGE))).any())
+
+
 @dataclass(frozen=True)
 class Listing:
     """A piecewise constant sequence, which may have zeros."""
@@ -125,19 +139,20 @@ class Typed:
     def _evaluate(self, i: Array, branches: list[Array] | None = None) -> tuple[Array, Array]:
         """Signs and logarithms. `branches` gets which way each switch in the formula goes."""
 
-        def spy(function: np.ufunc, arguments: tuple[Any, ...]) -> None:
-            if branches is not None and function in (*SWITCHES, np.absolute, np.floor, np.ceil):
-                side = np.less_equal if function in (np.minimum, np.maximum) else function
-                branch = arguments[0] < 0 if function is np.absolute else side(*arguments)
-                branches.append(branch + 0.0 * i)
+        def step(function: np.ufunc, *arguments: Any) -> Any:
+            found = operate(function, *arguments)
+            if _left_range(function, arguments, found):
+                found = operate(function, *map(index.like, arguments))
+            if branches is not None and function in SWITCHES:
+                side = SWITCHES[function] or function
+                branch = operate(side, *(*arguments, 0.0)[: side.nin])
+                branches.append((branch.value if isinstance(branch, Magnitude) else branch) + 0 * i)
+            return found
 
-        values = self.formula.evaluate(spy, i=i) + 0 * i
         with np.errstate(all="ignore"):
-            signs, logs = np.asarray(np.sign(values)), np.asarray(np.log(np.abs(values)))
-            if (lost := ~((np.abs(values) > TINY**0.5) & (np.abs(values) < HUGE))).any():
-                found = self._magnitude(np.log(i[lost]))
-                signs[lost], logs[lost] = found.sign, found.log_size
-        return signs, logs
+            index = Magnitude.index(np.log(i))
+            found = index.like(self.formula.evaluate(step, i=i))
+            return found.sign + 0 * i, found.log_size + 0 * i
 
     def _magnitude(self, log_i: Array) -> Magnitude:
         index = Magnitude.index(log_i)
@@ -165,40 +180,51 @@ class Typed:
         return np.union1d(np.arange(min(self.length, 1024)) + 1, np.append(inside, near))
 
     @cached_property
+    def _first_logs(self) -> Array:
+        """A spectrum never rises, so it has no bump to miss."""
+        return self.log_at(
+            np.arange(0 if self.smooth_in_log else min(self.length, SEEN_ONE_BY_ONE)) + 1.0
+        )
+
+    @cached_property
     def breaks(self) -> Array:
         """Halve each panel until a polynomial follows the formula on it, and no switch turns."""
         last = min(self.length, LAST_INDEX)
         ends = np.concatenate([[0], DOUBLINGS[last > DOUBLINGS], [last]])
-        left, right, found, peak = ends[:-1], ends[1:], list[float](), -np.inf
-        points = chebyshev.chebpts2(DEGREE + 1)
-        last_coefficients = np.linalg.inv(chebyshev.chebvander(points, DEGREE))[-2:].T
+        left, right, found = ends[:-1], ends[1:], list[float]()
         while (long := (right - left > ORDER) & (right - left > 1e-13 * right)).any():
-            left, right, branches = left[long], right[long], list[Array]()
-            low = np.maximum(left + 1, np.nextafter(left, np.inf))[:, None]
-            i = (low + (right[:, None] - low) * (points + 1) / 2).clip(low, right[:, None])
-            _, logs = self._evaluate(i, branches)
-            peaks = np.fmax.reduce(logs, axis=1, keepdims=True)
-            peak = max(
-                peak, float(np.nan_to_num(peaks[i[:, 0] < FIRST_INTEGRATED]).max(initial=-np.inf))
-            )
+            left, right = left[long], right[long]
             with np.errstate(all="ignore"):
-                values = (
-                    logs / np.maximum(np.abs(peaks), 1)
-                    if self.smooth_in_log
-                    else np.exp(2 * (logs - peaks))
-                )
-                rough = ~(np.abs(values @ last_coefficients).max(axis=1) < ACCURACY)
-            rough &= (peaks[:, 0] > min(peak, 0) - LOG_NEGLIGIBLE) & ~np.isnan(logs[:, -1])
-            for branch in branches:
-                rough |= np.ptp(np.nan_to_num(branch), axis=1) != 0
+                rough = self._is_rough(np.maximum(left + 1, np.nextafter(left, np.inf)), right)
             middles = (left[rough] + right[rough]) // 2
             if len(found := [*found, *middles]) > MOST_PANELS:
                 raise InputError(
-                    f"{self.formula} is too rough to be summed, as near i = {middles[0]:.0f}: "
-                    "list its values instead"
+                    f"{self.formula} is too rough to be summed, as near i = {middles[0]:.6g}: "
+                    "write it so that nothing cancels or jumps, or give a smaller d"
                 )
             left, right = np.append(left[rough], middles), np.append(middles, right[rough])
         return np.unique(found)
+
+    def _is_rough(self, first: Array, last: Array) -> np.ndarray:
+        points, branches = chebyshev.chebpts2(DEGREE + 1), list[Array]()
+        i = (first + np.outer((points + 1) / 2, last - first)).clip(first, last)
+        _, logs = self._evaluate(i, branches)
+        peaks = np.fmax.reduce(logs)
+        values = (
+            logs / np.maximum(np.abs(peaks), 1)
+            if self.smooth_in_log
+            else np.exp(2 * (logs - peaks))
+        )
+        coefficients = np.linalg.inv(chebyshev.chebvander(points, DEGREE)) @ values
+        rough = ~(np.abs(coefficients[-2:]).max(axis=0) < ACCURACY) & (peaks > -LOG_NEGLIGIBLE)
+        for k in np.flatnonzero(~rough & (last <= len(self._first_logs))).tolist():
+            true = self._first_logs[int(first[k]) - 1 : int(last[k])]
+            curve = chebyshev.chebval(np.linspace(-1, 1, len(true)), coefficients[:, k])
+            missed = ~(np.abs(curve - np.exp(2 * (true - peaks[k]))) < 10 * ACCURACY)
+            rough[k] = missed.any() and true.max() > -LOG_NEGLIGIBLE
+        for branch in branches:
+            rough |= np.ptp(np.nan_to_num(branch), axis=0) != 0
+        return rough & ~np.isnan(logs[-1])  # That is a fault of another kind.
 
     def require_finite(self, i: Array) -> None:
         signs, logs = self._evaluate(i)

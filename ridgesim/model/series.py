@@ -123,7 +123,7 @@ class Series:
         i, counts = self._nodes(np.array([after, cut]), resolve=True, span=span)
         sigma = self.spectrum.at(i)
         parts = [(sigma, counts * np.exp(self._log_at(i) + log_factor(sigma)))]
-        if cut < self.length and (mass := self.log_total(cut)) > -math.inf:
+        if cut < self.length and (mass := self.log_total(cut)) > 2 * math.log(TINY):
             mean = np.array([max(math.exp(self.times(1).log_total(cut) - mass), TINY)])
             parts.append((mean, np.exp(mass + log_factor(mean))))
         return Measure.of(*parts).compressed(scale, span)
@@ -139,7 +139,7 @@ class Series:
         return Measure(above.values + least, above.weights)
 
     def heads(self, until: Array) -> Measure:
-        """The terms with i ≤ until[k] as row k of a measure. Rows share all but their last panel."""
+        """The terms with i ≤ until[k] as row k of a measure. Only their last panels differ."""
         until = np.minimum(until, self.length)
         ends = self._ends(np.array([0, until.max()]), resolve=True)
         ends = np.arange(until.max() + 1) if ends is None else ends

@@ -234,14 +234,23 @@ class Coefficients(Signal):
         return spectrum.project(self.in_order_of(spectrum)).outside
 
     def in_order_of(self, spectrum: Spectrum) -> Array:
-        """The values, placed by name if they share any with the spectrum's columns."""
-        columns = {name: j for j, name in enumerate(spectrum.parameters.get("headings", ()))}
-        if not self.headings or not any(name in columns for name in self.headings):
+        """The values, placed by name if they and the spectrum's columns both have names."""
+        own = spectrum.parameters.get("headings", ())
+        if not (own and self.headings):
             return self.values.astype(float)
-        if strays := [name for name in self.headings if name not in columns]:
-            raise InputError(f"{spectrum.label} has no column {', '.join(strays)}", "values")
-        values = np.zeros(len(columns))
-        values[[columns[name] for name in self.headings]] = self.values
+        columns = {name.casefold(): j for j, name in enumerate(own)} | {
+            name: j for j, name in enumerate(own)
+        }
+        places = [columns.get(name, columns.get(name.casefold(), -1)) for name in self.headings]
+        if max(places) < 0 and all(name.isdecimal() for name in self.headings):
+            return self.values.astype(float)  # They were only row numbers.
+        if strays := [name for name, j in zip(self.headings, places, strict=True) if j < 0]:
+            advice = "correct the labels, or remove them to go by position"
+            raise InputError(
+                f"{spectrum.label} has no column {', '.join(strays[:9])}: {advice}", "values"
+            )
+        values = np.zeros(len(own))
+        values[places] = self.values
         return values
 
 

@@ -59,7 +59,8 @@ def make(
     """A new figure, or that of the `given` axes, which are one for each of the layout's rows."""
     summary = with_cases_joined(with_labels_filled(summary.reset_index(drop=True)))
     x = chosen.x or default_x(summary)
-    if (summary := summary[np.isfinite(summary[x].astype(float))]).empty:
+    placed = np.isfinite(summary[x].astype(float))
+    if (summary := summary[placed]).empty:
         raise InputError(f"x cannot be {x}, which has no finite value")
     axis = swept_axis(summary, x)
     if chosen.extend is not None and axis != x:
@@ -76,6 +77,7 @@ def make(
         for row in chosen.rows:
             legend |= Panel(None, row, x, chosen).draw(own_curves).key
     title = words.escaped(chosen.title or "") + f" (the first {MOST_FACETS} panels)" * grid.omitted
+    title += words.escaped(f" (without the points that have no finite {x})") * (not placed.all())
     texts = [title, chosen.xlabel or "", *chosen.ylabel, *(facet.title for facet in grid.facets)]
     with canvas.style("".join([*texts, *(label for legend in legends for label in legend)])):
         if given:

@@ -120,6 +120,13 @@ def across(summary: pd.DataFrame, axis: str) -> pd.DataFrame:
     if axis == "lam" or axis in RULE:
         others = [name for name in RULE if name in summary and axis != "lam"]
         found = found.drop(columns="lam_rule").join(summary[others])
+    if summary["n"].nunique() == 1:  # A formula for the axis then only places its point.
+        found = found.drop(columns=RULES.get(axis, []), errors="ignore")
+        for role in (role for role in ROLES if role in found and axis in found):
+            given = rf"(?<=[( ]){re.escape(axis.removeprefix(ROLES[role]))}=.*?(, |(?=\)$))"
+            found[role] = (
+                found[role].str.replace(given, "", regex=True).str.replace(r"\(\)$", "", regex=True)
+            )
     if axis == EQUIVALENT:  # Ridge runs along λ, and the others along their time at each λ.
         rules = found["lam_rule"].mask(found["estimator"] == "ridge")
         kept = {"lam_rule": rules} if rules.nunique() > 1 else {}

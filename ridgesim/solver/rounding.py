@@ -141,8 +141,17 @@ def of_square_inverse(
     return EPS * condition * (cancellation + inverse_norm / np.sqrt(variance))
 
 
-def of_null_fit(null: Array, weights: Array, b: Array) -> float:
-    """How much smaller the weighted Nᵀb is than errors of N's typical size could make it."""
-    weighted = weights * weights * b
-    typical = linalg.norm(null) / len(null) ** 0.5 * linalg.norm(weighted)
-    return typical / max(linalg.norm(weighted @ null), SMALLEST_FLOAT)
+def of_null_fit(null: Array, fit: Array, weights: Array, b: Array, missed: Array) -> float:
+    """How much larger than the bias vector `missed` its terms are, for errors of N's typical size.
+
+    They meet b in the weighted Nᵀb, and the fit's own coefficients in the residual.
+    """
+    size, weighted = linalg.norm(null) / len(null) ** 0.5, weights * weights * b
+    spread = linalg.norm(null @ ((fit / weights) @ (fit / weights).T)) * linalg.norm(
+        weighted - weights * weights * missed
+    )
+    return (
+        size
+        * (spread / null.shape[1] ** 0.5 + linalg.norm(fit @ b))
+        / max(linalg.norm(missed), SMALLEST_FLOAT)
+    )

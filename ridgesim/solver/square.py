@@ -55,7 +55,7 @@ def _risk(z: Array, sigma: Array, b: Array, noise: Array | None) -> Estimate:
         gain -= null @ (fit[:, :n] @ gain[:n])
         if not tall and b.any():
             missed = null @ (fit @ b)
-            cancellation = rounding.of_null_fit(null, weights, b)
+            cancellation = rounding.of_null_fit(null, fit, weights, b, missed)
     variance = np.array(linalg.norm(gain) ** 2)
     error = rounding.of_square_inverse(linalg.norm(z) / n**0.5, start, variance, cancellation)
     if noise is None:

@@ -25,8 +25,8 @@ NEAREST_POLE = 1e-12
 LEADING = 256
 """So many eigenvalues are summed one by one to find the top of the spectrum."""
 NEWTON_STEPS = 200
-LEAST_SLACK = 1e-6
-"""With n − df₂ below this share of n, rounding in λ itself decides V's eighth digit."""
+LEAST_CLEARANCE = 1e-8
+"""Nearer to the edge than this, in (1 + λ/edge)·|n − df₂|/n at λ = 0, V has too few digits."""
 
 
 def _least_distance(spectrum: Spectrum, n: Array) -> Array:
@@ -101,7 +101,9 @@ def below_zero(traces: Traces, ridgeless: Prediction, lam: Array) -> Prediction:
             break
         kappa -= np.maximum(step, 0)
     slack = n - df2
-    if (k := first(~(slack > LEAST_SLACK * n))) is not None:
+    if (
+        k := first(~((slack > 0) & (slack * slack > LEAST_CLEARANCE * n * ridgeless.slack)))
+    ) is not None:
         raise InputError(
             f"λ = {show(lam[k])} is too near −edge at n = {show(n[k])} for float64", "lambda"
         )

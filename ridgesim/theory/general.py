@@ -70,6 +70,6 @@ def require_resolved(problem: Problem, nearest: Prediction) -> None:
         raise InputError(
             f"at n = {show(nearest.n[k])} and λ = {nearest.lam[k]:g} the result depends on "
             f"eigenvalues of {problem.spectrum.label} that rounding has lost: "
-            f"raise λ to {least:.1g}, or lower n",
+            f"raise λ to {1.5 * least:.1g}, or lower n",
             "lambda",
         )

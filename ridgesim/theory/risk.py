@@ -16,7 +16,7 @@ from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
 from ridgesim.numerics.measure import SPAN, Measure
 from ridgesim.values import show
 
-ABOVE_RESOLUTION = 1e3
+ABOVE_RESOLUTION = 30
 """Eigenvalues that are this far below λ⋆ can be lost without harm."""
 SMALLEST = 1e10 * TINY
 """Below this λ⋆, the eigenvalues that float64 cannot hold would begin to matter."""

@@ -69,11 +69,10 @@ def _least(problem: Problem, n: float, tau: float, grid: Array) -> float:
 
 def _or_negative(problem: Problem, n: Array, tau: float, best: Array) -> Array:
     """The better of each `best` λ ≥ 0 and the best below 0."""
-    pairs = zip(n, edges(problem, n), strict=True)
-    below = np.array(
-        [_least(problem, size, tau, own * SIGNED_SHARES) if own else 0 for size, own in pairs],
-        float,
-    )
+    below, room = 0 * n, general.predict(problem, n, 0 * n).slack / n
+    for k, own in enumerate(edges(problem, n)):
+        shares = SIGNED_SHARES[(1 + SIGNED_SHARES) * room[k] > 10 * edge.LEAST_CLEARANCE]
+        below[k] = _least(problem, n[k], tau, own * shares) if len(shares) > 1 else 0
     risks = [_risk(general.predict(problem, n, lam), tau) for lam in (below, best)]
     return np.where(risks[0] < risks[1], below, best)
 

@@ -136,3 +136,9 @@ def test_a_tuned_penalty_on_the_matched_tail():
     )
     assert matched.columns_drawn[0] < 200
     assert separation(matched.risk, drawn.risk) < 4 < separation(matched.risk, 1.3 * drawn.risk)
+
+
+def test_the_signed_search_has_room_beside_the_peak():
+    close(
+        *ridgesim.predict(Isotropic(d=100_001), TopK(1), 100_000, ["optimal", "optimal_signed"]).lam
+    )

@@ -228,3 +228,76 @@ def test_a_folder_is_not_asked_about_its_own_copy(cli, no_figures):
     before = ridgesim.sweep({"spectrum": spectrum, "signal": TopK(1), "n": 5, "trials": 2}, "out")
     cli("merge", "out")
     same_rows(ridgesim.load("out").trials, before.trials)
+
+
+NAMED = BASE.assign(name=[*"pqrstuv"])
+
+
+@pytest.mark.parametrize(
+    ("target", "keys"),
+    [
+        (BASE.y.to_csv(), {"drop": "name"}),
+        (BASE.y.to_csv(quoting=2), {"drop": "name"}),
+        (NAMED[["name", "y"]][::-1].to_csv(index=False), {"columns": ["a", "b"]}),
+        (NAMED[["name", "y"]][::-1].to_csv(index=False, header=["sample", "y"]), {"drop": -1}),
+        (NAMED[["name", "y"]][::-1].to_csv(index=False, header=False), {"drop": "name"}),
+    ],
+)
+def test_a_target_file_with_labels_of_its_own(target, keys):
+    NAMED.drop(columns="y").to_csv("x.csv", index=False)
+    Path("y.csv").write_text(target)
+    is_clean("x.csv", target="y.csv", **keys)
+
+
+def test_a_counter_in_a_target_file_is_no_output():
+    BASE[["a", "b"]].to_csv("x.csv", index=False)
+    BASE.y.to_csv("y.csv", index_label="Id")
+    is_clean("x.csv", target="y.csv", **advice(lambda: is_clean("x.csv", target="y.csv"))[1][0])
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("term,est\nB,0.25\nA,2\n", {}),
+        ("est,term\n0.25,b\n2,a\n", {"columns": "est"}),
+        ("term,est\nb,0.25\na,2\n", {"drop": "term"}),
+        ("β\n−2\n−0.25\n", {}),
+    ],
+)
+def test_coefficient_files(text, keys):
+    Path("f.csv").write_text(text, "utf-8")
+    data, signal = (
+        {"kind": "data", "file": "base.csv", "target": "y"},
+        {"kind": "coefficients", "file": "f.csv"},
+    )
+    close(ridgesim.predict(data, signal | keys, 30, 1, 1).risk_theory, 1.0584588, 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "cause"),
+    [
+        ("eigenvalues", "PC,eigenvalue\nPC1,NA\nPC2,2.25\nPC3,1.5\n", "missing"),
+        ("eigenvalues", "eigenvalue\nabout 9\n2.25\n1.5\n", "about 9"),
+        ("eigenvalues", ",ev\na,4\nb,3\nc,2\nd,0.5\nTrace,9.6\n", "like a total"),
+        ("data", CSV + "16,49,31\n", "like a total"),
+        (
+            "data",
+            "name,a,b,y\nTotal,1,2,3\n"
+            + NAMED[["name", "a", "b", "y"]].to_csv(index=False, header=False),
+            "like a total",
+        ),
+    ],
+)
+def test_more_rows_in_doubt(kind, text, cause):
+    Path("f.csv").write_text(text)
+    assert cause in advice(lambda: spectrum_risk(kind, "f.csv"))[0]
+
+
+@pytest.mark.parametrize("cell", ["red;blue", '"1,2"', "[1]", "None"])
+@pytest.mark.parametrize("heading", ["α", "#"])
+def test_a_dropped_column_may_hold_anything(heading, cell):
+    header, *lines = CSV.splitlines()
+    Path("f.csv").write_text(
+        "\n".join([f"{heading},{header}", *(f"{cell},{line}" for line in lines)]), "utf-8"
+    )
+    is_clean("f.csv", drop=heading)

@@ -48,6 +48,12 @@ def test_typed_models_give_the_built_in_values(typed, built_in):
             lambda i: (np.where(i <= 1025, 1, 0.01), (i > 5000) & (i < 5003)),
         ),
         ("4^-floor(log2(i))", "log(i) - 3", lambda i: (4 ** -np.floor(np.log2(i)), np.log(i) - 3)),
+        ("i^-2", "(i/8000 < 0.1) + (ceil(i/5) > 2)/i", lambda i: (i**-2, (i < 800) + (i > 10) / i)),
+        (
+            "i^-2",
+            "1/i + exp(-(i - 3000)^2/8)",
+            lambda i: (i**-2, 1 / i + np.exp(-((i - 3000) ** 2) / 8)),
+        ),
         (
             "1/i + exp(-i/50)",
             "exp(-(i - 900)^2/1e3)",
@@ -58,6 +64,13 @@ def test_typed_models_give_the_built_in_values(typed, built_in):
 def test_kinks_jumps_and_bumps_are_summed_exactly(sigma, beta, values):
     found = ridgesim.predict(SpectrumFormula(sigma, d=20_000), SignalFormula(beta), 800, 1e-5)
     close(found[THEORY[:3]].iloc[0], dense_theory(*values(np.arange(1.0, 20_001)), 800, 1e-5), 1e-8)
+
+
+def test_a_signal_that_falls_exponentially_at_infinite_d():
+    found = ridgesim.predict(
+        PowerLaw(2), [SignalFormula("0.9^i"), ridgesim.Coefficients(0.9 ** np.arange(1, 900))], 100
+    )
+    close(*found.bias_theory)
 
 
 def test_a_trace_that_lies_past_float64():

@@ -224,3 +224,10 @@ def test_draw_gives_the_rows_and_their_labels():
 def test_refusals(make, cause):
     with pytest.raises(ValueError, match=cause):
         make()
+
+
+def test_a_smooth_kernel_in_float32_needs_no_penalty():
+    x, digit = load_digits(return_X_y=True)
+    gram, y = rbf_kernel(np.float32(x[:600] / 16)), digit[:600, None] * 1.0
+    for row, rows, tested in trials(Kernel(gram, y), "held_out", 200, [0, 1e-6]):
+        close(row.bias, kernel_error(gram.astype(float), y, rows, tested, row.lam)[0], 1e-7)
