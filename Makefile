@@ -20,7 +20,7 @@ lint: .venv/dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: .venv/run
+bench: .venv/dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
 docs: .venv/run

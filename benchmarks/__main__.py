@@ -5,13 +5,14 @@ import sys
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import features, scaling, workloads
+from benchmarks import features, kinds, scaling, workloads
 
 SECTIONS = {
     function.__name__: function
     for function in (
-        workloads.targets,
+        workloads.main,
         workloads.nearby,
+        kinds.kinds,
         scaling.dimension,
         scaling.sample_size,
         scaling.workers,

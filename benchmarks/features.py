@@ -83,6 +83,16 @@ def _finished(name, function):
     return prepare
 
 
+def _many_spectra(folder, k):
+    spectrum = {"kind": "power_law", "alpha": {"from": 1.5, "to": 3, "count": 100 * k}}
+    (path := Path(folder, "study.yaml")).write_text(
+        json.dumps(MODEL | {"spectrum": spectrum, "n": 5, "trials": 2})
+    )
+    command("run", path, "--out", folder, "--shard", "0/2")
+    return None, partial(command, "status", folder)
+
+
+SPIKED = {"kind": "eigenvalues", "values": [1, "n^-1.25"], "multiplicities": [100, "n^1.5"]}
 FEATURES = {
     "`optimal` at 100 n": _optimal,
     "Diagnostics at 300 points": _diagnostics,
@@ -109,18 +119,37 @@ FEATURES = {
     "Sampled noise, 10 n to 10⁹": _simulated(
         lambda k: {"noise": "sampled", "n": _sizes(10 * k) | {"to": 1e9}}
     ),
+    "Theory of a spiked formula at 100 n": lambda folder, k: _predict(
+        folder, n=_sizes(100 * k), spectrum=SPIKED
+    ),
+    "Theory of a formula in i at 100 n": lambda folder, k: _predict(
+        folder, n=_sizes(100 * k), spectrum={"kind": "formula", "sigma": "1/(i*log(i+1)^2)"}
+    ),
+    "Theory of flow at 30 times": lambda folder, k: _predict(
+        folder, n=500, estimator={"kind": "gradient_flow", "time": _sizes(30 * k)}
+    ),
+    "`time: optimal` at 2 n": lambda folder, k: _predict(
+        folder, n=_sizes(2 * k), estimator={"kind": "gradient_flow", "time": "optimal"}
+    ),
+    "`optimal_signed` at 10 n": lambda folder, k: _predict(
+        folder, n=_sizes(10 * k), lam="optimal_signed"
+    ),
+    "`optimal` under a shift at 10 n": lambda folder, k: _predict(
+        folder, n=_sizes(10 * k), lam="optimal", test_spectrum="isotropic"
+    ),
     "`rates`, 4 curves": _finished("rates", ridgesim.rates),
     "`plot`, 4 curves": _finished("plot", None),
     "`merge`, 4 curves": _finished("merge", None),
     "`status`, 4 curves": _finished("status", None),
+    "`status`, 100 spectra": _many_spectra,
     "`load`, 4 curves": _finished(None, ridgesim.load),
 }
 
 
 def features():
-    heading("Start-up", "Time", "Target")
-    row("`ridgesim --help`", seconds(best(partial(command, "--help"))), "0.3 s")
-    row("`ridgesim predict`", seconds(best(_predict(None, n=500)[1])), "1 s")
+    heading("Start-up", "Time")
+    row("`ridgesim --help`", seconds(best(partial(command, "--help"))))
+    row("`ridgesim predict`", seconds(best(_predict(None, n=500)[1])))
     heading("Feature", "Python", "Python, 10×", "Command", "Command, 10×")
     for name, prepare in FEATURES.items():
         times = []

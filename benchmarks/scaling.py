@@ -75,8 +75,8 @@ def workers():
         one, two = (command("run", path, "--jobs", j, "--out", f"{folder}/{j}") for j in (1, 2))
         rebuild = command("run", path, "--out", f"{folder}/2")
     row("One worker", seconds(one), "")
-    row("Two workers", seconds(two), f"{one / two:.2f}× (target 1.8×)")
-    row("Start, parts, tables, figures", seconds(rebuild), f"{rebuild / two:.1%} (target 5%)")
+    row("Two workers", seconds(two), f"{one / two:.2f}×")
+    row("Start, parts, tables, figures", seconds(rebuild), f"{rebuild / two:.1%}")
 
 
 def memory():

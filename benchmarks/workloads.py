@@ -20,39 +20,40 @@ class Workload(NamedTuple):
     spectrum: object
     n: object
     lam: object
-    target: float | None
     trials: int = 20
     design: object = Gaussian()
     tail: str = "auto"
 
 
 HEADLINES = [
-    Workload("Learning curve", PowerLaw(alpha=2, d=1e5), CURVE, [0], 30),
-    Workload("Huge d", LogPower(alpha=1.2, d=2**24), np.arange(64, 513, 64), [0], 10_000),
-    Workload("Penalty path", PowerLaw(alpha=2, d=1e5), [1000], PATH, 15),
+    Workload("Learning curve", PowerLaw(alpha=2, d=1e5), CURVE, [0]),
+    Workload("Huge d", LogPower(alpha=1.2, d=2**24), np.arange(64, 513, 64), [0]),
+    Workload("Penalty path", PowerLaw(alpha=2, d=1e5), [1000], PATH),
 ]
-TARGETS = [
+MAIN = [
     *HEADLINES,
-    Workload("Proportional", PowerLaw(alpha=0.5, d=2000), [1000], [1e-3], 2),
-    Workload("Tiny", PowerLaw(alpha=1, d=100), [50], [1e-3], 2, trials=5000),
-    Workload("Tall", PowerLaw(alpha=1, d=400), [4000], [1e-3], 2),
-    Workload("Every column", PowerLaw(alpha=2, d=1e5), [500], [0], 1, trials=2, tail="drawn"),
+    Workload("At the peak", PowerLaw(alpha=1, d=803), [800], [0], trials=100),
+    Workload("Proportional", PowerLaw(alpha=0.5, d=2000), [1000], [1e-3]),
+    Workload("Tiny", PowerLaw(alpha=1, d=100), [50], [1e-3], trials=5000),
+    Workload("Tall", PowerLaw(alpha=1, d=400), [4000], [1e-3]),
+    Workload("Every column", PowerLaw(alpha=2, d=1e5), [500], [0], trials=2, tail="drawn"),
     *(
-        w._replace(name=f"{w.name}, {design.kind}", design=design, target=0.7 * w.target)
+        w._replace(name=f"{w.name}, {design.kind}", design=design)
         for design in (Rademacher(), LogConcave())
         for w in HEADLINES
     ),
 ]
 NEARBY = [
-    Workload("Curve, α = 1.3, n ≤ 800", PowerLaw(alpha=1.3, d=1e5), CURVE * 4 // 5, [0], None),
-    Workload("Curve, α = 4, n ≤ 1,200", PowerLaw(alpha=4, d=1e5), CURVE * 6 // 5, [0], None),
-    Workload("Path, α = 3, n = 800", PowerLaw(alpha=3, d=1e5), [800], PATH / 100, None),
-    Workload("α = 1, d = 1,200, n = 800", PowerLaw(alpha=1, d=1200), [800], [0], None),
-    Workload("α = 1, d = 803, n = 800", PowerLaw(alpha=1, d=803), [800], [0], None),
-    Workload("α = 0.3, d = 3,600, n = 1,200", PowerLaw(alpha=0.3, d=3600), [1200], [0.01], None),
-    Workload("α = 2, d = 150, n = 40", PowerLaw(alpha=2, d=150), [40], [0], None, trials=5000),
-    Workload("Tall path, d = 300, n = 3,000", PowerLaw(alpha=1.5, d=300), [3000], PATH, None),
-    Workload("Tall, rademacher", PowerLaw(alpha=1, d=400), [4000], [1e-3], None, 20, Rademacher()),
+    Workload("Curve, α = 1.3, n ≤ 800", PowerLaw(alpha=1.3, d=1e5), CURVE * 4 // 5, [0]),
+    Workload("Curve, α = 4, n ≤ 1,200", PowerLaw(alpha=4, d=1e5), CURVE * 6 // 5, [0]),
+    Workload("Path, α = 3, n = 800", PowerLaw(alpha=3, d=1e5), [800], PATH / 100),
+    Workload("α = 1, d = 1,200, n = 800", PowerLaw(alpha=1, d=1200), [800], [0]),
+    Workload("α = 2, d = 797, n = 800", PowerLaw(alpha=2, d=797), [800], [0], 60),
+    Workload("At the peak, rademacher", PowerLaw(alpha=1, d=803), [800], [0], 60, Rademacher()),
+    Workload("α = 0.3, d = 3,600, n = 1,200", PowerLaw(alpha=0.3, d=3600), [1200], [0.01]),
+    Workload("α = 2, d = 150, n = 40", PowerLaw(alpha=2, d=150), [40], [0], trials=5000),
+    Workload("Tall path, d = 300, n = 3,000", PowerLaw(alpha=1.5, d=300), [3000], PATH),
+    Workload("Tall, rademacher", PowerLaw(alpha=1, d=400), [4000], [1e-3], 20, Rademacher()),
 ]
 
 
@@ -77,27 +78,26 @@ def _compare(w):
         theirs = _baseline(w, d, 1 if d > 10_000 else w.trials // 4, 2 if d > 10_000 else 3)
     options = {"design": w.design, "trials": w.trials, "tail": w.tail}
     ours = best(lambda: ridgesim.simulate(w.spectrum, TopK(k=100), w.n, w.lam, **options), 2)
-    _report(w.name + " (baseline scaled)" * (d > LARGEST), theirs, ours / w.trials, w.target)
+    report(w.name + " (baseline scaled)" * (d > LARGEST), theirs, ours / w.trials)
 
 
-def _report(name, theirs, ours, target):
+def report(name, theirs, ours):
     ratio = theirs / ours
-    verdict = f"{target:,g}×{' **missed**' * (ratio < target)}" if target else ""
-    row(name, seconds(theirs), seconds(ours), f"{float(f'{ratio:.3g}'):,g}×", verdict)
+    row(name, seconds(theirs), seconds(ours), f"{float(f'{ratio:.3g}'):,g}×")
 
 
-def targets():
-    heading("Workload", "Baseline", "ridgesim", "Speed-up", "Target")
-    for workload in TARGETS:
+def main():
+    heading("Workload", "Baseline", "ridgesim", "Speed-up")
+    for workload in MAIN:
         _compare(workload)
     sizes, lams = np.geomspace(10, 1e4, 100), np.geomspace(1e-8, 1, 100)
     with blas_threads(1):
         theirs = best(lambda: baseline.theory(2, 100, sizes, lams))
         ours = best(lambda: ridgesim.predict(PowerLaw(alpha=2), TopK(k=100), sizes, lams))
-    _report("Theory", theirs, ours, 25)
+    report("Theory", theirs, ours)
 
 
 def nearby():
-    heading("Nearby workload", "Baseline", "ridgesim", "Speed-up", "Target")
+    heading("Nearby workload", "Baseline", "ridgesim", "Speed-up")
     for workload in NEARBY:
         _compare(workload)

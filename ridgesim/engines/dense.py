@@ -13,7 +13,6 @@ from ridgesim.model.terms import Values
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array, objects
 from ridgesim.quantities.base import measure
-from ridgesim.sampler.narrow import TriangularSampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.search import Goal, reduce
 from ridgesim.sampler.seeds import stream
@@ -37,14 +36,12 @@ class Dense(Engine):
     def __init__(self, request: Request) -> None:
         problem, theory = request.problem, request.theory
         self.quantities = request.quantities
-        at_peak = _is_at_peak(request)
         reduction, tail_error = matched_tail(
-            replace(request, every_column=True) if at_peak else request
+            replace(request, every_column=True) if _is_at_peak(request) else request
         )
         points, self.positions = np.unique([theory.n, theory.lam], axis=1, return_inverse=True)
         self.n, self.lam = points[0].astype(np.intp), points[1]
-        make = TriangularSampler if at_peak and _can_be_triangular(request) else sampler_for
-        self.sampler = make(problem, self.n, reduction, needs_rows(request))
+        self.sampler = sampler_for(problem, self.n, reduction, needs_rows(request))
         self.stream = stream(request.seed, problem.spectrum, problem.design, self.n[-1])
         self.footprint = dense_footprint(request, self.sampler, self.n, self.lam)
         drawn = np.full(len(theory.n), reduction.columns)
@@ -60,18 +57,6 @@ def _is_at_peak(request: Request) -> bool:
     """Whether the square route has a point, for which it needs every column."""
     n, d = request.theory.n[request.theory.lam == 0], request.problem.spectrum.rank
     return bool(is_near_peak(d, n).any() and d <= request.theory.n.max() + SPARE_COLUMNS)
-
-
-def _can_be_triangular(request: Request) -> bool:
-    """Whether there is only one point, and the rows may be rotated to suit it."""
-    (n, *others), design, d = (
-        request.theory.n,
-        request.problem.design,
-        request.problem.spectrum.rank,
-    )
-    alone = not request.theory.lam.any() and all(size == n for size in others)
-    rotatable = design.gaussian and not design.scales_rows and not needs_rows(request)
-    return bool(alone and rotatable and n <= d)
 
 
 def matched_tail(request: Request) -> tuple[Reduction, Array]:

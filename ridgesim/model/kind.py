@@ -234,6 +234,10 @@ class Kind(BaseModel, metaclass=_Concise):
 
     @property
     def parameters(self) -> dict[str, Any]:
+        return self._parameters
+
+    @cached_property
+    def _parameters(self) -> dict[str, Any]:
         values = {key: getattr(self, key) for key in type(self).model_fields}
         return {
             key: value for key, value in values.items() if value is not None and value is not False

@@ -13,15 +13,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.linalg
+import scipy  # It loads its linalg on first use, which the theory alone never needs.
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack
 
 from ridgesim.errors import InputError, RunError
 from ridgesim.numerics.floats import Array, Indices
 
 LARGEST_COUNT = 2**31 - 1
-INVERSE_BLOCK = 64
+PANEL = 64
+"""LAPACK works on so many columns at a time, if it is given the room."""
 EXACT_IN_FLOAT32 = 2**24
 ROWS_AT_A_TIME = 4096
 BLOCKED_SIDE = 128
@@ -72,34 +72,41 @@ def column_norms(matrix: Array) -> Array:
 
 def norm(array: Array) -> float:
     """The Frobenius norm, without the overflow or underflow of squaring."""
-    return math.hypot(*map(blas.dnrm2, _pieces(array)))
+    return math.hypot(*map(scipy.linalg.blas.dnrm2, _pieces(array)))
 
 
 def add_scaled(total: Array, stack: Array, factor: float) -> None:
-    """total += factor·stack, with no temporary."""
+    """total += factor·stack, with no temporary. A smaller stack is added to the leading blocks."""
+    if stack.shape != total.shape:
+        total[:, : stack.shape[1], : stack.shape[2]] += factor * stack
+        return
     for source, target in zip(_pieces(stack), _pieces(total), strict=True):
-        blas.daxpy(source, target, a=factor)
+        scipy.linalg.blas.daxpy(source, target, a=factor)
 
 
 def add_gram(lower: Array, x: Array, of_columns: bool = False) -> None:
-    """Add xxᵀ, or xᵀx if `of_columns`, to a lower stack."""
+    """Add xxᵀ, or xᵀx if `of_columns`, to a lower stack or to its leading blocks."""
     _check_sides(x)
-    if x.size:
+    if x.size and not of_columns and (rows := x.shape[1]) < lower.shape[1]:
+        lower[:, :rows, :rows] += set_gram(np.zeros((len(x), rows, rows)), x)
+    elif x.size:
         for out, matrix in zip(lower.mT, x.mT, strict=True):
-            blas.dsyrk(1.0, matrix, beta=1.0, c=out, trans=not of_columns, overwrite_c=True)
+            scipy.linalg.blas.dsyrk(
+                1.0, matrix, beta=1.0, c=out, trans=not of_columns, overwrite_c=True
+            )
 
 
 def add_gram_of_signs(lower: Array, z: Array) -> None:
     """Add zᵀz. Sums of signs are whole numbers, so float32 is exact, and twice as quick."""
     for start in range(0, z.shape[1], EXACT_IN_FLOAT32):
         for out, matrix in zip(lower.mT, z[:, start : start + EXACT_IN_FLOAT32], strict=True):
-            out += blas.ssyrk(1.0, matrix.astype(np.float32).T)
+            out += scipy.linalg.blas.ssyrk(1.0, matrix.astype(np.float32).T)
 
 
 def set_gram(lower: NDArray[Any], x: NDArray[Any]) -> Array:
     """Overwrite a lower stack with xxᵀ, in the precision of x."""
     _check_sides(x)
-    syrk = blas.ssyrk if x.dtype == np.float32 else blas.dsyrk
+    syrk = scipy.linalg.blas.ssyrk if x.dtype == np.float32 else scipy.linalg.blas.dsyrk
     for out, matrix in zip(lower.mT, x.mT, strict=True):
         syrk(1.0, matrix, beta=0.0, c=out, trans=True, overwrite_c=True)
     return lower
@@ -108,7 +115,7 @@ def set_gram(lower: NDArray[Any], x: NDArray[Any]) -> Array:
 def square_triangle(lower: Array) -> Array:
     """Overwrite each triangular L with LᵀL, for a third of a general product's work."""
     for matrix in lower.mT:
-        lapack.dlauum(matrix, overwrite_c=True)
+        scipy.linalg.lapack.dlauum(matrix, overwrite_c=True)
     return lower
 
 
@@ -116,14 +123,14 @@ def gram_of_triangle(lower: Array) -> Array:
     """The lower stack of LLᵀ. LAPACK has only UUᵀ, so rows and columns are reversed for it."""
     reverse = lower[:, ::-1, ::-1].copy()
     for matrix in reverse.mT:
-        lapack.dlauum(matrix, lower=True, overwrite_c=True)
+        scipy.linalg.lapack.dlauum(matrix, lower=True, overwrite_c=True)
     return reverse[:, ::-1, ::-1].copy()
 
 
 def cholesky(lower: Array) -> Array:
     """Overwrite each matrix with its Cholesky factor, or with NaN if it has none."""
     for matrix in lower.mT:
-        _, failed = lapack.dpotrf(matrix, clean=False, overwrite_a=True)
+        _, failed = scipy.linalg.lapack.dpotrf(matrix, clean=False, overwrite_a=True)
         if failed:
             matrix[...] = np.nan
     return lower
@@ -131,7 +138,7 @@ def cholesky(lower: Array) -> Array:
 
 def leading_cholesky(matrix: Array) -> Array:
     """The lower factor of the largest leading block of a symmetric matrix that has one."""
-    factor, failed = lapack.dpotrf(matrix.T)
+    factor, failed = scipy.linalg.lapack.dpotrf(matrix.T)
     return (
         leading_cholesky(matrix[: failed - 1, : failed - 1])
         if failed > 1
@@ -142,25 +149,25 @@ def leading_cholesky(matrix: Array) -> Array:
 def solve_cholesky(factor: Array, rows: Array) -> Array:
     """rows·(LLᵀ)⁻¹, for a lower factor L."""
     _check_sides(rows)
-    return lapack.dpotrs(factor.T, rows.T)[0].T
+    return scipy.linalg.lapack.dpotrs(factor.T, rows.T)[0].T
 
 
 def invert_triangle(lower: Array) -> Array:
     """Overwrite each triangular matrix with its inverse."""
     for matrix in lower.mT:
-        lapack.dtrtri(matrix, overwrite_c=True)
+        scipy.linalg.lapack.dtrtri(matrix, overwrite_c=True)
     return lower
 
 
 def inverse(matrix: Array) -> Array:
-    """That of a square matrix, or NaN. A lower triangular one takes a sixth of the work."""
-    if matrix[0, 1:].any() or np.triu(matrix, 1).any():
-        factors, order, failed = lapack.dgetrf(matrix.T)
-        found, _ = lapack.dgetri(
-            factors, order, lwork=INVERSE_BLOCK * len(matrix), overwrite_lu=True
+    """That of a square matrix, or NaN. An upper triangular one takes a sixth of the work."""
+    if any(row[:k].any() for k, row in enumerate(matrix)):
+        factors, order, failed = scipy.linalg.lapack.dgetrf(matrix.T)
+        found, _ = scipy.linalg.lapack.dgetri(
+            factors, order, lwork=PANEL * len(matrix), overwrite_lu=True
         )
     else:
-        found, failed = lapack.dtrtri(matrix.T)
+        found, failed = scipy.linalg.lapack.dtrtri(matrix.T, lower=True)
     return found.T * np.nan if failed else found.T
 
 
@@ -169,12 +176,12 @@ def whiten(a: Array, m: Array) -> tuple[Array, Array]:
     cholesky(a)
     if a.shape[1] > BLOCKED_SIDE:
         for matrix, factor in zip(m.mT, a.mT, strict=True):
-            lapack.dsygst(matrix, factor, overwrite_a=True)
+            scipy.linalg.lapack.dsygst(matrix, factor, overwrite_a=True)
         return invert_triangle(a), m
     m = mirrored(m)
     for matrix, inverse in zip(m.mT, invert_triangle(a).mT, strict=True):
-        blas.dtrmm(1.0, inverse, matrix, trans_a=True, overwrite_b=True)
-        blas.dtrmm(1.0, inverse, matrix, side=1, overwrite_b=True)  # From the right.
+        scipy.linalg.blas.dtrmm(1.0, inverse, matrix, trans_a=True, overwrite_b=True)
+        scipy.linalg.blas.dtrmm(1.0, inverse, matrix, side=1, overwrite_b=True)  # From the right.
     m *= np.tri(a.shape[1])
     return a, m
 
@@ -195,7 +202,7 @@ def times_symmetric(x: Array, lower: Array) -> Array:
         return x @ lower + x @ lower.mT - x * diagonal(lower)[:, None]
     result = np.empty(x.shape)
     for out, left, matrix in zip(result.mT, x.mT, lower.mT, strict=True):
-        blas.dsymm(1.0, matrix, left, beta=0.0, c=out, overwrite_c=True)
+        scipy.linalg.blas.dsymm(1.0, matrix, left, beta=0.0, c=out, overwrite_c=True)
     return result
 
 
@@ -206,9 +213,9 @@ def eigh(lower: Array) -> tuple[Array, Array]:
         if not np.isfinite(matrix.diagonal()).all():
             continue
         if _workspace_fits(len(matrix)):
-            found, _, failed = lapack.dsyevd(matrix, overwrite_a=True)
+            found, _, failed = scipy.linalg.lapack.dsyevd(matrix, overwrite_a=True)
         else:
-            found, matrix[...], _, _, failed = lapack.dsyevr(matrix, overwrite_a=True)
+            found, matrix[...], _, _, failed = scipy.linalg.lapack.dsyevr(matrix, overwrite_a=True)
         out[:] = np.nan if failed else found
     return values, lower
 
@@ -224,7 +231,9 @@ def svd(matrix: Array, graded: bool = False) -> tuple[Array, Array, Array]:
             pass
     elif _workspace_fits(matrix.shape[1]) and 2 * sum(matrix.shape) <= LARGEST_COUNT:
         # Jacobi's method with full pivoting (joba, jobp), over float64's whole range (jobr).
-        values, left, right, work, _, failed = lapack.dgejsv(matrix, joba=2, jobr=0, jobp=1)
+        values, left, right, work, _, failed = scipy.linalg.lapack.dgejsv(
+            matrix, joba=2, jobr=0, jobp=1
+        )
         if not failed:
             return left, values * (work[0] / work[1]), right.T
     return _svd_by_qr(matrix)
@@ -276,14 +285,29 @@ def ridge_triangle(matrix: Array, root: float) -> Array:
     stack = np.zeros((2 * size if root else size, size), order="F")
     stack[:size] = matrix
     np.fill_diagonal(stack[size:], root)
-    return scipy.linalg.qr(stack, overwrite_a=True, mode="raw", check_finite=False)[1]
+    stack, *_ = scipy.linalg.lapack.dgeqrf(stack, lwork=PANEL * size, overwrite_a=True)
+    return _upper(stack)
+
+
+def _upper(factors: Array) -> Array:
+    """R from LAPACK's packed QR factors, in place unless there are rows to drop."""
+    r = factors if len(factors) <= factors.shape[1] else factors[: factors.shape[1]].copy(order="F")
+    for column in range(len(r)):
+        r[column + 1 :, column] = 0
+    return r
 
 
 def pivoted_triangle(matrix: Array) -> tuple[Array, Indices]:
-    """R and the column order of the thin QR factorisation with column pivoting."""
+    """R and the column order of the thin QR factorisation with column pivoting.
+
+    A matrix in Fortran order is overwritten.
+    """
     _check_sides(matrix)
-    _, r, order = scipy.linalg.qr(matrix, mode="raw", pivoting=True, check_finite=False)
-    return r, order
+    if not matrix.size:
+        return matrix[: min(matrix.shape)], np.arange(matrix.shape[1])
+    room = PANEL * (matrix.shape[1] + 1)
+    r, order, *_ = scipy.linalg.lapack.dgeqp3(matrix, lwork=room, overwrite_a=True)
+    return _upper(r), order.astype(np.intp) - 1
 
 
 def pivoted_rotation(matrix: Array) -> Array:
@@ -296,4 +320,4 @@ def pivoted_rotation(matrix: Array) -> Array:
 def solve_upper(r: Array, b: Array, transposed: bool = False) -> Array:
     """R⁻¹b, or R⁻ᵀb, for a matrix b."""
     _check_sides(b)
-    return blas.dtrsm(1.0, r, b, trans_a=transposed) if b.size else b.copy()
+    return scipy.linalg.blas.dtrsm(1.0, r, b, trans_a=transposed) if b.size else b.copy()

@@ -15,27 +15,30 @@ from ridgesim.numerics.floats import Array, Indices
 class RowSpace:
     """X[:, order] = Q·R·L·Eᵀ, where E = [I N]ᵀL⁻ᵀ and Q have orthonormal columns.
 
-    R is `triangle`, N is `dependence` and L is `lower`. Vectors are matrices' columns, with their
-    entries in `order`. `least_pivot` is how near the basis is to singular, on unit columns.
+    R·L is `factor`, R's diagonal `pivots`, N `dependence` and L `lower`. Vectors are matrices'
+    columns, with their entries in `order`.
+    `least_pivot` is how near the basis is to singular, on unit columns.
     """
 
     def __init__(self, x: Array, sizes: Array, noise: float) -> None:
         """Column j has about the norm sizes[j], and is exact to `noise` times that."""
         self.noise = noise
         # Rank is judged on unit columns: a small column is not a missing direction.
-        r, order = linalg.pivoted_triangle(x / np.where(sizes > 0, sizes, 1))
+        r, order = linalg.pivoted_triangle(np.divide(x, np.where(sizes > 0, sizes, 1), order="F"))
         pivots = np.abs(r.diagonal())
         rank = int((pivots > noise).sum())
         self.least_pivot = float(pivots[:rank].min(initial=1))
         r *= sizes[order]
         r, by_size = _graded_triangle(r[:rank], noise * sizes[order])
         self.order, self.rank = order[by_size], len(r)
-        self.triangle = r[:, : self.rank]
-        self.dependence = linalg.solve_upper(self.triangle, r[:, self.rank :])
+        self.dependence = linalg.solve_upper(r[:, : self.rank], r[:, self.rank :])
+        r = r[:, : self.rank].copy()
         basis_sizes, other_sizes = np.split(sizes[self.order], [self.rank])
-        self.dependence[np.abs(self.dependence) * basis_sizes[:, None] < noise * other_sizes] = 0
+        for row, size in zip(self.dependence, basis_sizes, strict=True):
+            row[np.abs(row) * size < noise * other_sizes] = 0
         gram = np.eye(self.rank) + self.dependence @ self.dependence.T
         self.lower = np.linalg.cholesky(gram).astype(float, copy=False)
+        self.pivots, self.factor = r.diagonal().copy(), np.matmul(r, self.lower, out=gram)
 
     def lift(self, coordinates: Array) -> Array:
         """E·coordinates."""
@@ -66,11 +69,14 @@ def _graded_triangle(r: Array, noise: Array) -> tuple[Array, Indices]:
     while r[done:, done:].any():
         block, moved = linalg.pivoted_triangle(r[done:, done:])
         order[done:], r[:done, done:] = order[done:][moved], r[:done, done:][:, moved]
-        relative = block / np.where(noise > 0, noise, 1)[order[done:]]
-        relative *= relative
-        negligible = np.cumsum(relative[::-1], axis=0, out=relative[::-1])[::-1] < 1
-        block[negligible] = 0
+        # From the last row up, so that no second matrix of this size is needed.
+        units, remainders = np.where(noise > 0, noise, 1)[order[done:]], np.zeros(block.shape[1])
+        lost = len(block)
+        for k in reversed(range(len(block))):
+            remainders += (block[k] / units) ** 2
+            block[k, remainders < 1] = 0
+            lost = k if remainders[k] < 1 else lost
         r[done:, done:] = block
         # Noise in a large column may have outranked a small column: pivot again from there.
-        done += int(np.append(negligible.diagonal(), True).argmax())
+        done += lost
     return r[:done], order

@@ -4,11 +4,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 
-import scipy.linalg  # noqa: F401  The controller finds only the libraries that are loaded.
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)
+
+@cache
+def _controller() -> ThreadpoolController:
+    import_module("scipy.linalg")  # It finds only the libraries that are loaded.
+    return ThreadpoolController()
 
 
 class _SharedLimit:

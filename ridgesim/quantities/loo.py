@@ -93,7 +93,7 @@ def _refit(design: ExplicitDesign, row: int, ridge: Array) -> Array:
     """One row's error from the signal and from the noise (or its deviation), by leaving it out."""
     others, found = Pivoted(design.on_rows(np.arange(len(design.x)) != row)), []
     for zeta in ridge:
-        [signal], [noise] = others.errors(zeta, design.x[[row]])
+        [signal], noise = others.errors(zeta, design.x[[row]])
         own = np.sqrt(1 + noise @ noise) if design.noise is None else design.noise[row] + noise[0]
         found.append((signal + (0 if design.unexplained is None else design.unexplained[row]), own))
     return np.transpose(found)

@@ -12,7 +12,10 @@ from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.sample import Draws, ExplicitDesign, Sample
 from ridgesim.sampler.seeds import generator, noise
+from ridgesim.sampler.wishart import trapezoid
 
+FEWEST_TURNED = 128
+"""With fewer rows, drawing a trapezoid costs more calls than it saves normals."""
 CHUNK = 2**18
 """Coordinates drawn at a time where they need not all be held: 2 MiB, which stays in cache."""
 
@@ -25,11 +28,16 @@ class Sampler(ABC):
     """
 
     def __init__(
-        self, problem: Problem, sizes: Indices, reduction: Reduction, leading: int
+        self, problem: Problem, sizes: Indices, reduction: Reduction, leading: int, real_rows: bool
     ) -> None:
+        """With `real_rows`, the rows are never rotated, and no triangle stands in for them."""
         self.design, self.dimension = problem.design, problem.spectrum.dimension
         self.reduction, self.leading, self.sampled_noise = reduction, leading, problem.sampled_noise
         self.sizes, self.n = np.unique(sizes), int(sizes.max())
+        self.by_bartlett = self.design.gaussian and not self.design.scales_rows
+        self.turned = self.by_bartlett and not real_rows and len(self.sizes) == 1
+        """Whether the rows are rotated to make the first columns a trapezoid."""
+        self.turned &= FEWEST_TURNED <= self.n <= reduction.dimension
         i, carriers = np.arange(1.0, leading + 1), reduction.carriers
         self.sigma = np.append(problem.spectrum.at(i), carriers.values)
         self.b = np.append(problem.signal.roots(i), np.sqrt(carriers.weights))
@@ -84,6 +92,9 @@ class Sampler(ABC):
         self.design.fill(rng, out)
 
     def _held_columns(self, rngs: list[Generator], rows: int) -> Array:
+        if self.turned:
+            z = trapezoid(rngs, rows, 0, len(self.sigma))
+            return z if z.shape[1] == rows else np.pad(z, ((0, 0), (0, rows - z.shape[1]), (0, 0)))
         z, carriers = self._coordinates(rngs, rows, self.leading), len(self.reduction.carriers)
         if not carriers:
             return z

@@ -30,13 +30,11 @@ class NarrowSampler(Sampler):
     def __init__(
         self, problem: Problem, sizes: Indices, reduction: Reduction, real_rows: bool = False
     ) -> None:
-        """With `real_rows`, no triangle stands in for any."""
-        super().__init__(problem, sizes, reduction, reduction.columns)
+        super().__init__(problem, sizes, reduction, reduction.columns, real_rows)
         spectrum, width = problem.spectrum, len(self.sigma)
         mixes = self.design.mixes(spectrum)
         self.rotated = spectrum if mixes and isinstance(spectrum, Rotated) else None
         """The spectrum, if z must be drawn in the user's columns and turned to the eigenvectors."""
-        self.by_bartlett = self.design.gaussian and not self.design.scales_rows
         most = max(ROWS_A_COLUMN * width, HELD_CHUNKS * CHUNK // width)
         self.added = np.diff(self.sizes, prepend=0)
         folded = self.added > (width if self.by_bartlett else most)
@@ -90,14 +88,3 @@ class NarrowSampler(Sampler):
             new = self._real_rows(rngs, min(step, rows - start))
             z = linalg.triangle(np.concatenate([z, new], axis=1))
         return z
-
-
-class TriangularSampler(NarrowSampler):
-    """A Gaussian design at one n ≤ d, with rows rotated to make the first n columns a triangle."""
-
-    def sample(self, rngs: list[Generator]) -> Sample:
-        parts = (
-            bartlett(rngs, self.n, self.n),
-            self._coordinates(rngs, self.n, len(self.sigma) - self.n),
-        )
-        return Sample(np.concatenate(parts, axis=2), self.sigma, self.b)

@@ -43,7 +43,7 @@ class Sample:
 
     z has shape (trials, rows, columns). Its large eigenvalues come first, in decreasing order.
     `noise` is ε, (trials, rows), if it is sampled. The solver is quicker if it knows that z is all
-    `signs`.
+    `signs`, or is `turned` so that it has only as many rows as columns that are not zero.
     """
 
     z: Array
@@ -52,6 +52,7 @@ class Sample:
     tail: TailSums | None = None
     noise: Array | None = None
     signs: bool = False
+    turned: bool = False
 
     def beyond(self, rows: Indices) -> tuple[Array, Array]:
         """For each n in `rows`: σₙ₊₁, and the sum of the eigenvalues from there on."""

@@ -18,7 +18,10 @@ NEARLY_FLAT = 1.1
 
 
 class Columns(NamedTuple):
-    """`size` columns, by decreasing eigenvalue. If `triangular`, zᵀ is their Bartlett factor."""
+    """`size` columns, by decreasing eigenvalue. If `triangular`, zᵀ is their Bartlett factor.
+
+    Rows of zeros at the end may be left out of z.
+    """
 
     z: Array
     sigma: Array
@@ -68,6 +71,8 @@ class _Grams:
         """With one eigenvalue, one product serves both sums."""
         if columns.triangular:
             gram = linalg.square_triangle(columns.z.mT)
+        elif (rows := columns.z.shape[1]) < self.plain.shape[1]:
+            gram = linalg.set_gram(np.zeros((len(columns.z), rows, rows)), columns.z)
         else:
             gram = linalg.set_gram(self._scratch, columns.z)
         linalg.add_scaled(self.plain, gram, s)

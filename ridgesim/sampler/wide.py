@@ -19,7 +19,7 @@ from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.sample import ExplicitDesign, Sample
 from ridgesim.sampler.tail_sums import Columns, sum_columns
-from ridgesim.sampler.wishart import bartlett, match_kurtosis
+from ridgesim.sampler.wishart import bartlett, match_kurtosis, trapezoid
 
 SPARE_COLUMNS = 256
 """This many more columns than rows are held, so that no summed one stands above the bulk."""
@@ -36,14 +36,16 @@ def is_wide(problem: Problem, n: int, reduction: Reduction) -> bool:
 
 def sampler_for(problem: Problem, sizes: Indices, reduction: Reduction, real_rows: bool) -> Sampler:
     if is_wide(problem, int(sizes.max()), reduction):
-        return WideSampler(problem, sizes, reduction)
+        return WideSampler(problem, sizes, reduction, real_rows)
     return NarrowSampler(problem, sizes, reduction, real_rows)
 
 
 class WideSampler(Sampler):
-    def __init__(self, problem: Problem, sizes: Indices, reduction: Reduction) -> None:
+    def __init__(
+        self, problem: Problem, sizes: Indices, reduction: Reduction, real_rows: bool = False
+    ) -> None:
         leading = min(reduction.columns, int(sizes.max()) + SPARE_COLUMNS)
-        super().__init__(problem, sizes, reduction, leading)
+        super().__init__(problem, sizes, reduction, leading, real_rows)
         self.chunk = min(max(SPARE_COLUMNS, CHUNK // self.n), reduction.columns - leading)
         """How many of the tail's real columns are drawn at a time."""
         self.streamed = problem if self.chunk else None
@@ -64,7 +66,7 @@ class WideSampler(Sampler):
             scales = self._row_scales(rngs, squared_norms)
             z *= scales[:, :, None]
             tail.scale_rows(scales)
-        return Sample(z, self.sigma, self.b, tail)
+        return Sample(z, self.sigma, self.b, tail, turned=self.turned)
 
     def explicit(self, rng: Generator, fold: bool = True) -> ExplicitDesign:
         z = self._held_columns([rng], self.n)
@@ -73,9 +75,8 @@ class WideSampler(Sampler):
         for columns in self._tail([rng], z, squared_norms):
             own = slice(-math.ceil(columns.size), None)  # A singular factor starts with zeros.
             test = None if columns.test is None else columns.test[own]
-            parts.append(
-                along_eigenvectors(columns.z[0][:, own], columns.sigma[own], columns.b[own], test)
-            )
+            whole = np.pad(columns.z[0][:, own], ((0, self.n - columns.z.shape[1]), (0, 0)))
+            parts.append(along_eigenvectors(whole, columns.sigma[own], columns.b[own], test))
             if (
                 fold
                 and self.chunk
@@ -108,9 +109,13 @@ class WideSampler(Sampler):
 
     def _blocks(self, rngs: list[Generator], carriers: Array) -> Iterator[Columns]:
         values, counts = self.reduction.blocks.points
+        before = len(self.sigma)
         for j, by_bartlett in enumerate(self.reduction.wishart(self.n, self.design)):
             if by_bartlett:
                 z = self._wishart_factor(rngs, j, carriers).mT
+            elif self.turned and before < self.n:
+                z = trapezoid(rngs, self.n, before, int(counts[j]))
+                before += z.shape[2]
             else:
                 z = self._coordinates(rngs, self.n, int(counts[j]))
             width = z.shape[2]

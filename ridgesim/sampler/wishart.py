@@ -28,6 +28,20 @@ def bartlett(rngs: list[Generator], n: int, count: float) -> Array:
     return lower
 
 
+def trapezoid(rngs: list[Generator], n: int, before: int, count: int) -> Array:
+    """Gaussian columns, after so many others, with the n rows rotated to give each one more row.
+
+    Column j then has j normals, a χ on n − j degrees of freedom, and zeros. Rows of zeros are left
+    out. Nothing that does not single out a row can tell this from the columns themselves.
+    """
+    rows, j = min(n, before + count), np.arange(before, min(before + count, n))
+    z, above = np.zeros((len(rngs), rows, count)), ~np.tri(rows, count, -before, dtype=bool)
+    for rng, matrix in zip(rngs, z, strict=True):
+        matrix[above] = rng.standard_normal(np.count_nonzero(above))
+        matrix[j, j - before] = np.sqrt(rng.chisquare(n - j))
+    return z
+
+
 def match_kurtosis(
     rngs: list[Generator], lower: Array, count: float, kurtosis: float, shift: Array | float = 0
 ) -> None:

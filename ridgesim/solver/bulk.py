@@ -53,7 +53,9 @@ class Bulk(NamedTuple):
             response += tail.response[:, :rows]
         else:
             gram, weighted_gram = (np.zeros((len(z), rows, rows)) for _ in range(2))
-        linalg.add_gram(gram, scaled := z * np.sqrt(sigma))
+        linalg.add_gram(
+            gram, scaled := z[:, : len(sigma) if sample.turned else None] * np.sqrt(sigma)
+        )
         scaled *= np.sqrt(sigma)
         linalg.add_gram(weighted_gram, np.ascontiguousarray(scaled[:, :, apart:]))
         large = z[:, :, spikes:apart] * sigma[spikes:apart]

@@ -134,7 +134,7 @@ class PivotedEigensystem(Eigensystem):
         self.noise = None if self.design.noise is None else np.atleast_2d(self.design.noise)
         right, singular, self._left = np.empty((0, 0)), np.empty(0), np.empty((0, 0))
         if space.rank:
-            pivots = np.abs(space.triangle.diagonal())
+            pivots = np.abs(space.pivots)
             right, singular, self._left = linalg.svd(
                 factors.factor.T, pivots[0] > GRADED * pivots[-1]
             )

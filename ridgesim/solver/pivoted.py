@@ -19,6 +19,8 @@ QR_NOISE = 1e-13
 """What rounding leaves of a dependent unit column after QR, in a design of few rows."""
 AMBIGUOUS_PIVOT = 1e-9
 """Below this and above the noise, float64 entries do not determine the ridgeless risk to 1e-7."""
+NOISE_BLOCKS, FEW_ROWS = 16, 200
+"""With more than a few rows, the directions of ε are taken in blocks, to save memory."""
 SAFE_PENALTY = 1e-6
 """From this √(nλ) over X's largest column, the penalty hides an ambiguous pivot."""
 
@@ -34,7 +36,7 @@ class Pivoted:
         self.size = sizes.max()
         self.space = RowSpace(x, sizes, max(QR_NOISE, 4 * EPS * len(x), design.entry_error))
         self.ambiguous = not design.entry_error and self.space.least_pivot < AMBIGUOUS_PIVOT
-        self.factor = self.space.triangle @ self.space.lower
+        self.factor = self.space.factor
 
     def is_determined(self, ridge: Array | float) -> np.ndarray:
         return np.logical_or(
@@ -49,37 +51,42 @@ class Pivoted:
     def left(self) -> Array:
         """Q."""
         q, r = np.linalg.qr(self.design.x[:, self.space.order[: self.space.rank]])
-        return q * (np.sign(self.space.triangle.diagonal()) * np.sign(r.diagonal()))
+        return q * (np.sign(self.space.pivots) * np.sign(r.diagonal()))
 
     def errors(self, ridge: float, test_root: Array) -> tuple[Array, Array]:
-        """test_root·(β − β̂) at ζ = `ridge`: a vector from the signal, and a matrix from the noise.
+        """test_root·(β − β̂) at ζ = `ridge`: a vector from the signal, and one from the noise.
 
-        The matrix has one column for a sampled ε, and otherwise one for each direction of ε.
+        If ε is not sampled, the second has only the norm that it has in mean square.
         """
         self.require_determined(ridge)
-        space, root, beta = self.space, ridge**0.5, self.design.beta[self.space.order, None]
-        noise, test_root = self.design.noise, test_root[..., space.order]
-        missed, fitted_noise = beta, 0 * beta
-        if space.rank:
-            r = linalg.ridge_triangle(self.factor, root)
-            gain = linalg.solve_upper(r, linalg.solve_upper(r, self.factor.T, transposed=True))
-            seen = space.coordinates(beta)
-            shrunk = root * linalg.solve_upper(
-                r, root * linalg.solve_upper(r, seen, transposed=True)
-            )
-            del r
-            if self.design.unexplained is not None:
-                shrunk -= gain @ (self.design.unexplained @ self.left)[:, None]
-            gain = gain if noise is None else gain @ (noise @ self.left)[:, None]
-            missed, fitted_noise = space.outside(beta) + space.lift(shrunk), space.lift(gain)
-        if test_root.ndim == 2:
-            return test_root @ missed[:, 0], -test_root @ fitted_noise
-        fitted_noise *= -test_root[:, None]
-        return test_root * missed[:, 0], fitted_noise
+        design, space, root = self.design, self.space, ridge**0.5
+        beta, measured = (
+            design.beta[space.order, None],
+            design._replace(root=test_root[..., space.order]).measured,
+        )
+        if not space.rank:
+            return measured(beta[:, 0]), measured(0 * beta[:, 0])
+        r = linalg.ridge_triangle(self.factor, root)
+
+        def solved(right: Array, scale: float = 1) -> Array:
+            """The vector in X's row space that solves the normal equations for `right`."""
+            half = scale * linalg.solve_upper(r, right, transposed=True)
+            return space.lift(scale * linalg.solve_upper(r, half))
+
+        def fitted(responses: Array) -> Array:
+            return measured(solved(self.factor.T @ (responses @ self.left)[:, None])[:, 0])
+
+        missed = measured((space.outside(beta) + solved(space.coordinates(beta), root))[:, 0])
+        if design.unexplained is not None:
+            missed -= fitted(design.unexplained)
+        if design.noise is not None:
+            return missed, -fitted(design.noise)
+        blocks = np.array_split(self.factor.T, NOISE_BLOCKS if space.rank > FEW_ROWS else 1, axis=1)
+        return missed, np.array([linalg.norm(measured(solved(block).T)) for block in blocks])
 
     def risk(self, ridge: float) -> Terms:
         signal, noise = self.errors(ridge, self.design.root)
-        cross = None if self.design.noise is None else 2 * signal @ noise[:, 0]
+        cross = None if self.design.noise is None else 2 * signal @ noise
         return Terms(_squared_norm(signal), _squared_norm(noise), cross)
 
     def smallest_eigenvalue(self) -> float:

@@ -130,15 +130,12 @@ def in_tall_path(
     return EPS * (in_variance + mixing * (1 + backward_error * np.sqrt(gain)))
 
 
-def of_square_inverse(
-    row_size: float, inverse_norm: float, variance: Array, cancellation: float
-) -> Array:
-    """The relative error itself, from Z₁'s condition and from how much of Z₁⁻¹ is then taken away.
+def of_square_inverse(row_size: float, inverse_norm: float, cancellation: float) -> Array:
+    """The relative error itself, from Z₁'s condition and from what cancels in the bias.
 
-    A column far below the expected size of 1 may be round-off, so the size is never less.
+    A row far below the expected size may be round-off, so the size is never taken as less than 1.
     """
-    condition = BACKWARD_ERROR * max(row_size, 1) * inverse_norm
-    return EPS * condition * (cancellation + inverse_norm / np.sqrt(variance))
+    return np.array(EPS * max(row_size, 1) * inverse_norm * (1 + cancellation))
 
 
 def of_null_fit(null: Array, fit: Array, weights: Array, b: Array, missed: Array) -> float:

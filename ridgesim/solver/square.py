@@ -40,13 +40,15 @@ def solve_square(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
 
 def _risk(z: Array, sigma: Array, b: Array, noise: Array | None) -> Estimate:
     tall = len(z) > z.shape[1]
+    # A square Bartlett factor is lower triangular, so it is transposed too.
+    tall |= len(z) == z.shape[1] and not z[0, 1:].any()
     z, weights = (z.T, np.ones(len(z))) if tall else (z, np.sqrt(sigma[-1] / sigma))
     n, d = z.shape
     gain, missed = np.zeros((d, n)), np.zeros(1)
     gain[:n] = linalg.inverse(z[:, :n])
     if not np.isfinite(start := linalg.norm(gain)):
         return Estimate(*np.full(len(Estimate._fields), np.inf))
-    cancellation = 1.0
+    cancellation = 0.0
     if d > n:
         null = np.vstack([-gain[:n] @ z[:, n:], np.eye(d - n)])
         # Reversed, the heaviest rows come first, which keeps the light ones' digits.
@@ -57,7 +59,7 @@ def _risk(z: Array, sigma: Array, b: Array, noise: Array | None) -> Estimate:
             missed = null @ (fit @ b)
             cancellation = rounding.of_null_fit(null, fit, weights, b, missed)
     variance = np.array(linalg.norm(gain) ** 2)
-    error = rounding.of_square_inverse(linalg.norm(z) / n**0.5, start, variance, cancellation)
+    error = rounding.of_square_inverse(linalg.norm(z) / n**0.5, start, cancellation)
     if noise is None:
         return Estimate(variance, missed @ missed, error, np.zeros(()))
     fitted = noise @ gain if tall else gain @ noise

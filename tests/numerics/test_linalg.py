@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import mpmath
 import numpy as np
 import pytest
+import scipy.linalg
 
 import ridgesim
 from ridgesim.numerics import linalg, threads
@@ -15,15 +16,21 @@ MODEL = (ridgesim.PowerLaw(alpha=1.5), ridgesim.TopK(k=5), 40, [0, 1e-4, 1e-3, 1
 @pytest.fixture
 def short_integers(monkeypatch):
     """BLAS and LAPACK as they would be if they counted only to 1,000."""
-    daxpy, dnrm2, dsyevd = linalg.blas.daxpy, linalg.blas.dnrm2, linalg.lapack.dsyevd
+    daxpy, dnrm2, dsyevd = (
+        scipy.linalg.blas.daxpy,
+        scipy.linalg.blas.dnrm2,
+        scipy.linalg.lapack.dsyevd,
+    )
 
     def with_workspace(matrix, **options):
         assert 2 * len(matrix) ** 2 + 6 * len(matrix) + 1 <= 1000
         return dsyevd(matrix, **options)
 
-    monkeypatch.setattr(linalg.blas, "daxpy", lambda x, y, a: len(x) > 1000 or daxpy(x, y, a=a))
-    monkeypatch.setattr(linalg.blas, "dnrm2", lambda x: 0.0 if len(x) > 1000 else dnrm2(x))
-    monkeypatch.setattr(linalg.lapack, "dsyevd", with_workspace)
+    monkeypatch.setattr(
+        scipy.linalg.blas, "daxpy", lambda x, y, a: len(x) > 1000 or daxpy(x, y, a=a)
+    )
+    monkeypatch.setattr(scipy.linalg.blas, "dnrm2", lambda x: 0.0 if len(x) > 1000 else dnrm2(x))
+    monkeypatch.setattr(scipy.linalg.lapack, "dsyevd", with_workspace)
     monkeypatch.setattr(linalg, "LARGEST_COUNT", 1000)
 
 
@@ -43,7 +50,7 @@ def test_the_limit_is_that_of_32_bits():
 
 
 def test_a_graded_svd_too_large_for_jacobi_keeps_its_digits(short_integers, monkeypatch):
-    monkeypatch.delattr(linalg.lapack, "dgejsv")
+    monkeypatch.delattr(scipy.linalg.lapack, "dgejsv")
     rng = np.random.default_rng(0)
     matrix = rng.standard_normal((25, 25)) * 10.0 ** rng.uniform(-20, 0, (25, 1))
     left, values, right = linalg.svd(matrix, graded=True)

@@ -36,12 +36,22 @@ def test_no_result_that_it_trusts_is_wrong(sampled):
 
 
 def test_a_triangular_draw_has_the_law_of_a_whole_one():
-    model = (ridgesim.PowerLaw(1, d=104), ridgesim.TopK(50))
-    triangular = ridgesim.simulate(*model, 100, trials=400)
-    whole = ridgesim.simulate(*model, [98, 100], trials=400, seed=1)
+    model = (ridgesim.PowerLaw(1, d=134), ridgesim.TopK(50))
+    triangular = ridgesim.simulate(*model, 130, trials=400)
+    whole = ridgesim.simulate(*model, [128, 130], trials=400, seed=1)
     for name in ("variance", "bias"):
-        right, wrong = (separation(triangular[name], whole[name][whole.n == n]) for n in (100, 98))
+        right, wrong = (separation(triangular[name], whole[name][whole.n == n]) for n in (130, 128))
         assert right < 4 < wrong
+
+
+def test_so_has_one_with_blocks_of_equal_eigenvalues():
+    model = (ridgesim.PowerLaw(1, d=700), ridgesim.TopK(20))
+    turned = ridgesim.simulate(*model, 150, 1e-3, trials=250, gcv=True)
+    whole = ridgesim.simulate(*model, [146, 150], 1e-3, trials=250, seed=1, tail="drawn")
+    assert turned.columns_drawn[0] < 150
+    assert separation(turned.bias, whole.bias[whole.n == 150]) < 4
+    right, wrong = (separation(turned.variance, whole.variance[whole.n == n]) for n in (150, 146))
+    assert right < 4 < wrong
 
 
 def test_a_singular_bartlett_factor_has_wisharts_moments():
