@@ -3,7 +3,7 @@ CONFIG ?= configs/sweep.yaml
 BIN := .venv/bin
 export OUR_CONFIG := $(value CONFIG)
 
-.PHONY: sweep figures test lint bench docs
+.PHONY: sweep figures test lint bench docs pictures
 
 sweep: .venv/run
 	@$(BIN)/ridgesim run "$$OUR_CONFIG"
@@ -24,7 +24,10 @@ bench: .venv/dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
 docs: .venv/run
-	$(BIN)/python docs/kinds.py
+	$(BIN)/python docs/generate.py
+
+pictures: .venv/dev
+	$(BIN)/python docs/draw.py $(ONLY)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -14,6 +14,7 @@ from sklearn.datasets import load_breast_cancer
 
 import ridgesim
 from ridgesim.config import study
+from ridgesim.config.arrays import READING_KEYS
 from ridgesim.sweeps import Sweep
 from tests.helpers import ROOT
 
@@ -34,6 +35,8 @@ def inputs():
     load_breast_cancer(as_frame=True).frame.to_csv("cancer.csv")
     np.save("spectrum.npy", 1 / np.arange(1, 300))
     np.savetxt("covariance.csv", np.eye(3) + 1, delimiter=",")
+    np.save("gram.npy", np.eye(300) + 1)
+    np.savetxt("y.csv", np.sin(np.arange(1, 301)))
 
 
 @having("python")
@@ -75,9 +78,28 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.replace(" ", "-").replace(".", "") for heading in headings]
 
 
-def test_the_tables_of_kinds_are_current():
+def test_the_generated_pages_are_current():
+    for page, text in runpy.run_path(ROOT / "docs/generate.py")["pages"]().items():
+        assert page.read_text("utf-8") == text, "run make docs"
+
+
+def test_every_key_and_shipped_config_is_in_the_docs():
+    keys = (*study.REQUIRED, *study.DEFAULTS, *study.OPTIONAL)
+    for page, names in {
+        "config": keys,
+        "figures": study.PLOT_KEYS,
+        "data": READING_KEYS,
+        "gallery": [path.stem for path in (ROOT / "configs").glob("*.yaml")],
+    }.items():
+        text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+        assert [name for name in names if not re.search(f"`{name}[`:]", text)] == []
+
+
+def test_the_defaults_shown_are_the_real_ones():
     text = (ROOT / "docs/config.md").read_text("utf-8")
-    assert runpy.run_path(ROOT / "docs/kinds.py")["updated"](text) == text, "run make docs"
+    shown = dict(re.findall(r"^\| `(\w+)`(?: \(.*?\))? \| `?(.*?)`? \|", text, re.MULTILINE)[::-1])
+    for key in set(study.DEFAULTS) - {"eta", "order"}:
+        assert shown[key] == str(study.DEFAULTS[key]).lower()
 
 
 def test_the_signatures_shown_are_the_real_ones():

@@ -1,0 +1,113 @@
+"""Rewrite the parts of the docs that come from the code. Run it with `make docs`."""
+
+import inspect
+import re
+import textwrap
+from pathlib import Path
+
+import ridgesim
+from ridgesim.config.combinations import REFUSED
+
+DOCS = Path(__file__).parent
+BASES = (ridgesim.Spectrum, ridgesim.Signal, ridgesim.Design, ridgesim.Estimator)
+SHARED = ("d", "d_over_n", "norm", "power", "name", "headings")
+OPENING = """# API reference
+
+Made from the docstrings by `make docs`. [Python](python.md) is the guide.
+"""
+SECTIONS = {
+    "Theory and simulation": ("api", "drawing", "exact"),
+    "Results": ("results",),
+    "The paper's other results": ("paper",),
+    "Errors": ("errors",),
+}
+
+
+def built_in(base):
+    return [cls for cls in base.kinds().values() if cls.built_in()]
+
+
+def kinds(base):
+    lines = ["| `kind` | Python | Parameters | Meaning |", "|---|---|---|---|"]
+    for cls in built_in(base):
+        names = [
+            f"`{name}`" + (f" = {field.default:g}" if isinstance(field.default, float) else "")
+            for name, field in cls.model_fields.items()
+            if name not in SHARED
+        ]
+        meaning = cls.__doc__.splitlines()[0]
+        lines.append(f"| `{cls.kind}` | `{cls.__name__}` | {', '.join(names)} | {meaning} |")
+    return lines
+
+
+def combinations():
+    lines = ["| This | Is refused with | Because |", "|---|---|---|"]
+    for feature, others, reason in REFUSED:
+        lines.append(f"| {feature.title} | {'; '.join(own.title for own in others)} | {reason} |")
+    return lines
+
+
+def signature(public):
+    found = inspect.signature(public)
+    bare = [given.replace(annotation=given.empty) for given in found.parameters.values()]
+    return str(inspect.Signature([p for p in bare if p.name[0] != "_"])).replace("'", '"')
+
+
+def entry(public, name=None):
+    """A NumPy-style docstring as Markdown."""
+    summary, *parts = re.split(r"\n(\w+)\n-+\n", inspect.getdoc(public))
+    is_error = inspect.isclass(public) and issubclass(public, Exception)
+    call = "" if is_error else f"```text\n{name or public.__name__}{signature(public)}\n```\n\n"
+    text = f"### {name or public.__name__}\n\n{call}{summary.strip()}\n"
+    for heading, body in zip(parts[::2], parts[1::2], strict=True):
+        if heading == "Examples":
+            text += f"\n```pycon\n{body.strip()}\n```\n"
+            continue
+        text += f"\n| {heading} | |\n|---|---|\n"
+        for term, meaning in re.findall(r"^(\S.*)\n((?: +.*\n?)+)", body, re.MULTILINE):
+            text += f"| `{term}` | {' '.join(textwrap.dedent(meaning).split())} |\n"
+    return text
+
+
+def reference():
+    exports = [getattr(ridgesim, name) for name in ridgesim.__all__ if name[0] != "_"]
+    exports.sort(
+        key=lambda own: (own.__module__, inspect.isclass(own), inspect.getsourcelines(own)[1])
+    )
+    groups = {
+        title: [
+            entry(own) for own in exports if own.__module__.removeprefix("ridgesim.") in modules
+        ]
+        for title, modules in SECTIONS.items()
+    }
+    groups["Results"].append(entry(ridgesim.Result.plot, "Result.plot").replace("self, ", ""))
+    for base in BASES:
+        groups[f"{base.__name__} kinds"] = [
+            inspect.getdoc(base) + "\n",
+            *map(entry, built_in(base)),
+        ]
+    parts = [part for title, entries in groups.items() for part in (f"## {title}\n", *entries)]
+    return "\n".join(
+        [
+            OPENING,
+            *parts,
+        ]
+    )
+
+
+def pages():
+    """The right text of each page that has a generated part."""
+    text = (DOCS / "config.md").read_text("utf-8")
+    tables = {f"{base.__name__} kinds": kinds(base) for base in BASES} | {
+        "Combinations": combinations()
+    }
+    for name, lines in tables.items():
+        mark = f"<!-- {name}, from make docs -->\n"
+        table = "\n".join(lines)
+        text = re.sub(rf"{mark}(\|.*\n)*", lambda _, m=mark, t=table: f"{m}{t}\n", text)
+    return {DOCS / "config.md": text, DOCS / "api.md": reference()}
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        page.write_text(text, "utf-8")
