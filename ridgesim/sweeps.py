@@ -130,9 +130,9 @@ class Sweep:
 
     def peak_memory(self, after_planning: float) -> float:
         """The most bytes in use at once by a process that plans this sweep, and then takes more."""
-        inputs = self.study.inputs
-        held = sum(kind.held_bytes for kind in inputs) + THEORY_BYTES * self.study.points
-        reading = max((kind.working_bytes(kind.array_bytes) for kind in inputs), default=0)
+        inputs = [kind.memory for kind in self.study.inputs]
+        held = sum(held for held, _ in inputs) + THEORY_BYTES * self.study.points
+        reading = max((most - held for held, most in inputs), default=0)
         return resources.IMPORTS + held + max(reading, after_planning)
 
     def place(self, units: list[Unit], cores: int | None, tables: float) -> Allocation:

@@ -1,5 +1,6 @@
 """The parameters that hold data: given in place, or as a file with the keys that read it."""
 
+import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -51,7 +52,8 @@ def array_parameters(
     else:
         data = {key: source.plain for key, source in given.items()}
     with sources[main].blamed():
-        formats.require_room(getattr(data[main], "size", 0), cls.working_copies - 1)
+        shape = getattr(data[main], "shape", (0,))
+        formats.require_room(math.prod(shape), cls.copies(shape)[1] - 1)
     if "headings" in entries:
         data["headings"] = entries["headings"].plain
     if "name" in entries:
@@ -96,7 +98,7 @@ def _reading(cls: type[Kind], entries: dict[str, Node]) -> Reading:
         drops_missing="missing" in entries and bool(entries["missing"].word(["drop"])),
         header=entries["header"].truth() if "header" in entries else None,
         sheet=next(iter(names("sheet")), None),
-        copies=cls.working_copies,
+        copies=cls.copies(())[1],
     )
 
 

@@ -6,7 +6,7 @@ order, and a line below with no number is a footnote.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 from ridgesim.errors import InputError
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import MISSING, TRUTHS, UNNAMED, Table
+from ridgesim.values import show
 
 HEAD_ROWS = 200
 """The rows that are looked at to decide the layout."""
@@ -24,7 +25,7 @@ DECIMAL_COMMA = re.compile(r"[-+−]?(?![1-9]\d{0,2},\d{3}$)\d*,\d+([eE][-+]?\d+
 """A comma that cannot be a separator of thousands."""
 
 Rows = list[list[str]]
-Body = Callable[[int, int, str], pd.DataFrame]
+Body = Callable[[int, int, str], Iterable[pd.DataFrame]]
 """The cells after so many rows, so many columns wide, given the decimal mark."""
 
 
@@ -41,9 +42,8 @@ def read_cells(head: Rows, body: Body, reading: Reading) -> Table:
     numbers = [cell for row in head[start:] for cell in row if _is_number(cell)]
     commas = sum(bool(DECIMAL_COMMA.match(cell)) for cell in numbers)
     decimal = "," if commas > sum("." in cell and "," not in cell for cell in numbers) else "."
-    cells = body(start, width, decimal)
-    lines = start + 1 + np.arange(len(cells))
-    table = _without_blanks(replace(Table.of_cells(cells, decimal), lines=lines), cells)
+    table, filled = _joined(body(start, width, decimal), width, decimal)
+    table = _without_blanks(replace(table, lines=start + 1 + np.arange(len(table))), filled)
     if headings is None:
         return table.without_spacers()
     table = replace(table, headings=headings + [""] * (width - len(headings)))
@@ -177,9 +177,26 @@ def _headings(header: list[str], below: Rows) -> list[str]:
     return headings
 
 
-def _without_blanks(table: Table, cells: pd.DataFrame) -> Table:
+def _joined(pieces: Iterable[pd.DataFrame], width: int, decimal: str) -> tuple[Table, np.ndarray]:
+    """With how many cells each row has. The numbers grow in place, so they are held only once."""
+    numbers, filled, words = np.empty((0, width)), [], []
+    for cells in pieces:
+        piece, start = Table.of_cells(cells, decimal), len(numbers)
+        numbers.resize((start + len(piece), width), refcheck=False)
+        numbers[start:] = piece.numbers
+        filled.append(cells.notna().sum(axis="columns").to_numpy())
+        words += [(j, start, own) for j, own in piece.text.items()]
+    text = {j: np.full(len(numbers), None) for j, _, _ in words}
+    for j, own in text.items():
+        if (numeric := ~np.isnan(numbers[:, j])).any():
+            own[numeric] = list(map(show, numbers[numeric, j].tolist()))
+    for j, start, own in words:
+        text[j][start : start + len(own)] = own
+    return Table(numbers, text), np.concatenate(filled)
+
+
+def _without_blanks(table: Table, filled: np.ndarray) -> Table:
     """Drop the empty rows, and the footnotes."""
-    filled = cells.notna().sum(axis="columns").to_numpy()
     kept = filled > 0
     for row in range(len(table) - 1, 0, -1):
         if filled[row] >= table.width or not np.isnan(table.numbers[row]).all():

@@ -6,9 +6,8 @@ import gzip
 import io
 import lzma
 import re
-import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +21,7 @@ from ridgesim.files.reading import Reading
 from ridgesim.files.table import MISSING, Table
 
 SAMPLE_BYTES, HEAD_BYTES, LEAST_HEAD_ROWS = 2**16, 2**20, 12
+PIECE_CELLS = 2**19
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 """By preference. Numbers are the same in any other, and a short file tells no more."""
 DELIMITERS = "\t;,|"
@@ -58,10 +58,9 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     spaced = lines if delimiter else [" ".join(line.split()) for line in lines]
     head = list(csv.reader(spaced, delimiter=delimiter or " ", skipinitialspace=True))
 
-    def body(start: int, width: int, decimal: str) -> pd.DataFrame:
-        with text() as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            return pd.read_csv(
+    def body(start: int, width: int, decimal: str) -> Iterator[pd.DataFrame]:
+        with text() as file:
+            yield from pd.read_csv(
                 _Uncommented(file),
                 sep=delimiter or r"\s+",
                 names=range(width),
@@ -71,6 +70,8 @@ def read_delimited(path: Path, reading: Reading) -> Table:
                 decimal=decimal,
                 keep_default_na=False,
                 na_values=["", *MISSING] if width > 1 else [""],  # Alone, it is no blank line.
+                chunksize=max(PIECE_CELLS // width, HEAD_ROWS),
+                low_memory=False,
                 **EVERY_DIGIT,
             )
 

@@ -88,18 +88,18 @@ def _workbook(path: Path, reading: Reading) -> Table:
         raise InputError(unknown("sheet", name, sheets), "sheet")
     cells = by_name[name]
 
-    def body(start: int, width: int, decimal: str) -> pd.DataFrame:
+    def body(start: int, width: int, decimal: str) -> list[pd.DataFrame]:
         rest = cells.iloc[start:]
         rest = rest[rest.ne("")]
         rest.loc[rest[0].astype(str).str.startswith("# ")] = np.nan
-        if decimal == ",":  # Some numbers were typed as text. The others must match them.
-            return rest.map(
-                lambda cell: str(cell).replace(".", ",") if isinstance(cell, float) else cell,
-                "ignore",
-            )
-        return rest.infer_objects()
+        return [rest.map(_with_comma, "ignore") if decimal == "," else rest.infer_objects()]
 
     return read_cells(cells.head(HEAD_ROWS).map(str).to_numpy().tolist(), body, reading)
+
+
+def _with_comma(cell: object) -> object:
+    """Where some numbers were typed as text with decimal commas, the others must match them."""
+    return str(cell).replace(".", ",") if isinstance(cell, float) else cell
 
 
 def _declared_values(file: IO[bytes]) -> int:

@@ -16,6 +16,7 @@ from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
 from ridgesim.values import LARGEST_SIZE, counted, show
 
+TALL = 20
 NULL_SHARE = 1e-12
 """Less than this share of ‖β‖² outside Σ's range is the rounding of numbers printed to 6 digits."""
 
@@ -269,6 +270,12 @@ class Data(Rotated, Population):
     features: Matrix
     target: Target | None = None
     standardize: bool = False
+
+    @classmethod
+    def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
+        """A tall table is decomposed in place."""
+        is_tall = len(shape) < 2 or shape[0] >= TALL * shape[1]
+        return (2, 2.5) if is_tall else super().copies(shape)
 
     @property
     def size(self) -> int:

@@ -53,9 +53,12 @@ class Kernel(Population):
 
     kind = "kernel"
     arrays = ("matrix", "target")
-    working_copies = 6
     matrix: Matrix
     target: Target | None = None
+
+    @classmethod
+    def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
+        return 2, 6
 
     @property
     def size(self) -> int:

@@ -102,9 +102,6 @@ class Kind(BaseModel, metaclass=_Concise):
     """The parameters that hold data, not axes. A config's `file` fills the first."""
     counts: ClassVar[tuple[str, ...]] = ("d", "k")
     """The parameters whose ranges are rounded."""
-    held_copies: ClassVar[float] = 3
-    working_copies: ClassVar[float] = 9
-    """Memory in multiples of the `arrays`, as measured: during a run, and while they are read."""
     serial: ClassVar[int]
     """Counts the classes as they are defined. Of two with one name, the later is meant."""
 
@@ -220,17 +217,16 @@ class Kind(BaseModel, metaclass=_Concise):
         return found
 
     @classmethod
-    def working_bytes(cls, array_bytes: float) -> float:
-        """The memory that reading and preparing arrays of this size takes, beyond what is held."""
-        return (cls.working_copies - cls.held_copies) * array_bytes
+    def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
+        """Memory in multiples of the `arrays`, as measured: in a run, and while they are prepared."""
+        return 3, 9
 
     @property
-    def array_bytes(self) -> float:
-        return 8.0 * sum(np.size(self.parameters.get(name, ())) for name in self.arrays)
-
-    @property
-    def held_bytes(self) -> float:
-        return self.held_copies * self.array_bytes
+    def memory(self) -> tuple[float, float]:
+        """The same in bytes."""
+        arrays = [self.parameters[name] for name in self.arrays if name in self.parameters]
+        held, most = self.copies(np.shape(arrays[0]))
+        return (size := 8.0 * sum(map(np.size, arrays))) * held, size * most
 
     @property
     def parameters(self) -> dict[str, Any]:

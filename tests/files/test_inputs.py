@@ -301,3 +301,11 @@ def test_a_dropped_column_may_hold_anything(heading, cell):
         "\n".join([f"{heading},{header}", *(f"{cell},{line}" for line in lines)]), "utf-8"
     )
     is_clean("f.csv", drop=heading)
+
+
+def test_text_is_the_same_in_whichever_piece_it_starts(monkeypatch):
+    table = pd.DataFrame({"x": np.sin(np.arange(1, 601)), "level": [1, 2] * 299 + ["many", 2]})
+    table.to_csv("f.csv", index=False)
+    monkeypatch.setattr("ridgesim.files.delimited.PIECE_CELLS", 1)
+    found, expected = (spectrum_risk("data", own, one_hot="level") for own in ("f.csv", table))
+    close(found[["d", "risk_theory"]], expected[["d", "risk_theory"]])
