@@ -12,9 +12,9 @@ from ridgesim.config.study import read_study
 from ridgesim.engines.base import Request, Unable
 from ridgesim.engines.dense import matched_tail
 from ridgesim.errors import InputError
-from ridgesim.model.designs import Rows
-from ridgesim.model.empirical import Data
+from ridgesim.model.population import Data
 from ridgesim.model.problem import Problem
+from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.runner.predictions import Predictions
 from ridgesim.sampler.pool import Pool

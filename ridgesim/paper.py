@@ -19,8 +19,8 @@ from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
 from ridgesim.model import Signal, Spectrum
-from ridgesim.model.designs import HeldOut, Rows
 from ridgesim.model.problem import Problem
+from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array, first
 from ridgesim.sampler.narrow import NarrowSampler

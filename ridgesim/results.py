@@ -153,7 +153,11 @@ def _figure(
 
     given = [] if ax is None else list(np.ravel(np.array(ax, object)))
     keys = {key: value for key, value in keys.items() if value is not None}
-    chosen = layout.read(Node(({"rows": "risk"} if len(given) == 1 else {}) | keys), set(summary))
+    chosen = (
+        layout.read(Node(({"rows": "risk"} if len(given) == 1 else {}) | keys), set(summary))
+        if given
+        else layout.for_table(Node(keys), summary)
+    )
     if given and len(given) != len(chosen.rows):
         raise InputError(f"ax must hold one axes for each of the rows {list(chosen.rows)}")
     return make(summary, chosen, study, given)

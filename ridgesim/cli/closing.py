@@ -35,13 +35,19 @@ def _in_order(table: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
     return chosen.loc[position[chosen.index].sort_values().index]
 
 
-def theory(table: pd.DataFrame) -> str:
-    curves = _curves(table)
+def _where(table: pd.DataFrame) -> str:
+    return "at the largest n" + " and the best λ" * ("lam_rule" not in _curves(table))
+
+
+def _at_the_largest_n(table: pd.DataFrame) -> pd.DataFrame:
     ranked = table.sort_values(["n", of("risk", "theory")], ascending=[False, True], kind="stable")
-    chosen = _in_order(table, ranked.drop_duplicates(curves))
+    return _in_order(table, ranked.drop_duplicates(_curves(table)))
+
+
+def theory(table: pd.DataFrame) -> str:
+    chosen = _at_the_largest_n(table)
     values = {name: chosen[of(name, "theory")] for name in quantities.predicted_in(table)}
-    where = "at the largest n" + " and the best λ" * ("lam_rule" not in curves)
-    return f"Theory, {where}:\n{aligned(_labels(table, chosen).assign(**values), SHOWN)}"
+    return f"Theory, {_where(table)}:\n{aligned(_labels(table, chosen).assign(**values), SHOWN)}"
 
 
 def ratios(table: pd.DataFrame) -> str:
@@ -65,8 +71,18 @@ def ratios(table: pd.DataFrame) -> str:
         shown = shown.assign(**{name: [_ratio(*row) for row in cells.to_numpy()]})
     more = f"\n(the furthest {SHOWN} of {len(worst):,} curves)" * (len(worst) > SHOWN)
     more += "\n(medians where λ < 0, as there is no mean)" * bool((chosen["lam"] < 0).any())
-    heading = "Simulated mean over theory ± standard error (z), where each curve agrees least:"
-    return f"{heading}\n{aligned(shown)}{more}"
+    has_z = bool(distance["z"].notna().any())
+    heading = f"Simulated mean over theory ± standard error{' (z)' * has_z}"
+    found = f"{heading}, where each curve agrees least:\n{aligned(shown)}{more}"
+    return found if has_z else f"{_risks(table)}\n\n{found}"
+
+
+def _risks(table: pd.DataFrame) -> str:
+    """Where there will be no verdict, the curves side by side at one n."""
+    chosen = _at_the_largest_n(table)
+    risks = {"simulated": chosen[of("risk", "median")], "theory": chosen[of("risk", "theory")]}
+    shown = aligned(_labels(table, chosen).assign(**risks), SHOWN)
+    return f"Median risk, {_where(table)}:\n{shown}"
 
 
 def _ratio(ratio: float, error: float, z: float) -> str:

@@ -66,8 +66,9 @@ def run(
             sweep.begin(shards)
         sweep.compute(units, where, saved)
     if shard:
-        merge = report.command("merge", sweep.folder)
-        click.echo(f"Shard {index}/{shards} is done. After all: {merge}")
+        merge = f" After all: {report.command('merge', sweep.folder)}"
+        is_submitted = Folder.is_snapshot(config)  # Its merge is then in the queue.
+        click.echo(f"Shard {index}/{shards} is done.{'' if is_submitted else merge}")
     else:
         click.echo(report.finished(sweep.finish(sweep.saved_results()), sweep.folder))
 

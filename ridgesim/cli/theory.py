@@ -106,9 +106,8 @@ def predict(csv: bool, **options: str | bool | None) -> None:
         click.echo(table.to_csv(index=False), nl=False)
         return
     keys = [key for key in curve_keys(table) if key not in ("lam_rule", "tau")]
-    keys += ["time"] * (
-        "time" in table and table["estimator"].str.contains("time=.*[a-df-z]").any()
-    )
+    if "time" in table and table["estimator"].str.contains("time=.*[a-df-z]").any():
+        keys.append("time")  # It was not given as a number.
     if not table["lam_rule"].str.fullmatch(r"[-+.e\d]+").all():
         keys.append("lam_rule")
     shown = table[[*keys, "n", "lam", "tau"]].join(table.loc[:, "lam_star":])

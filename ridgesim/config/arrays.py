@@ -21,6 +21,7 @@ from ridgesim.progress import notice
 from ridgesim.values import counted
 
 READING_KEYS = ("file", "columns", "drop", "one_hot", "missing", "header", "sheet")
+TARGET_COLUMNS = "target.columns"
 SHAPES: dict[str, Any] = {"features": "table", "matrix": "square"}
 """By the name of a kind's first array. Any other is a vector."""
 
@@ -31,7 +32,7 @@ def array_parameters(
     """The arrays, their headings and the name for `cls`, and for each array the Node to blame."""
     if not cls.arrays:
         return {}, {}
-    main = cls.arrays[0]
+    main, entries = cls.arrays[0], _with_target_unpacked(entries)
     if ("file" in entries) == (main in entries):
         raise node.error(f"{cls.kind} needs either file or {main}")
     given = {main: entries.get("file") or entries[main]}
@@ -60,6 +61,15 @@ def array_parameters(
         names = [str(entries["name"].plain)]
     sources = dict.fromkeys(cls.arrays, sources[main]) | sources
     return data | ({"name": ", ".join(names)} if names else {}), sources
+
+
+def _with_target_unpacked(entries: dict[str, Node]) -> dict[str, Node]:
+    """`target: {file: …, columns: …}` is the target's file, and beside it TARGET_COLUMNS."""
+    if "target" not in entries or not entries["target"].is_mapping:
+        return entries
+    if len(own := entries["target"].entries(["file", "columns"])) < 2:
+        raise entries["target"].error("give the target as {file: …, columns: …}, with both")
+    return entries | {"target": own["file"], TARGET_COLUMNS: own["columns"]}
 
 
 def _is_named(source: Node) -> bool:
@@ -95,6 +105,7 @@ def _reading(cls: type[Kind], entries: dict[str, Node]) -> Reading:
         drop=names("drop"),
         one_hot=names("one_hot"),
         target=names("target") if is_few else (),
+        target_columns=names(TARGET_COLUMNS),
         drops_missing="missing" in entries and bool(entries["missing"].word(["drop"])),
         header=entries["header"].truth() if "header" in entries else None,
         sheet=next(iter(names("sheet")), None),
@@ -152,7 +163,7 @@ def _with_target(table: Table, source: Node, reading: Reading) -> tuple[Table, l
     is_file = (
         _is_named(source) and not table.matching(reading.target[0]) and _path(source).is_file()
     )
-    if not (is_values or is_file):
+    if not (is_values or is_file or reading.target_columns):
         return table, table.find(reading.target, "target", "target column or file"), reading
     reading = reading.from_the_start(table.width)
     own = replace(reading, drop=tuple(name for name in reading.drop if table.matching(name)))
@@ -161,6 +172,13 @@ def _with_target(table: Table, source: Node, reading: Reading) -> tuple[Table, l
     )
     with source.blamed():
         other = paired(table, selection.chosen_columns(table, own, []), other, reading)
+        if reading.target_columns:
+            other = other.columns(other.find(reading.target_columns, TARGET_COLUMNS))
+        elif other.width > 1 and other.text and not (reading.drop or reading.one_hot):
+            raise InputError(
+                f"there is text in {other.names(list(other.text))}: say which columns are the "
+                "target, with `target: {file: …, columns: …}`"
+            )
     unheaded = [str(source.value) if is_file else "target"] * other.width
     joined = table.beside(replace(other, headings=other.headings or unheaded))
     dropped = joined.find((name for name in reading.drop if joined.matching(name)), "drop")

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from ridgesim.config.case import Case
 from ridgesim.engines.choice import POINT_ENGINES
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.designs import Gaussian, HeldOut, Rows
+from ridgesim.model.designs import Gaussian
 from ridgesim.model.kernel import Kernel
 from ridgesim.model.penalties import Edge, Optimal, Tuned, is_negative
-from ridgesim.model.signals import Labels
+from ridgesim.model.rows import HeldOut, Rows
+from ridgesim.model.targets import Labels
 
 
 class Feature(NamedTuple):

@@ -13,8 +13,8 @@ from ridgesim.engines.dense import Dense, matched_tail
 from ridgesim.engines.footprint import CAREFUL_DECOMPOSITIONS, needs_rows
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.designs import Rows
 from ridgesim.model.kernel import Kernel
+from ridgesim.model.rows import Rows
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import EPS, Array, Indices, objects

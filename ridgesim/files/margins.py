@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from ridgesim.errors import InputError
+from ridgesim.files.layout import header_or_data
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import Table
 from ridgesim.model.precision import Stored
@@ -57,11 +58,7 @@ def _is_header(table: Table, reading: Reading, rows: int | None) -> bool:
             (counting and len(first) > 1) or _is_scale(first, others) or _is_far(first, others)
         )
     if in_doubt:
-        shown = ", ".join(show(float(value)) for value in first[:4])
-        raise InputError(
-            f"{table.place(0)} ({shown}) could be a header or data: "
-            "add `header: true` or `header: false`"
-        )
+        raise header_or_data(table.place(0), [show(float(value)) for value in first])
     return False
 
 

@@ -16,6 +16,7 @@ class Reading:
     drop: Names = ()
     one_hot: Names = ()
     target: Names = ()
+    target_columns: Names = ()
     drops_missing: bool = False
     header: bool | None = None
     sheet: str | None = None

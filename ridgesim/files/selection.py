@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ridgesim.errors import InputError
-from ridgesim.files.cells import NUMBER_LIKE
+from ridgesim.files.layout import is_number
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import Table, is_count, quoted
 from ridgesim.numerics.floats import first
@@ -106,7 +106,7 @@ def _word(table: Table, column: int) -> str:
 def _is_mostly_numbers(table: Table, column: int) -> bool:
     """Dates and times are text, though they have no letters."""
     word = _word(table, column)
-    meant = NUMBER_LIKE.match(word) and not re.search(r"\d[-/:]\d|\..*\..*\d{4}$", word)
+    meant = is_number(word) and not re.search(r"\d[-/:]\d|\..*\..*\d{4}$", word)
     return bool(meant) or 2 * np.isfinite(table.numbers[:, column]).sum() >= len(table)
 
 

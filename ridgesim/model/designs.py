@@ -8,10 +8,9 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ridgesim.errors import InputError
-from ridgesim.model.empirical import Population
 from ridgesim.model.kind import Kind, Number
 from ridgesim.model.spectrum import Spectrum
-from ridgesim.numerics.floats import Array, Indices
+from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 
 Freedom = Annotated[Number, Field(gt=2)]
@@ -271,46 +270,3 @@ class MultivariateT(Gaussian):
         weights = np.exp(half * (t - np.expm1(t)))
         met = weights > UNMET * weights.sum() / n
         return Measure((1 - 1 / half) * np.exp(-t[met]), weights[met] / weights[met].sum())
-
-
-class Rows(Design):
-    """A `data` or `kernel` spectrum's own rows, drawn with replacement and tested on them all.
-
-    Examples
-    --------
-    >>> data = Data([[-1], [1]])
-    >>> simulate(data, TopK(1), 4, design=Rows(), trials=2).variance.round(9).tolist()
-    [0.25, 0.25]
-    """
-
-    kind = "rows"
-    nanoseconds = 1
-
-    def require(self, spectrum: Spectrum) -> None:
-        if not isinstance(spectrum, Population):
-            message = f"the {self.kind} design needs a data or kernel spectrum"
-            raise InputError(f"{message}, not {spectrum.label}")
-
-    def choose(self, rng: Generator, size: int, n: int) -> Indices:
-        """Which n of `size` rows are trained on."""
-        return rng.integers(size, size=n)
-
-    def fill_eigenbasis(self, rng: Generator, out: Array, spectrum: Spectrum) -> None:
-        assert isinstance(spectrum, Population)
-        out[...] = spectrum.scores[self.choose(rng, spectrum.size, len(out))]
-
-
-class HeldOut(Rows):
-    """The same rows, drawn without replacement and tested on the others.
-
-    Examples
-    --------
-    >>> kernel = Kernel([[1, 0], [0, 1]], target=[3, -3])
-    >>> simulate(kernel, Labels(), 1, design=HeldOut(), trials=2).bias.round(9).tolist()
-    [9.0, 9.0]
-    """
-
-    kind = "held_out"
-
-    def choose(self, rng: Generator, size: int, n: int) -> Indices:
-        return rng.choice(size, n, replace=False)

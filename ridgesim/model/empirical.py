@@ -7,16 +7,15 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from ridgesim.errors import InputError, blame
-from ridgesim.model.decompose import factor_covariance, factor_table
+from ridgesim.model.decompose import factor_covariance
 from ridgesim.model.eigenbasis import ROTATION_NOISE, Factors
-from ridgesim.model.kind import Headings, Matrix, Name, Target, Vector
+from ridgesim.model.kind import Headings, Matrix, Name, Vector
 from ridgesim.model.precision import positive_round_off, without_negatives
 from ridgesim.model.spectrum import Projection, Spectrum, Steps
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
 from ridgesim.values import LARGEST_SIZE, counted, show
 
-TALL = 20
 NULL_SHARE = 1e-12
 """Less than this share of ‖β‖² outside Σ's range is the rounding of numbers printed to 6 digits."""
 
@@ -211,92 +210,3 @@ class Covariance(Rotated):
     @cached_property
     def factors(self) -> Factors:
         return factor_covariance(self.matrix)
-
-
-class Population(Listed):
-    """The second moments of so many real observations, which can be drawn and may have labels."""
-
-    @property
-    def size(self) -> int:
-        raise NotImplementedError
-
-    @property
-    def scores(self) -> Array:
-        """Each row's z along the eigenvectors: (rows, rank), with identity second moments."""
-        raise NotImplementedError
-
-    @property
-    def labels(self) -> Array:
-        """The target as it is fitted: (rows, outputs)."""
-        raise NotImplementedError
-
-    def check(self) -> None:
-        if (rows := len(self.parameters.get("target", range(self.size)))) != self.size:
-            message = f"the target has {rows} rows, the {self.arrays[0]} {self.size}"
-            raise InputError(message, "target")
-        super().check()
-
-    @cached_property
-    def least_squares(self) -> tuple[Array, Array]:
-        """The labels' b along each eigenvector, (rank, outputs), and their residuals."""
-        b = self.scores.T @ self.labels / self.size
-        return b, (self.labels - self.scores @ b) * (self.rank < self.size)
-
-
-class Data(Rotated, Population):
-    """The covariance of the centred `features`, divided by their number of rows.
-
-    Parameters
-    ----------
-    features
-        A row for each observation. Columns may be constant, collinear or in any units.
-    target
-        A response for each row, or several, for the `labels` and `fitted` signals.
-    standardize
-        Scale each column to unit variance.
-    headings
-        The columns' names, which labelled coefficients are matched to. A DataFrame gives its own.
-    name
-        What labels call it.
-
-    Examples
-    --------
-    >>> Data([[0, 1], [2, 1], [4, 1]]).rank
-    1.0
-    """
-
-    kind = "data"
-    arrays = ("features", "target")
-    features: Matrix
-    target: Target | None = None
-    standardize: bool = False
-
-    @classmethod
-    def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
-        """A tall table is decomposed in place."""
-        is_tall = len(shape) < 2 or shape[0] >= TALL * shape[1]
-        return (2, 2.5) if is_tall else super().copies(shape)
-
-    @property
-    def size(self) -> int:
-        return len(self.features)
-
-    @property
-    def contents(self) -> str:
-        rows, features = counted(self.size, "row"), counted(int(self.dimension), "feature")
-        return f"{rows} of {features}, with rank {self.rank:.0f}"
-
-    @cached_property
-    def factors(self) -> Factors:
-        return factor_table(self.features, self.standardize)
-
-    @property
-    def scores(self) -> Array:
-        assert self.factors.scores is not None
-        return self.factors.scores
-
-    @cached_property
-    def labels(self) -> Array:
-        assert self.target is not None
-        centred = self.target.reshape(self.size, -1) - self.target.mean(axis=0, dtype=float)
-        return centred - centred.mean(axis=0)  # Again, so that a constant leaves exactly nothing.

@@ -8,8 +8,8 @@ import numpy as np
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import ABOVE_NOISE, require_symmetric
 from ridgesim.model.eigenbasis import TIE, settle_ties
-from ridgesim.model.empirical import Population
 from ridgesim.model.kind import Matrix, Target
+from ridgesim.model.population import Population
 from ridgesim.model.precision import precision
 from ridgesim.model.spectrum import Steps
 from ridgesim.numerics import linalg

@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast, dataclass_transform
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from pydantic import (
@@ -21,6 +21,7 @@ from pydantic import (
 
 from ridgesim.errors import InputError, unknown
 from ridgesim.formulas import Expression, is_formula, number_or_formula
+from ridgesim.model.concise import Concise
 from ridgesim.values import dimension, matrix, number, show, text, vector, vector_or_matrix, whole
 
 _serials = itertools.count()
@@ -62,37 +63,8 @@ def written(value: object) -> str:
     return str(value) if isinstance(value, Expression) else show(value)
 
 
-if TYPE_CHECKING:
-    from pydantic._internal._model_construction import ModelMetaclass
-else:
-    ModelMetaclass = type(BaseModel)
-
-
-class _Concise(ModelMetaclass):
-    """Lets `help` show a kind's parameters and docstring, and not all of pydantic's methods."""
-
-    def __dir__(cls) -> list[str]:
-        if hasattr(cls, "kind"):
-            return ["kind"]
-        return [name for name in vars(cls) if not name.startswith(("_", "model_"))]
-
-    @property
-    def __signature__(cls) -> inspect.Signature:
-        Parameter, parameters = inspect.Parameter, []
-        for name, field in cast(type[BaseModel], cls).model_fields.items():
-            style = Parameter.KEYWORD_ONLY if field.kw_only else Parameter.POSITIONAL_OR_KEYWORD
-            default = Parameter.empty if field.is_required() else field.default
-            parameters.append(Parameter(name, style, default=default))
-        parameters.sort(key=lambda given: (given.kind, given.default is not Parameter.empty))
-        return inspect.Signature(parameters)
-
-    @__signature__.setter
-    def __signature__(cls, _: object) -> None:
-        """pydantic would set that of `__init__`."""
-
-
 @dataclass_transform(frozen_default=True, field_specifiers=(Field,))
-class Kind(BaseModel, metaclass=_Concise):
+class Kind(BaseModel, metaclass=Concise):
     """An immutable set of parameters. Subclasses set `kind`, the name that configs use."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
@@ -218,7 +190,7 @@ class Kind(BaseModel, metaclass=_Concise):
 
     @classmethod
     def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
-        """Memory in multiples of the `arrays`, as measured: in a run, and while they are prepared."""
+        """Memory in multiples of the `arrays`, as measured: in a run, and at the most."""
         return 3, 9
 
     @property

@@ -5,13 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from ridgesim.model.designs import Design, Gaussian, HeldOut, Rows
-from ridgesim.model.empirical import Population
+from ridgesim.model.designs import Design, Gaussian
 from ridgesim.model.kernel import Kernel
+from ridgesim.model.population import Population
+from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.series import Series
 from ridgesim.model.shift import Shift
-from ridgesim.model.signals import Labels, Signal
+from ridgesim.model.signals import Signal
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.model.targets import Labels
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import covariance_root
-from ridgesim.model.empirical import Covariance, Data, Eigenvalues, Rotated
+from ridgesim.model.empirical import Covariance, Eigenvalues, Rotated
+from ridgesim.model.population import Data
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.profile import Listing, Profile
 from ridgesim.model.series import Series

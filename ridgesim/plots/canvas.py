@@ -52,9 +52,18 @@ def style(text: str = "") -> Iterator[None]:
         yield
 
 
+def ink() -> str:
+    """The colour of what belongs to no curve."""
+    return mpl.colors.to_hex(mpl.rcParams["text.color"])
+
+
 def palette(count: int) -> list[str]:
-    if count <= len(COLOURS):
-        return list(COLOURS[:count])
+    """The user's own colours, if their style has any."""
+    cycle = mpl.rcParams["axes.prop_cycle"]
+    is_own = cycle != mpl.rcParamsDefault["axes.prop_cycle"] and "color" in cycle.keys
+    colours = cycle.by_key()["color"] if is_own else COLOURS
+    if count <= len(colours):
+        return [mpl.colors.to_hex(colour) for colour in colours[:count]]
     shades = mpl.colormaps["viridis"](np.linspace(0, 0.9, count))
     return [mpl.colors.to_hex(tuple(shade)) for shade in shades]
 
@@ -145,7 +154,7 @@ def _decorate(panel: Axes, is_last: bool) -> None:
         labelsize="small", labelbottom=is_last, labelfontfamily=mpl.rcParams["font.family"]
     )
     panel.spines[["top", "right"]].set_visible(False)
-    panel.grid(color="0.92", linewidth=0.6)
+    panel.grid(linewidth=0.6, alpha=0.25)
     panel.set_axisbelow(True)
 
 

@@ -12,15 +12,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ridgesim import quantities
 from ridgesim.columns import of
 from ridgesim.config.case import Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
+from ridgesim.model.targets import Labels
 from ridgesim.plots import canvas, layout, words
 from ridgesim.plots.curves import MOST_CURVES, MOST_FACETS, Arrangement, Curve, Facet
 from ridgesim.plots.layout import Layout
-from ridgesim.plots.panel import INK, Drawn, Panel, Pen
+from ridgesim.plots.panel import Drawn, Panel, Pen
 from ridgesim.plots.scales import set_scales
 from ridgesim.plots.settings import default_x, swept_axis
 from ridgesim.plots.smooth import SmoothTheory
@@ -37,11 +37,11 @@ def draw_sweep(
     outputs: Outputs, summary: pd.DataFrame, plot: Node | None, study: Study | None
 ) -> list[str]:
     """Draw the figures, and return their names."""
-    chosen = layout.read(plot, set(summary))
+    chosen = layout.for_table(plot, summary)
     draw(outputs, FIGURE, summary, chosen, study)
     if not summary["trials"].any():
         return [FIGURE]
-    ratios = tuple(of(quantity, "ratio") for quantity in quantities.predicted_in(summary))
+    ratios = tuple(of(quantity, "ratio") for quantity in layout.for_table(None, summary).rows)
     chosen = replace(chosen, rows=ratios, yscale=None, ylabel=(), extend=None, size=None)
     draw(outputs, RATIO, summary[summary["trials"] > 0], chosen, None)
     return [FIGURE, RATIO]
@@ -65,6 +65,8 @@ def make(
     axis = swept_axis(summary, x)
     if chosen.extend is not None and axis != x:
         raise InputError(f"extend needs an axis of the grid as x, such as n, and not {x}")
+    if chosen.rows == ("risk",) and not chosen.ylabel and (summary["signal"] == Labels.kind).all():
+        chosen = replace(chosen, ylabel=("Test error",))
     theory = SmoothTheory(study, summary, axis, chosen.extend)
     grid = Arrangement(summary, chosen, x, axis, together=bool(given))
     pens = [_Pens(facet, grid.facets) for facet in grid.facets]
@@ -129,7 +131,7 @@ def _fill(stacks: list[list[Axes]], curves: list[list[Drawn]], x: str, chosen: L
             Panel(axes, row, x, chosen).draw(own) for axes, own in zip(panels, curves, strict=True)
         ]
         for axes in panels if row.endswith("_ratio") else ():
-            axes.axhline(1, color=INK, linewidth=0.8)
+            axes.axhline(1, color=canvas.ink(), linewidth=0.8)
         set_scales(list(panels), "x", xs, chosen.xscale)
         set_scales(list(panels), "y", [np.concatenate(p.heights) for p in drawn], chosen.yscale)
 
@@ -149,7 +151,8 @@ class _Pens:
         """Without trials a curve has no markers, so its mark is a pattern of dashes."""
         k = self.marks.index(curve.mark)
         dashes = "-" if curve.rows["trials"].any() else DASHES[k % len(DASHES)]
-        return Pen(self.colours[curve.hue], MARKERS[k % len(MARKERS)], dashes)
+        name = ", ".join(part for part in (curve.hue, curve.mark) if part)
+        return Pen(self.colours[curve.hue], MARKERS[k % len(MARKERS)], dashes, name)
 
     def legend(self) -> dict[str, Artist]:
         hues = list(dict.fromkeys(curve.hue for curve in self.curves))
@@ -162,5 +165,5 @@ class _Pens:
             style: dict[str, Any] = (
                 {"linestyle": "", "marker": pen.marker} if simulated else {"linestyle": pen.dashes}
             )
-            found[curve.mark] = Line2D([], [], color=INK, markersize=4, **style)
+            found[curve.mark] = Line2D([], [], color=canvas.ink(), markersize=4, **style)
         return {label: handle for label, handle in found.items() if label}

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
+
 from ridgesim import quantities
 from ridgesim.columns import LABELS, MORE_LABELS, RULES, STATISTICS, of
 from ridgesim.config import axes
@@ -67,6 +69,14 @@ def read(node: Node | None, names: set[str]) -> Layout:
     entries = node.entries(PLOT_KEYS) if node else {}
     chosen = {key: readers[key](entry) for key, entry in entries.items()}
     return replace(Layout(rows=tuple(predicted)), **chosen)
+
+
+def for_table(node: Node | None, summary: pd.DataFrame) -> Layout:
+    """Without noise there is no variance and the risk is the bias, so one panel does for three."""
+    chosen = read(node, set(summary))
+    if (node and "rows" in node.entries()) or summary["tau"].any():
+        return chosen
+    return replace(chosen, rows=tuple(r for r in chosen.rows if r not in ("variance", "bias")))
 
 
 def _text(entry: Node) -> str:

@@ -16,11 +16,12 @@ from ridgesim import quantities
 from ridgesim.columns import of
 from ridgesim.model.penalties import Tuned
 from ridgesim.numerics.floats import Array
+from ridgesim.plots.canvas import ink
 from ridgesim.plots.curves import Curve
 from ridgesim.plots.layout import Layout
 from ridgesim.tables.statistics import typical_ratio
 
-INK, LINE, THIN, SHADE = "0.25", 1.3, 0.7, 0.2
+THIN, SHADE = 0.7, 0.2
 MOST_MARKERS = 40
 LARGEST_SPREAD = 1.0
 """Past this predicted spread, the finite-n theory is not drawn."""
@@ -39,6 +40,7 @@ class Pen(NamedTuple):
     colour: str
     marker: str
     dashes: Any
+    name: str
 
 
 Drawn = tuple[Curve, pd.DataFrame, Pen]
@@ -93,14 +95,15 @@ class Panel:
     def _line(self, xs: Array, ys: Array, pen: Pen, meaning: str = "", **style: Any) -> None:
         if not np.isfinite(ys).any():
             return
-        style = {"linewidth": LINE, "markersize": 3.2} | style
+        style = {"markersize": 3.2} | style
         if meaning:
-            sample: dict[str, Any] = style | {"color": INK, "marker": "o" * ("marker" in style)}
+            sample: dict[str, Any] = style | {"color": ink(), "marker": "o" * ("marker" in style)}
             self.key[meaning] = Line2D([], [], **sample)
         if not self.axes:
             return
         spacing = 1 if len(xs) <= MOST_MARKERS else 3 * len(xs) // MOST_MARKERS
-        self.axes.plot(xs, ys, color=pen.colour, markevery=spacing, **style)
+        label = ": ".join(part for part in (pen.name, meaning) if part)
+        self.axes.plot(xs, ys, color=pen.colour, markevery=spacing, label=label, **style)
         gaps = np.isnan(np.pad(ys, 1, constant_values=np.nan))
         if "marker" not in style and (alone := ~gaps[1:-1] & gaps[:-2] & gaps[2:]).any():
             self.axes.plot(xs[alone], ys[alone], "_", color=pen.colour, ms=10)  # It has no line.
@@ -175,7 +178,9 @@ class Panel:
     def _best(self, best: pd.DataFrame, pen: Pen) -> None:
         name = of(self.row, "theory") if self.row in quantities.every() else self.row
         if len(best):
-            self.key[r"best $\lambda$"] = Line2D([], [], color=INK, linestyle="", marker="*", ms=9)
+            self.key[r"best $\lambda$"] = Line2D(
+                [], [], color=ink(), linestyle="", marker="*", ms=9
+            )
         if self.axes and len(best):
             star: dict[str, Any] = {
                 "color": pen.colour,
@@ -207,9 +212,9 @@ class Panel:
                     )
             elif muddy:
                 self._bars(band, _dodge(k, len(bands)))
-                self.key[meaning] = Line2D([], [], color=INK, linestyle="", marker="|", ms=9)
+                self.key[meaning] = Line2D([], [], color=ink(), linestyle="", marker="|", ms=9)
             else:
-                self.key[meaning] = Patch(color=INK, alpha=SHADE, linewidth=0)
+                self.key[meaning] = Patch(color=ink(), alpha=SHADE, linewidth=0)
                 if self.axes:
                     self.axes.fill_between(
                         *band[:3], color=band.pen.colour, alpha=SHADE, linewidth=0

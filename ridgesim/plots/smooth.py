@@ -12,9 +12,10 @@ from ridgesim.config.case import Case, Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.designs import Gaussian, HeldOut
+from ridgesim.model.designs import Gaussian
 from ridgesim.model.kind import Kind
 from ridgesim.model.penalties import Fixed, Optimal, OptimalSigned
+from ridgesim.model.rows import HeldOut
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.scales import wants_log

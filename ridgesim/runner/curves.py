@@ -11,9 +11,10 @@ from ridgesim.formulas import Expression
 from ridgesim.model.designs import Gaussian
 from ridgesim.model.kind import Kind
 from ridgesim.model.penalties import Decaying, Fixed
-from ridgesim.model.signals import Labels
+from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import Array, objects
-from ridgesim.runner.predictions import Predictions, sized_problem
+from ridgesim.runner.predictions import Predictions
+from ridgesim.runner.sizing import sized_problem
 from ridgesim.theory.stacked import Stacked
 
 POINTS_AT_A_TIME = 2000

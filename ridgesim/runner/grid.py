@@ -14,10 +14,11 @@ from ridgesim.config.study import MOST_ROWS
 from ridgesim.engines.base import NUMERICS, Engine
 from ridgesim.engines.choice import Plans, plan
 from ridgesim.errors import InputError
-from ridgesim.model.designs import Design, Rows
+from ridgesim.model.designs import Design
 from ridgesim.model.kind import digest
 from ridgesim.model.penalties import OptimalSigned
 from ridgesim.model.problem import Problem
+from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.progress import Progress
 from ridgesim.quantities.base import Quantity

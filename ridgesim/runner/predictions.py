@@ -6,24 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgesim import columns, formulas, quantities
+from ridgesim import columns, quantities
 from ridgesim.config.case import Case, Model, Scalar
-from ridgesim.config.study import deviation
 from ridgesim.engines.base import Request, Tuning
-from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model import Design, Penalty
 from ridgesim.model.kind import Kind, digest
 from ridgesim.model.penalties import Optimal, Tuned
-from ridgesim.model.problem import Problem
-from ridgesim.model.shift import Shift
 from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.runner import fingerprint
 from ridgesim.runner.expansions import finite_n_columns
+from ridgesim.runner.sizing import sized_problem, values_at
 from ridgesim.theory import general, rules
 from ridgesim.theory.risk import Prediction, representable, require
-from ridgesim.values import show, whole
 
 
 class Slot(NamedTuple):
@@ -49,40 +45,6 @@ class Slot(NamedTuple):
         )
 
 
-def sized_problem(case: Case, model: Model, design: Design, n: float) -> tuple[Model, Problem]:
-    """The model at this n, with each fault blamed on its own line of the config."""
-    with case.origins[model.spectrum].blamed():
-        spectrum = model.spectrum.sized(n)
-        spectrum.require_trace()
-    with case.origins[design].blamed():
-        design.sized(n).require(spectrum)
-    with case.origins[model.signal].blamed():
-        signal = model.signal.sized(n)
-        problem = Problem.of(spectrum, signal, design.sized(n), case.noise == "sampled")
-    test = features = None
-    if model.test_spectrum:
-        with case.origins[model.test_spectrum].blamed():
-            test = model.test_spectrum.sized(n)
-            problem = replace(problem, shift=Shift.of(test, spectrum, signal, problem.signal))
-    if model.features:
-        [features] = _values(case, "random_features", model.features, np.array([n])).tolist()
-    return Model(spectrum, signal, test, features), replace(problem, features=features)
-
-
-def _values(case: Case, key: str, given: Scalar, n: Array) -> Array:
-    if not isinstance(given, str):
-        return np.full_like(n, given)
-    with case.origins[key].blamed():
-        values = formulas.at(given, n)
-        values, read = (values, deviation) if key == "tau" else (values.round(), whole)
-        for size, value in zip(n.tolist(), values.tolist(), strict=True):
-            try:
-                read(value)
-            except InputError as error:
-                raise InputError(f"{given} {error}, but is {value:g} at n = {show(size)}") from None
-    return values
-
-
 class Predictions:
     """`theory` has each distinct point, and `columns` a row for each τ, n, estimator and rule.
 
@@ -106,7 +68,7 @@ class Predictions:
         self.points_by_tau = (chosen * len(self.n) + position[:, None]).reshape(len(self.taus), -1)
         self.points = self.points_by_tau.ravel()
         self.tau_at_points = [
-            np.tile(_values(case, "tau", tau, self.n), len(self.slots)) for tau in self.taus
+            np.tile(values_at(case, "tau", tau, self.n), len(self.slots)) for tau in self.taus
         ]
         with case.origins.get("tau", case.origins[model.signal]).blamed():
             pairs = zip(self.points_by_tau, self.tau_at_points, strict=True)
@@ -119,7 +81,7 @@ class Predictions:
         origins, problem, n = self.case.origins, self.problem, self.n
         penalties, estimators = [], []
         for rule, estimator, given in self.slots:
-            tau = _values(self.case, "tau", given, n)
+            tau = values_at(self.case, "tau", given, n)
             with origins[rule].blamed():
                 penalties.append(rules.penalties(problem, rule, n, tau))
             with origins[estimator].blamed():
@@ -163,7 +125,7 @@ class Predictions:
             if isinstance(rule, Tuned):
                 criterion, taus = (
                     quantities.every()[rule.criterion],
-                    _values(self.case, "tau", given, self.n),
+                    values_at(self.case, "tau", given, self.n),
                 )
                 row[:] = objects([Tuning(criterion, tau) for tau in taus.tolist()])
         return found.ravel()
@@ -229,7 +191,7 @@ class Predictions:
             (self.n[own][tau == level], level)
             for slot, own in zip(self.slots, stopped, strict=True)
             if type(slot.rule) is Optimal and own.any()
-            for tau in [_values(self.case, "tau", slot.tau, self.n[own])]
+            for tau in [values_at(self.case, "tau", slot.tau, self.n[own])]
             for level in np.unique(tau).tolist()
         ]
 

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgesim.model.designs import Rows
 from ridgesim.model.eigenbasis import ROTATION_NOISE
-from ridgesim.model.empirical import Data
 from ridgesim.model.kernel import Kernel
+from ridgesim.model.population import Data
 from ridgesim.model.problem import Problem
+from ridgesim.model.rows import Rows
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler import seeds

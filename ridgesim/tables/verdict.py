@@ -10,7 +10,7 @@ from ridgesim import quantities
 from ridgesim.columns import NONE, RULES, of
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.penalties import Tuned
-from ridgesim.model.signals import Labels
+from ridgesim.model.targets import Labels
 from ridgesim.tables.keys import curve_keys
 from ridgesim.values import counted
 

@@ -46,7 +46,7 @@ def predict(problem: Problem, n: Array, lam: Array) -> HeldOut:
     df1, left = above + small, size - above - small
     with np.errstate(divide="ignore", invalid="ignore"):
         unfitted = np.where(kappa > 0, lam / kappa * (left / size), 1 - rank / n)
-        squares = traces.moment(kappa, 0, 2) + (size - rank)
+        squares = left - slope  # Σq² = Σq − Σpq.
         slack = n * unfitted + slope * left / squares
         df2 = traces.moment(kappa, 2, 0)
         lost = traces.moment(kappa, 0, 2, signal=True) + problem.unexplained

@@ -121,6 +121,7 @@ class Traces:
 
     def moment(self, x: Array, p_power: int, q_power: int, signal: bool = False) -> Array:
         """Σ p^p_power·q^q_power, with each term weighed by b² if `signal`."""
+        assert signal or p_power, "the measure keeps the sum of small eigenvalues, not their number"
 
         def sums(x: Array, sigma: Array, weights: Array) -> Array:
             total = sigma + x

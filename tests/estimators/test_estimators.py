@@ -1,3 +1,8 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import mpmath
 import numpy as np
 import pytest
@@ -5,7 +10,7 @@ from scipy.linalg import expm
 
 import ridgesim
 from ridgesim import GradientDescent, GradientFlow, Isotropic, IteratedRidge, PowerLaw, Source, TopK
-from tests.helpers import close, separation
+from tests.helpers import ROOT, close, separation
 from tests.oracle import precise_filter, reference
 
 ESTIMATORS = [GradientFlow(300), GradientDescent(0.4, 500), IteratedRidge(3)]
@@ -165,3 +170,32 @@ def test_one_decomposition_serves_every_point(monkeypatch):
         PowerLaw(2), TopK(3), [20, 30], [0, 0.1], estimator=["ridge", *ESTIMATORS], trials=3
     )
     assert len(calls) == 2 * 3
+
+
+def test_a_new_estimator_takes_one_file():
+    """The package is copied, as the file must stand beside the others."""
+    shutil.copytree(ROOT / "ridgesim", "ridgesim")
+    Path("ridgesim/estimators/twicing.py").write_text("""if True:
+        import numpy as np
+        from ridgesim.estimators.base import Estimator, Filter, Mixture
+
+        class Twicing(Estimator):
+            kind = "twicing"  # Twice ridge at λ, less ridge at 2λ.
+
+            def filter(self, x, lam):
+                once, twice = 1 / (x + lam), 1 / (x + 2 * lam)
+                return Filter(2 * once - twice, 2 * lam**2 * once * twice)
+
+            def mixture(self, lam, support):
+                return Mixture(np.array([lam, 2 * lam], complex), np.array([1, -0.5], complex))
+    """)
+    program = """if True:
+        import ridgesim as r
+        table = r.simulate(r.PowerLaw(2), r.Source(0.3), 100, 0.01, estimator=["twicing", "ridge"])
+        print(*table.groupby("estimator")[["variance_ratio", "variance"]].mean().to_numpy().ravel())
+    """
+    _, ridge, ratio, twicing = map(
+        float, subprocess.check_output([sys.executable, "-c", program]).split()
+    )
+    close(ratio, 1, 0.05)
+    assert twicing > 1.3 * ridge

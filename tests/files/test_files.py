@@ -142,3 +142,19 @@ def test_a_heading_of_zero_cannot_shift_the_coefficients():
         risk(SIGMA, found("coefficients"))
     with pytest.raises(ValueError, match="may be a header"):
         risk(found("eigenvalues"))
+
+
+def test_a_kernels_target_may_be_one_column_of_a_table(tmp_path):
+    x, y = np.random.default_rng(0).standard_normal((2, 12))
+    gram = np.exp(-np.abs(x[:, None] - x))
+    pd.DataFrame({"x": x, "sex": ["f", "m"] * 6, "y": y}).to_excel(tmp_path / "d.xlsx", index=False)
+
+    def error(target):
+        kernel = {"kind": "kernel", "matrix": gram, "target": target}
+        return ridgesim.predict(kernel, "labels", 5, 0.1).bias_theory
+
+    close(error({"file": tmp_path / "d.xlsx", "columns": "y"}), error(y))
+    with pytest.raises(ValueError, match=r"d\.xlsx: there is text in sex: say which columns"):
+        error(tmp_path / "d.xlsx")
+    with pytest.raises(ValueError, match="unknown column 'z'"):
+        error({"file": tmp_path / "d.xlsx", "columns": "z"})

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
@@ -156,6 +157,26 @@ def test_criteria_and_tuning_on_real_labels(spectrum, design):
             close(row[["gcv", "loo", "risk"]], list(criteria(rows, tested, row.lam).values()), 1e-7)
         if (name := row.lam_rule.replace("oracle", "risk")) != "0.01":
             assert row[name] <= min(criteria(rows, tested, lam)[name] for lam in grid) * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("sizes", [[20], [100], [20, 100, 400]])
+@pytest.mark.parametrize("lam", [1e-5, 1e-3, 0.1])
+def test_the_held_out_formula_against_sums_over_every_eigenvalue(sizes, lam):
+    x, y = load_diabetes(return_X_y=True)
+    gram, size = rbf_kernel(x / x.std(axis=0), gamma=0.05), len(y)
+    sigma, vectors = np.linalg.eigh(gram / size)
+    found = ridgesim.predict(Kernel(gram, y), "labels", sizes, lam, tau=1, design="held_out")
+    for row in found.itertuples():
+
+        def excess(kappa, n=row.n):
+            df1 = (sigma / (sigma + kappa)).sum()
+            return kappa * (1 - df1 / n) - lam * (1 - df1 / size)
+
+        q = 1 / (1 + sigma / brentq(excess, 1e-9, 10, xtol=1e-18))
+        df1, df2 = (1 - q).sum(), ((1 - q) ** 2).sum()
+        used = df1 - (df1 - df2) * (size - df1) / (q @ q)
+        close(row.bias_theory, q**2 @ (vectors.T @ y) ** 2 / (q @ q) / (1 - used / row.n), 1e-8)
+        close(row.variance_theory, used / (row.n - used), 1e-8)
 
 
 def test_the_held_out_prediction_on_the_diabetes_table():

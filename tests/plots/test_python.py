@@ -201,3 +201,18 @@ def test_mixed_and_stacked_tables_find_their_axes():
         plot(mixed, x="d")
     with pytest.raises(ValueError, match="lacks case"):
         plot(mixed[["n", "risk_theory"]])
+
+
+def test_real_labels_get_one_panel_of_test_error():
+    data = ridgesim.Data([[0], [1], [2], [3], [5]], target=[0, 2, 1, 3, 3])
+    table = ridgesim.predict(data, "labels", [2, 3], 0.1, design="held_out")
+    assert [axes.get_ylabel() for axes in ridgesim.plot(table).axes] == ["Test error"]
+
+
+def test_curves_take_the_users_style_and_have_names():
+    table = ridgesim.predict(ridgesim.PowerLaw(2), ridgesim.TopK(3), [10, 100], [0, 0.1])
+    style = {"axes.prop_cycle": mpl.cycler(color=["red", "blue"]), "lines.linewidth": 3}
+    with mpl.rc_context(style):
+        lines, names = ridgesim.plot(table, rows="risk").axes[0].get_legend_handles_labels()
+    assert [(line.get_color(), line.get_lw()) for line in lines] == [("#ff0000", 3), ("#0000ff", 3)]
+    assert names == [r"$\lambda = 0$: theory", r"$\lambda = 0.1$: theory"]

@@ -1,0 +1,102 @@
+"""Real observations, which can be drawn and may have labels, and a table of them."""
+
+from functools import cached_property
+
+from ridgesim.errors import InputError
+from ridgesim.model.decompose import factor_table
+from ridgesim.model.eigenbasis import Factors
+from ridgesim.model.empirical import Listed, Rotated
+from ridgesim.model.kind import Matrix, Target
+from ridgesim.numerics.floats import Array
+from ridgesim.values import counted
+
+TALL = 20
+
+
+class Population(Listed):
+    """The second moments of so many real observations, which can be drawn and may have labels."""
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def scores(self) -> Array:
+        """Each row's z along the eigenvectors: (rows, rank), with identity second moments."""
+        raise NotImplementedError
+
+    @property
+    def labels(self) -> Array:
+        """The target as it is fitted: (rows, outputs)."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        if (rows := len(self.parameters.get("target", range(self.size)))) != self.size:
+            message = f"the target has {rows} rows, the {self.arrays[0]} {self.size}"
+            raise InputError(message, "target")
+        super().check()
+
+    @cached_property
+    def least_squares(self) -> tuple[Array, Array]:
+        """The labels' b along each eigenvector, (rank, outputs), and their residuals."""
+        b = self.scores.T @ self.labels / self.size
+        return b, (self.labels - self.scores @ b) * (self.rank < self.size)
+
+
+class Data(Rotated, Population):
+    """The covariance of the centred `features`, divided by their number of rows.
+
+    Parameters
+    ----------
+    features
+        A row for each observation. Columns may be constant, collinear or in any units.
+    target
+        A response for each row, or several, for the `labels` and `fitted` signals.
+    standardize
+        Scale each column to unit variance.
+    headings
+        The columns' names, which labelled coefficients are matched to. A DataFrame gives its own.
+    name
+        What labels call it.
+
+    Examples
+    --------
+    >>> Data([[0, 1], [2, 1], [4, 1]]).rank
+    1.0
+    """
+
+    kind = "data"
+    arrays = ("features", "target")
+    features: Matrix
+    target: Target | None = None
+    standardize: bool = False
+
+    @classmethod
+    def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
+        """A tall table is decomposed in place."""
+        is_tall = len(shape) < 2 or shape[0] >= TALL * shape[1]
+        return (2, 2.5) if is_tall else super().copies(shape)
+
+    @property
+    def size(self) -> int:
+        return len(self.features)
+
+    @property
+    def contents(self) -> str:
+        rows, features = counted(self.size, "row"), counted(int(self.dimension), "feature")
+        return f"{rows} of {features}, with rank {self.rank:.0f}"
+
+    @cached_property
+    def factors(self) -> Factors:
+        return factor_table(self.features, self.standardize)
+
+    @property
+    def scores(self) -> Array:
+        assert self.factors.scores is not None
+        return self.factors.scores
+
+    @cached_property
+    def labels(self) -> Array:
+        assert self.target is not None
+        centred = self.target.reshape(self.size, -1) - self.target.mean(axis=0, dtype=float)
+        return centred - centred.mean(axis=0)  # Again, so that a constant leaves exactly nothing.
