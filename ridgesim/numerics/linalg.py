@@ -146,6 +146,15 @@ def leading_cholesky(matrix: Array) -> Array:
     )
 
 
+def semidefinite_root(matrix: Array) -> Array:
+    """F with FᵀF = `matrix`, by Cholesky's method with pivots. Rows past its rank are zero."""
+    _check_sides(matrix)
+    factor, order, rank, _ = scipy.linalg.lapack.dpstrf(matrix)
+    row = np.arange(len(order))[:, None]
+    place = np.argsort(order)
+    return factor[:, place] * ((row <= place) & (row < rank))
+
+
 def solve_cholesky(factor: Array, rows: Array) -> Array:
     """rows·(LLᵀ)⁻¹, for a lower factor L."""
     _check_sides(rows)

@@ -9,7 +9,7 @@ from ridgesim.model.kernel import Kernel
 from ridgesim.model.population import Data
 from ridgesim.model.problem import Problem
 from ridgesim.model.rows import Rows
-from ridgesim.numerics import cost
+from ridgesim.numerics import cost, linalg
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler import seeds
 from ridgesim.sampler.sample import ExplicitDesign
@@ -17,6 +17,19 @@ from ridgesim.sampler.writers import Trial, Writer
 
 KERNEL_ENTRY_ERRORS = (10, 1e-5)
 """A kernel's features are off by so many times its noise over its last eigenvalue, up to this."""
+
+
+class _LeadingGram:
+    """The Gram matrix of a table's first n rows, which grows with n."""
+
+    def __init__(self, table: Array) -> None:
+        self._table, self._rows, self._total = table, 0, np.zeros(())
+
+    def gram(self, n: int) -> Array:
+        assert n >= self._rows
+        more = self._table[self._rows : n]
+        self._rows, self._total = n, self._total + more.T @ more
+        return self._total
 
 
 class Pool(Writer):
@@ -65,42 +78,51 @@ class Pool(Writer):
 
     def draw(self, stream: str, trial: int) -> Trial:
         rows, noise = self.choose(stream, trial), self.noise(stream, trial)
-        return lambda n: self.explicit(rows[:n], None if noise is None else noise[:, :n])
-
-    def explicit(self, rows: Indices, noise: Array | None) -> ExplicitDesign:
-        root, beta, entry_error = self._features
-        residuals = self.population.least_squares[1] if self.real_labels else None
-
-        def features(scores: Array) -> Array:
-            return scores * root if root.ndim == 1 else scores @ root
-
+        (root, beta, entry_error), scores = self._features, self.population.scores[rows]
+        residuals = self.population.least_squares[1][rows].T if self.real_labels else None
         design = ExplicitDesign(
-            features(self.population.scores[rows]), root, beta, entry_error, noise
+            self._to_features(scores), root, beta, entry_error, noise, residuals
         )
-        if residuals is not None:
-            design = design._replace(unexplained=residuals[rows].T)
-        if not self.held_out:
-            return design._replace(floor=self.floor)
-        scores, rest = np.split(self._test_root(rows, residuals), [len(root)], axis=1)
-        return design._replace(
-            root=features(scores),
-            test_unexplained=None if residuals is None else rest.T,
-            deviations=design.column_deviations,
-        )
+        x = _LeadingGram(design.x)
 
-    def _test_root(self, rows: Indices, residuals: Array | None) -> Array:
-        """A root of the second moments of the other rows' scores and residuals."""
+        def trained(n: int) -> ExplicitDesign:
+            is_tall = n >= design.x.shape[1]
+            return design.first(n)._replace(column_gram=x.gram(n) if is_tall else None)
+
+        if not self.held_out:
+            return lambda n: trained(n)._replace(floor=self.floor)
+        white = _LeadingGram(np.hstack([scores, self._whitened_residuals[0][rows]]))
+        deviations, rank = design.column_deviations, len(root)
+
+        def tested_on_the_rest(n: int) -> ExplicitDesign:
+            test = self._test_root(rows[:n], white)
+            return trained(n)._replace(
+                root=self._to_features(test[:, :rank]),
+                test_unexplained=test[:, rank:].T if self.real_labels else None,
+                deviations=deviations,
+            )
+
+        return tested_on_the_rest
+
+    def _to_features(self, scores: Array) -> Array:
+        root = self._features[0]
+        return scores * root if root.ndim == 1 else scores @ root
+
+    def _test_root(self, rows: Indices, white: _LeadingGram) -> Array:
+        """A root of the second moments of the other rows' scores and residuals.
+
+        `white` has the scores and whitened residuals of the trial's rows, which start with these.
+        """
         scores, size = self.population.scores, self.population.size
-        residuals = scores[:, :0] if residuals is None else residuals
-        if size - len(rows) <= max(len(rows), 2 * scores.shape[1]):
+        rank, left = scores.shape[1], size - len(rows)
+        if left <= max(len(rows), 2 * rank):
+            residuals = self.population.least_squares[1] if self.real_labels else scores[:, :0]
             others = np.delete(np.arange(size), rows)
-            return np.hstack([scores[others], residuals[others]]) / len(others) ** 0.5
+            return np.hstack([scores[others], residuals[others]]) / left**0.5
         # Most rows are left, so it is quicker, and safe, to take the others from the whole.
-        white, sizes = self._whitened_residuals
-        own = np.hstack([scores[rows], white[rows]])
-        values, vectors = np.linalg.eigh(size * np.eye(own.shape[1]) - own.T @ own)
-        root = vectors.T * np.sqrt(np.maximum(values, 0) / (size - len(rows)))[:, None]
-        return np.hstack([root[:, : scores.shape[1]], root[:, scores.shape[1] :] @ sizes])
+        taken = white.gram(len(rows))
+        root = linalg.semidefinite_root((size * np.eye(len(taken)) - taken) / left)
+        return np.hstack([root[:, :rank], root[:, rank:] @ self._whitened_residuals[1]])
 
     @cached_property
     def _whitened_residuals(self) -> tuple[Array, Array]:

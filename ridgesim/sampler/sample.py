@@ -87,6 +87,8 @@ class ExplicitDesign(NamedTuple):
     floor: float = 0.0
     deviations: Array | None = None
     """Those of X's columns, if `root` does not give them."""
+    column_gram: Array | None = None
+    """XᵀX, if it is known already."""
 
     @property
     def column_deviations(self) -> Array:
@@ -102,7 +104,7 @@ class ExplicitDesign(NamedTuple):
         noise, unexplained = (
             v if v is None else v[..., rows] for v in (self.noise, self.unexplained)
         )
-        return self._replace(x=self.x[rows], noise=noise, unexplained=unexplained)
+        return self._replace(x=self.x[rows], noise=noise, unexplained=unexplained, column_gram=None)
 
     def outputs(self) -> Iterator["ExplicitDesign"]:
         """The training problem of each output alone."""

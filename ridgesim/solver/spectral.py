@@ -105,14 +105,17 @@ class _OfDesign(Spectral):
         if design.test_unexplained is not None:
             self.start += design.test_unexplained
         if design.unexplained is not None:
-            self.unfitted = design.unexplained @ self.vectors[0].T
-            self.unexplained = (design.unexplained - self.unfitted @ self.vectors[0]) * bool(
-                self.nullity
-            )
+            self.unfitted, fitted = self._projected(design.unexplained)
+            self.unexplained = (design.unexplained - fitted) * bool(self.nullity)
         self.response = self.along * self.lengths + self.unfitted
 
+    def _projected(self, y: Array) -> tuple[Array, Array]:
+        """Uᵀy and UUᵀy."""
+        along = y @ self.vectors[0].T
+        return along, along @ self.vectors[0]
+
     def image(self, weights: Array) -> Array:
-        return np.tensordot(weights, self.images, 1)
+        return weights @ self.images
 
     @cached_property
     def squared_images(self) -> Array:
@@ -126,7 +129,11 @@ class FromGram(_OfDesign):
         x, beta = design.x, np.atleast_2d(design.beta)
         self.x, self.n, side = x, n, min(x.shape)
         self.of_rows, self.nullity = len(x) < x.shape[1], n - side
-        linalg.add_gram(gram := np.zeros((1, side, side)), x[None], of_columns=not self.of_rows)
+        gram = np.zeros((1, side, side))
+        if design.column_gram is None:
+            linalg.add_gram(gram, x[None], of_columns=not self.of_rows)
+        else:
+            gram[0] = design.column_gram
         self.values, [self._basis] = linalg.eigh(gram)
         # A whole design far smaller than its columns' deviations may be round-off.
         least_size = design.column_deviations.max() ** 2 if design.entry_error else 0
@@ -146,6 +153,13 @@ class FromGram(_OfDesign):
         if self.of_rows:
             return self._basis[None]
         return ((self._basis / np.sqrt(self.values.T)) @ self.x.T)[None]
+
+    def _projected(self, y: Array) -> tuple[Array, Array]:
+        if self.of_rows:
+            return super()._projected(y)
+        # U = XW/s, which costs more to form than to apply.
+        along = y @ self.x @ self._basis.T / self.lengths
+        return along, along / self.lengths @ self._basis @ self.x.T
 
     def eigenvalue_error(self) -> float:
         return float(EPS * self.largest)
