@@ -106,7 +106,9 @@ class Layout:
 
     def _of_words_alone(self, reading: Reading) -> tuple[int | None, int]:
         if not reading.one_hot:
-            raise InputError("there are no numbers in it: names of classes need `one_hot`")
+            has_names = sum(map(any, self.head)) > 1
+            advice = ": names of classes need `one_hot`" * has_names
+            raise InputError(f"there are no numbers in it{advice}")
         first = self._next_filled(0)
         headed = self._names(first, reading) if reading.header is None else reading.header
         return (first, first + 1) if headed else (None, first)

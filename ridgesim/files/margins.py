@@ -40,7 +40,11 @@ def with_numeric_header(table: Table, reading: Reading, rows: int | None = None)
 def _is_header(table: Table, reading: Reading, rows: int | None) -> bool:
     cornered = table.width > 1 and table.rows(slice(1)).missing()[0, 0]
     if cornered and (reading.shape == "square" or table.rows(slice(1, None)).is_identifier(0)):
-        return True  # The empty corner above row labels.
+        # The empty corner above row labels, unless it is a gap in a row of numbers.
+        top = table.numbers[0, 1:]
+        if np.isfinite(top).all() and ((top % 1).any() or len(set(top)) < len(top)):
+            raise header_or_data(table.place(0), ["", *map(show, top.tolist())])
+        return True
     numeric = [j for j in range(table.width) if j not in table.text]
     first, others = table.numbers[0, numeric], table.numbers[1:COMPARED_ROWS, numeric]
     counting = len(first) > 0 and (first == np.arange(len(first))).all()

@@ -19,9 +19,10 @@ ABOVE_NOISE, NEAR_THE_CUT = 4, 3
 
 def require_symmetric(stored: Stored, noun: str) -> None:
     if stored.shape[0] != stored.shape[1]:
+        advice = ": compute it from these features, or give them as `kind: data`"
+        is_table = stored.shape[0] > 2 * stored.shape[1]
         raise InputError(
-            f"the {noun} must be square, but has shape {stored.shape}: "
-            "compute it from these features, or give them as `kind: data`"
+            f"the {noun} must be square, but has shape {stored.shape}{advice * is_table}"
         )
     matrix = _widened(stored, LARGEST**2)
     sizes = np.sqrt(np.abs(matrix.diagonal())) + np.sqrt(EPS * np.abs(matrix).max())

@@ -158,3 +158,13 @@ def test_a_kernels_target_may_be_one_column_of_a_table(tmp_path):
         error(tmp_path / "d.xlsx")
     with pytest.raises(ValueError, match="unknown column 'z'"):
         error({"file": tmp_path / "d.xlsx", "columns": "z"})
+
+
+@pytest.mark.parametrize("gap", ["", "NaN", "#N/A"])
+def test_a_gap_in_a_matrixs_first_cell_does_not_make_labels_of_its_edges(tmp_path, gap):
+    (path := tmp_path / "k.csv").write_text(f"{gap},0.5,0.25\n0.5,1,0.5\n0.25,0.5,1\n")
+    kernel = {"kind": "kernel", "file": path}
+    with pytest.raises(ValueError, match="could be a header or data"):
+        ridgesim.predict(kernel, [1], 1)
+    if not gap:
+        assert ridgesim.predict(kernel | {"header": True}, [1], 1).d.item() == 2
