@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from ridgesim.cli import main
 from ridgesim.numerics.threads import blas_threads
+from ridgesim.store.folder import Folder
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -44,3 +45,10 @@ def no_figures(monkeypatch):
         "ridgesim.plots.figures.draw",
         stand_in,
     )
+
+
+@pytest.fixture
+def png_only(monkeypatch):
+    """Draw each figure once: a PDF takes as long again."""
+    both = Folder.pictures
+    monkeypatch.setattr(Folder, "pictures", lambda folder, name: both(folder, name)[:1])

@@ -19,7 +19,7 @@ ONE_SIZE = ("early_stopping", "negative_ridge", "random_features")
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_every_shipped_config_runs_at_reduced_size(cli, name):
+def test_every_shipped_config_runs_at_reduced_size(cli, png_only, name):
     assert name in cli("example")
     Path("full.yaml").write_text(cli("example", name))
     for command in re.findall(

@@ -90,7 +90,7 @@ def test_a_refusal_names_both_sides():
             ridgesim.simulate(ridgesim.PowerLaw(2), [1], 9, random_features=4, **more)
 
 
-def test_every_new_axis_goes_through_shards_resuming_rates_and_figures(cli):
+def test_every_new_axis_goes_through_shards_resuming_rates_and_figures(cli, png_only):
     np.savez("k.npz", gram=KERNEL.matrix[:60, :60] + np.eye(60), y=Y[:60])
     flow = {"kind": "gradient_flow", "time": ["optimal", "n^2"]}
     cases = [

@@ -99,6 +99,7 @@ def test_names_stay_names_in_any_script():
     spectra = [Eigenvalues(np.arange(1, 31) ** -float(k), name=n) for k, n in enumerate(names, 1)]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.simplefilter("ignore", DeprecationWarning)  # Older matplotlibs raise their own.
         figure = plot(predict(spectra, [1], [5, 10]), rows="risk")
         for form in ("png", "pdf"):
             figure.savefig(io.BytesIO(), format=form)
