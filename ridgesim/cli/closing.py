@@ -35,19 +35,19 @@ def _in_order(table: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
     return chosen.loc[position[chosen.index].sort_values().index]
 
 
-def _where(table: pd.DataFrame) -> str:
-    return "at the largest n" + " and the best λ" * ("lam_rule" not in _curves(table))
-
-
-def _at_the_largest_n(table: pd.DataFrame) -> pd.DataFrame:
+def _at_the_largest_n(table: pd.DataFrame, heading: str, columns: dict[str, str]) -> str:
+    """A line for each curve, with the `columns` under their new names."""
+    curves = _curves(table)
     ranked = table.sort_values(["n", of("risk", "theory")], ascending=[False, True], kind="stable")
-    return _in_order(table, ranked.drop_duplicates(_curves(table)))
+    chosen = _in_order(table, ranked.drop_duplicates(curves))
+    values = {name: chosen[column] for name, column in columns.items()}
+    where = "at the largest n" + " and the best λ" * ("lam_rule" not in curves)
+    return f"{heading}, {where}:\n{aligned(_labels(table, chosen).assign(**values), SHOWN)}"
 
 
 def theory(table: pd.DataFrame) -> str:
-    chosen = _at_the_largest_n(table)
-    values = {name: chosen[of(name, "theory")] for name in quantities.predicted_in(table)}
-    return f"Theory, {_where(table)}:\n{aligned(_labels(table, chosen).assign(**values), SHOWN)}"
+    columns = {name: of(name, "theory") for name in quantities.predicted_in(table)}
+    return _at_the_largest_n(table, "Theory", columns)
 
 
 def ratios(table: pd.DataFrame) -> str:
@@ -74,15 +74,11 @@ def ratios(table: pd.DataFrame) -> str:
     has_z = bool(distance["z"].notna().any())
     heading = f"Simulated mean over theory ± standard error{' (z)' * has_z}"
     found = f"{heading}, where each curve agrees least:\n{aligned(shown)}{more}"
-    return found if has_z else f"{_risks(table)}\n\n{found}"
-
-
-def _risks(table: pd.DataFrame) -> str:
-    """Where there will be no verdict, the curves side by side at one n."""
-    chosen = _at_the_largest_n(table)
-    risks = {"simulated": chosen[of("risk", "median")], "theory": chosen[of("risk", "theory")]}
-    shown = aligned(_labels(table, chosen).assign(**risks), SHOWN)
-    return f"Median risk, {_where(table)}:\n{shown}"
+    if has_z:
+        return found
+    # There will be no verdict, so set the curves side by side at one n.
+    risks = {"simulated": of("risk", "median"), "theory": of("risk", "theory")}
+    return f"{_at_the_largest_n(table, 'Median risk', risks)}\n\n{found}"
 
 
 def _ratio(ratio: float, error: float, z: float) -> str:

@@ -20,10 +20,11 @@ def sized_problem(case: Case, model: Model, design: Design, n: float) -> tuple[M
         spectrum = model.spectrum.sized(n)
         spectrum.require_trace()
     with case.origins[design].blamed():
-        design.sized(n).require(spectrum)
+        sized_design = design.sized(n)
+        sized_design.require(spectrum)
     with case.origins[model.signal].blamed():
         signal = model.signal.sized(n)
-        problem = Problem.of(spectrum, signal, design.sized(n), case.noise == "sampled")
+        problem = Problem.of(spectrum, signal, sized_design, case.noise == "sampled")
     test = features = None
     if model.test_spectrum:
         with case.origins[model.test_spectrum].blamed():

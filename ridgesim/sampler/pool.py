@@ -130,5 +130,5 @@ class Pool(Writer):
         size = self.population.size
         if not self.real_labels:
             return np.empty((size, 0)), np.empty((0, 0))
-        left, values, right = np.linalg.svd(self.population.least_squares[1], full_matrices=False)
+        left, values, right = linalg.svd(self.population.least_squares[1])
         return left * size**0.5, values[:, None] * right / size**0.5
