@@ -88,7 +88,7 @@ def test_every_key_and_shipped_config_is_in_the_docs():
     for page, names in {
         "config": keys,
         "figures": study.PLOT_KEYS,
-        "data": READING_KEYS,
+        "files": READING_KEYS,
         "gallery": [path.stem for path in (ROOT / "configs").glob("*.yaml")],
     }.items():
         text = (ROOT / f"docs/{page}.md").read_text("utf-8")
