@@ -8,23 +8,21 @@ from functools import cache, partial
 
 import numpy as np
 
-from ridgesim.engines.base import Engine, Footprint, Request, Tuning
+from ridgesim.engines.base import Engine, Request, Tuning
 from ridgesim.engines.dense import Dense, matched_tail
-from ridgesim.engines.footprint import CAREFUL_DECOMPOSITIONS, needs_rows
+from ridgesim.engines.footprint import general_footprint, needs_rows
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.kernel import Kernel
 from ridgesim.model.rows import Rows
 from ridgesim.model.terms import Terms, Values
-from ridgesim.numerics import cost
-from ridgesim.numerics.floats import EPS, Array, Indices, objects
+from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.numerics.search import global_minimum
 from ridgesim.quantities.base import measure
 from ridgesim.sampler.pool import Pool
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.seeds import stream
 from ridgesim.sampler.writers import GaussianLabels, RandomFeatures, Simulated, Writer
-from ridgesim.solver.eigensystem import GRAM_TRUSTED
 from ridgesim.solver.kernel import KernelDraw, KernelRows
 from ridgesim.solver.routes import GeneralFit, Routes
 
@@ -33,9 +31,6 @@ CHOSEN = "lam"
 LOG_STEP = 0.25
 BELOW_SPECTRUM, ABOVE_SPECTRUM = 100, 1e9
 """A search for λ reaches so far past the eigenvalues. From there β̂ is 0 to the risk's accuracy."""
-SEARCHED_POINTS = 200
-DESIGNS, SQUARES, POINT_VECTORS, CALLS = 7, 6, 6, 120
-"""How many arrays of each shape live at once, and how many calls into NumPy each n takes."""
 
 
 class General(Engine):
@@ -57,28 +52,11 @@ class General(Engine):
         self.writer = _writer(request, np.unique(self.n), reduction)
         self.stream = stream(request.seed, problem.spectrum, problem.design, self.n.max())
         self.stream += f"/features {problem.features}" if problem.features else ""
-        self.footprint = self._footprint(request)
+        self.footprint = general_footprint(request, self.writer)
         self.columns = {
             "columns_drawn": np.full(len(self.n), reduction.columns),
             "tail_error": tail_error,
         }
-
-    def _footprint(self, request: Request) -> Footprint:
-        writer, spectrum = self.writer, request.problem.spectrum
-        sizes, counts = np.unique(self.n, return_counts=True)
-        rows = np.minimum(sizes, writer.rows).astype(float)
-        sides = rows if self.on_kernel else np.minimum(rows, writer.columns)
-        points = writer.outputs * np.maximum(counts, SEARCHED_POINTS * bool(request.criteria))
-        careful = EPS * spectrum.at(1) > GRAM_TRUSTED * spectrum.at(sides)
-        seconds = np.where(careful, 1 + CAREFUL_DECOMPOSITIONS, 1) @ list(
-            map(cost.eigendecomposition, sides)
-        )
-        seconds += (
-            sides * (3 * rows + 2 * points) * writer.columns * cost.FLOP + CALLS * cost.CALL
-        ).sum()
-        values = DESIGNS * (writer.rows * writer.columns + writer.held) + SQUARES * sides[-1] ** 2
-        values += POINT_VECTORS * points.max() * (writer.rows + writer.columns)
-        return Footprint(1, float(writer.seconds + seconds), 8.0 * values)
 
     def run(self, trials: range) -> Values:
         [trial] = trials

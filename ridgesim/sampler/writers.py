@@ -12,7 +12,7 @@ from ridgesim.model.shift import eigenvectors
 from ridgesim.model.spectra import Isotropic
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
-from ridgesim.sampler import seeds
+from ridgesim.sampler import effort, seeds
 from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.sample import ExplicitDesign
@@ -20,8 +20,8 @@ from ridgesim.sampler.wide import sampler_for
 
 Trial = Callable[[int], ExplicitDesign]
 """The design at each sample size."""
-WEIGHT_PRODUCTS = 6
-"""The QR factorisations of the random features cost as much as so many draws of them."""
+WEIGHT_COPIES = 5
+"""The random features' weights are held so many times, as they are scaled and factorised."""
 
 
 class Writer(ABC):
@@ -56,9 +56,9 @@ class Simulated(Writer):
         self.sampler = sampler = sampler_for(problem, sizes, reduction, real_rows)
         self.rows = int(sampler.rows(sizes[-1:])[0])
         self.columns = sampler.explicit_columns
-        self.seconds = reduction.seconds(min(self.rows, self.columns), problem.design) * max(
-            1, self.rows / self.columns
-        )
+        drawing = effort.to_write_out(sampler)
+        self.seconds = drawing.seconds
+        self.held = drawing.values
         self.root, self.unseen = None, None
         self.floor = reduction.test.floor if reduction.test else 0.0
         shift, spectrum = problem.shift, problem.spectrum
@@ -90,7 +90,7 @@ class _Latent(Writer):
         every = Reduction(int(white.d))
         self.white = NarrowSampler(Problem(white, Series(white)), sizes, every, real_rows)
         self.rows, self.columns = int(self.white.rows(sizes[-1:])[0]), columns
-        self.seconds = every.seconds(self.rows, problem.design)
+        self.seconds = effort.to_write_out(self.white).seconds
 
     @abstractmethod
     def model(self, rng: Generator) -> tuple[Array, Array, Array]:
@@ -137,8 +137,16 @@ class RandomFeatures(_Latent):
         self.weights = sampler_for(problem, np.array([self.features]), reduction, real_rows=False)
         columns = int(min(self.features, reduction.dimension))
         super().__init__(problem, sizes, columns, real_rows=False)
-        self.held = columns * (reduction.columns + columns * len(reduction.blocks))
-        self.seconds += WEIGHT_PRODUCTS * reduction.seconds(columns, problem.design)
+        drawing = effort.to_write_out(self.weights, fold=False) + self._to_factorise_weights()
+        self.seconds += drawing.seconds
+        self.held = drawing.values
+
+    def _to_factorise_weights(self) -> effort.Effort:
+        """Estimate the two QR factorisations in `model`."""
+        rows = float(self.weights.rows(self.weights.sizes)[0])
+        columns = effort.unfolded_columns(self.weights)
+        seconds = effort.qr_seconds(rows, columns) + effort.qr_seconds(rows, min(rows, columns))
+        return effort.Effort(seconds, WEIGHT_COPIES * rows * columns)
 
     def model(self, rng: Generator) -> tuple[Array, Array, Array]:
         """With Σ^(1/2)[W β] = QR, x is Gaussian along Q. What W misses of β is R's last entry."""
