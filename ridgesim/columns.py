@@ -34,7 +34,10 @@ FIXED = (
     "df2",
     "trial",
     "trials",
+    "seed",
+    "verdict",
 )
+OF_RATES = ("quantity", "n_from", "n_to")
 
 
 def of(quantity: str, statistic: str) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from ridgesim.columns import EQUIVALENT, FIXED, NONE, RULES
 from ridgesim.model import Design, Spectrum
 from ridgesim.model.kind import Kind
+from ridgesim.tables.keys import added_labels
 from ridgesim.values import show
 
 RULE = ("nu", "scale", "decay", "edge")
@@ -81,6 +82,7 @@ def settings(summary: pd.DataFrame) -> pd.DataFrame:
     found |= {
         name: summary[name] for name in ("lam_rule", "tau", "n", "noise", "case") if name in summary
     }
+    found |= {name: summary[name].astype(str) for name in added_labels(summary)}
     for name, rule in RULES.items():
         if rule in summary and name in found:
             plain = summary[rule].str.fullmatch(f"{PLAIN_NUMBER}|{NONE}")

@@ -28,6 +28,7 @@ class Keys:
             any(case.test_spectra for case in cases),
             any(case.features for case in cases),
         )
+        self._seeds_fit = all(case.seed <= np.iinfo(np.int64).max for case in cases)
         self._tau_formula = any(isinstance(tau, str) for case in cases for tau in case.tau)
         self._filtered = any(type(own) is not Ridge for case in cases for own in case.estimators)
 
@@ -41,6 +42,7 @@ class Keys:
             "lam_rule": predictions.by_fit([rule.label for rule, _ in predictions.fits]),
             "estimator": case.estimators[0].label,
             "noise": case.noise,
+            "seed": case.seed if self._seeds_fit else str(case.seed),
         }
         if len(case.estimators) > 1:
             keys["estimator"] = predictions.by_fit([own.label for _, own in predictions.fits])

@@ -23,7 +23,7 @@ from ridgesim.runner.tasks import Work
 from ridgesim.store import outputs
 from ridgesim.store.folder import MARK, Folder, write, writing
 
-FORMAT = 2
+FORMAT = 3
 TEXT = ("name", "headings", "plot")
 """The keys of a config that hold users' own words."""
 METADATA = b"ridgesim"

@@ -51,7 +51,7 @@ def theory(grid: Grid, without: tuple[str, ...] = ()) -> pa.Table:
 
 def predictions(grid: Grid) -> pd.DataFrame:
     """What `predict` gives: the theory, without the columns that are about a simulation."""
-    return theory(grid, without=("allowance",)).drop_columns(list(SIMULATED)).to_pandas()
+    return theory(grid, without=("allowance",)).drop_columns([*SIMULATED, "seed"]).to_pandas()
 
 
 def _measured(block: Block, results: Results, rows: slice, trials: slice) -> dict[str, Array]:

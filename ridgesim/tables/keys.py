@@ -1,75 +1,100 @@
-"""Naming rows briefly."""
+"""The columns that say which curve a row belongs to, and the fewest that tell rows apart."""
 
+import re
 from collections.abc import Iterable
 
 import pandas as pd
 
+from ridgesim import columns, quantities
 from ridgesim.columns import CURVE, MORE_LABELS, NONE, RULES
 from ridgesim.values import show
 
+PANDAS_INDEX = re.compile(r"index|level_\d+|Unnamed: \d+")
+"""What pandas calls an index that has become a column."""
+USUAL_LABELS = {"estimator": "ridge", "noise": "averaged"}
+"""What a label was in a table that does not have it."""
+
+
+def curve_columns(table: pd.DataFrame) -> list[str]:
+    """List the columns that stay the same along a curve in n. A table has only some of them."""
+    labels = [name for name in (*CURVE, *MORE_LABELS, RULES["random_features"]) if name in table]
+    if "tau" in labels and RULES["tau"] in table:
+        labels[labels.index("tau")] = RULES["tau"]
+    return labels + added_labels(table)
+
+
+def added_labels(table: pd.DataFrame) -> list[str]:
+    """List the user's own columns that keep runs apart, which is all that do not hold floats."""
+    ours = {*columns.FIXED, *columns.SIMULATED, *columns.OF_RATES, *quantities.column_names()}
+    return [
+        name
+        for name, dtype in table.dtypes.items()
+        if name not in ours
+        and not pd.api.types.is_float_dtype(dtype)
+        and table[name].notna().any()
+        and not _numbers_rows(table, name)
+    ]
+
+
+def _numbers_rows(table: pd.DataFrame, name: str) -> bool:
+    """Tell an index of row numbers, which differ between a point's trials, from one of runs."""
+    if not PANDAS_INDEX.fullmatch(str(name)):
+        return False
+    point = [label for label in (*CURVE, *MORE_LABELS, "n") if label in table]
+    if "trial" not in table:
+        return table[name].is_unique
+    trials = table.groupby([name, *point], dropna=False)["trial"].nunique()
+    return bool(trials.max() == 1)
+
 
 def distinguishing(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
-    """Those of `names` that tell apart some rows which the names before them do not."""
+    """Pick those of `names` that tell apart some rows which the names before them do not."""
     chosen: list[str] = []
-    count = 1
+    groups = 1
     for name in names:
-        if (finer := len(table[[*chosen, name]].drop_duplicates())) > count:
-            chosen, count = [*chosen, name], finer
+        finer_groups = len(table[[*chosen, name]].drop_duplicates())
+        if finer_groups > groups:
+            chosen.append(name)
+            groups = finer_groups
     return chosen
 
 
 def curve_keys(table: pd.DataFrame) -> list[str]:
-    """The keys that tell the table's curves apart. The case is used last."""
-    return distinguishing(table, sorted(curve_columns(table), key="case".__eq__))
+    """Pick the fewest columns that tell the table's curves apart. The case is used last."""
+    case_last = sorted(curve_columns(table), key=lambda name: name == "case")
+    return distinguishing(table, case_last)
 
 
 def with_cases_joined(points: pd.DataFrame) -> pd.DataFrame:
-    """Cases that differ only in their n or their trials, as one curve under the first one's name.
+    """Make one curve of cases that differ only in their n or their trials, under the first's name.
 
-    Of two at the same n, that with more trials stays. Cases with the same n and trials throughout
-    must differ in something else, such as the seed, so they stay apart.
+    Of two points at the same n, that with more trials stays. Cases with the same n and trials
+    throughout must differ in something else, such as the seed, so they stay apart.
     """
     if points["case"].nunique() == 1:
         return points
+
     model = [name for name in curve_columns(points) if name != "case"]
     points = points.copy()
     for _, rows in points.groupby(model, sort=False):
-        grids = [
-            frozenset(zip(own["n"], own["trials"], strict=True)) for _, own in rows.groupby("case")
-        ]
-        if len(set(grids)) == len(grids) > 1:
+        cases = [case for _, case in rows.groupby("case")]
+        grids = {frozenset(zip(case["n"], case["trials"], strict=True)) for case in cases}
+        if len(grids) == len(cases):
             points.loc[rows.index, "case"] = rows["case"].iloc[0]
-    most_first = points.sort_values("trials", ascending=False, kind="stable")
-    return points.loc[points.index.isin(most_first.drop_duplicates(["case", *model, "n"]).index)]
 
-
-def curve_columns(table: pd.DataFrame) -> list[str]:
-    """What stays the same along a curve in n. A table has only the labels that it needs."""
-    names = [*CURVE, *MORE_LABELS, RULES["random_features"]]
-    return [RULES[name] if RULES.get(name) in table else name for name in names if name in table]
+    most_trials_first = points.sort_values("trials", ascending=False, kind="stable")
+    best = most_trials_first.drop_duplicates(["case", *model, "n"])
+    return points.loc[points.index.isin(best.index)]
 
 
 def with_labels_filled(table: pd.DataFrame) -> pd.DataFrame:
-    """Stacking leaves gaps where one table had a label and another did not need it."""
-    defaults = dict.fromkeys(curve_columns(table), NONE) | {
-        "estimator": "ridge",
-        "noise": "averaged",
-    }
-    gapped = [name for name in curve_columns(table) if table[name].hasnans]
-    return table.assign(
-        **{
-            name: table[name].fillna(
-                table["tau"].map(show) if name == RULES["tau"] else defaults[name]
-            )
-            for name in gapped
-        }
-    )
-
-
-def without_repeats(trials: pd.DataFrame) -> pd.DataFrame:
-    """Stacked runs with one seed share their first trials, which must count only once."""
-    trials = with_labels_filled(trials)
-    suspects = trials.duplicated(["trial", "risk"], keep=False).to_numpy()
-    repeated = suspects.copy()
-    repeated[suspects] = trials[suspects].duplicated([*curve_columns(trials), "n", "trial", "risk"])
-    return trials[~repeated] if repeated.any() else trials
+    """Fill the gaps that stacking leaves where one table had a label and another did not."""
+    filled = {}
+    for name in curve_columns(table):
+        if not table[name].hasnans:
+            continue
+        if name == RULES["tau"]:
+            filled[name] = table[name].fillna(table["tau"].map(show))
+        else:
+            filled[name] = table[name].astype(object).fillna(USUAL_LABELS.get(name, NONE))
+    return table.assign(**filled)

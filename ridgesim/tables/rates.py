@@ -16,8 +16,8 @@ from ridgesim.tables.keys import (
     curve_columns,
     with_cases_joined,
     with_labels_filled,
-    without_repeats,
 )
+from ridgesim.tables.repeats import without_repeats
 
 GROUPS = 1000
 """Beyond this many trials, equal groups of them are left out, which costs less and is as valid."""
@@ -56,7 +56,7 @@ def fit_rates(trials: pd.DataFrame, theory: pd.DataFrame | None, local: bool) ->
     if theory is None:
         trials = without_repeats(trials)
     by_point = trials.groupby(keys, sort=False).indices if len(trials) else {}
-    points = source[needed_columns(list(source))].drop_duplicates(keys).reset_index(drop=True)
+    points = source.drop_duplicates(keys).reset_index(drop=True)
     own_trials = [
         by_point.get(key, np.empty(0, np.intp)) for key in map(tuple, points[keys].to_numpy())
     ]
