@@ -1,4 +1,8 @@
-"""The second moments A under which risk is measured, where they are not Σ's."""
+"""The second moments A under which risk is measured, where they are not Σ's.
+
+The risk is then (β̂ − β)ᵀA(β̂ − β). A covariance or a table gives A as a whole matrix in the user's
+columns. Any other spectrum gives only A's diagonal, along the eigenvectors of Σ.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +17,7 @@ from ridgesim.model.population import Data
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.profile import Listing, Profile
 from ridgesim.model.series import Series
-from ridgesim.model.signals import Coefficients, Signal
+from ridgesim.model.signals import Coefficients, Signal, TopK
 from ridgesim.model.spectra import Formula, Isotropic
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.numerics.floats import Array
@@ -35,38 +39,36 @@ class Shift:
 
     @classmethod
     def of(cls, test: Spectrum, spectrum: Spectrum, signal: Signal, series: Series) -> Self:
-        """`series` is the signal's."""
-        null = signal.null_part(spectrum) * math.exp(series.log_scale)
-        outside = None
-        if null and isinstance(signal, Coefficients):
-            outside = signal.outside(spectrum) * math.exp(series.log_scale / 2)
+        """Line `test` up with the training `spectrum`. `series` holds the signal's σᵢβᵢ²."""
+        root = None
         if isinstance(test, Rotated):
-            root = _root(test, spectrum)
-            values = np.square(root @ eigenvectors(spectrum)).sum(axis=0)
-            profile, length = _listing(Steps(values)), spectrum.rank
-            unseen = (
-                root @ outside if outside is not None else None if null else np.zeros(len(root))
-            )
+            root = _matrix_root(test, spectrum)
+            profile = _listing(Steps(np.square(root @ eigenvectors(spectrum)).sum(axis=0)))
+            length = spectrum.rank
         else:
-            root, (profile, length, on_null) = None, _diagonal(test, spectrum, outside)
-            known = null if isinstance(test, Isotropic) or not null else on_null
-            unseen = None if known is None else np.array([known**0.5])
-        if unseen is None:
-            raise InputError(
-                f"{signal.label} has a part where Σ is zero, and it is not known how much of "
-                f"{test.label} lies there: give coefficients, and a covariance to test on"
-            )
-        diagonal, energy = (
-            own.weighed(profile, length) for own in (Series(spectrum, 0), series.times(-1))
-        )
-        for own, name in ((diagonal.times(1), "Tr(AΣ)"), (energy, "βᵀAβ")):
-            if own.log_total() == math.inf:
+            profile, length = _diagonal(test, spectrum)
+
+        # The signal may have been rescaled to a norm or a power.
+        rescaling = math.exp(series.log_scale / 2)
+        if not (rescaling and signal.null_part(spectrum)):
+            unseen = np.zeros(1 if root is None else len(root))
+        elif root is None:
+            unseen = rescaling * np.sqrt([_null_risk(test, spectrum, signal)])
+        elif isinstance(signal, Coefficients):
+            unseen = root @ (rescaling * signal.outside(spectrum))
+        else:
+            raise _unknown_null_risk(test, signal)
+
+        diagonal = Series(spectrum, power=0).weighed(profile, length)
+        energy = series.times(-1).weighed(profile, length)
+        for terms, name in ((diagonal.times(1), "Tr(AΣ)"), (energy, "βᵀAβ")):
+            if terms.log_total() == math.inf:
                 raise InputError(f"the risk under {test.label} is infinite, as {name} is")
         return cls(diagonal, energy, root, unseen)
 
 
 def eigenvectors(spectrum: Spectrum) -> Array:
-    """In the user's columns, even for a diagonal Σ."""
+    """Return Σ's eigenvectors in the user's columns, (columns, rank), even for a diagonal Σ."""
     if spectrum.basis is not None:
         return spectrum.basis
     if isinstance(spectrum, Eigenvalues) and spectrum.multiplicities is None:
@@ -75,25 +77,51 @@ def eigenvectors(spectrum: Spectrum) -> Array:
 
 
 def _columns(spectrum: Spectrum) -> float:
-    listed = isinstance(spectrum, Eigenvalues) and spectrum.multiplicities is None
-    return len(spectrum.parameters["values"]) if listed else spectrum.dimension
+    """Count the coordinates of x as the user gave them, with those whose variance is zero."""
+    if isinstance(spectrum, Eigenvalues):
+        return float(spectrum.level_sizes.sum())
+    return spectrum.dimension
 
 
-def _root(test: Rotated, spectrum: Spectrum) -> Array:
-    if test.dimension != _columns(spectrum):
-        own = f"{spectrum.label} has {show(float(_columns(spectrum)))}"
-        raise InputError(f"{test.label} has {show(test.dimension)} columns, but {own}")
-    if isinstance(test, Data) and (test.standardize or spectrum.parameters.get("standardize")):
-        raise InputError("two tables would each be standardized in their own way: scale them first")
+def _matrix_root(test: Rotated, spectrum: Spectrum) -> Array:
+    """Return F with A = FᵀF, with its columns in the order of the training ones.
+
+    A model fitted on a table subtracts that table's mean from every row that it predicts. So for
+    a test table, A is its covariance plus δδᵀ, where δ is its mean less the training mean.
+    """
     if isinstance(spectrum, Eigenvalues) and spectrum.multiplicities is not None:
         raise InputError("a whole matrix needs the training eigenvalues without multiplicities")
+    if test.dimension != _columns(spectrum):
+        training = f"{spectrum.label} has {show(_columns(spectrum))}"
+        raise InputError(f"{test.label} has {show(test.dimension)} columns, but {training}")
+    if isinstance(test, Data) and (test.standardize or spectrum.parameters.get("standardize")):
+        raise InputError("two tables would each be standardized in their own way: scale them first")
+
+    order = _column_order(test, spectrum)
     root = covariance_root(test.matrix) if isinstance(test, Covariance) else test.factors.root
-    names, theirs = test.headings, spectrum.parameters.get("headings")
-    if not (names and theirs and set(names) & set(theirs)):
-        return root
-    if strays := set(names) - set(theirs):
+    if not isinstance(test, Data):
+        return root[:, order]
+    return np.vstack([root[:, order], _mean_shift(test.features[:, order], spectrum)])
+
+
+def _column_order(test: Rotated, spectrum: Spectrum) -> list[int] | slice:
+    """Return the test column for each training one: by name if they share names, else by place."""
+    test_names = test.headings or ()
+    training_names = spectrum.parameters.get("headings", ())
+    if not set(test_names) & set(training_names):
+        return slice(None)
+    if strays := set(test_names) - set(training_names):
         raise InputError(f"{spectrum.label} has no column {', '.join(sorted(strays))}")
-    return root[:, [names.index(name) for name in theirs]]
+    return [test_names.index(name) for name in training_names]
+
+
+def _mean_shift(test_rows: Array, spectrum: Spectrum) -> Array:
+    """Return the mean of the test rows less the training mean, which is 0 unless Σ is a table's."""
+    if not isinstance(spectrum, Data):
+        return test_rows.mean(axis=0, dtype=float)
+    # Subtracting a row first keeps the digits of a small shift between two large means.
+    origin = spectrum.features[0].astype(float)
+    return (test_rows - origin).mean(axis=0) - (spectrum.features - origin).mean(axis=0)
 
 
 def _listing(steps: Steps) -> Profile:
@@ -101,38 +129,87 @@ def _listing(steps: Steps) -> Profile:
         return Listing(Steps(np.log(steps.values), steps.ends))
 
 
-def _diagonal(
-    test: Spectrum, spectrum: Spectrum, outside: Array | None
-) -> tuple[Profile, float, float | None]:
-    """A's diagonal along the eigenvectors, its length, and the risk of `outside` if known."""
+def _as_typed(test: Eigenvalues) -> Steps:
+    """Return the test values in the order in which the user typed them, with their zeros."""
+    counts = test.level_sizes
+    ends = None if (counts == 1).all() else np.cumsum(counts)
+    return Steps(without_negatives(test.values).astype(float), ends)
+
+
+def _diagonal(test: Spectrum, spectrum: Spectrum) -> tuple[Profile, float]:
+    """Return A's diagonal along Σ's eigenvectors, and the index after which it is zero."""
     if isinstance(test, Eigenvalues):
-        counts = test.level_sizes
-        typed = Steps(
-            without_negatives(test.values).astype(float),
-            None if (counts == 1).all() else np.cumsum(counts),
-        )
-        length = typed.length
+        length = _as_typed(test).length
+    elif isinstance(test, Formula) and test.d == math.inf:
+        length = spectrum.rank
     else:
-        length = spectrum.rank if isinstance(test, Formula) and test.d == math.inf else test.rank
-    room = spectrum.level_sizes.sum() if isinstance(spectrum, Eigenvalues) else spectrum.dimension
-    if length > room:
-        raise InputError(
-            f"{test.label} has d = {show(length)}, but {spectrum.label} has {show(float(room))}"
-        )
+        length = test.rank
+    if length > _columns(spectrum):
+        training = f"{spectrum.label} has {show(_columns(spectrum))}"
+        raise InputError(f"{test.label} has d = {show(length)}, but {training}")
+
     if not isinstance(test, Eigenvalues):
-        return test, length, None
+        return test, length
     if not isinstance(spectrum, Eigenvalues):
-        return _listing(typed), length, None
-    # Both are in the user's order. Cut them into pieces on which each is constant, and sort those.
-    own_ends = np.cumsum(spectrum.level_sizes)
-    ends = np.union1d(own_ends, np.cumsum(counts))
-    sizes, level = np.diff(ends, prepend=0), np.searchsorted(own_ends, ends)
-    values = np.where(ends <= length, typed.at(ends.clip(1, length)), 0)
-    place = np.full(len(own_ends), len(own_ends))
+        return _listing(_as_typed(test)), length
+
+    # Sort the pieces as their training eigenvalues are sorted, with Σ's null space last.
+    values, sizes, level = _paired_pieces(test, spectrum)
+    place = np.full(len(spectrum.values), len(spectrum.values))
     place[spectrum.order] = np.arange(len(spectrum.order))
-    pieces = np.argsort(place[level], kind="stable")
-    on_null = None
-    if outside is not None:
-        on_null = float(values * sizes @ (outside**2 / spectrum.level_sizes.clip(min=1))[level])
-    sorted_ends = None if (sizes == 1).all() else np.cumsum(sizes[pieces])
-    return _listing(Steps(values[pieces], sorted_ends)), spectrum.rank, on_null
+    order = np.argsort(place[level], kind="stable")
+    ends = None if (sizes == 1).all() else np.cumsum(sizes[order])
+    return _listing(Steps(values[order], ends)), spectrum.rank
+
+
+def _paired_pieces(test: Eigenvalues, spectrum: Eigenvalues) -> tuple[Array, Array, np.ndarray]:
+    """Cut two typed lists into pieces on which both are constant.
+
+    Returns each piece's test value, its number of coordinates, and its row in the training list.
+    """
+    typed = _as_typed(test)
+    training_ends = np.cumsum(spectrum.level_sizes)
+    ends = np.union1d(training_ends, np.cumsum(test.level_sizes))
+    values = np.where(ends <= typed.length, typed.at(ends.clip(1, typed.length)), 0)
+    return values, np.diff(ends, prepend=0), np.searchsorted(training_ends, ends)
+
+
+def _null_risk(test: Spectrum, spectrum: Spectrum, signal: Signal) -> float:
+    """Return Σ Aᵢᵢβᵢ² over Σ's null space, for a diagonal A and before β is rescaled.
+
+    The null space holds the eigenvectors after the rank. Typed zeros keep the order in which they
+    were typed. A matrix does not say which null eigenvector is which, so coefficients in its
+    columns have a known risk only if A is the same on all of them.
+    """
+    if isinstance(test, Formula) and test.d == math.inf:
+        if not isinstance(test, Isotropic):
+            raise _unknown_null_risk(test, signal)
+        return signal.null_part(spectrum)
+
+    if isinstance(spectrum, Eigenvalues) and isinstance(signal, Coefficients):
+        beta_squared = signal.outside(spectrum) ** 2 / spectrum.level_sizes.clip(min=1)
+        if isinstance(test, Eigenvalues):
+            values, sizes, level = _paired_pieces(test, spectrum)
+            return float(values * sizes @ beta_squared[level])
+        is_null = ~np.isin(np.arange(len(beta_squared)), spectrum.order)
+        edges = spectrum.rank + np.append(0, np.cumsum(spectrum.level_sizes[is_null]))
+        return float(np.exp(Series(test).log_sums(edges)) @ beta_squared[is_null])
+
+    i = np.arange(spectrum.rank, spectrum.dimension) + 1
+    if isinstance(test, Eigenvalues):
+        typed = _as_typed(test)
+        values = np.where(i <= typed.length, typed.at(i.clip(max=typed.length)), 0)
+    else:
+        values = test.at(i)
+    if isinstance(signal, TopK):
+        return float(values[i <= signal.k].sum())
+    if not len(values) or (values != values[0]).any():
+        raise _unknown_null_risk(test, signal)
+    return float(values[0] * signal.null_part(spectrum))
+
+
+def _unknown_null_risk(test: Spectrum, signal: Signal) -> InputError:
+    return InputError(
+        f"{signal.label} has a part where Σ is zero, and it is not known how much of "
+        f"{test.label} lies there: give coefficients, and a covariance to test on"
+    )
