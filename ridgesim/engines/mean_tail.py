@@ -17,10 +17,16 @@ from ridgesim.engines.footprint import BATCH
 from ridgesim.model.designs import Design
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import cost
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import TINY, Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler.gram import draw_scales, grams
-from ridgesim.sampler.search import FEWEST_COLUMNS, TOLERANCE, loses_spread, relative_changes
+from ridgesim.sampler.search import (
+    CARRIER_KURTOSIS,
+    FEWEST_COLUMNS,
+    TOLERANCE,
+    loses_spread,
+    relative_changes,
+)
 from ridgesim.sampler.seeds import generator
 from ridgesim.solver import weighted
 from ridgesim.solver.weighted import Head, TailPowers
@@ -31,6 +37,7 @@ ROWS_A_COLUMN = 2
 """With this many the Gram matrix is well conditioned, so the solve needs no guard."""
 MOST_COLUMNS, LOG_STEP = 40_000, 0.05
 CARRIERS = 2
+GAUSSIAN_KURTOSIS = 3
 LEAST_ROWS = 2000
 """From here the Gram matrix of a design that is not Gaussian is told by its second moments, to
 within a few 1/n²."""
@@ -89,6 +96,11 @@ class MeanTail(PointEngine):
         widths = sorted({*np.exp(steps).round().astype(int).tolist(), int(widest)})
         attempt = cache(partial(self._attempt, request, least_error))
         above_lam_star = request.problem.spectrum.at(widest + 1) > request.theory.lam_star[0]
+        if widest >= 1 and not _tail_signal_is_gaussian(request, widest):
+            raise Unable(
+                f"with {self.design.label} it must draw the columns of the signal's large "
+                f"coefficients, and some lie past the {widest:,.0f} that it can draw at this n"
+            )
         if widest < 1 or above_lam_star or not attempt(widths[-1]):
             raise Unable(f"df₂ = {request.theory.df2[0]:,.0f} is too large for it at this n")
         found = attempt(widths[bisect_left(widths, True, key=lambda m: attempt(m) is not None)])
@@ -103,7 +115,7 @@ class MeanTail(PointEngine):
         b = np.append(np.abs(problem.signal.roots(i)), np.sqrt(carriers.weights))
         if columns == problem.spectrum.rank:
             return _Truncation(columns, sigma, b, TailPowers(0, 0, 0), least_error)
-        if not point.lam_star[0]:
+        if not point.lam_star[0] or not _tail_signal_is_gaussian(request, columns):
             return None
         logs = (
             problem.eigenvalues.times(k - 1).log_total(columns) - k * math.log(self.unit)
@@ -151,6 +163,22 @@ class MeanTail(PointEngine):
         rows = draw_scales(rng, self.scale_law, self.n)
         drawn = grams(rng, self.design, rows, columns, len(sigma) - columns, self.dimension)
         return weighted.solve(drawn, rows, sigma, b, tail, self.ridge / self.unit)
+
+
+def _tail_signal_is_gaussian(request: Request, columns: float) -> bool:
+    """Say whether Σ bᵢzᵢ over the columns that are not drawn may be replaced by a Gaussian.
+
+    It may if the z have a Gaussian's kurtosis, if many coefficients share the sum, or if the sum is
+    a small part of the bias. The dense engine holds its matched tail to the same limit.
+    """
+    design, signal = request.problem.design, request.problem.signal
+    if design.gaussian or design.kurtosis == GAUSSIAN_KURTOSIS:
+        return True
+    log_fourth_powers = signal.squared().log_total(columns)
+    if log_fourth_powers == -math.inf:
+        return True
+    log_size = max(signal.log_total(columns), math.log(max(request.theory.bias[0], TINY)))
+    return log_fourth_powers - 2 * log_size <= math.log(CARRIER_KURTOSIS)
 
 
 def _has_declared_moments(design: Design) -> bool:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import ks_2samp
 
 import ridgesim
 from ridgesim import (
@@ -110,3 +111,19 @@ def test_a_users_design_must_be_what_it_declares():
     assert simulate(*model, design=Honest(), trials=1).engine[0] == "mean_tail"
     with pytest.raises(ValueError, match="too_wide does not have variance 1"):
         simulate(*model, design=TooWide())
+
+
+@pytest.mark.parametrize("design", ["rademacher", "laplace"])
+def test_a_single_far_coefficient_keeps_its_own_column(design):
+    model = (PowerLaw(2, d=80), np.eye(80)[69], 2000, 10, 1, design)
+    short, dense = (simulate(*model, trials=300, engine=name) for name in ("mean_tail", "dense"))
+    assert short.columns_drawn[0] >= 70
+    assert ks_2samp(short.bias, dense.bias).pvalue > 1e-3
+
+
+def test_a_coefficient_past_every_column_that_it_can_draw_is_refused():
+    signal = np.append(np.zeros(4999), 1)
+    with pytest.raises(ValueError, match="must draw the columns of the signal's large"):
+        simulate(PowerLaw(2), signal, 2000, 10, 1, "rademacher", 1, engine="mean_tail")
+    gaussian = simulate(PowerLaw(2), signal, 2000, 10, trials=1, engine="mean_tail")
+    assert gaussian.columns_drawn[0] < 5000
