@@ -32,10 +32,20 @@ LEAST_CLEARANCE = 1e-8
 def _least_distance(spectrum: Spectrum, n: Array) -> Array:
     """A lower bound on κ at the edge, or with d ≤ n on its distance from −σ_d."""
     d = spectrum.rank
+    # For any m > n, df₂ exceeds n while κ is below σₘ(√(m/n) − 1).
     wide = spectrum.at(np.minimum(np.ceil(4 * n), d)) * np.clip(np.sqrt(d / n) - 1, 0, 1)
+    # On a steep spectrum σ₄ₙ underflows long before the edge does, so m = n + 1 is taken there.
+    next_index = np.floor(n) + 1
+    steep = spectrum.at(next_index) * (np.sqrt(next_index / n) - 1)
+    wide = np.where(wide > 2 * SMALLEST, wide, steep)
     return (
         np.where(n < d, wide, spectrum.at(np.minimum(n, d)) * np.maximum(n**-0.5, NEAREST_POLE)) / 2
     )
+
+
+def is_representable(spectrum: Spectrum, n: Array) -> np.ndarray:
+    """Say at which n the lower edge is within the range of float64."""
+    return _least_distance(spectrum, n) > SMALLEST
 
 
 def measures(spectrum: Spectrum, n: Array, span: float = SPAN) -> Callable[[Series], Measure]:

@@ -11,7 +11,7 @@ import numpy as np
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import HUGE, SMALLEST_FLOAT, Array
-from ridgesim.theory.risk import ABOVE_RESOLUTION, SMALLEST, Traces, lower_bound, require
+from ridgesim.theory.risk import SMALLEST, Traces, lower_bound, require
 
 LOG_STEP = 0.125
 """The risk has its poles at negative x, so it turns only over whole units of log x."""
@@ -96,7 +96,10 @@ def _traces(problem: Problem, low: Array) -> Traces:
 
 
 def penalties_to_try(problem: Problem, n: float, tau: float) -> Array:
-    """0, and a grid of λ that shows every dip of the risk, for a theory that has no derivative."""
+    """Return 0, and a grid of λ that reaches past every dip of plain ridge's risk.
+
+    It is where a search starts for a theory that has no derivative.
+    """
     sizes = np.array([n])
     low, noise = lower_bound(problem.spectrum, sizes, 0 * sizes), tau**2 + problem.unexplained
     grid = _grid(
@@ -105,8 +108,7 @@ def penalties_to_try(problem: Problem, n: float, tau: float) -> Array:
         sizes,
         noise,
     )
-    least = ABOVE_RESOLUTION * problem.spectrum.resolution
-    return grid[grid > least][::2] if low[0] < least else np.append(0, grid[::2])
+    return np.append(0, grid[::2])
 
 
 def _grid(traces: Traces, ridgeless: Array, n: Array, noise: float) -> Array:
