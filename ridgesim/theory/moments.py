@@ -1,11 +1,12 @@
 """The sums over a spectrum that the finite-n theory is made of.
 
-With p = σ/(σ + λ⋆), q = 1 − p and w = q·b, they are those of pⁱqʲ, w²·pⁱqʲ and w⁴·pⁱqʲ. Every term
-is positive, so none loses digits however near p is to 0 or to 1.
+With p = σ/(σ + λ⋆), q = 1 − p and w = q·b, they are the sums of pⁱqʲ, w²·pⁱqʲ and w⁴·pⁱqʲ. Every
+term is positive, so no sum loses digits, however near p is to 0 or to 1. The degree of a term is
+its power of p and q together, counting the q in each w.
 """
 
+import math
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -17,16 +18,17 @@ from ridgesim.numerics.measure import Measure
 from ridgesim.theory.risk import Prediction, in_blocks
 
 DEGREE = 6
-"""Of every term in p and q together, counting the q in each w."""
+"""The offsets and spreads need terms of this degree."""
 LOG_RANGE = 30
-"""Points share one table while their log λ⋆ are this near, so that 6th powers stay in range."""
+"""Points share one table while their log λ⋆ are this near, so that 8th powers stay in range."""
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Row j of each array is a sum with qʲ, and column k is at point k. w has unit norm, or is 0.
+    """The sums of one degree m. Row j of each array has qʲ, and column k belongs to point k.
 
-    `plain` has Σ p⁶⁻ʲqʲ, `squares` has Σ w²·p⁴⁻ʲqʲ and `fourths` has Σ w⁴·p²⁻ʲqʲ.
+    `plain` holds Σ pᵐ⁻ʲqʲ, `squares` holds Σ w²·pᵐ⁻²⁻ʲqʲ and `fourths` holds Σ w⁴·pᵐ⁻⁴⁻ʲqʲ.
+    The vector w is scaled to unit norm, unless it is 0.
     """
 
     plain: Array
@@ -35,79 +37,120 @@ class Moments:
     noise: Array | float = 0
     """The share of Σw² that is sampled noise."""
 
+    @classmethod
+    def of(cls, theory: Prediction, signal: Series | None, degree: int = DEGREE) -> "Moments":
+        """Compute the sums at each point of `theory`. Without a `signal`, `fourths` stays zero."""
+        count = len(theory.lam_star)
+        plain = np.zeros((degree + 1, count))
+        squares = np.zeros((degree - 1, count))
+        fourths = np.zeros((degree - 3, count))
+        plain[0] = theory.df1  # For least squares p = 1, and w = 0.
+
+        penalised = np.flatnonzero(theory.lam_star > 0)
+        logs = np.log(theory.lam_star[penalised])
+        groups = (logs - logs.min(initial=np.inf)) // LOG_RANGE
+        for group in np.unique(groups):
+            points = penalised[groups == group]
+            sums = _sums(theory[points], signal, degree)
+            plain[:, points] = sums.plain
+            squares[:, points] = sums.squares
+            fourths[:, points] = sums.fourths
+        return cls(plain, squares, fourths)
+
+    def of_degree(self, degree: int) -> "Moments":
+        """Return the sums of a degree that is no higher than this one."""
+        return Moments(
+            lowered(self.plain, degree),
+            lowered(self.squares, degree - 2),
+            lowered(self.fourths, degree - 4),
+            self.noise,
+        )
+
     def with_noise(self, share: Array) -> "Moments":
-        """Sampled noise is one more Gaussian coordinate, with σ = 0, b = τ and so no w⁴."""
+        """Add sampled noise, which is one more Gaussian coordinate with σ = 0, b = τ and no w⁴."""
         squares = self.squares * (1 - share)
         squares[-1] += share
         return Moments(self.plain, squares, self.fourths * (1 - share) ** 2, share)
 
-    @classmethod
-    def of(cls, theory: Prediction, signal: Series | None) -> "Moments":
-        """The terms of `signal` give the w⁴. Without it they are left at zero."""
-        x = theory.lam_star
-        found = cls(*(np.zeros((size + 1, len(x))) for size in (DEGREE, DEGREE - 2, DEGREE - 4)))
-        found.plain[0] = theory.df1  # For least squares p = 1, and nothing is missed.
-        penalised = np.flatnonzero(x > 0)
-        logs = np.log(x[penalised])
-        groups = (logs - logs.min(initial=np.inf)) // LOG_RANGE
-        for group in np.unique(groups):
-            points = penalised[groups == group]
-            plain, squares, fourths = _sums(theory[points], signal)
-            found.plain[:, points], found.squares[:, points] = plain, squares
-            found.fourths[:, points] = fourths
-        return found
-
 
 def lowered(sums: Array, degree: int) -> Array:
-    """The sums of a lower degree, by p + q = 1."""
+    """Return the sums with `degree` factors of p and q, by using p + q = 1."""
     while len(sums) > degree + 1:
         sums = sums[:-1] + sums[1:]
     return sums
 
 
-def _sums(theory: Prediction, signal: Series | None) -> tuple[Array, Array, Array]:
-    x, traces = theory.lam_star, theory.traces()
-    least: Any = x[:, None] if traces.counts.ndim == 2 else x.min()  # Each row has its own.
+def product_sums(sums: Array, rows: int, columns: int) -> Array:
+    """Sum each product of two basis terms. In each basis the power of q counts up from 0.
+
+    The result is (rows, columns, points), and its entry (i, j) is the sum with qⁱ⁺ʲ.
+    """
+    return sums[np.add.outer(np.arange(rows), np.arange(columns))]
+
+
+def bilinear(form: Array, left: Array, right: Array) -> Array:
+    """Return leftᵀ·form·right at each point. Every array has the points on its last axis."""
+    return np.einsum("ijk,ik,jk->k", form, left, right)
+
+
+def _sums(theory: Prediction, signal: Series | None, degree: int) -> Moments:
+    """Compute the sums at points whose λ⋆ are positive and within LOG_RANGE of each other."""
+    lam_star = theory.lam_star
+    traces = theory.traces()
+    has_own_spectrum = traces.counts.ndim == 2
+    least: Any = lam_star[:, None] if has_own_spectrum else lam_star.min()
 
     def log_q(sigma: Array) -> Array:
         return np.log(least) - np.log(sigma + least)
 
     # The last sum is infinite at d = ∞, and is never used: every polynomial has a factor p.
-    plain = _table(Measure(traces.trace.values, traces.counts), x, DEGREE)
+    plain = _table(Measure(traces.trace.values, traces.counts), lam_star, degree, q_in_weights=0)
     plain[-1] = 0
+
     sigma, energy = traces.energy.points
     with np.errstate(divide="ignore"):
-        at_least = np.exp(np.log(energy) + 2 * log_q(sigma))
-    unit = np.maximum(at_least.sum(axis=-1, keepdims=True), SMALLEST_FLOAT)
-    squares = _table(Measure(sigma, at_least / unit), x, DEGREE - 2)
+        w_squared = np.exp(np.log(energy) + 2 * log_q(sigma))
+    unit = np.maximum(w_squared.sum(axis=-1, keepdims=True), SMALLEST_FLOAT)
+    squares = _table(Measure(sigma, w_squared / unit), lam_star, degree, q_in_weights=2)
     norm = np.maximum(lowered(squares, 0)[0], SMALLEST_FLOAT)
     if signal is None or not len(energy):
-        return plain, squares / norm, np.zeros((DEGREE - 3, len(x)))
-    # b⁴ itself may be far outside float64's range.
-    fourth = signal.squared().measure(least, log_factor=lambda s: 4 * log_q(s) - 2 * np.log(unit))
-    return plain, squares / norm, _table(fourth, x, DEGREE - 4) / norm**2
+        return Moments(plain, squares / norm, np.zeros((degree - 3, len(lam_star))))
+
+    # b⁴ itself may be far outside float64's range, so it is scaled in logarithms.
+    w_fourth = signal.squared().measure(least, log_factor=lambda s: 4 * log_q(s) - 2 * np.log(unit))
+    fourths = _table(w_fourth, lam_star, degree, q_in_weights=4)
+    return Moments(plain, squares / norm, fourths / norm**2)
 
 
-def _table(measure: Measure, x: Array, degree: int) -> Array:
-    """Σ weight·pⁱqʲ with i + j = `degree`, where each weight holds q^(6 − degree) at the least x.
+def _table(measure: Measure, lam_star: Array, degree: int, q_in_weights: int) -> Array:
+    """Return Σ weight·pⁱqʲ for each i + j = degree − q_in_weights, as (powers of q, points).
 
-    From the least x to another, p and q/x fall by one factor, so one matrix product gives all.
+    Each weight already holds `q_in_weights` factors of q, taken at the least λ⋆. From there to
+    another λ⋆, p and q/λ⋆ fall by the same factor, so one matrix product gives every point.
     """
-    (sigma, weights), least = measure.points, x.min()
-    if sigma.ndim == 2:  # Each point has terms of its own, whose weights hold its own q.
-        p, q = sigma / (sigma + x[:, None]), x[:, None] / (sigma + x[:, None])
-        heads, tails = (
-            list(accumulate([r] * degree, np.multiply, initial=s))
-            for r, s in ((p, weights), (q, q**0))
-        )
-        return np.array(list(map(np.vecdot, heads[::-1], tails)))
-    j = np.arange(degree + 1)[:, None]
-    at_least = weights * (sigma / (sigma + least)) ** (degree - j) * (least / (sigma + least)) ** j
-    sums = in_blocks(partial(_fallen, at_least, sigma + least, least), x, len(sigma))
-    return sums * (x / least) ** (DEGREE - degree + j)
+    sigma, weights = measure.points
+    factors = degree - q_in_weights
+    if sigma.ndim == 2:
+        return _table_by_point(measure, lam_star[:, None], factors)
+
+    least = lam_star.min()
+    shifted = sigma + least
+    j = np.arange(factors + 1)[:, None]
+    terms_at_least = weights * (sigma / shifted) ** (factors - j) * (least / shifted) ** j
+
+    def sums_at(x: Array) -> Array:
+        fall = shifted / (shifted + (x - least))
+        fall *= fall
+        return terms_at_least @ math.prod([fall] * (degree // 2 - 1), start=fall).T
+
+    return in_blocks(sums_at, lam_star, len(sigma)) * (lam_star / least) ** (q_in_weights + j)
 
 
-def _fallen(terms: Array, shifted: Array, least: float, x: Array) -> Array:
-    fall = shifted / (shifted + (x - least))
-    fall *= fall
-    return terms @ (fall * fall * fall).T
+def _table_by_point(measure: Measure, lam_star: Array, factors: int) -> Array:
+    """Do the same where each point has a row of terms, whose weights hold that point's own q."""
+    sigma, weights = measure.points
+    p = sigma / (sigma + lam_star)
+    q = lam_star / (sigma + lam_star)
+    weighted_powers_of_p = list(accumulate([p] * factors, np.multiply, initial=weights))
+    powers_of_q = list(accumulate([q] * factors, np.multiply, initial=np.ones_like(q)))
+    return np.array(list(map(np.vecdot, weighted_powers_of_p[::-1], powers_of_q)))
