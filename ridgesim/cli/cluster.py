@@ -77,10 +77,12 @@ def merge(folder: Path) -> None:
     Example: ridgesim merge results/mine
     """
     from ridgesim.cli import report
+    from ridgesim.runner import resources
     from ridgesim.store.folder import Folder
     from ridgesim.store.standing import Standing
     from ridgesim.sweeps import Sweep
 
+    click.get_current_context().with_resource(resources.using_cores(None))
     standing = Standing.of(home := Folder(folder))
     if standing.mergeable:
         sweep = Sweep.started_in(home)

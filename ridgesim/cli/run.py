@@ -41,10 +41,11 @@ def run(
     """
     from ridgesim.cli import report
     from ridgesim.cluster.script import SAVED
-    from ridgesim.runner import backends
+    from ridgesim.runner import backends, resources
     from ridgesim.store.folder import Folder
     from ridgesim.sweeps import Sweep
 
+    click.get_current_context().with_resource(resources.using_cores(jobs))
     sweep, (index, shards) = Sweep.open(config, out), shard or (0, None)
     units = sweep.missing(shards)[index]
     tables = 0 if shard else sweep.table_memory(whole=False)

@@ -1,8 +1,10 @@
 """How a run spends the machine's cores and memory."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from ridgesim import machine
+from ridgesim.numerics.threads import blas_threads, current_blas_threads
 from ridgesim.runner.tasks import Jobs, Unit, count, seconds
 
 IMPORTS, WORKER = 220e6, 150e6
@@ -28,6 +30,15 @@ class Allocation:
     def checked(self) -> "Allocation":
         machine.require_memory(self.least, self.cause, advice=self.advice)
         return self
+
+
+def using_cores(cores: int | None) -> AbstractContextManager[None]:
+    """Keep BLAS within `cores`, or within all that this process may use, inside a `with` block.
+
+    It is for the work of the main process, such as planning and drawing. Tasks set their own limit.
+    """
+    usable = machine.cores()
+    return blas_threads(min(cores or usable, usable, current_blas_threads()))
 
 
 def allocate(jobs: Jobs, units: list[Unit], wanted: int | None, tables: float) -> Allocation:
