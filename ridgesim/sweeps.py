@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from ridgesim import machine
 from ridgesim.config import document
 from ridgesim.config.case import Study
 from ridgesim.config.study import OPTIONAL, read_study
@@ -21,6 +20,13 @@ from ridgesim.runner import resources, tasks
 from ridgesim.runner.execute import Results, execute
 from ridgesim.runner.grid import Grid
 from ridgesim.runner.resources import Allocation
+from ridgesim.runner.table_memory import (
+    NO_TABLES,
+    RETURNED_TABLES,
+    THEORY_BYTES,
+    THEORY_TABLE,
+    WRITTEN_TABLES,
+)
 from ridgesim.runner.tasks import Unit, Work
 from ridgesim.store import parts, record, tables
 from ridgesim.store.folder import Folder
@@ -31,24 +37,19 @@ from ridgesim.theory import rules
 from ridgesim.values import counted, show
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
-
-# Measured bytes, which tests hold to a factor of two.
-THEORY_BYTES = 400
-"""For each grid point, while its theory is held."""
-SUMMARY_BYTES = 1600
-"""For each grid point, while the summary is built and drawn."""
-ROW_BYTES, FRAME_ROW_BYTES = 90, 650
-"""For each trial's row while the tables are built, and while the trials table is held whole."""
+Precheck = Callable[[Study], None]
+"""A check of the study that comes before planning, which for a large grid takes minutes."""
 
 
 class Sweep:
     """A checked study, its grid, and the folder for its results if it has one."""
 
-    def __init__(self, read: Callable[[], Study], folder: Folder | None) -> None:
+    def __init__(
+        self, read: Callable[[], Study], folder: Folder | None, precheck: Precheck
+    ) -> None:
         with Progress("Planning") as progress:
             self.study, self._folder = read(), folder
-            points = self.study.points
-            machine.require_memory(THEORY_BYTES * points, f"a grid of {points:,} points")
+            precheck(self.study)
             self.grid = Grid(self.study, progress)
         for spectrum in self.study.inputs:
             if isinstance(spectrum, Eigenvalues) and (dropped := int(spectrum.round_off.sum())):
@@ -76,24 +77,36 @@ class Sweep:
                     return
 
     @classmethod
-    def open(cls, config: Config, out: str | os.PathLike[str] | None) -> "Sweep":
+    def open(
+        cls,
+        config: Config,
+        out: str | os.PathLike[str] | None,
+        precheck: Precheck = NO_TABLES.require_room,
+    ) -> "Sweep":
         folder = None if out is None else Folder(out)
         if not isinstance(config, str | os.PathLike):
-            return cls(lambda: read_study(document.Node(config)), folder)
+            return cls(lambda: read_study(document.Node(config)), folder, precheck)
         path = Path(config).expanduser()
         if home := Folder.holding(path):
-            return cls(lambda: record.study_of(record.read(path), home), folder or home)
-        return cls(lambda: read_study(document.read(path)), folder or Folder.for_config(path))
+            return cls(lambda: record.study_of(record.read(path), home), folder or home, precheck)
+        return cls(
+            lambda: read_study(document.read(path)), folder or Folder.for_config(path), precheck
+        )
 
     @classmethod
     def of_keywords(cls, **keys: object) -> "Sweep":
         """A Python call's. A keyword that may be left out is None if it was."""
         omitted = [key for key in (*OPTIONAL, "trials") if keys.get(key) is None]
-        return cls.open({key: value for key, value in keys.items() if key not in omitted}, None)
+        config = {key: value for key, value in keys.items() if key not in omitted}
+        return cls.open(config, None, _require_room_for_one_table)
 
     @classmethod
     def started_in(cls, folder: Folder) -> "Sweep":
-        return cls(lambda: record.study_of(record.current(folder), folder), folder)
+        return cls(
+            lambda: record.study_of(record.current(folder), folder),
+            folder,
+            WRITTEN_TABLES.require_room,
+        )
 
     @property
     def saves(self) -> bool:
@@ -125,8 +138,8 @@ class Sweep:
 
     def table_memory(self, whole: bool) -> float:
         """The bytes that building the tables takes, with the trials table held `whole` or not."""
-        row_bytes = FRAME_ROW_BYTES if whole else ROW_BYTES
-        return self.study.points * SUMMARY_BYTES + self.grid.rows * row_bytes
+        sizes = RETURNED_TABLES if whole else WRITTEN_TABLES
+        return sizes.bytes_for(self.study.points, self.grid.rows)
 
     def peak_memory(self, after_planning: float) -> float:
         """The most bytes in use at once by a process that plans this sweep, and then takes more."""
@@ -181,6 +194,13 @@ class Sweep:
         results = Results(self.jobs)
         execute(self.jobs, units, client or here, results.add)
         return results
+
+
+def _require_room_for_one_table(study: Study) -> None:
+    """Refuse a call of `simulate` or `predict` whose table cannot fit."""
+    simulates = any(case.simulates for case in study.cases)
+    sizes = RETURNED_TABLES if simulates else THEORY_TABLE
+    sizes.require_room(study)
 
 
 def checked_cores(jobs: object) -> int | None:

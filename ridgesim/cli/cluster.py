@@ -1,5 +1,6 @@
 """`submit`, `status` and `merge`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -38,12 +39,12 @@ def submit(
     """
     from ridgesim.cli import report
     from ridgesim.cluster.options import parse
-    from ridgesim.cluster.submission import Submission
+    from ridgesim.cluster.submission import Submission, require_room_in_shards
     from ridgesim.sweeps import Sweep
 
     given = dict(sorted(named.items())) | {"cpus-per-task": str(cpus or "")}
     chosen = {name: value for name, value in given.items() if value} | dict(map(parse, extra))
-    sweep = Sweep.open(config, out)
+    sweep = Sweep.open(config, out, partial(require_room_in_shards, chosen))
     submission = Submission(sweep, shards, chosen, throttle)
     if dry_run:
         click.echo(submission.text, nl=False)

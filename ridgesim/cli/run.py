@@ -42,11 +42,14 @@ def run(
     from ridgesim.cli import report
     from ridgesim.cluster.script import SAVED
     from ridgesim.runner import backends, resources
+    from ridgesim.runner.table_memory import NO_TABLES, WRITTEN_TABLES
     from ridgesim.store.folder import Folder
     from ridgesim.sweeps import Sweep
 
     click.get_current_context().with_resource(resources.using_cores(jobs))
-    sweep, (index, shards) = Sweep.open(config, out), shard or (0, None)
+    table_sizes = NO_TABLES if shard else WRITTEN_TABLES
+    sweep = Sweep.open(config, out, table_sizes.require_room)
+    index, shards = shard or (0, None)
     units = sweep.missing(shards)[index]
     tables = 0 if shard else sweep.table_memory(whole=False)
     here = sweep.place([] if scheduler else units, jobs, tables)

@@ -9,7 +9,10 @@ from ridgesim.cluster import slurm
 from ridgesim.cluster.options import Options, granted_memory, spans
 from ridgesim.cluster.script import Script, Scripts
 from ridgesim.cluster.slurm import Queued, Sent
+from ridgesim.config.case import Study
 from ridgesim.model.kind import digest
+from ridgesim.runner.resources import IMPORTS
+from ridgesim.runner.table_memory import NO_TABLES, THEORY_BYTES
 from ridgesim.store import record
 from ridgesim.store.folder import Folder
 from ridgesim.sweeps import Sweep
@@ -20,6 +23,22 @@ MERGE_MARGIN = 1.5
 """A merge that is short of memory wastes the wait for every shard, so it asks for more."""
 SETTLE_SECONDS = 10
 """How long to wait to see whether a task that is ending will be requeued."""
+TOO_LITTLE_TO_MEAN = 1e8
+"""Whoever asks for fewer bytes than this has probably left out the unit."""
+
+
+def require_room_in_shards(options: Options, study: Study) -> None:
+    """Refuse a grid whose theory alone cannot fit, either here or in the memory of a shard."""
+    NO_TABLES.require_room(study)
+    if granted := granted_memory(options):
+        _require_granted(IMPORTS + THEORY_BYTES * study.points, granted)
+
+
+def _require_granted(needed: float, granted: float) -> None:
+    cause = "a shard"
+    if granted <= TOO_LITTLE_TO_MEAN:
+        cause = "memory without a unit is in MB, and a shard"
+    machine.require_memory(needed, cause, granted)
 
 
 class Submission:
@@ -35,8 +54,7 @@ class Submission:
         granted = granted_memory(options)
         if granted:
             trials = sweep.place([unit for units in missing for unit in units], 1, tables=0)
-            cause = "a shard" if granted > 1e8 else "memory without a unit is in MB, and a shard"
-            machine.require_memory(sweep.peak_memory(trials.memory), cause, granted)
+            _require_granted(sweep.peak_memory(trials.memory), granted)
         merging = MERGE_MARGIN * sweep.peak_memory(sweep.table_memory(whole=False))
         self.merge_memory = merging if merging > (granted or USUAL_MEMORY) else None
         self.text = "\n".join(script.text for script in self._all_scripts())

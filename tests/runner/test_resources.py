@@ -9,7 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ridgesim import machine
+import ridgesim
+from ridgesim import machine, sweeps
+from ridgesim.numerics.threads import blas_threads, current_blas_threads
+from ridgesim.plots import figures
 from ridgesim.runner import resources, tasks
 from ridgesim.sweeps import Sweep
 from tests.helpers import LONG, RIDGESIM, write_config
@@ -125,3 +128,73 @@ def test_the_memory_estimate_is_within_a_factor_of_two(shape, changes):
     print(estimate / 1e6, peak / 1e6)
     assert peak > 2 * resources.IMPORTS, "the libraries alone would pass"
     assert 0.5 < estimate / peak < 2
+
+
+HUGE = {
+    "spectrum": {"kind": "power_law", "alpha": 2},
+    "n": list(range(1, 1001)),
+    "lambda": list(range(100)),
+    "tau": list(range(100)),
+}
+"""Ten million points, whose theory alone takes 4 GB."""
+
+
+@pytest.fixture
+def no_planning(monkeypatch):
+    """The machine has 6 GB, and planning fails with a status of 1."""
+
+    def planned(*_):
+        raise OSError("planned")
+
+    monkeypatch.setattr("ridgesim.sweeps.Grid", planned)
+    monkeypatch.setattr(machine, "spare_memory", lambda: 6e9)
+
+
+@pytest.mark.parametrize("options", [(), ("--dry-run",)])
+@pytest.mark.parametrize("trials", [0, 2])
+def test_a_grid_whose_tables_cannot_fit_is_refused_unplanned(cli, no_planning, options, trials):
+    message = cli("run", write_config(**HUGE, trials=trials), *options, status=2)
+    assert "a grid of 10,000,000 points needs" in message
+
+
+def test_a_shard_needs_room_only_for_the_theory(cli, no_planning):
+    assert "planned" in cli("run", write_config(**HUGE), "--shard=0/9", status=1)
+    assert "planned" in cli("submit", "study.yaml", "--shards=9", "--memory=5G", status=1)
+    assert "a shard needs" in cli("submit", "study.yaml", "--shards=9", "--memory=2G", status=2)
+
+
+@pytest.mark.parametrize("call", [ridgesim.predict, ridgesim.simulate])
+def test_python_refuses_such_a_grid_unplanned(no_planning, call):
+    with pytest.raises(ValueError, match=r"6\.0 GB is available"):
+        call(ridgesim.PowerLaw(2), [1], HUGE["n"], HUGE["lambda"], HUGE["tau"])
+
+
+@pytest.fixture
+def threads_seen(monkeypatch, no_figures):
+    """The BLAS threads at the end of planning and of drawing, when two were allowed at first."""
+    seen = {}
+
+    def watch(owner, name):
+        original = getattr(owner, name)
+
+        def watched(*arguments):
+            result = original(*arguments)
+            seen[name] = current_blas_threads()
+            return result
+
+        monkeypatch.setattr(owner, name, watched)
+
+    watch(sweeps, "Grid")
+    watch(figures, "draw_sweep")
+    monkeypatch.setattr("ridgesim.runner.tasks.blas_threads", blas_threads)
+    monkeypatch.setattr(machine, "cores", lambda: 2)
+    with blas_threads(2):
+        yield seen
+        assert current_blas_threads() == 2
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_jobs_limits_blas_while_planning_and_drawing(cli, threads_seen, jobs):
+    np.save("k.npy", np.eye(40) + 1)  # A kernel sets a limit of its own, inside the run's.
+    cli("run", write_config(spectrum={"kind": "kernel", "file": "k.npy"}), "--jobs", jobs)
+    assert threads_seen == {"Grid": jobs, "draw_sweep": jobs}
