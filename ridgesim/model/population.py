@@ -2,6 +2,8 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import factor_table
 from ridgesim.model.eigenbasis import Factors
@@ -30,6 +32,11 @@ class Population(Listed):
         """The target as it is fitted: (rows, outputs)."""
         raise NotImplementedError
 
+    @property
+    def residual_freedom(self) -> float:
+        """The degrees of freedom that least squares on all the rows leaves to its residuals."""
+        return self.size - self.rank
+
     def check(self) -> None:
         if (rows := len(self.parameters.get("target", range(self.size)))) != self.size:
             message = f"the target has {rows} rows, the {self.arrays[0]} {self.size}"
@@ -40,7 +47,9 @@ class Population(Listed):
     def least_squares(self) -> tuple[Array, Array]:
         """The labels' b along each eigenvector, (rank, outputs), and their residuals."""
         b = self.scores.T @ self.labels / self.size
-        return b, (self.labels - self.scores @ b) * (self.rank < self.size)
+        if self.residual_freedom <= 0:
+            return b, np.zeros_like(self.labels)  # Anything else would be round-off.
+        return b, self.labels - self.scores @ b
 
 
 class Data(Rotated, Population):
@@ -80,6 +89,10 @@ class Data(Rotated, Population):
     @property
     def size(self) -> int:
         return len(self.features)
+
+    @property
+    def residual_freedom(self) -> float:
+        return super().residual_freedom - 1  # Centring has fitted the mean.
 
     @property
     def contents(self) -> str:

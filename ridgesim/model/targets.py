@@ -9,9 +9,15 @@ from ridgesim.model.signals import Signal
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.numerics.floats import Array
 
+PRINTED_DIGITS = 1e-6
+"""A residual below this share of the fit is only the rounding of a target printed to 6 digits."""
+
+ROUNDING_STEPS = 4
+"""So is one within so many steps of the target's own floating-point type."""
+
 
 class Fitted(Signal):
-    """Least squares on the spectrum's target; τ defaults to the residual's deviation.
+    """Least squares on the spectrum's target; τ defaults to the residual standard error.
 
     Parameters
     ----------
@@ -22,7 +28,7 @@ class Fitted(Signal):
     --------
     >>> data = Data([[0], [1], [2], [3]], target=[0, 2, 1, 3])
     >>> predict(data, Fitted(), n=10).tau.round(3).tolist()
-    [0.671]
+    [0.949]
     """
 
     kind = "fitted"
@@ -31,9 +37,20 @@ class Fitted(Signal):
         return Series(spectrum, power=0, factors=Steps(self._fit(spectrum)[0]))
 
     def noise(self, spectrum: Spectrum) -> float:
-        (b, residual), target = self._fit(spectrum), spectrum.parameters["target"]
-        deviation, size = float(np.mean(residual**2) ** 0.5), float(np.abs(target).max())
-        if deviation <= 1e-6 * np.linalg.norm(b) + 4 * np.finfo(target.dtype).eps * size:
+        """Return the root of the residual sum of squares over its degrees of freedom."""
+        population = labelled(spectrum, self)
+        b, residuals = self._fit(spectrum)
+        if population.residual_freedom <= 0:
+            raise InputError(
+                f"the {population.size:,} rows of {spectrum.label} have rank {spectrum.rank:,.0f}, "
+                "so least squares fits any target exactly and no degrees of freedom are left to "
+                "estimate the noise from: give tau"
+            )
+
+        deviation = float(np.sqrt(residuals @ residuals / population.residual_freedom))
+        target = spectrum.parameters["target"]
+        round_off = ROUNDING_STEPS * np.finfo(target.dtype).eps * float(np.abs(target).max())
+        if deviation <= PRINTED_DIGITS * np.linalg.norm(b) + round_off:
             raise InputError("the features fit the target exactly, so give tau")
         return deviation
 
@@ -47,7 +64,7 @@ class Fitted(Signal):
 
 
 class Labels(Signal):
-    """The real target, so that `bias` is the test error, summed over its columns; τ defaults to 0.
+    """The real target; τ defaults to 0. With `held_out`, the default, `bias` is the test error.
 
     Parameters
     ----------
@@ -57,7 +74,7 @@ class Labels(Signal):
     Examples
     --------
     >>> data = Data([[0], [1], [2], [3]], target=[0, 2, 1, 3])
-    >>> predict(data, Labels(), n=3, design="held_out").bias_theory.round(3).tolist()
+    >>> predict(data, Labels(), n=3).bias_theory.round(3).tolist()
     [0.9]
     """
 

@@ -57,7 +57,7 @@ def test_rows_are_resampled_and_the_signal_is_least_squares():
     beta = np.linalg.lstsq(x, y - y.mean(), rcond=1e-10)[0]
     spectrum = {"kind": "data", "file": table, "target": "y"}
     simulated = ridgesim.simulate(spectrum, "fitted", 4, design="rows", trials=2000)
-    close(simulated.tau, (y - x @ beta).std())
+    close(simulated.tau, (y - x @ beta).std(ddof=np.linalg.matrix_rank(x) + 1))
     picks = np.random.default_rng(3).integers(60, size=(2000, 4))
     variance, bias = np.transpose([dense_risk(x[rows], x.T @ x / 60, beta, 0) for rows in picks])
     assert separation(simulated.variance, variance * simulated.tau[0] ** 2) < 4
