@@ -1,5 +1,6 @@
 """The population that a sample comes from."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,6 +10,7 @@ from ridgesim.model.designs import Design, Gaussian
 from ridgesim.model.kernel import Kernel
 from ridgesim.model.population import Population
 from ridgesim.model.rows import HeldOut, Rows
+from ridgesim.model.sampling import Sampling
 from ridgesim.model.series import Series
 from ridgesim.model.shift import Shift
 from ridgesim.model.signals import Signal
@@ -62,6 +64,15 @@ class Problem:
         if not self.real_labels:
             return 0.0
         return float(np.square(self.population.least_squares[1]).sum() / self.population.size)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(
+            features=self.features or math.inf,
+            pool=self.population.size if self.held_out else math.inf,
+            unexplained=self.unexplained,
+            outputs=self.outputs,
+        )
 
     @property
     def has_test_matrix(self) -> bool:
