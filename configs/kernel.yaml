@@ -3,7 +3,6 @@
 #   python -c "import numpy as np; from sklearn import datasets, metrics; x, y = datasets.load_digits(return_X_y=True); np.savez('digits.npz', gram=metrics.pairwise.rbf_kernel(x / 16, gamma=0.05), digit=y)"
 spectrum: {kind: kernel, file: digits.npz, target: digit, one_hot: digit}
 signal: labels
-design: [held_out, rows]
 n: [25, 50, 100, 200, 400, 800, 1200]
 lambda: [0, 1e-3]
-plot: {rows: [bias, bias_ratio], columns: design, color: lam_rule, ylabel: [Test error]}
+plot: {rows: [bias, bias_ratio], color: lam_rule, ylabel: [Test error]}

@@ -3,8 +3,7 @@
 #   python -c "from sklearn.datasets import load_breast_cancer as load; load(as_frame=True).frame.to_csv('cancer.csv')"
 spectrum: {kind: data, file: cancer.csv, target: target, standardize: true}
 signal: labels
-design: [held_out, rows, gaussian]
 n: {from: 10, to: 500, count: 12, spacing: log}
 lambda: [1e-3, optimal]
 trials: 100
-plot: {x: n, rows: [bias, bias_ratio], columns: design, color: lam_rule, ylabel: [Test error]}
+plot: {x: n, rows: [bias, bias_ratio], color: lam_rule, ylabel: [Test error]}

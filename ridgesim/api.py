@@ -35,7 +35,7 @@ def predict(
     n: Numbers,
     lam: Numbers = 0,
     tau: Numbers | None = None,
-    design: Designs = "gaussian",
+    design: Designs | None = None,
     *,
     estimator: Estimators = "ridge",
     test_spectrum: Spectra | None = None,
@@ -60,8 +60,8 @@ def predict(
     tau
         The noise's standard deviation. It defaults to 1, or to the signal's own.
     design
-        The law of z in x = Σ^(1/2)z, or a list of them. Only the offsets and spreads depend on it.
-        `held_out` has a theory of its own.
+        The law of z in x = Σ^(1/2)z, or a list of them. It defaults to "gaussian", or with real
+        labels to "held_out", which has a theory of its own.
     estimator
         Ridge, or such as `GradientFlow(time=100)`, or a list of them.
     test_spectrum
@@ -103,7 +103,7 @@ def simulate(
     n: Numbers,
     lam: Numbers = 0,
     tau: Numbers | None = None,
-    design: Designs = "gaussian",
+    design: Designs | None = None,
     trials: int | None = None,
     seed: int = 0,
     tail: Literal["auto", "drawn"] = "auto",
@@ -124,7 +124,7 @@ def simulate(
     spectrum, signal, n, lam, tau, estimator, test_spectrum, random_features
         As for `predict`, but n must be whole.
     design
-        The law of z in x = Σ^(1/2)z, or a list of them.
+        The law of z in x = Σ^(1/2)z, or a list of them. The default is as for `predict`.
     trials
         Draws at each grid point: 20, unless this or `precision` is given.
     seed

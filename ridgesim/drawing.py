@@ -53,7 +53,7 @@ def draw(
     signal: Signals,
     n: int,
     tau: float | None = None,
-    design: Designs = "gaussian",
+    design: Designs | None = None,
     seed: int = 0,
     tail: Literal["auto", "drawn"] = "auto",
 ) -> Draw:
@@ -78,8 +78,10 @@ def draw(
     >>> bool(0.05 < trial.sigma @ (fitted - trial.beta) ** 2 < 1)
     True
     """
-    config = {"spectrum": spectrum, "signal": signal, "n": n, "design": design, "seed": seed}
-    [case] = read_study(Node(config | {"tail": tail} | ({} if tau is None else {"tau": tau}))).cases
+    required = {"spectrum": spectrum, "signal": signal, "n": n, "seed": seed, "tail": tail}
+    optional = {"tau": tau, "design": design}
+    config = required | {key: value for key, value in optional.items() if value is not None}
+    [case] = read_study(Node(config)).cases
     if case.points > 1:
         raise InputError("draw takes one spectrum, signal, n, tau and design")
     predictions = Predictions(case, case.models[0], case.designs[0], np.array(case.n))

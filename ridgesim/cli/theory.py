@@ -75,7 +75,7 @@ class _WithQuantities(click.Command):
     help="Such as 1e-3,1/n,optimal,nu=1.",
 )
 @click.option("--tau", help="The noise's standard deviation.  [default: 1]")
-@click.option("--design", help="For the offset and spread.  [default: gaussian]")
+@click.option("--design", help="The law of the rows.  [default: gaussian; held_out for labels]")
 @click.option("--estimator", help="Such as 'gradient_flow(time=100)'.  [default: ridge]")
 @click.option(
     "--test-spectrum", "--test_spectrum", help="The covariance that risk is measured under."

@@ -9,11 +9,22 @@ from ridgesim.config.document import Node
 from ridgesim.estimators import Estimator
 from ridgesim.formulas import Expression
 from ridgesim.model import Design, Penalty, Signal, Spectrum
+from ridgesim.model.designs import Gaussian
 from ridgesim.model.kind import Kind
+from ridgesim.model.rows import HeldOut
+from ridgesim.model.targets import Labels
 from ridgesim.quantities.base import Quantity
 from ridgesim.theory.diagnostics import Diagnostics
 
 Scalar = float | Expression
+
+
+def usual_design(signal: Signal) -> Design:
+    """Return the design that a config gets if it names none.
+
+    Real labels are held out, as any other design would test a fit on rows that it has seen.
+    """
+    return HeldOut() if isinstance(signal, Labels) else Gaussian()
 
 
 class Model(NamedTuple):
@@ -36,13 +47,14 @@ class Model(NamedTuple):
 class Case:
     """One grid: the product of the axes. An empty `tau` leaves τ to the signal.
 
-    With a `precision`, `trials` counts for nothing.
+    An empty `given_designs` leaves the design to the signal too. With a `precision`, `trials`
+    counts for nothing.
     """
 
     name: str
     spectra: list[Spectrum]
     signals: list[Signal]
-    designs: list[Design]
+    given_designs: list[Design]
     penalties: list[Penalty]
     n: list[float]
     tau: list[Scalar]
@@ -63,7 +75,16 @@ class Case:
     @property
     def points(self) -> int:
         fits = len(self.penalties) * len(self.estimators) * len(self.n) * max(len(self.tau), 1)
-        return len(self.models) * len(self.designs) * fits
+        return len(self.models) * max(len(self.given_designs), 1) * fits
+
+    def designs_for(self, signal: Signal) -> list[Design]:
+        """List the designs that go with one signal."""
+        return self.given_designs or [usual_design(signal)]
+
+    @property
+    def designs(self) -> list[Design]:
+        """Every design that goes with any of the signals."""
+        return self.given_designs or list(dict.fromkeys(map(usual_design, self.signals)))
 
     @property
     def models(self) -> list[Model]:

@@ -12,6 +12,11 @@ INLINE = 100
 """Longer arrays are written as files."""
 
 
+def _shares_designs(case: Case) -> bool:
+    """Whether one list of designs serves every signal, so that a config can write it."""
+    return bool(case.given_designs) or len(case.designs) == 1
+
+
 def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The config, and the arrays to save under the paths that it gives them inside `inputs`."""
     arrays = {}
@@ -37,7 +42,7 @@ def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.nda
             "name": case.name,
             "spectrum": [written(kind) for kind in case.spectra],
             "signal": [written(kind) for kind in case.signals],
-            "design": [written(kind) for kind in case.designs],
+            **({"design": list(map(written, case.designs))} if _shares_designs(case) else {}),
             "estimator": [written(kind) for kind in case.estimators],
             **(
                 {"test_spectrum": list(map(written, case.test_spectra))}

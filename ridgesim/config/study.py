@@ -23,10 +23,9 @@ from ridgesim.theory.diagnostics import GROUPS, Diagnostics
 from ridgesim.values import LARGEST_SIZE, number, text, whole
 
 REQUIRED = ("spectrum", "signal", "n")
-OPTIONAL = ("tau", "noise", "precision", "test_spectrum", "random_features")
+OPTIONAL = ("design", "tau", "noise", "precision", "test_spectrum", "random_features")
 MODEL_KEYS = ("spectrum", "signal", "design", "test_spectrum", "random_features")
 DEFAULTS = {
-    "design": "gaussian",
     "lambda": 0,
     "trials": 20,
     "seed": 0,
@@ -197,12 +196,14 @@ def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> C
         quantities=_quantities(entries),
         diagnostics=_diagnostics(entries),
         penalties=rules,
-        designs=distinct("design"),
+        given_designs=distinct("design"),
         signals=distinct("signal"),
         spectra=distinct("spectrum"),
         test_spectra=distinct("test_spectrum"),
         origins=origins,
     )
+    if not case.given_designs:  # A fault of the usual design is then the signal's.
+        origins |= dict.fromkeys(["design", *case.designs], origins["signal"])
     with origins["lambda"].blamed():
         require_supported(case)
     return case

@@ -16,6 +16,7 @@ from ridgesim.columns import of
 from ridgesim.config.case import Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
+from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.plots import canvas, layout, words
 from ridgesim.plots.curves import MOST_CURVES, MOST_FACETS, Arrangement, Curve, Facet
@@ -65,7 +66,8 @@ def make(
     axis = swept_axis(summary, x)
     if chosen.extend is not None and axis != x:
         raise InputError(f"extend needs an axis of the grid as x, such as n, and not {x}")
-    if chosen.rows == ("risk",) and not chosen.ylabel and (summary["signal"] == Labels.kind).all():
+    is_test_error = (summary["signal"] == Labels.kind) & (summary["design"] == HeldOut.kind)
+    if chosen.rows == ("risk",) and not chosen.ylabel and is_test_error.all():
         chosen = replace(chosen, ylabel=("Test error",))
     theory = SmoothTheory(study, summary, axis, chosen.extend)
     grid = Arrangement(summary, chosen, x, axis, together=bool(given))

@@ -12,10 +12,10 @@ from ridgesim.config.case import Case, Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.designs import Gaussian
+from ridgesim.model.designs import Design, Gaussian
 from ridgesim.model.kind import Kind
 from ridgesim.model.penalties import Fixed, Optimal, OptimalSigned
-from ridgesim.model.rows import HeldOut
+from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.scales import wants_log
@@ -62,7 +62,7 @@ class SmoothTheory:
         """A text for each row, of all that its theory depends on besides the axis."""
         found = across(table, self.axis)
         found = found.drop(columns=[*of_design(found.columns), "noise", "case"], errors="ignore")
-        keys = (table["design"] == HeldOut.kind).astype(str)
+        keys = table["design"].where(table["design"].isin(Rows.kinds()), "")
         if "estimator" in found:  # A table of format 1 has none.
             found["estimator"] = found["estimator"].mask(found["estimator"] == Ridge.kind)
         for name in sorted(found):
@@ -152,10 +152,10 @@ def _with_whole_d(values: Array, other: float, own: list[float]) -> Array:
 
 def _case_along(case: Case, axis: str, values: Array) -> Case:
     origins: dict[object, Node] = defaultdict(lambda: Node(None, "plot"))
-    designs = [HeldOut() if isinstance(own, HeldOut) else Gaussian() for own in case.designs]
-    case = replace(
-        case, trials=0, precision=None, designs=list(dict.fromkeys(designs)), origins=origins
-    )
+    # Only real rows have a theory of their own.
+    designs = [design if isinstance(design, Rows) else Gaussian() for design in case.given_designs]
+    distinct: list[Design] = list(dict.fromkeys(designs))
+    case = replace(case, trials=0, precision=None, given_designs=distinct, origins=origins)
     ratios = [kind.numbers["d_over_n"] for kind in case.spectra if "d_over_n" in kind.numbers]
     if axis == "d_over_n":
         values = _with_whole_d(values, min(case.n), ratios)

@@ -141,7 +141,7 @@ def _predictions(case: Case) -> Iterator[tuple[Predictions, Design]]:
         apart = case.precision or model.depends_on_n or any(own.formulas for own in case.designs)
         for sizes in np.array(case.n)[:, None] if apart else [np.array(case.n)]:
             shared: dict[Design | None, Predictions] = {}
-            for design in case.designs:
+            for design in case.designs_for(model.signal):
                 # Only real rows have a theory of their own.
                 if (key := design if isinstance(design, Rows) else None) not in shared:
                     shared[key] = Predictions(case, model, design, sizes)

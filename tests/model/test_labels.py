@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import ridgesim
 from ridgesim import Data, Kernel
 from ridgesim.sweeps import Sweep
-from tests.helpers import close
+from tests.helpers import close, write_config
 from tests.oracle import precise_kernel_error
 
 rng = np.random.default_rng(0)
@@ -203,7 +203,7 @@ def test_the_held_out_prediction_on_the_digits_with_random_eigenvectors():
 @pytest.mark.parametrize("noise", ["averaged", "sampled"])
 def test_gaussian_rows_with_the_same_moments_follow_the_papers_formula(noise):
     found = ridgesim.simulate(
-        Data(X, Y), "labels", 50, [0.01, "optimal"], 0.5, noise=noise, trials=300
+        Data(X, Y), "labels", 50, [0.01, "optimal"], 0.5, "gaussian", noise=noise, trials=300
     )
     close(found.groupby("lam_rule")[["bias_ratio", "variance_ratio"]].mean(), 1, 0.06)
 
@@ -212,7 +212,7 @@ def test_gaussian_rows_with_the_same_moments_follow_the_papers_formula(noise):
 def test_a_linear_signal_on_a_kernel_is_that_on_its_features(design):
     x = X - X.mean(axis=0)
     kernel, data = (
-        ridgesim.simulate(s, "fitted", 12, 0.05, design=design, trials=600)
+        ridgesim.simulate(s, "fitted", 12, 0.05, tau=0.7, design=design, trials=600)
         for s in (Kernel(x @ x.T, Y[:, 0] - Y[:, 0].mean()), Data(X, Y[:, 0]))
     )
     close(kernel.risk_theory, data.risk_theory)
@@ -252,3 +252,40 @@ def test_a_smooth_kernel_in_float32_needs_no_penalty():
     gram, y = rbf_kernel(np.float32(x[:600] / 16)), digit[:600, None] * 1.0
     for row, rows, tested in trials(Kernel(gram, y), "held_out", 200, [0, 1e-6]):
         close(row.bias, kernel_error(gram.astype(float), y, rows, tested, row.lam)[0], 1e-7)
+
+
+def test_real_labels_are_held_out_unless_a_design_is_named(cli, no_figures):
+    np.savez("t.npz", x=X, y=Y[:, 0])
+    config = {"spectrum": {"kind": "data", "file": "t.npz", "target": "y"}, "n": 20, "trials": 2}
+    name = write_config(config, signal=["labels", "fitted"])
+    for source in (name, "results/study/run.json"):
+        cli("run", source)
+        summary = ridgesim.load("results/study").summary
+        assert summary.design.tolist() == ["held_out", "gaussian"]
+    for call in (ridgesim.predict, ridgesim.simulate):
+        assert set(call(Data(X, Y), "labels", 20).design) == {"held_out"}
+    assert len(set(ridgesim.draw(Data(X, Y), "labels", 80).rows)) == 80
+
+
+@pytest.mark.parametrize("design", ["held_out", "rows", "gaussian"])
+def test_only_held_out_rows_are_said_to_give_a_test_error(design):
+    figure = ridgesim.plot(ridgesim.predict(Data(X, Y), "labels", [20, 40], design=design))
+    assert (figure.axes[0].get_ylabel() == "Test error") == (design == "held_out")
+
+
+@pytest.mark.parametrize("as_kernel", [False, True])
+def test_the_default_tau_of_fitted_counts_the_degrees_of_freedom(as_kernel):
+    draws = np.random.default_rng(1)
+    x = draws.standard_normal((100, 90))
+    y = x[:, 0] + draws.standard_normal(100)
+    spectrum = Kernel(x @ x.T, y) if as_kernel else Data(x, y)
+    columns = x if as_kernel else np.column_stack([x, np.ones(100)])
+    [squares] = np.linalg.lstsq(columns, y)[1]
+    close(ridgesim.predict(spectrum, "fitted", 50).tau ** 2, squares / (100 - columns.shape[1]))
+
+
+def test_fitted_asks_for_tau_where_no_degrees_of_freedom_are_left():
+    data = Data(X[:7], Y[:7, 0])
+    with pytest.raises(ValueError, match=r"no degrees of freedom .* give tau"):
+        ridgesim.predict(data, "fitted", 3)
+    assert len(ridgesim.predict(data, "fitted", 3, tau=1)) == 1
