@@ -19,7 +19,7 @@ from ridgesim.estimators.base import Complex, Mixture, Support
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import TINY, Array
 from ridgesim.numerics.measure import SPAN
-from ridgesim.theory import edge, risk
+from ridgesim.theory import edge, intercept, risk
 from ridgesim.theory.risk import Prediction, Traces
 from ridgesim.values import show
 
@@ -77,6 +77,9 @@ class Filters:
 
     def __init__(self, problem: Problem, n: Array, least_penalty: float) -> None:
         """No point's equivalent penalty is below `least_penalty`."""
+        whole = np.unique(n)
+        self.intercepts = problem.sampling.intercepts
+        n = intercept.free_rows(problem.sampling, n)
         self.problem, self.sizes, spectrum = problem, np.unique(n), problem.spectrum
         self.least_penalty, self._traces = least_penalty, dict[int, Traces]()
         # Far above the edge, a steep spectrum's may be too small to hold, and is not needed.
@@ -85,7 +88,9 @@ class Filters:
         if self.needs_edge:
             edges = edge.lower_edge(spectrum, self.traces(REFINEMENTS[0]), self.sizes)
         ends = edges, edge.upper_edge(spectrum, self.sizes), edges * (self.sizes > spectrum.rank)
-        self.supports = dict(zip(self.sizes.tolist(), map(Support, *ends), strict=True))
+        self.supports = dict(
+            zip(whole.tolist(), map(Support, *(ends * (self.sizes / whole))), strict=True)
+        )
 
     def traces(self, refinement: int) -> Traces:
         if refinement not in self._traces:
@@ -100,8 +105,11 @@ class Filters:
     def solve(self, n: Array, lam: Array, estimators: NDArray[Any]) -> list[Solved]:
         points = zip(n.tolist(), lam.tolist(), estimators, strict=True)
         mixtures = [estimator.mixture(own, self.supports[size]) for size, own, estimator in points]
+        free = n - self.intercepts
+        pairs = zip(mixtures, n / free, strict=True)
+        mixtures = [Mixture(each.nodes * scale, each.weights) for each, scale in pairs]
         counts = [len(mixture.nodes) for mixture in mixtures]
-        nodes, sizes = np.concatenate([m.nodes for m in mixtures]), np.repeat(n, counts)
+        nodes, sizes = np.concatenate([m.nodes for m in mixtures]), np.repeat(free, counts)
         traces, real = self.traces(REFINEMENTS[0]), nodes.imag == 0
         kappa = np.abs(nodes) + 0j
         start = np.where(real, nodes.real.clip(min=0), kappa.real)
@@ -113,13 +121,18 @@ class Filters:
         return list(map(Solved, mixtures, roots))
 
     def rough(self, solved: Solved, n: float) -> tuple[float, float]:
-        return solved.on(self.traces(REFINEMENTS[0]), n)
+        return self._on(solved, n, REFINEMENTS[0])
+
+    def _on(self, solved: Solved, n: float, refinement: int) -> tuple[float, float]:
+        free = n - self.intercepts
+        variance, bias = solved.on(self.traces(refinement), free)
+        return variance * (n / free) + self.intercepts / free, bias * (n / free)
 
     def settled(self, solved: Solved, n: float, label: str) -> Array:
         """V/τ² and B. A bias below the range of float64 is 0, as that of least squares is."""
         last = np.array(self.rough(solved, n))
         for refinement in REFINEMENTS[1:]:
-            found = np.array(solved.on(self.traces(refinement), n))
+            found = np.array(self._on(solved, n, refinement))
             if (np.abs(found - last) <= ACCURACY * found + TINY).all():
                 return np.where(found > TINY, found, 0)
             last = found

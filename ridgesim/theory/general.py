@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array, first
-from ridgesim.theory import edge, features, filters, held_out, risk, shift
+from ridgesim.theory import edge, features, filters, held_out, intercept, risk, shift
 from ridgesim.theory.risk import Prediction
 from ridgesim.values import show
 
@@ -36,14 +36,18 @@ def predict(
 
 def ridge(problem: Problem, n: Array, lam: Array) -> Prediction:
     """For λ of either sign."""
-    found = risk.predict(problem, n, np.maximum(lam, 0))
-    if not len(negative := np.flatnonzero(lam < 0)):
-        return found
-    traces, n, lam = edge.traces_to_edge(problem, n), n[negative], lam[negative]
-    edge.require_above_edge(n, lam, edge.lower_edge(problem.spectrum, traces, n))
-    for name, values in edge.below_zero(traces, found[negative], lam).arrays.items():
-        found.arrays[name][negative] = values
-    return replace(found, traces=lambda: traces)
+    free = intercept.free_rows(problem.sampling, n)
+    scaled = lam * (n / free)
+    found = risk.predict(problem, free, np.maximum(scaled, 0))
+    if len(negative := np.flatnonzero(lam < 0)):
+        traces = edge.traces_to_edge(problem, free)
+        edges = edge.lower_edge(problem.spectrum, traces, free[negative]) * (free / n)[negative]
+        edge.require_above_edge(n[negative], lam[negative], edges)
+        below = edge.below_zero(traces, found[negative], scaled[negative])
+        for name, values in below.arrays.items():
+            found.arrays[name][negative] = values
+        found = replace(found, traces=lambda: traces)
+    return intercept.restored(found, problem.sampling, n, lam)
 
 
 def _with_labels(problem: Problem, found: Prediction) -> Prediction:
@@ -61,7 +65,9 @@ def nearest_ridge(problem: Problem, theory: Prediction) -> Prediction:
     """Plain ridge at points that stand for those of `theory`."""
     if type(theory) is Prediction and problem.is_plain and theory.lam.min() >= 0:
         return theory
-    return risk.predict(problem, *theory.nearest_ridge)
+    n, lam = theory.nearest_ridge
+    free = n - problem.sampling.intercepts
+    return risk.predict(problem, free, lam * (n / free))
 
 
 def require_resolved(problem: Problem, nearest: Prediction) -> None:

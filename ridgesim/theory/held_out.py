@@ -6,7 +6,7 @@ over all N eigenvalues, zeros included,
     D = df₁ − (df₁ − df₂)(N − df₁)/Σq²        B = N·Σq²b²/(Σq²·(1 − D/n))        V = τ²D/(n − D)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.search import bisect_log
-from ridgesim.theory import risk
+from ridgesim.theory import intercept, risk
 from ridgesim.theory.risk import Prediction
 from ridgesim.values import show
 
@@ -28,10 +28,28 @@ class HeldOut(Prediction):
         return self.unfitted
 
 
-def predict(problem: Problem, n: Array, lam: Array) -> HeldOut:
-    size, rank = problem.population.size, problem.spectrum.rank
-    if n.max() >= size:
-        raise InputError(f"held_out needs n below the {size:,} rows, got {show(n.max())}", "n")
+def predict(problem: Problem, n: Array, lam: Array) -> Prediction:
+    sampling = problem.sampling
+    if n.max() >= sampling.pool:
+        raise InputError(
+            f"held_out needs n below the {sampling.pool:,} rows, got {show(n.max())}: "
+            f"lower n to {sampling.pool - 1:,} at most, so that a row is left to test on",
+            "n",
+        )
+    free = intercept.free_rows(sampling, n)
+    pool_share = 1 - sampling.intercepts / sampling.pool
+    found = _on_free_rows(problem, free, lam * (n / free) * pool_share)
+    whole = intercept.restored(found, sampling, n, lam)
+    return replace(
+        whole,
+        variance=whole.variance * sampling.outputs,
+        bias=whole.bias / pool_share,
+        unfitted=found.unfitted * (free / n),
+    )  # type: ignore[call-arg]
+
+
+def _on_free_rows(problem: Problem, n: Array, lam: Array) -> HeldOut:
+    size, rank = problem.sampling.pool - problem.sampling.intercepts, problem.spectrum.rank
     # With replacement, κ is an upper bound, and at λ(1 − n/N) a lower one.
     high, low = (risk.predict(problem, n, own) for own in (lam, lam * (1 - n / size)))
     traces, kappa, penalised = low.traces(), high.lam_star.copy(), lam > 0
@@ -53,7 +71,6 @@ def predict(problem: Problem, n: Array, lam: Array) -> HeldOut:
         # D = n − slack, as a sum that does not cancel when it is small.
         variance = np.maximum(df2 * size - df1**2, 0) / squares / slack
         bias = np.where(lost > 0, size / squares * lost * (n / slack), 0)
-    variance *= problem.outputs
     return HeldOut(
         n,
         lam,

@@ -11,6 +11,7 @@ import numpy as np
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import HUGE, SMALLEST_FLOAT, Array
+from ridgesim.theory import intercept
 from ridgesim.theory.risk import SMALLEST, Traces, lower_bound, require
 
 LOG_STEP = 0.125
@@ -100,11 +101,11 @@ def penalties_to_try(problem: Problem, n: float, tau: float) -> Array:
 
     It is where a search starts for a theory that has no derivative.
     """
-    sizes = np.array([n])
+    sizes = intercept.free_rows(problem.sampling, np.array([n]))
     low, noise = lower_bound(problem.spectrum, sizes, 0 * sizes), tau**2 + problem.unexplained
     grid = _grid(
         _traces(problem, low),
-        low * FAR_BELOW if n < problem.spectrum.rank else 0 * low,
+        low * FAR_BELOW if sizes[0] < problem.spectrum.rank else 0 * low,
         sizes,
         noise,
     )

@@ -14,7 +14,7 @@ from ridgesim.model.penalties import Edge, Fixed, Optimal, OptimalSigned, Penalt
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import HUGE, Array, objects
 from ridgesim.numerics.search import global_minimum, minimum_on_half_line
-from ridgesim.theory import edge, general
+from ridgesim.theory import edge, general, intercept
 from ridgesim.theory.filters import Filters
 from ridgesim.theory.optimal import optimal_penalty, penalties_to_try
 from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction
@@ -37,7 +37,8 @@ SHOWN_GAIN = 1e-3
 
 
 def edges(problem: Problem, n: Array) -> Array:
-    return edge.lower_edge(problem.spectrum, edge.traces_to_edge(problem, n), n)
+    free = intercept.free_rows(problem.sampling, n)
+    return edge.lower_edge(problem.spectrum, edge.traces_to_edge(problem, free), free) * (free / n)
 
 
 def penalties(problem: Problem, rule: Penalty, n: Array, tau: Array) -> Array:
@@ -130,7 +131,7 @@ def estimators(
     """The estimator at each point, with numbers for its parameters."""
     if has_optimal_time(estimator):
         times = np.empty_like(n)
-        has_edge = edge.is_representable(problem.spectrum, n)
+        has_edge = edge.is_representable(problem.spectrum, intercept.free_rows(problem.sampling, n))
         for chosen, least_penalty in ((has_edge, 0.0), (~has_edge, SLOWEST_RATE)):
             if chosen.any():
                 filters = Filters(problem, n[chosen], least_penalty)
