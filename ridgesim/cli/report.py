@@ -15,7 +15,7 @@ from ridgesim.cluster.options import spans
 from ridgesim.errors import RunError
 from ridgesim.machine import in_bytes
 from ridgesim.runner import tasks
-from ridgesim.runner.estimate import wall_seconds
+from ridgesim.runner.estimate import forecast_time
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
@@ -48,11 +48,13 @@ def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
         points[block.columns["engine"]] += len(block.points)
     used = [f"{name} for {counted(count, 'point')}" for name, count in points.items()]
     ends = " to ".join(f"{count:,}" for count in sorted({min(drawn), max(drawn)}))
+    time = forecast_time(sweep.jobs, units, allocation)
+    bound = "at least " if time.is_lower_bound else ""
     return (
         f"{_trial_counts(sweep)}Engines: {', '.join(used) or 'none'}\n"
         f"Columns drawn: {ends}\n"
         f"Workers: {allocation.workers}, with {counted(allocation.threads, 'BLAS thread')} each\n"
-        f"Estimated time: {wall_seconds(sweep.jobs, units, allocation):,.0f} s\n"
+        f"Estimated time: {bound}{time.seconds:,.0f} s\n"
         f"Estimated peak memory: {in_bytes(sweep.peak_memory(allocation.memory))}"
     )
 

@@ -24,7 +24,11 @@ SHARED_BYTES = 2**22
 
 def locally(tasks: list[Task], allocation: Allocation) -> Outcomes:
     if allocation.workers == 1:
-        yield from (task(allocation.threads) for task in tasks)
+        for task in tasks:
+            outcome = task(allocation.threads)
+            yield outcome
+            if outcome.ran_out_of_time:
+                break  # There is more work than was estimated, so it may repay more workers.
         return
     pending, deaths = {task.units[0]: task for task in tasks}, 0
     while pending:
@@ -33,7 +37,7 @@ def locally(tasks: list[Task], allocation: Allocation) -> Outcomes:
         batch = list(pending.values())[: 1 if singly else None]
         try:
             for outcome in _pool(batch, allocation):
-                del pending[outcome[0][0]]
+                del pending[outcome.units[0]]
                 finished += 1
                 yield outcome
         except BrokenExecutor:
@@ -75,7 +79,7 @@ def _follow(parent: int) -> None:
 
 
 def _lost(task: Task, cause: str) -> Outcome:
-    return [(unit, cause) for unit in task.units]
+    return Outcome(task.units, failed=dict.fromkeys(task.units, cause))
 
 
 def connect(address: str) -> Any:

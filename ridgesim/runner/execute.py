@@ -1,7 +1,9 @@
 """Running units, and handing over their values as they arrive."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,10 +14,14 @@ from ridgesim.model.terms import Values
 from ridgesim.numerics.floats import Array
 from ridgesim.progress import Progress
 from ridgesim.runner import backends
-from ridgesim.runner.resources import Allocation
-from ridgesim.runner.tasks import Jobs, Unit, bundle, seconds
+from ridgesim.runner.job import Job
+from ridgesim.runner.resources import Allocation, allocate
+from ridgesim.runner.tasks import Jobs, Outcome, Unit, bundle, missing, seconds
 
 Keep = Callable[[dict[Unit, Values]], None]
+LARGEST_CORRECTION = 100
+"""A round raises an estimate at most so many times, as a passing stall may have misled it."""
+FAILURES_SHOWN = 20
 
 
 class Results:
@@ -42,24 +48,72 @@ def _room(trials: int, like: Array) -> Array:
 
 
 def execute(jobs: Jobs, units: list[Unit], where: Allocation | Any, keep: Keep) -> None:
-    """Run on an allocation of this machine, or on a Dask client. Failures are raised at the end."""
-    if isinstance(where, Allocation):
-        outcomes = backends.locally(bundle(jobs, units, where.workers), where)
-    else:
-        outcomes = backends.on_dask(bundle(jobs, units, sum(where.nthreads().values()) or 1), where)
-    failures = []
-    with closing(outcomes), Progress("Simulating", seconds(jobs, units)) as progress:
-        for outcome in outcomes:
-            if finished := {unit: found for unit, found in outcome if not isinstance(found, str)}:
-                keep(finished)
-            failures += [
-                f"  {jobs[key].label}, trials {trials[0]} to {trials[-1]}: {found}"
-                for (key, trials), found in outcome
-                if isinstance(found, str)
-            ]
-            progress.add(seconds(jobs, [unit for unit, _ in outcome]))
+    """Run `units` on an allocation of this machine or on a Dask client, and `keep` their values.
+
+    One round is enough unless tasks run out of time. What they leave is then shared out again, by
+    estimates that the round has corrected. Failures are raised at the end.
+    """
+    failures: dict[Unit, str] = {}
+    corrected = jobs
+    with Progress("Simulating", seconds(jobs, units)) as progress:
+        while units:
+            timings = _Timings(corrected)
+            with closing(_start_round(corrected, units, where)) as outcomes:
+                for outcome in outcomes:
+                    if outcome.finished:
+                        keep(outcome.finished)
+                    failures |= outcome.failed
+                    timings.add(outcome)
+                    progress.add(seconds(jobs, outcome.settled))
+
+            units = missing(units, timings.settled)
+            corrected = {key: timings.corrected_job(key) for key, _ in units}
+            if units and isinstance(where, Allocation):
+                where = allocate(corrected, units, where.cores, where.tables)
     if failures:
-        more = [f"  and {len(failures) - 20} more"] * (len(failures) > 20)
-        raise RunError(
-            "\n".join(["these units failed, and all others finished:", *failures[:20], *more])
-        )
+        raise RunError(_describe(failures, jobs))
+
+
+def _start_round(jobs: Jobs, units: list[Unit], where: Allocation | Any) -> backends.Outcomes:
+    if isinstance(where, Allocation):
+        return backends.locally(bundle(jobs, units, where.workers), where)
+    workers = max(1, sum(where.nthreads().values()))
+    return backends.on_dask(bundle(jobs, units, workers), where)
+
+
+class _Timings:
+    """The units that one round has `settled`, and each job's measured and estimated seconds."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        self.jobs = jobs
+        self.settled: list[Unit] = []
+        self.measured: dict[str, float] = defaultdict(float)
+        self.estimated: dict[str, float] = defaultdict(float)
+
+    def add(self, outcome: Outcome) -> None:
+        """Count a task's work."""
+        self.settled += outcome.settled
+        for unit in outcome.finished:
+            self.estimated[unit.key] += seconds(self.jobs, [unit])
+        for key in {unit.key for unit in outcome.finished}:
+            self.measured[key] += outcome.seconds[key]
+
+    def corrected_job(self, key: str) -> Job:
+        """Return a job with its estimate raised by its own timings, or else by all the jobs'."""
+        if not self.estimated:
+            return self.jobs[key]
+        timed = [key] if key in self.estimated else list(self.estimated)
+        measured = sum(self.measured[each] for each in timed)
+        estimated = sum(self.estimated[each] for each in timed)
+        correction = float(np.clip(measured / estimated, 1, LARGEST_CORRECTION))
+        return replace(self.jobs[key], slowness=correction * self.jobs[key].slowness)
+
+
+def _describe(failures: dict[Unit, str], jobs: Jobs) -> str:
+    lines = [
+        f"  {jobs[key].label}, trials {trials[0]} to {trials[-1]}: {cause}"
+        for (key, trials), cause in failures.items()
+    ]
+    if len(lines) > FAILURES_SHOWN:
+        lines[FAILURES_SHOWN:] = [f"  and {len(lines) - FAILURES_SHOWN} more"]
+    return "\n".join(["these units failed, and all others finished:", *lines])

@@ -18,6 +18,7 @@ class Allocation:
     """Worker processes, BLAS threads in each, and the bytes that the run has still to take.
 
     `least` is what it would take with one worker, and `cause` what needs most of that.
+    `cores` and `tables` are what `allocate` was given, so that the work left can be placed again.
     """
 
     workers: int
@@ -26,6 +27,8 @@ class Allocation:
     least: float = 0
     cause: str = ""
     advice: str = ""
+    cores: int | None = None
+    tables: float = 0
 
     def checked(self) -> "Allocation":
         machine.require_memory(self.least, self.cause, advice=self.advice)
@@ -57,4 +60,4 @@ def allocate(jobs: Jobs, units: list[Unit], wanted: int | None, tables: float) -
     cause, advice = "this many rows", ""
     if largest and each > tables:
         cause, advice = f"a trial of {jobs[largest].label}", jobs[largest].engine.advice
-    return Allocation(workers, threads, memory, each + tables, cause, advice)
+    return Allocation(workers, threads, memory, each + tables, cause, advice, wanted, tables)

@@ -3,19 +3,24 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cache
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 
 from ridgesim.model.terms import Values
 from ridgesim.numerics.threads import blas_threads
-from ridgesim.runner.job import Job
+from ridgesim.runner.job import Job, join_trials
 
 TASKS_A_WORKER, TASK_SECONDS = 40, (0.2, 20)
 """With so many tasks, workers end together. Each still lasts between these two times."""
+PATIENCE, LIMIT_SECONDS = 5, (3, 30)
+"""A task stops after so many times its estimate, but never outside these two times."""
+CLOCK_TICK = 1e-4
+"""No piece of work counts as shorter than this, as a coarse clock may show no time at all."""
 PIECES_A_SHARD = 8
 """With so many pieces to deal out, shards' costs differ by little."""
 Jobs = dict[str, Job]
@@ -38,27 +43,91 @@ class Unit(NamedTuple):
     trials: range
 
 
-Outcome = list[tuple[Unit, Values | str]]
-"""Each unit's values, or what went wrong with it."""
+@dataclass
+class Outcome:
+    """What came of a task's `units`. A trial that is neither finished nor failed is still to do.
+
+    `failed` has what went wrong with a unit, and `seconds` the time spent on each job, by its key.
+    """
+
+    units: list[Unit]
+    finished: dict[Unit, Values] = field(default_factory=dict)
+    failed: dict[Unit, str] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def settled(self) -> list[Unit]:
+        """List the units that this run will not try again."""
+        return [*self.finished, *self.failed]
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        """Say whether the task handed back some of its trials untried."""
+        return count(self.settled) < count(self.units)
 
 
 @dataclass(frozen=True)
 class Task:
-    """Units that go to a worker together, and whose results are saved together."""
+    """Units that go to a worker together, and whose results are saved together.
+
+    A task does not trust the estimate by which it was cut. When its time is up it hands back what
+    it has finished, so that an interruption loses little however wrong the estimate was.
+    """
 
     units: list[Unit]
     jobs: Jobs
 
     def __call__(self, threads: int) -> Outcome:
-        outcome: Outcome = []
+        """Run the units in turn, on so many BLAS `threads`, until they or the time run out."""
+        outcome = Outcome(self.units)
         _keep_freed_memory()
         with blas_threads(threads):
+            deadline = monotonic() + self.time_limit
             for unit in self.units:
-                try:
-                    outcome.append((unit, self.jobs[unit.key].run(unit.trials)))
-                except Exception as error:  # One unit's failure must not cost the others.
-                    outcome.append((unit, f"{type(error).__name__}: {error}"))
+                self._run_unit(unit, deadline, outcome)
+                if monotonic() >= deadline:
+                    break
         return outcome
+
+    @property
+    def time_limit(self) -> float:
+        """Return the seconds after which the task starts no more trials."""
+        return float(np.clip(PATIENCE * seconds(self.jobs, self.units), *LIMIT_SECONDS))
+
+    def _run_unit(self, unit: Unit, deadline: float, outcome: Outcome) -> None:
+        """Add to `outcome` as many of the unit's trials as there is time for, and at least one."""
+        began = monotonic()
+        pieces = []
+        done = 0
+        try:
+            for trials, values in _run_until(self.jobs[unit.key], unit.trials, deadline):
+                pieces.append(values)
+                done += len(trials)
+        except Exception as error:  # One unit's failure must not cost the others.
+            outcome.failed[Unit(unit.key, unit.trials[done:])] = f"{type(error).__name__}: {error}"
+
+        if pieces:
+            outcome.finished[Unit(unit.key, unit.trials[:done])] = join_trials(pieces)
+        outcome.seconds[unit.key] = outcome.seconds.get(unit.key, 0) + monotonic() - began
+
+
+def _run_until(job: Job, trials: range, deadline: float) -> Iterator[tuple[range, Values]]:
+    """Yield the leading `trials` with their values, a few at a time, until the `deadline`.
+
+    The first trial runs alone, to be timed. Each later piece should take half of the time left.
+    """
+    size = 1
+    while trials:
+        piece = trials[:size]
+        began = monotonic()
+        yield piece, job.run(piece)
+
+        now = monotonic()
+        if now >= deadline:
+            return
+        seconds_a_trial = max(now - began, CLOCK_TICK) / len(piece)
+        size = max(1, int((deadline - now) / 2 / seconds_a_trial))
+        trials = trials[len(piece) :]
 
 
 @cache

@@ -47,6 +47,8 @@ def test_dask_gives_the_same_rows_though_a_worker_is_killed(client, cli, no_figu
 
 def test_a_task_that_kills_its_worker_does_not_stop_the_others():
     class Fatal:
+        seconds = 1
+
         def run(self, trials):
             os._exit(1)
 
@@ -54,7 +56,7 @@ def test_a_task_that_kills_its_worker_does_not_stop_the_others():
     good = [tasks.bundle(jobs, [unit], 1)[0] for unit in tasks.everything(jobs)]
     bad = replace(good[0], units=[tasks.Unit("bad", range(1))], jobs={"bad": Fatal()})
     outcomes = backends.locally([bad, *good], Allocation(2, 1))
-    failed = {unit.key: isinstance(found, str) for outcome in outcomes for unit, found in outcome}
+    failed = {unit.key: unit in each.failed for each in outcomes for unit in each.settled}
     assert failed == dict.fromkeys(jobs, False) | {"bad": True}
 
 
