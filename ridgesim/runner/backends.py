@@ -9,8 +9,11 @@ import warnings
 from collections import defaultdict
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any
+
+import psutil
 
 from ridgesim.errors import InputError, RunError
 from ridgesim.runner.job import Job
@@ -20,6 +23,8 @@ from ridgesim.runner.tasks import Outcome, Task, Unit
 Outcomes = Generator[Outcome, None, None]
 SHARED_BYTES = 2**22
 """A larger array, such as a user's table, is written once for all of this machine's workers."""
+WATCH_SECONDS = 0.5
+"""How often a worker looks to see that its parent is alive."""
 
 
 def locally(tasks: list[Task], allocation: Allocation) -> Outcomes:
@@ -66,16 +71,22 @@ def _pool(tasks: list[Task], allocation: Allocation) -> Outcomes:
         yield from parallel(joblib.delayed(task)(allocation.threads) for task in tasks)
 
 
-def _follow(parent: int) -> None:
+def _follow(parent_id: int) -> None:
     """Make a worker leave Ctrl-C to its parent, and end when the parent does, even by SIGKILL."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=_exit_after, args=(parent_id,), daemon=True).start()
+
+
+def _exit_after(parent_id: int) -> None:
+    """Wait for the parent to end, and then end this process.
+
+    `os.getppid` would not do, as on Windows it goes on naming a parent that is dead.
+    """
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
+    os._exit(1)
 
 
 def _lost(task: Task, cause: str) -> Outcome:

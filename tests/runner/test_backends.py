@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 
@@ -73,3 +75,29 @@ def test_a_table_is_sent_to_dask_once(client, monkeypatch):
     same_rows(ridgesim.sweep(config, client=client).trials, ridgesim.sweep(config).trials)
     assert len(sent) > 12
     assert sum(sent) < 3 * table.nbytes
+
+
+WORKER = """
+import os, sys
+from ridgesim.runner import backends
+parent = int(sys.argv[1])
+os.getppid = lambda: parent  # As on Windows, where it never changes.
+backends._follow(parent)
+print(flush=True)
+input()
+"""
+
+
+@pytest.mark.parametrize("is_reaped", [True, False])
+def test_a_worker_ends_with_a_killed_parent_though_it_is_never_adopted(is_reaped):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        subprocess.Popen([sys.executable, "-c", "input()"], **pipes) as parent,
+        subprocess.Popen([sys.executable, "-c", WORKER, str(parent.pid)], **pipes) as worker,
+    ):
+        worker.stdout.readline()
+        assert worker.poll() is None
+        parent.kill()
+        if is_reaped:
+            parent.wait()
+        assert worker.wait(timeout=60) == 1
