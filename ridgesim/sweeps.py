@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ from ridgesim.runner.table_memory import (
 from ridgesim.runner.tasks import Unit, Work
 from ridgesim.store import parts, record, tables
 from ridgesim.store.folder import Folder
-from ridgesim.store.outputs import Outputs
+from ridgesim.store.outputs import publishing
 from ridgesim.store.record import Record
 from ridgesim.tables import build
 from ridgesim.theory import rules
@@ -180,11 +181,16 @@ class Sweep:
             from ridgesim.plots.figures import draw_sweep  # Only now is matplotlib worth importing.
 
             summary = build.summary(self.grid, results)
-            folder, described = self.folder, self.begin(shards)  # Another may have begun since.
-            outputs = Outputs(folder, described["rows_id"])
-            tables.write(outputs, folder.trials, build.trials(self.grid, results), described)
-            tables.write(outputs, folder.summary, [summary], described)
-            draw_sweep(outputs, summary.to_pandas(), self.study.plot, self.study)
+            folder = self.folder
+            described = self.describe(shards)
+            record.prepare(self.study, folder)
+
+            # Another config may have begun in this folder since this one did.
+            take_folder = partial(record.make_current, described, folder)
+            with publishing(folder, described["rows_id"], take_folder) as outputs:
+                tables.write(outputs, folder.trials, build.trials(self.grid, results), described)
+                tables.write(outputs, folder.summary, [summary], described)
+                draw_sweep(outputs, summary.to_pandas(), self.study.plot, self.study)
         return summary
 
     def in_memory(self, cores: int | None, client: Any = None) -> Results:

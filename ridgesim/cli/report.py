@@ -79,7 +79,10 @@ def finished(summary: pa.Table, folder: Folder) -> str:
 
 
 def pictures(folder: Folder, *names: str) -> str:
-    first, *others = [path for name in names for path in folder.pictures(name) if is_marked(path)]
+    present = [path for name in names for path in folder.pictures(name) if is_marked(path)]
+    if not present:
+        return f"Figures: another run has just moved them to {folder.earlier}"
+    first, *others = present
     return f"Figures: {', '.join([str(first), *(path.name for path in others)])}"
 
 

@@ -139,14 +139,14 @@ def path(out: Path, **texts: str) -> None:
     from ridgesim.plots.path import draw_path
     from ridgesim.store import record, tables
     from ridgesim.store.folder import PATH, Folder
-    from ridgesim.store.outputs import Outputs, claim
+    from ridgesim.store.outputs import claim, publishing
 
     folder, given = Folder(out), {key: _value(key, text) for key, text in texts.items()}
     claim(folder, folder.table(PATH), *folder.pictures(PATH))
     table = interpolating_path(**given)
-    outputs = Outputs(folder, digest(sorted(given.items())))
-    stamp = record.stamp(given, outputs.owner)
-    tables.write(outputs, folder.table(PATH), [pa.Table.from_pandas(table)], stamp)
-    draw_path(outputs, table)
+    with publishing(folder, digest(sorted(given.items()))) as outputs:
+        stamp = record.stamp(given, outputs.owner)
+        tables.write(outputs, folder.table(PATH), [pa.Table.from_pandas(table)], stamp)
+        draw_path(outputs, table)
     click.echo(aligned(table, most=5))
     click.echo(f"\nTable:   {folder.table(PATH)}\n{report.pictures(folder, PATH)}")

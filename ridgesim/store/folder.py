@@ -1,10 +1,11 @@
 """Every file name in a results folder, and the one way in which a file is written."""
 
 import os
+import random
 import socket
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,6 +20,9 @@ LOCAL_RATES = "local_rates"
 PICTURES = ("png", "pdf")
 ABANDONED_SECONDS = 3600
 """No writer, on any machine, leaves its temporary file untouched for so long."""
+LONGEST_TURN_SECONDS = 120
+"""No process has the folder to itself for so long, so an older claim is a killed process's."""
+RETRY_SECONDS = 0.1
 
 
 class Folder:
@@ -67,25 +71,53 @@ class Folder:
     def rates(self) -> list[Path]:
         return [self.table(RATES), self.table(LOCAL_RATES), *self.pictures(RATES)]
 
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Keep other processes from changing the tables and figures inside a `with` block.
+
+        Each process that wants a turn makes a file, and goes ahead only if it then sees no other.
+        That needs no file locks, which many clusters' file systems lack.
+        """
+        mine = temporary_beside(self.work / "turn").with_suffix(".turn")
+        try:
+            mine.touch()
+            while self._is_wanted_by_another(mine):
+                mine.unlink(missing_ok=True)
+                time.sleep(random.SystemRandom().uniform(0, RETRY_SECONDS))
+                mine.touch()
+            yield
+        finally:
+            mine.unlink(missing_ok=True)
+
+    def _is_wanted_by_another(self, mine: Path) -> bool:
+        _delete_abandoned(self.work.glob(".*.turn"), LONGEST_TURN_SECONDS)
+        return any(path != mine for path in self.work.glob(".*.turn"))
+
     def clear_temporaries(self) -> None:
         """Delete the unfinished files of writers that were killed."""
         for place in (self.root, self.work, self.parts, self.root / self.INPUTS, self.jobs):
-            for path in place.glob(f".{'[0-9a-f]' * 32}*.tmp"):
-                with suppress(FileNotFoundError):  # Its writer has just finished.
-                    if _is_abandoned(path):
-                        path.unlink()
+            _delete_abandoned(place.glob(f".{'[0-9a-f]' * 32}*.tmp"), ABANDONED_SECONDS)
+
+
+def temporary_beside(path: Path) -> Path:
+    """Return a unique name that tells its writer. A rename cannot cross to another file system."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{uuid.uuid4().hex}.{_host()}.{os.getpid()}.tmp")
+
+
+def flush_to_disk(path: Path) -> None:
+    """Make sure that a crash after the file is renamed cannot leave it half written."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
     """Yield a unique name to write to. It becomes `path`, whole, when the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Beside `path`, as a rename cannot cross to another file system.
-    temporary = path.with_name(f".{uuid.uuid4().hex}.{_host()}.{os.getpid()}.tmp")
+    temporary = temporary_beside(path)
     try:
         yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
+        flush_to_disk(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -104,10 +136,14 @@ def _host() -> str:
     return digest(socket.gethostname())[:8]
 
 
-def _is_abandoned(temporary: Path) -> bool:
-    process = temporary.stem.partition(f".{_host()}.")[2]
-    dead = process.isdecimal() and not psutil.pid_exists(int(process))
-    return dead or time.time() - temporary.stat().st_mtime > ABANDONED_SECONDS
+def _delete_abandoned(temporaries: Iterable[Path], longest_seconds: float) -> None:
+    """Delete the files whose writers have died on this machine, or that are too old."""
+    for path in temporaries:
+        process_id = path.stem.partition(f".{_host()}.")[2]
+        is_dead = process_id.isdecimal() and not psutil.pid_exists(int(process_id))
+        with suppress(FileNotFoundError):  # Its writer has just finished.
+            if is_dead or time.time() - path.stat().st_mtime > longest_seconds:
+                path.unlink()
 
 
 def is_marked(path: Path) -> bool:

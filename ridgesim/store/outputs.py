@@ -2,20 +2,23 @@
 
 Each file that is written leaves a receipt, named by its contents and its config. Only a file with
 a receipt from the same config is overwritten. Any other moves to `earlier/`, and the user is told.
+
+A command's files are first written under temporary names, and are then put in place together. So
+two runs never mix their files, and all that one command replaces goes to one folder.
 """
 
 import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ridgesim.errors import InputError
 from ridgesim.model.kind import digest
 from ridgesim.progress import notice
-from ridgesim.store.folder import Folder, is_marked, writing
+from ridgesim.store.folder import PICTURES, Folder, flush_to_disk, is_marked, temporary_beside
 
 ENDS = {
     ".parquet": (b"PAR1", b"PAR1"),
@@ -24,30 +27,74 @@ ENDS = {
     ".json": (b'{\n "about"', b"}"),
 }
 """How a whole file of each type starts, and what stands in its last few bytes."""
+LAST_BYTES = 8
 
 
 class Outputs:
-    """Writes the files of the config that `owner` names."""
+    """The files that one command writes for the config that `owner` names. See `publishing`."""
 
     def __init__(self, folder: Folder, owner: str) -> None:
-        self.folder, self.owner = folder, owner
+        self.folder = folder
+        self.owner = owner
+        self._temporaries: dict[Path, Path] = {}
+        """Where each finished file waits, by the path that it will have."""
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[Path]:
-        """Yield a name to write to, which becomes `path` when the block ends well."""
+        """Yield a name to write to. If the block ends well, that file is published as `path`."""
         claim(self.folder, path)
-        with writing(path) as temporary:
+        temporary = temporary_beside(path)
+        try:
             yield temporary
+            flush_to_disk(temporary)
             self.folder.receipts.mkdir(parents=True, exist_ok=True)
             self._receipt(temporary).touch()
-            with suppress(FileNotFoundError):
-                if not self._receipt(path).exists():
-                    set_aside(self.folder, [path], f"{path} is not as this config last wrote it")
+        except BaseException:
+            temporary.unlink(missing_ok=True)
+            raise
+        self._temporaries[path] = temporary
+
+    def publish(self, prepare: Callable[[], None]) -> None:
+        """Call `prepare`, and put the finished files in place, while no other process does so."""
+        if not self._temporaries:
+            return
+        try:
+            with self.folder.exclusively():
+                prepare()
+                self._set_aside_changed_files()
+                for path, temporary in self._temporaries.items():
+                    temporary.replace(path)
+        finally:
+            for temporary in self._temporaries.values():
+                temporary.unlink(missing_ok=True)
+
+    def _set_aside_changed_files(self) -> None:
+        present = [path for path in self._temporaries if path.exists()]
+        changed = [path for path in present if not self._receipt(path).exists()]
+        names = ", ".join(path.name for path in changed)
+        reason = f"In {self.folder.root}, these are not as this config last wrote them: {names}"
+        set_aside(self.folder, changed, reason)
 
     def _receipt(self, path: Path) -> Path:
         with path.open("rb") as file:
             contents = hashlib.file_digest(file, "sha256").hexdigest()
         return self.folder.receipts / digest(self.owner, contents)
+
+
+@contextmanager
+def publishing(
+    folder: Folder, owner: str, prepare: Callable[[], None] = lambda: None
+) -> Iterator[Outputs]:
+    """Yield the `Outputs` to write with, and put their files in place when the block ends.
+
+    `prepare` is called just before that, when no other process can change the folder's tables.
+    Files that are whole are published even if a later one fails, so a figure never costs a table.
+    """
+    outputs = Outputs(folder, owner)
+    try:
+        yield outputs
+    finally:
+        outputs.publish(prepare)
 
 
 def claim(folder: Folder, *paths: Path) -> None:
@@ -57,34 +104,49 @@ def claim(folder: Folder, *paths: Path) -> None:
             raise InputError(f"{above} is a file, so results cannot go in {folder.root}")
     for path in paths:
         with suppress(FileNotFoundError):  # Also if another run is just setting it aside.
-            if path.is_dir() or not (is_marked(path) or is_cut_off(path)):
+            if path.is_dir() or not _is_ours(path):
                 raise InputError(
                     f"{path} was not written by ridgesim: move it, or use another --out"
                 )
 
 
 def set_aside(folder: Folder, paths: list[Path], reason: str) -> None:
-    """Move those of `paths` that are ours to a new folder in `earlier/`, named by their date."""
-    place = None
-    for path in paths:
-        with suppress(FileNotFoundError):  # It is not there, or another run has just moved it.
-            if is_marked(path) or is_cut_off(path):
-                place = place or folder.earlier / _dated(path.stat())
-                place.mkdir(parents=True, exist_ok=True)
-                shutil.move(path, place / path.name)
-    if place:
-        notice(f"{reason}. The old files are kept in {place}")
+    """Move those of `paths` that are ours to one new folder in `earlier/`, named by their date.
+
+    Figures go with copies of the tables that they show, so that `load` opens the new folder.
+    The caller must have the folder `exclusively`.
+    """
+    moved = [path for path in paths if path.is_file() and _is_ours(path)]
+    if not moved:
+        return
+
+    destination = folder.earlier / _dated(moved[0].stat())
+    destination.mkdir(parents=True, exist_ok=True)
+    for path in moved:
+        shutil.move(path, destination / path.name)
+    if any(path.suffix.removeprefix(".") in PICTURES for path in moved):
+        for table in (folder.trials, folder.summary):
+            if table.is_file():
+                shutil.copy2(table, destination)
+    notice(f"{reason}. The old files are kept in {destination}")
+
+
+def _is_ours(path: Path) -> bool:
+    return is_marked(path) or is_cut_off(path)
 
 
 def _dated(status: os.stat_result) -> str:
+    """Return a file's date, with a few letters that tell it from others of the same second."""
     date = time.strftime("%Y-%m-%d-%H%M%S", time.localtime(status.st_mtime))
-    return f"{date}-{digest(status.st_mtime_ns, status.st_size, status.st_ino)[:4]}"
+    letters = digest(status.st_mtime_ns, status.st_size, status.st_ino)[:4]
+    return f"{date}-{letters}"
 
 
 def is_cut_off(path: Path) -> bool:
-    """Whether the file stops short, as after a failed copy. Its mark may have gone with the end."""
+    """Say whether a file stops short, as after a failed copy. Its mark may have gone too."""
     opening, closing = ENDS[path.suffix]
     with path.open("rb") as file:
-        start, size = file.read(len(opening)), file.seek(0, os.SEEK_END)
-        file.seek(max(size - 8, len(opening)))
+        start = file.read(len(opening))
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - LAST_BYTES, len(opening)))
         return opening.startswith(start) and closing not in file.read()

@@ -17,7 +17,7 @@ from ridgesim.config.document import Node
 from ridgesim.config.resolved import resolve
 from ridgesim.config.study import read_study
 from ridgesim.engines.base import NUMERICS
-from ridgesim.errors import InputError
+from ridgesim.errors import InputError, RunError
 from ridgesim.model.kind import digest
 from ridgesim.runner.tasks import Work
 from ridgesim.store import outputs
@@ -48,10 +48,21 @@ def describe(study: Study, work: Mapping[str, Work], shards: int | None) -> Reco
 
 def begin(study: Study, record: Record, folder: Folder) -> None:
     """Make `study` the folder's current one. Tables of any other are set aside first."""
+    prepare(study, folder)
+    with folder.exclusively():
+        make_current(record, folder)
+
+
+def prepare(study: Study, folder: Folder) -> None:
+    """Check that the folder may be written to, and copy the study's arrays into it."""
     outputs.claim(folder, folder.record, *folder.outputs)
     folder.clear_temporaries()
     for name, array in resolve(study, Folder.INPUTS)[1].items():
         _save_input(folder.root / name, array)
+
+
+def make_current(record: Record, folder: Folder) -> None:
+    """Save the record, and set aside any other config's files. Have the folder `exclusively`."""
     for table in (folder.trials, folder.summary):
         with suppress(FileNotFoundError, pa.ArrowInvalid):
             if of_table(table)["rows_id"] != record["rows_id"]:
@@ -59,6 +70,12 @@ def begin(study: Study, record: Record, folder: Folder) -> None:
                 reason = f"{folder.root} held the results of another config, or of other code"
                 outputs.set_aside(folder, every, reason)
     save(record, folder.record)
+
+
+def require_current(record: Record, folder: Folder) -> None:
+    """Refuse to go on if another config has taken the folder since `record` was read from it."""
+    if current(folder)["rows_id"] != record["rows_id"]:
+        raise RunError(f"another config has just been run in {folder.root}: give the command again")
 
 
 def _save_input(path: Path, array: np.ndarray) -> None:

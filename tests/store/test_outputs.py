@@ -1,9 +1,12 @@
 """Nothing that a user has is lost, and no oddity of their machine ends a run."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import matplotlib as mpl
@@ -12,6 +15,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import ridgesim
+from ridgesim.plots import figures
+from ridgesim.store.folder import Folder
 from ridgesim.sweeps import Sweep
 from tests.helpers import RIDGESIM, ROOT, SMALL, same_rows, write_config
 
@@ -111,3 +116,95 @@ def test_merge_is_advised_only_where_it_would_work(cli, no_figures):
 
 def test_the_committed_figures_folders_open():
     assert len(ridgesim.load(ROOT / "results/figure3").trials) == 8 * 20 * 20
+
+
+@pytest.fixture
+def quick_figures(monkeypatch):
+    """Each figure is two small files, which differ with the table that they show."""
+
+    def stand_in(outputs, name, summary, *_):
+        for path in outputs.folder.pictures(name):
+            with outputs.writing(path) as temporary:
+                temporary.write_text(f"written by ridgesim {summary.risk_mean.sum()}")
+
+    monkeypatch.setattr(figures, "draw", stand_in)
+
+
+def assert_is_one_sweep(folder):
+    result = ridgesim.load(folder)
+    assert result.trials.risk.mean() == pytest.approx(result.summary.risk_mean.mean())
+    pictures = [path.read_text() for path in Path(folder).glob("*.p[nd][gf]")]
+    assert pictures == 4 * [f"written by ridgesim {result.summary.risk_mean.sum()}"]
+    return result.summary.risk_mean.sum()
+
+
+@pytest.mark.parametrize("runs", [2, 3])
+def test_configs_that_finish_at_once_each_keep_their_files_together(
+    monkeypatch, quick_figures, runs
+):
+    draw, barrier = figures.draw, threading.Barrier(runs, timeout=60)
+
+    def in_step(*arguments):
+        barrier.wait()
+        draw(*arguments)
+        barrier.wait()
+
+    monkeypatch.setattr(figures, "draw", in_step)
+    with ThreadPoolExecutor(runs) as pool:
+        results = pool.map(lambda seed: ridgesim.sweep(SMALL | {"seed": seed}, "out"), range(runs))
+    folders = ["out", *Path("out/earlier").iterdir()]
+    expected = [result.summary.risk_mean.sum() for result in results]
+    assert sorted(map(assert_is_one_sweep, folders)) == sorted(expected)
+
+
+@pytest.mark.parametrize("command", [("plot", "out"), ("run", "study.yaml", "--out=out")])
+def test_files_without_receipts_go_to_one_folder_that_opens(cli, quick_figures, command):
+    cli("run", write_config(), "--out=out")
+    shutil.rmtree("out/_ridgesim/receipts")  # As release 0.1.0 left it.
+    for picture in Path("out").glob("*.p[nd][gf]"):
+        picture.write_text("written by ridgesim 0.1.0")
+    assert cli(*command).count("are kept in") == 1
+    [kept] = Path("out/earlier").iterdir()
+    assert len(list(kept.iterdir())) == 6
+    assert (kept / "ratio.pdf").read_text() == "written by ridgesim 0.1.0"
+    same_rows(ridgesim.load(kept).trials, ridgesim.load("out").trials)
+    assert_is_one_sweep("out")
+
+
+def test_plot_does_not_put_its_figures_beside_a_newer_configs_tables(
+    cli, monkeypatch, quick_figures
+):
+    cli("run", write_config(), "--out=out")
+    draw = figures.draw
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(figures, "draw", draw)
+        ridgesim.sweep(SMALL | {"seed": 1}, "out")
+        draw(*arguments)
+
+    monkeypatch.setattr(figures, "draw", overtaken)
+    assert "another config" in cli("plot", "out", status=1)
+    assert_is_one_sweep("out")
+    assert not list(Path("out").rglob("*.tmp"))
+
+
+def test_a_figure_that_fails_does_not_cost_the_tables(monkeypatch):
+    monkeypatch.setattr(figures, "draw", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        ridgesim.sweep(SMALL, "out")
+    assert len(ridgesim.load("out").trials) == 48
+
+
+def test_a_process_killed_during_its_turn_does_not_hold_up_the_next():
+    holder = """if True:
+        import ridgesim.store.folder
+        with ridgesim.store.folder.Folder("out").exclusively():
+            print(flush=True), input()
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", holder], **pipes) as process:
+        process.stdout.readline()
+        process.kill()
+    [abandoned] = Path("out/_ridgesim").iterdir()
+    with Folder("out").exclusively():
+        assert not abandoned.exists()

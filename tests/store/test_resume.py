@@ -165,7 +165,7 @@ def test_the_record_is_in_every_table_and_runs_again(cli):
     case = {"spectrum": data, "signal": "fitted", "n": 4, "design": "rows", "lambda": rules}
     first = ridgesim.sweep(SMALL | {"cases": [{"diagnostics": True}, case]}, "out")
     record = json.loads(Path("out/run.json").read_text())
-    assert (record["format_version"], record["versions"]["numpy"]) == (2, np.__version__)
+    assert (record["format_version"], record["versions"]["numpy"]) == (3, np.__version__)
     for name in ("trials", "summary"):
         assert json.loads(pq.read_schema(f"out/{name}.parquet").metadata[b"ridgesim"]) == record
     assert " 0 of 18 draws" in cli("run", "out/run.json")
