@@ -13,6 +13,8 @@ from ridgesim.arguments import Designs, Estimators, Numbers, PathLike, Signals, 
 from ridgesim.errors import InputError
 from ridgesim.results import Result
 from ridgesim.runner.execute import Results
+from ridgesim.runner.resources import using_cores
+from ridgesim.runner.table_memory import RETURNED_TABLES
 from ridgesim.store import tables
 from ridgesim.store.folder import Folder
 from ridgesim.store.record import study_of
@@ -158,10 +160,12 @@ def simulate(
     model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
     model |= {"test_spectrum": test_spectrum, "random_features": random_features}
     more = {"design": design, "trials": trials, "precision": precision, "seed": seed, "tail": tail}
-    plan = Sweep.of_keywords(
-        **model, **more, estimator=estimator, noise=noise, engine=engine, **switches(quantities)
-    )
-    return _trials(plan, plan.in_memory(checked_cores(jobs)))
+    cores = checked_cores(jobs)
+    with using_cores(cores):
+        plan = Sweep.of_keywords(
+            **model, **more, estimator=estimator, noise=noise, engine=engine, **switches(quantities)
+        )
+        return _trials(plan, plan.in_memory(cores))
 
 
 def sweep(
@@ -197,17 +201,21 @@ def sweep(
     """
     if client is not None and not hasattr(client, "nthreads"):
         raise InputError(f"client must be a distributed.Client, got {client!r}")
-    cores, plan = checked_cores(jobs), Sweep.open(config, out)
-    if plan.saves:
-        [units] = plan.missing()
-        here = plan.place([] if client else units, cores, plan.table_memory(whole=True)).checked()
-        plan.begin()
-        plan.compute(units, client or here)
-        results = plan.saved_results()
-        summary = plan.finish(results)
-    else:
-        results = plan.in_memory(cores, client)
-        summary = build.summary(plan.grid, results)
+    cores = checked_cores(jobs)
+    with using_cores(cores):
+        plan = Sweep.open(config, out, RETURNED_TABLES.require_room)
+        if plan.saves:
+            [units] = plan.missing()
+            here = plan.place(
+                [] if client else units, cores, plan.table_memory(whole=True)
+            ).checked()
+            plan.begin()
+            plan.compute(units, client or here)
+            results = plan.saved_results()
+            summary = plan.finish(results)
+        else:
+            results = plan.in_memory(cores, client)
+            summary = build.summary(plan.grid, results)
     plot = plan.study.plot.plain if plan.study.plot else {}
     # Not read back from the folder, where another process may have written its own since.
     return Result(_trials(plan, results), summary.to_pandas(), plot, partial(replace, plan.study))

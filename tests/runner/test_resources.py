@@ -169,6 +169,11 @@ def test_python_refuses_such_a_grid_unplanned(no_planning, call):
         call(ridgesim.PowerLaw(2), [1], HUGE["n"], HUGE["lambda"], HUGE["tau"])
 
 
+def test_sweep_refuses_it_too(no_planning):
+    with pytest.raises(ValueError, match="a grid of 10,000,000 points needs"):
+        ridgesim.sweep(write_config(**HUGE, trials=1))
+
+
 @pytest.fixture
 def threads_seen(monkeypatch, no_figures):
     """The BLAS threads at the end of planning and of drawing, when two were allowed at first."""
@@ -197,4 +202,13 @@ def threads_seen(monkeypatch, no_figures):
 def test_jobs_limits_blas_while_planning_and_drawing(cli, threads_seen, jobs):
     np.save("k.npy", np.eye(40) + 1)  # A kernel sets a limit of its own, inside the run's.
     cli("run", write_config(spectrum={"kind": "kernel", "file": "k.npy"}), "--jobs", jobs)
+    assert threads_seen == {"Grid": jobs, "draw_sweep": jobs}
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_pythons_jobs_does_too(threads_seen, jobs):
+    ridgesim.simulate(ridgesim.PowerLaw(2), [1], 10, jobs=jobs)
+    assert threads_seen == {"Grid": jobs}
+    threads_seen.clear()
+    ridgesim.sweep(write_config(), jobs=jobs)
     assert threads_seen == {"Grid": jobs, "draw_sweep": jobs}
