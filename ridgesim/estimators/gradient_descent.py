@@ -7,6 +7,10 @@ from ridgesim.numerics.floats import Array
 
 MANY_STEPS = 32
 """From here Talbot's curve keeps clear of its mirror image, and has fewer nodes than a circle."""
+EXACT_STEP = 1e-13
+"""Where step_size·(x + λ) is this near to 1, it is 1 but for the rounding of the eigenvalue x."""
+LEAST_RADIUS = 1e-9
+"""A smaller contour around the factors 1 − ηx would lose their digits."""
 LOG_ALIASING = 32
 """A circle's nodes leave an error of exp(−this)."""
 
@@ -35,7 +39,9 @@ class GradientDescent(Estimator):
     def filter(self, x: Array, lam: float) -> Filter:
         self._require_stable(float(x.max(initial=0)) + lam, "this draw's")
         step = self.step_size * (x + lam)
-        logs = self.steps * np.log1p(np.where(step < 1, -step, step - 2))
+        step = np.where(np.abs(step - 1) < EXACT_STEP, 1, step)
+        with np.errstate(divide="ignore"):
+            logs = self.steps * np.log1p(np.where(step < 1, -step, step - 2))
         flipped = (step > 1) & (self.steps % 2 == 1)
         remaining = np.where(flipped, -1, 1) * np.exp(logs)
         return penalised(x, lam, remaining, np.where(flipped, 1 - remaining, -np.expm1(logs)))
@@ -46,7 +52,7 @@ class GradientDescent(Estimator):
         eta, k = self.step_size, self.steps
         slowest = support.floor + lam if support.floor else 0
         overshoot = eta * (support.top + lam) - 1
-        log_reach = np.log1p(max(-eta * slowest, overshoot - 1, -0.99))
+        log_reach = np.log1p(max(-eta * slowest, overshoot - 1, LEAST_RADIUS - 1))
         if k < MANY_STEPS:
             count = int(10 * k + LOG_ALIASING)
             w, dw = np.array(circle(count)) * np.exp(log_reach + LOG_ALIASING / count)
