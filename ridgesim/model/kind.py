@@ -117,8 +117,12 @@ class Kind(BaseModel, metaclass=Concise):
 
     @property
     def formulas(self) -> dict[str, Any]:
-        """The parameters that depend on n."""
-        return self._given_formulas
+        """Return the parameters that depend on n. A count between 0 and 1 is raised to 1."""
+        formulas = dict(self._given_formulas)
+        for key, formula in formulas.items():
+            if key in self.counts and key not in self.arrays:
+                formulas[key] = Expression(f"max({formula}, min(1, ceil({formula})))")
+        return formulas
 
     def sized(self, n: float) -> Self:
         """This kind at sample size n."""
