@@ -9,9 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ridgesim.errors import InputError, unknown
-from ridgesim.numerics import magnitude
 from ridgesim.numerics.floats import Array, first
-from ridgesim.numerics.magnitude import Magnitude
 
 FUNCTIONS: dict[str, np.ufunc] = {
     **{"log": np.log, "log2": np.log2, "log10": np.log10, "exp": np.exp, "sqrt": np.sqrt},
@@ -34,8 +32,7 @@ Operate = Callable[..., Any]
 
 
 def operate(function: np.ufunc, *arguments: Any) -> Any:
-    if any(isinstance(argument, Magnitude) for argument in arguments):
-        return magnitude.apply(function, *arguments)
+    """Apply a function in float64. A comparison gives 1 or 0."""
     return function(*arguments) * 1.0
 
 
@@ -53,7 +50,7 @@ class Expression(str):
         return str(self), tuple(self.names)
 
     def evaluate(self, by: Operate = operate, **variables: Any) -> Any:
-        """On numbers, arrays or Magnitudes."""
+        """Return its value at these variables. `by` applies each function in it."""
         text = _spelled(self)
         return _evaluate(text, _parsed(text), variables, by)
 

@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgesim.model.profile import Profile, Typed, remainder
+from ridgesim.model.profile import Profile, remainder
 from ridgesim.model.spectrum import DOUBLINGS, Spectrum, Steps
+from ridgesim.model.typed_profile import Typed
 from ridgesim.numerics.floats import TINY, Array
 from ridgesim.numerics.measure import ORDER, SPAN, Measure
 

@@ -9,9 +9,9 @@ from pydantic import Field
 from ridgesim.errors import InputError, blame
 from ridgesim.model.empirical import NULL_SHARE
 from ridgesim.model.kind import Headings, InIndex, Kind, Name, NonNegative, Number, Vector, Whole
-from ridgesim.model.profile import Typed
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
+from ridgesim.model.typed_profile import Typed
 from ridgesim.numerics.floats import HUGE, TINY, Array
 from ridgesim.values import show
 

@@ -14,6 +14,8 @@ from ridgesim.values import show
 
 LAST_INDEX = 2.0**900
 """Sums run term by term to here at most. Beyond, they have closed forms."""
+FIRST_INTEGRATED = 2.0**53
+"""From this index on, a sum equals its integral."""
 DOUBLINGS = 2.0 ** np.arange(math.log2(LAST_INDEX))
 
 

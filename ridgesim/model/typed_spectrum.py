@@ -9,8 +9,8 @@ import numpy as np
 from ridgesim.errors import InputError, blame
 from ridgesim.model import profile
 from ridgesim.model.kind import InIndex
-from ridgesim.model.profile import Typed
 from ridgesim.model.spectra import Formula
+from ridgesim.model.typed_profile import Typed
 from ridgesim.numerics.floats import HUGE, Array, first
 
 ROUNDING = 1e-13

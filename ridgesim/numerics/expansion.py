@@ -1,0 +1,166 @@
+"""Functions of an index i, held as a leading term and a far smaller second one.
+
+In float64, 1 + 1/i is 1 from i = 10¹⁶ on, so log(1 + 1/i) is 0 there and noisy long before. Here
+the 1 and the 1/i are kept apart. When the leading terms cancel, as they do in that logarithm or in
+1/i − 1/(i + 1), the second terms give the result with all its digits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ridgesim.numerics.floats import Array
+from ridgesim.numerics.magnitude import Magnitude
+
+LOG_SMALL = np.log(1e-2)
+"""A term below this share of another is kept apart. Above it, cancelling costs only two digits."""
+COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal)
+LOGARITHMS = (np.log, np.log2, np.log10)
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The sum of `lead` and `second`, which is far smaller or zero."""
+
+    lead: Magnitude
+    second: Magnitude
+
+    @classmethod
+    def of(cls, lead: Magnitude, second: Magnitude | None = None) -> "Expansion":
+        """Return the sum of the two, with `second` kept apart only where it is far smaller."""
+        zero = lead.like(0.0)
+        if second is None:
+            return cls(lead, zero)
+        log_ratio = second.log_ratio(lead)
+        is_large = log_ratio >= LOG_SMALL
+        if is_large.any():
+            lead = lead.plus(second).where(is_large, lead)
+        return cls(lead, second.where(log_ratio < LOG_SMALL, zero))
+
+    @classmethod
+    def index(cls, log_i: Array) -> "Expansion":
+        return cls.of(Magnitude(log_i, sign=1.0, power=1.0, rest=0.0))
+
+    def like(self, value: Any) -> "Expansion":
+        """Return an ordinary number, or an array of them, as an expansion at the same indices."""
+        return value if isinstance(value, Expansion) else Expansion.of(self.lead.like(value))
+
+    @property
+    def is_one_term(self) -> bool:
+        return not np.any(self.second.sign)
+
+    @property
+    def total(self) -> Magnitude:
+        return self.lead if self.is_one_term else self.lead.plus(self.second)
+
+    def where(self, condition: Any, other: "Expansion") -> "Expansion":
+        """Return this expansion where the condition holds, and the other elsewhere."""
+        lead = self.lead.where(condition, other.lead)
+        return Expansion(lead, self.second.where(condition, other.second))
+
+    def negative(self) -> "Expansion":
+        return Expansion(self.lead.negative(), self.second.negative())
+
+    def absolute(self) -> "Expansion":
+        return self.negative().where(self.lead.sign < 0, self)
+
+    def plus(self, other: "Expansion") -> "Expansion":
+        is_larger = (other.lead.log_ratio(self.lead) <= 0) | (other.lead.sign == 0)
+        leads = Expansion.of(
+            self.lead.where(is_larger, other.lead), other.lead.where(is_larger, self.lead)
+        )
+        # Where the ratio is not a number, the leads' own sum says what the result is.
+        is_plain = np.isnan(other.lead.log_ratio(self.lead))
+        lead = self.lead.plus(other.lead).where(is_plain, leads.lead)
+        second = leads.second
+        for term in (self, other):
+            if not term.is_one_term:
+                second = second.plus(term.second)
+        return Expansion.of(lead, second)
+
+    def minus(self, other: "Expansion") -> "Expansion":
+        return self.plus(other.negative())
+
+    def times(self, other: "Expansion") -> "Expansion":
+        lead = self.lead.times(other.lead)
+        if self.is_one_term and other.is_one_term:
+            return Expansion.of(lead)
+        second = self.lead.times(other.second).plus(self.second.times(other.total))
+        return Expansion.of(lead, second)
+
+    def to_the(self, exponent: float) -> "Expansion":
+        """Raise to a constant: (a + b)ᵖ = aᵖ·exp(p·log(1 + b/a))."""
+        lead = Expansion.of(self.lead.to_the(exponent))
+        if self.is_one_term:
+            return lead
+        log_factor = self._log_factor().times(self.lead.like(exponent))
+        return lead.times(Expansion.of(log_factor).exp())
+
+    def to_the_varying(self, exponent: "Expansion") -> "Expansion":
+        """Raise to a power that itself depends on i. A negative base needs a whole exponent."""
+        size = self.absolute().log().times(exponent).exp()
+        sign = np.power(self.lead.sign, exponent.total.value)
+        return size.where(self.lead.sign > 0, size.times(self.like(sign)))
+
+    def log(self) -> "Expansion":
+        return Expansion.of(self.lead.log(), None if self.is_one_term else self._log_factor())
+
+    def exp(self) -> "Expansion":
+        total = self.total
+        near_one = Expansion(total.like(1.0), total.through(np.expm1))
+        return near_one.where(total.log_size < LOG_SMALL, Expansion.of(total.exp()))
+
+    def _log_factor(self) -> Magnitude:
+        """Return log(1 + second/lead)."""
+        ratio = self.second.over(self.lead)
+        return ratio.through(np.log1p).where(self.second.sign != 0, self.second)
+
+
+def apply(function: np.ufunc, *arguments: Any) -> Any:
+    """Apply one of the NumPy functions that a formula may use, to numbers or expansions."""
+    expansions = [argument for argument in arguments if isinstance(argument, Expansion)]
+    if not expansions:
+        return function(*arguments) * 1.0
+    a = expansions[0].like(arguments[0])
+    b = expansions[0].like(arguments[-1])
+
+    if function in COMPARISONS:
+        return a.like(function(a.minus(b).lead.sign, 0))
+    if function in LOGARITHMS:
+        return a.log() if function is np.log else a.log().times(a.like(function(np.e)))
+    if function in (np.floor, np.ceil):
+        return Expansion.of(a.total.rounded(function))
+    if function is np.power and not isinstance(arguments[1], Expansion):
+        return a.to_the(arguments[1])
+    rules: dict[np.ufunc, Callable[[], Expansion]] = {
+        np.add: lambda: a.plus(b),
+        np.subtract: lambda: a.minus(b),
+        np.multiply: lambda: a.times(b),
+        np.divide: lambda: a.times(b.to_the(-1.0)),
+        np.power: lambda: a.to_the_varying(b),
+        np.negative: a.negative,
+        np.positive: lambda: a,
+        np.absolute: a.absolute,
+        np.sqrt: lambda: a.to_the(0.5),
+        np.exp: a.exp,
+        np.minimum: lambda: a.where(a.minus(b).lead.sign <= 0, b),
+        np.maximum: lambda: a.where(a.minus(b).lead.sign >= 0, b),
+    }
+    return rules[function]()
+
+
+def leads_cancel(function: np.ufunc, a: Expansion, b: Expansion) -> Any:
+    """Say where a function's result rests on second terms, whose digits float64 would lose.
+
+    `a` is its first argument and `b` its last.
+    """
+    if function in (np.add, np.subtract):
+        signs = a.lead.sign * b.lead.sign
+        are_opposed = signs < 0 if function is np.add else signs > 0
+        has_second = (a.second.sign != 0) | (b.second.sign != 0)
+        return are_opposed & a.lead.has_size_of(b.lead) & has_second
+    if function in (*LOGARITHMS, np.power):
+        return a.lead.has_size_of(a.lead.like(1.0)) & (a.second.sign != 0)
+    return np.False_
