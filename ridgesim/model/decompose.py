@@ -4,10 +4,19 @@ Rank is judged on standardised columns, so that a feature in small units is not 
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ridgesim.errors import InputError
 from ridgesim.model.eigenbasis import Factors, factor
-from ridgesim.model.precision import Stored, column_precision, precision, round_off
+from ridgesim.model.precision import (
+    SINGLE,
+    Stored,
+    column_precision,
+    precision,
+    printed_steps,
+    printing_noise,
+    round_off,
+)
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array, first
 from ridgesim.numerics.threads import blas_threads
@@ -15,6 +24,8 @@ from ridgesim.numerics.threads import blas_threads
 LARGEST = 1e150
 ABOVE_NOISE, NEAR_THE_CUT = 4, 3
 """A direction counts if it stands so far above its noise, and is in doubt so near to that."""
+MOST_STORED_NOISE, MOST_INFERRED_NOISE = 0.01, 1e-5
+"""The largest share of a column's spread that is put down to its type, or to its printed digits."""
 
 
 def require_symmetric(stored: Stored, noun: str) -> None:
@@ -53,33 +64,50 @@ def _correlations(stored: Stored) -> tuple[Array, Array]:
     return np.where(constant, 0, scales), unit * np.outer(~constant, ~constant)
 
 
-def _definite(stored: Stored) -> tuple[Array, Array, Array]:
-    """The standard deviations, and the correlation matrix's eigenvalues and eigenvectors."""
+def _definite(stored: Stored) -> tuple[Array, Array, Array, float]:
+    """Return the standard deviations, and the correlation matrix's eigensystem and its noise."""
     scales, unit = _correlations(stored)
     values, vectors = np.linalg.eigh(unit)
-    if values[0] < -round_off(stored) * values[-1]:
+
+    steps = printed_steps(stored)
+    if steps is not None:
+        divisors = np.where(scales > 0, scales, np.inf)
+        steps /= np.outer(divisors, divisors)
+    from_printing = printing_noise(steps, values, vectors)
+    if -values[0] > max(round_off(stored) * values[-1], from_printing):
         message = f"its correlation matrix has the eigenvalue {values[0]:g}"
         raise InputError(f"the covariance is not positive semi-definite: {message}")
-    return scales, values, vectors
+    from_storage = precision(stored) * float(np.linalg.norm(values))
+    return scales, values, vectors, max(from_storage, from_printing, -values[0])
 
 
 def covariance_root(stored: Stored) -> Array:
     """F with FᵀF = Σ, for a matrix that is a covariance up to round-off."""
-    scales, values, vectors = _definite(stored)
+    scales, values, vectors, _ = _definite(stored)
     return (vectors * np.sqrt(np.maximum(values, 0))).T * scales
 
 
 def factor_covariance(stored: Stored) -> Factors:
-    def decomposed() -> tuple[Array, Array, Array, float]:
-        scales, values, vectors = _definite(stored)
-        noise = max(precision(stored) * float(np.linalg.norm(values)), -values[0])
-        return scales, values, vectors, ABOVE_NOISE * noise
-
-    scales, values, vectors, least = decomposed()
-    if ((values > least / NEAR_THE_CUT) & (values < least * NEAR_THE_CUT)).any():
+    """Factor a covariance, without the directions that do not stand above its noise."""
+    scales, values, vectors, noise = _definite(stored)
+    cut = ABOVE_NOISE * noise
+    if ((values > cut / NEAR_THE_CUT) & (values < cut * NEAR_THE_CUT)).any():
         with blas_threads(1):  # The last bits decide the rank, and they differ with the threads.
-            scales, values, vectors, least = decomposed()
-    return factor(scales, vectors[:, values > least] * np.sqrt(values[values > least]))
+            scales, values, vectors, noise = _definite(stored)
+    kept = values > ABOVE_NOISE * noise
+    return factor(scales, vectors[:, kept] * np.sqrt(values[kept]))
+
+
+def _constant_columns(stored: Stored, scales: Array, sizes: Array) -> NDArray[np.bool_]:
+    """Say which columns vary only by the rounding of arithmetic, given their deviations and peaks.
+
+    Nobody computes in float16, and whole numbers, such as years, are not the result of rounding.
+    """
+    eps = min(float(np.finfo(stored.dtype).eps), SINGLE)
+    constant = scales <= 4 * eps * sizes
+    for column in np.flatnonzero(constant & (scales > 4 * EPS * sizes)):
+        constant[column] = (stored[:, column] % 1 != 0).any()
+    return constant
 
 
 def factor_table(stored: Stored, standardize: bool) -> Factors:
@@ -91,16 +119,16 @@ def factor_table(stored: Stored, standardize: bool) -> Factors:
     units = np.where(sizes > 0, sizes, 1)
     table /= units
     scales = units * np.sqrt(np.einsum("ij,ij->j", table, table)) / count
-    scales[scales <= 4 * np.finfo(stored.dtype).eps * sizes] = 0
+    scales[_constant_columns(stored, scales, sizes)] = 0
     divisors = np.where(scales > 0, scales, np.inf)
     table /= divisors / units * count
     left, singular, right = linalg.svd_in_place(table)
     del table
     left *= count
-    # A direction's noise is that of the stored digits along it, and that of the SVD. Rounding that
-    # is only inferred never counts for more than 1e-5 of a column's spread.
-    certain, inferred = np.finfo(stored.dtype).eps, column_precision(stored)
-    digits = np.maximum(certain * sizes / divisors, np.minimum(inferred * sizes / divisors, 1e-5))
+    # A direction's noise is that of the stored digits along it, and that of the SVD.
+    from_type = np.minimum(np.finfo(stored.dtype).eps * sizes / divisors, MOST_STORED_NOISE)
+    from_digits = np.minimum(column_precision(stored) * sizes / divisors, MOST_INFERRED_NOISE)
+    digits = np.maximum(from_type, from_digits)
     kept = singular > ABOVE_NOISE * np.linalg.norm(right * digits, axis=1) + 64 * EPS * singular[0]
     scales = np.sign(scales) if standardize else scales
     return factor(scales, right[kept].T * singular[kept], left if kept.all() else left[:, kept])

@@ -21,6 +21,16 @@ TYPED_DIGITS = 3
 REGULAR_RUN, ROUGHNESS = 8, 0.01
 """So many values of noise never fall as a formula does: in steps that only grow or only shrink,
 give or take this share of a step."""
+CLEAR_GAP = 100
+"""A matrix has a low rank if its eigenvalues drop so many times, to what rounding explains."""
+MANY_ZEROS = 16
+"""Rounding moves some of so many zero eigenvalues down, about as far as it moves any up."""
+FEWEST_PRINTED = 8
+"""A matrix with fewer different entries off its diagonal was probably typed, and is exact."""
+MOST_PRINTED_DIGITS = 8
+"""Beyond this, the relative error that `precision` finds is allowance enough."""
+MOST_ROUND_OFF = 0.01
+"""No rounding excuses a negative eigenvalue beyond this share of the largest."""
 
 
 def column_precision(table: Stored) -> Array:
@@ -48,7 +58,69 @@ def precision(array: Stored) -> float:
 
 def round_off(array: Stored) -> float:
     """How far storage and an eigensolver may move an eigenvalue, as a share of the largest."""
-    return min(8 * precision(array) * len(array) ** 0.5, 0.01)
+    return min(8 * precision(array) * len(array) ** 0.5, MOST_ROUND_OFF)
+
+
+def printed_steps(matrix: Stored) -> Array | None:
+    """Return the unit of each entry's last digit, for a square matrix that was rounded to print.
+
+    It may have a fixed number of decimals, or of significant digits. The result has the matrix's
+    shape, and is None if the entries are whole, look typed, or have too many digits.
+    """
+    sampled_rows = np.arange(0, len(matrix), max(1, len(matrix) // 20))
+    sample = np.abs(matrix[sampled_rows]).astype(float)
+    off_diagonal = sample[sampled_rows[:, None] != np.arange(len(matrix))]
+    if len(np.unique(off_diagonal)) < FEWEST_PRINTED or (sample % 1 == 0).all():
+        return None
+    if _decimals(sample / _decade(sample), MOST_PRINTED_DIGITS - 1) is None:
+        return None
+
+    sizes = np.abs(matrix, dtype=float)
+    decades = _decade(sizes)
+    mantissa_decimals = _decimals(sizes / decades, MOST_PRINTED_DIGITS - 1)
+    if not mantissa_decimals:
+        return None
+    steps = decades * 10.0**-mantissa_decimals
+    decimals = _decimals(sizes, MOST_PRINTED_DIGITS)
+    return steps if decimals is None else np.maximum(steps, 10.0**-decimals)
+
+
+def _decade(sizes: Array) -> Array:
+    """Return the power of ten at or below each size. Zero gets a negligible one."""
+    return 10 ** np.floor(np.log10(np.maximum(sizes, 1e-300)))
+
+
+def _decimals(sizes: Array, most: int) -> int | None:
+    """Return the fewest decimals that write all these sizes, or None if `most` do not."""
+    for decimals in range(most + 1):
+        shifted = sizes * 10.0**decimals
+        if (np.abs(shifted - shifted.round()) <= 16 * EPS * shifted).all():
+            return decimals
+    return None
+
+
+def printing_noise(steps: Array | None, values: Array, vectors: Array) -> float:
+    """Return how far printing may have moved the zero eigenvalues of a matrix, or else 0.
+
+    `values` (N,) are its eigenvalues, smallest first, and `vectors` (N, N) has a column for each.
+    Errors of up to half of `steps` (N, N) move the eigenvalue of a vector v by about 0.4·s, where
+    s² = Σᵢⱼ vᵢ²·stepᵢⱼ²·vⱼ². They spread m zeros over about ±0.6·s·√m.
+    """
+    if steps is None:
+        return 0.0
+    weights = np.square(vectors[:, :MANY_ZEROS])
+    s = np.sqrt((weights * (np.square(steps) @ weights)).sum(axis=0))
+    ceiling = MOST_ROUND_OFF * values[-1]
+
+    # A positive eigenvalue is taken for a zero only below a clear gap.
+    for zeros in range(min(MANY_ZEROS, len(values)) - 1, 0, -1):
+        largest = np.abs(values[:zeros]).max()
+        allowed = min(2 * s[:zeros].max() * zeros**0.5, ceiling)
+        if largest <= allowed and values[zeros] > CLEAR_GAP * largest:
+            return float(largest)
+    if 0 < -values[0] <= min(s[0] * len(values) ** 0.5, ceiling):
+        return float(-values[0])
+    return 0.0
 
 
 def without_negatives(values: Stored) -> Stored:

@@ -20,8 +20,10 @@ from ridgesim.numerics.floats import EPS, Array, Indices
 from ridgesim.solver.rounding import TRUSTED
 from ridgesim.solver.spectral import Spectral
 
-ABOVE_NOISE = 10
-"""With more rows than the kernel's rank, a smaller ζ over its noise would fit that noise."""
+ABOVE_ENTRY_NOISE = 2
+"""From this many times the norm of the errors in G, ζ keeps G + ζI safely positive definite."""
+ABOVE_SOLVER_NOISE = 20
+"""Below this many times float64's rounding of the kernel's norm, ζ is lost in the arithmetic."""
 MOST_CORRECTIONS = 12
 EXACT_FIT = 1e-15
 """A test residual below this share of the labels is as good as 0."""
@@ -76,10 +78,24 @@ class KernelRows:
         return np.array([np.bincount(self.owner, row) for row in values]) / self.counts
 
     def fits_noise(self, ridge: Array | float) -> np.ndarray:
-        """Whether the errors in a low-rank kernel's entries would pass for more of its rank."""
+        """Say whether errors in the entries would pass for more of these rows' rank, at this ζ.
+
+        At any larger ζ the entries are used as they are, as scikit-learn uses them.
+        """
         kernel = self.draw.kernel
-        past_rank = kernel.has_clear_rank and self.size > kernel.rank
-        return past_rank & (np.asarray(ridge) < ABOVE_NOISE * kernel.noise * kernel.size)
+        # Independent errors in n of the N rows and columns have √(n/N) of the norm of all of them.
+        entry_noise = kernel.noise * (self.n * max(self.n, kernel.size)) ** 0.5
+        solver_noise = EPS * kernel.levels.values[0] * kernel.size
+        least = max(ABOVE_ENTRY_NOISE * entry_noise, ABOVE_SOLVER_NOISE * solver_noise)
+        too_small = np.asarray(ridge) < least
+        return too_small & (too_small.any() and self._is_singular_but_for_rounding)
+
+    @cached_property
+    def _is_singular_but_for_rounding(self) -> bool:
+        kernel = self.draw.kernel
+        if kernel.has_clear_rank and self.size > kernel.rank:
+            return True
+        return len(np.unique(kernel.lookalikes[self.own])) < self.size
 
     def ridge_risk(self, ridge: float, noisy: bool) -> Terms | None:
         """By Cholesky's factor, refined until it has settled. None if float64 cannot give it."""
