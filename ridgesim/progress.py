@@ -9,25 +9,34 @@ from tqdm import tqdm
 
 QUIET_SECONDS = 2.0
 """Work that ends sooner shows nothing."""
-LINE_SECONDS = (10.0, 300.0)
-"""The least and the most time between two lines in a log."""
+TICKS_WHILE_QUIET = 4
+"""The clock is read so many times in that span, and as often afterwards."""
+SHORTEST_GAP = 10.0
+LONGEST_GAP = 300.0
+"""Lines in a log come ever more rarely, with between these many seconds from one to the next."""
 
 
 def notice(message: str) -> None:
+    """Print a line on standard error at once."""
     print(message, file=sys.stderr, flush=True)
 
 
 class Progress:
-    """Inside a `with` block: a bar in a terminal or a notebook, and elsewhere a line at times.
+    """Shows how far the work in a `with` block has got.
 
-    A thread keeps the clock going through one long step. `total` may be set once it is known.
+    A terminal or a notebook gets a bar, and a log gets a line from time to time. A thread keeps
+    the clock going through one long step. `total` may be set later, once it is known.
     """
 
     def __init__(self, activity: str, total: float = 0) -> None:
-        self.activity, self.total, self.done = activity, total, 0.0
-        self._start, self._width = time.monotonic(), 0
-        self._redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self._due, self._ended = QUIET_SECONDS, threading.Event()
+        self.activity = activity
+        self.total = total
+        self.done = 0.0
+
+        self._start = time.monotonic()
+        self._has_bar = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self._bar_width = 0
+        self._ended = threading.Event()
         self._clock = threading.Thread(target=self._tick, daemon=True)
 
     def __enter__(self) -> Self:
@@ -37,28 +46,37 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._ended.set()
         self._clock.join()
-        if self._width:
-            print(f"\r{' ' * self._width}\r", end="", file=sys.stderr, flush=True)
+        if self._bar_width:
+            blank = " " * self._bar_width
+            print(f"\r{blank}\r", end="", file=sys.stderr, flush=True)
 
     def add(self, amount: float) -> None:
+        """Count so much more of the `total` as done."""
         self.done += amount
 
     def _tick(self) -> None:
-        while not self._ended.wait(QUIET_SECONDS / 4):
-            if (elapsed := time.monotonic() - self._start) < self._due:
+        """Show the progress whenever it is due, until the block ends."""
+        due = QUIET_SECONDS
+        while not self._ended.wait(QUIET_SECONDS / TICKS_WHILE_QUIET):
+            elapsed = time.monotonic() - self._start
+            if elapsed < due:
                 continue
-            if self._redraws:
-                line = self._line(elapsed, "{percentage:3.0f}% |{bar:20}|")
-                self._width = max(self._width, len(line))
-                print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
+            if self._has_bar:
+                self._redraw_bar(elapsed)
             else:
                 notice(self._line(elapsed, "{percentage:.0f}% done,"))
-                self._due = elapsed + min(max(elapsed / 2, LINE_SECONDS[0]), LINE_SECONDS[1])
+                due = elapsed + min(max(elapsed / 2, SHORTEST_GAP), LONGEST_GAP)
 
-    def _line(self, elapsed: float, share: str) -> str:
-        layout = "{elapsed} so far"
+    def _redraw_bar(self, elapsed: float) -> None:
+        line = self._line(elapsed, "{percentage:3.0f}% |{bar:20}|")
+        self._bar_width = max(self._bar_width, len(line))
+        print(f"\r{line:{self._bar_width}}", end="", file=sys.stderr, flush=True)
+
+    def _line(self, elapsed: float, share_format: str) -> str:
+        """Return the text to show. `share_format` is tqdm's format for the share that is done."""
+        line_format = "{elapsed} so far"
         if self.done:
-            layout = f"{share} {layout}, {{remaining}} to go"
+            line_format = share_format + " {elapsed} so far, {remaining} to go"
         total = max(self.total, self.done)
-        meter = tqdm.format_meter(self.done, total, elapsed, ascii=" #", bar_format=layout)
+        meter = tqdm.format_meter(self.done, total, elapsed, ascii=" #", bar_format=line_format)
         return f"{self.activity}: {meter}"
