@@ -23,37 +23,60 @@ from ridgesim.runner.tasks import Outcome, Task, Unit
 Outcomes = Generator[Outcome, None, None]
 SHARED_BYTES = 2**22
 """A larger array, such as a user's table, is written once for all of this machine's workers."""
+DEATHS_BEFORE_SEARCH = 2
+"""One worker's death may be an accident. After so many in a row, a task is suspected."""
+CONNECT_SECONDS = 10
+"""How long a Dask scheduler has to answer."""
 WATCH_SECONDS = 0.5
 """How often a worker looks to see that its parent is alive."""
 
 
 def locally(tasks: list[Task], allocation: Allocation) -> Outcomes:
+    """Run the tasks on this machine, and yield their outcomes as they come."""
     if allocation.workers == 1:
-        for task in tasks:
-            outcome = task(allocation.threads)
-            yield outcome
-            if outcome.ran_out_of_time:
-                break  # There is more work than was estimated, so it may repay more workers.
-        return
-    pending, deaths = {task.units[0]: task for task in tasks}, 0
+        return _in_this_process(tasks, allocation.threads)
+    return _in_workers(tasks, allocation)
+
+
+def _in_this_process(tasks: list[Task], threads: int) -> Outcomes:
+    """Run the tasks in turn, but stop at one that runs out of time: more workers may then pay."""
+    for task in tasks:
+        outcome = task(threads)
+        yield outcome
+        if outcome.ran_out_of_time:
+            return
+
+
+def _in_workers(tasks: list[Task], allocation: Allocation) -> Outcomes:
+    """Run the tasks in worker processes, and go on if a worker dies.
+
+    A death breaks the whole pool, and does not say which task caused it. So if pools keep
+    breaking, tasks go one at a time until one of them breaks its own pool.
+    """
+    pending = {task.units[0]: task for task in tasks}
+    deaths = 0  # Since a task last finished.
     while pending:
-        # A death takes the whole pool with it. After two, tasks go singly until the cause is found.
-        singly, finished = deaths >= 2, 0
-        batch = list(pending.values())[: 1 if singly else None]
+        batch = list(pending.values())
+        is_searching = deaths >= DEATHS_BEFORE_SEARCH
+        if is_searching:
+            batch = batch[:1]
+
         try:
-            for outcome in _pool(batch, allocation):
+            for outcome in _in_one_pool(batch, allocation):
                 del pending[outcome.units[0]]
-                finished += 1
+                if not is_searching:
+                    deaths = 0
                 yield outcome
         except BrokenExecutor:
-            deaths = 0 if singly else 1 if finished else deaths + 1
-            if singly:
-                yield _lost(
-                    pending.pop(batch[0].units[0]), "its worker died, perhaps out of memory"
-                )
+            deaths += 1
+            if is_searching:
+                culprit = pending.pop(batch[0].units[0])
+                deaths = 0
+                yield _lost(culprit, "its worker died, perhaps out of memory")
 
 
-def _pool(tasks: list[Task], allocation: Allocation) -> Outcomes:
+def _in_one_pool(tasks: list[Task], allocation: Allocation) -> Outcomes:
+    """Run the tasks in joblib's workers. It raises `BrokenExecutor` if one of them dies."""
     import joblib
 
     parallel = joblib.Parallel(
@@ -90,17 +113,18 @@ def _exit_after(parent_id: int) -> None:
 
 
 def _lost(task: Task, cause: str) -> Outcome:
+    """Return the outcome of a task that never answered."""
     return Outcome(task.units, failed=dict.fromkeys(task.units, cause))
 
 
 def connect(address: str) -> Any:
-    """A Dask client."""
+    """Return a client of the Dask scheduler at `address`."""
     try:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask: install ridgesim with its dask extra") from None
     try:
-        return Client(address, timeout=10, set_as_default=False)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise InputError(f"{address!r} is not a Dask scheduler's address: {error}") from None
     except OSError as error:
@@ -108,16 +132,17 @@ def connect(address: str) -> Any:
 
 
 def on_dask(tasks: list[Task], client: Any) -> Outcomes:
-    """Workers return their values, so they need no shared file system."""
+    """Run the tasks on Dask. Workers return their values, so they need no shared file system."""
     from distributed import as_completed
 
     shared = _send_once(tasks, client)
     pending = {}
     for task in tasks:
-        needed = {shared[key].key: shared[key] for key in task.jobs}
+        groups = {shared[key].key: shared[key] for key in task.jobs}  # Each of them once.
         # Dask would take a list of tuples for a graph of its own, and look inside.
         call = partial(_run_shared, task.units)
-        pending[client.submit(call, *needed.values(), pure=False)] = task
+        pending[client.submit(call, *groups.values(), pure=False)] = task
+
     try:
         for future in as_completed(pending, loop=client.loop):
             task = pending.pop(future)
@@ -133,7 +158,7 @@ def on_dask(tasks: list[Task], client: Any) -> Outcomes:
 
 
 def _send_once(tasks: list[Task], client: Any) -> dict[str, Any]:
-    """For each job, a future that holds it, and all others on the same spectrum.
+    """Return for each job a future that holds it, and all other jobs on the same spectrum.
 
     They may share a user's table, which then travels once. The scheduler keeps what a future is
     made from, so unlike scattered data it outlives a worker.
@@ -144,6 +169,7 @@ def _send_once(tasks: list[Task], client: Any) -> dict[str, Any]:
     for task in tasks:
         for key, job in task.jobs.items():
             groups[job.spectrum][key] = job
+
     futures: dict[str, Any] = {}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # It advises scattering.
@@ -154,4 +180,6 @@ def _send_once(tasks: list[Task], client: Any) -> dict[str, Any]:
 
 
 def _run_shared(units: list[Unit], *groups: dict[str, Job]) -> Outcome:
-    return Task(units, {key: found for group in groups for key, found in group.items()})(1)
+    """Run a task on a Dask worker, with its jobs taken from the `groups` that were sent ahead."""
+    jobs = {key: job for group in groups for key, job in group.items()}
+    return Task(units, jobs)(threads=1)

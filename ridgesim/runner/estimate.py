@@ -26,12 +26,16 @@ REFERENCE_CONFIG = {
 """Its trials show this machine's speed, where the run's own are too long to time."""
 OVERHEAD = 2.5
 """Seconds to start, and to draw the figures."""
-TIMING_SECONDS, JOB_TIMING_SECONDS = 1.0, 0.1
-"""Jobs are timed for about so long in all, and so long each."""
+TIMING_SECONDS = 1.0
+"""Jobs are timed for about so long in all."""
+JOB_TIMING_SECONDS = 0.1
+"""Each is timed for about so long."""
 RETIMINGS = 2
 """A quick trial is timed again so many times, in ever larger stacks."""
-LONGEST_TIMED, GIVE_UP_SECONDS = 0.5, 2.0
-"""A trial is timed if its estimate is below the first, and is abandoned after the second."""
+LONGEST_TIMED = 0.5
+"""A trial is timed only if its estimate is below so many seconds."""
+GIVE_UP_SECONDS = 2.0
+"""If its estimate was wrong, it is abandoned after so long."""
 MOST_EXTRAPOLATED = 100
 """The timed work speaks for at most so many times as much work."""
 THREAD_EXPONENT = 0.7

@@ -4,24 +4,26 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ridgesim.errors import RunError
 from ridgesim.model.terms import Values
-from ridgesim.numerics.floats import Array
 from ridgesim.progress import Progress
 from ridgesim.runner import backends
 from ridgesim.runner.job import Job
 from ridgesim.runner.resources import Allocation, allocate
 from ridgesim.runner.tasks import Jobs, Outcome, Unit, bundle, missing, seconds
 
+Where = Allocation | Any
+"""A share of this machine, or a Dask client."""
 Keep = Callable[[dict[Unit, Values]], None]
+"""What is done with each task's values, such as saving them."""
 LARGEST_CORRECTION = 100
 """A round raises an estimate at most so many times, as a passing stall may have misled it."""
 FAILURES_SHOWN = 20
+"""Any more are only counted, as they usually share a cause."""
 
 
 class Results:
@@ -33,21 +35,28 @@ class Results:
         self.units: list[Unit] = []
 
     def add(self, finished: dict[Unit, Values]) -> None:
+        """Copy each unit's values to the rows of its trials."""
         for (key, trials), values in finished.items():
+            wanted = self.jobs[key].trials
             if key not in self.values:
-                room = partial(_room, self.jobs[key].trials)
-                self.values[key] = {name: terms.apply(room) for name, terms in values.items()}
+                self.values[key] = _empty_values(wanted, like=values)
+
+            # Saved work may come from a run that had more trials than this one.
+            usable = max(wanted - trials.start, 0)
             for name, terms in values.items():
-                wanted = max(self.jobs[key].trials - trials.start, 0)  # A run may have had more.
-                self.values[key][name][trials.start : trials.stop] = terms[:wanted]
+                self.values[key][name][trials.start : trials.stop] = terms[:usable]
         self.units += finished
 
 
-def _room(trials: int, like: Array) -> Array:
-    return np.empty((trials, like.shape[1]))
+def _empty_values(trials: int, like: Values) -> Values:
+    """Make an array of shape (trials, points) for each term of each quantity in `like`."""
+    return {
+        name: terms.apply(lambda term: np.empty((trials, term.shape[1])))
+        for name, terms in like.items()
+    }
 
 
-def execute(jobs: Jobs, units: list[Unit], where: Allocation | Any, keep: Keep) -> None:
+def execute(jobs: Jobs, units: list[Unit], where: Where, keep: Keep) -> None:
     """Run `units` on an allocation of this machine or on a Dask client, and `keep` their values.
 
     One round is enough unless tasks run out of time. What they leave is then shared out again, by
@@ -69,12 +78,13 @@ def execute(jobs: Jobs, units: list[Unit], where: Allocation | Any, keep: Keep) 
             units = missing(units, timings.settled)
             corrected = {key: timings.corrected_job(key) for key, _ in units}
             if units and isinstance(where, Allocation):
-                where = allocate(corrected, units, where.cores, where.tables)
+                where = allocate(corrected, units, where.cores, where.table_bytes)
     if failures:
         raise RunError(_describe(failures, jobs))
 
 
-def _start_round(jobs: Jobs, units: list[Unit], where: Allocation | Any) -> backends.Outcomes:
+def _start_round(jobs: Jobs, units: list[Unit], where: Where) -> backends.Outcomes:
+    """Bundle `units` into tasks for the workers there are, and yield the tasks' outcomes."""
     if isinstance(where, Allocation):
         return backends.locally(bundle(jobs, units, where.workers), where)
     workers = max(1, sum(where.nthreads().values()))
@@ -110,6 +120,7 @@ class _Timings:
 
 
 def _describe(failures: dict[Unit, str], jobs: Jobs) -> str:
+    """Return the message that names the failed units and their causes."""
     lines = [
         f"  {jobs[key].label}, trials {trials[0]} to {trials[-1]}: {cause}"
         for (key, trials), cause in failures.items()

@@ -11,32 +11,34 @@ from ridgesim.runner import fingerprint
 
 @dataclass(frozen=True)
 class Job:
-    """So many `trials` of one plan.
-
-    `draws` is the `design`'s fingerprint where it was planned, and `spectrum` that one's identity.
-    """
+    """So many `trials` of one engine's plan."""
 
     engine: Engine
     trials: int
     label: str
+    """What messages call the job."""
     spectrum: str
+    """The spectrum's identity. Jobs that share it may share a user's table."""
     design: Design
     draws: str
+    """The design's fingerprint where the job was planned, which a worker's must match."""
     numerics: int = NUMERICS
     slowness: float = 1.0
     """How many times its engine's estimate a trial has been found to take."""
 
     @property
     def seconds(self) -> float:
-        """The estimated time of one trial."""
+        """Return the estimated time of one trial."""
         return self.slowness * self.engine.footprint.seconds
 
     def run(self, trials: range) -> Values:
+        """Return each quantity's terms for these trials, as arrays of shape (trials, points)."""
         if self.numerics != NUMERICS or self.draws != fingerprint.of_draws(self.design):
             raise RunError("this worker draws otherwise than the client: match ridgesim and NumPy")
+
         batch = self.engine.footprint.batch
-        stacks = [self.engine.run(trials[k : k + batch]) for k in range(0, len(trials), batch)]
-        return join_trials(stacks)
+        stacks = [trials[start : start + batch] for start in range(0, len(trials), batch)]
+        return join_trials([self.engine.run(stack) for stack in stacks])
 
 
 def join_trials(pieces: list[Values]) -> Values:

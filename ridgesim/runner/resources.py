@@ -5,33 +5,50 @@ from dataclasses import dataclass
 
 from ridgesim import machine
 from ridgesim.numerics.threads import blas_threads, current_blas_threads
+from ridgesim.runner.job import Job
 from ridgesim.runner.tasks import Jobs, Unit, count, seconds
 
-IMPORTS, WORKER = 220e6, 150e6
-"""The bytes of libraries in the main process, and in a worker."""
+IMPORTS = 220e6
+"""The bytes that the libraries take in the main process."""
+WORKER = 150e6
+"""The bytes that they take in each worker."""
 START = 1.5
 """Work shorter than this many seconds is done sooner than workers would start."""
 
 
 @dataclass(frozen=True)
 class Allocation:
-    """Worker processes, BLAS threads in each, and the bytes that the run has still to take.
-
-    `least` is what it would take with one worker, and `cause` what needs most of that.
-    `cores` and `tables` are what `allocate` was given, so that the work left can be placed again.
-    """
+    """A run's share of this machine. With one worker, the main process does the work itself."""
 
     workers: int
     threads: int
-    memory: float = 0
-    least: float = 0
-    cause: str = ""
-    advice: str = ""
+    """BLAS threads in each worker."""
     cores: int | None = None
-    tables: float = 0
+    """The cores that the user allowed, or None for all."""
+    table_bytes: float = 0
+    """The memory that is left free for the tables."""
+    largest_job: Job | None = None
+    """The job whose trials take the most memory."""
+
+    @property
+    def trial_bytes(self) -> float:
+        """Return the most memory that a worker needs for its trials."""
+        return self.largest_job.engine.footprint.memory if self.largest_job else 0
+
+    @property
+    def memory(self) -> float:
+        """Return the bytes that the run has still to take."""
+        libraries = WORKER if self.workers > 1 else 0
+        return self.table_bytes + self.workers * (self.trial_bytes + libraries)
 
     def checked(self) -> "Allocation":
-        machine.require_memory(self.least, self.cause, advice=self.advice)
+        """Return this allocation, unless the run would not fit in memory even on one worker."""
+        needed = self.trial_bytes + self.table_bytes
+        if self.largest_job and self.trial_bytes > self.table_bytes:
+            job = self.largest_job
+            machine.require_memory(needed, f"a trial of {job.label}", advice=job.engine.advice)
+        else:
+            machine.require_memory(needed, "this many rows")
         return self
 
 
@@ -44,20 +61,19 @@ def using_cores(cores: int | None) -> AbstractContextManager[None]:
     return blas_threads(min(cores or usable, usable, current_blas_threads()))
 
 
-def allocate(jobs: Jobs, units: list[Unit], wanted: int | None, tables: float) -> Allocation:
-    """Spend `wanted` cores, or all, on `units`, leaving `tables` bytes for their results."""
-    available = wanted or machine.cores()
-    footprints = {key: jobs[key].engine.footprint for key, _ in units}
-    largest = max(footprints, key=lambda key: footprints[key].memory, default=None)
-    each = footprints[largest].memory if largest else 0
-    workers = min(available, count(units)) if seconds(jobs, units) >= START else 1
-    if workers > 1:
-        workers = int(max(1, min(workers, (machine.spare_memory() - tables) // (each + WORKER))))
-    threads = 1  # More only slow down the small matrices that are worth batching.
-    if available > 1 and any(footprint.batch == 1 for footprint in footprints.values()):
-        threads = max(1, min(available, machine.cores()) // workers)
-    memory = tables + workers * each + (workers * WORKER if workers > 1 else 0)
-    cause, advice = "this many rows", ""
-    if largest and each > tables:
-        cause, advice = f"a trial of {jobs[largest].label}", jobs[largest].engine.advice
-    return Allocation(workers, threads, memory, each + tables, cause, advice, wanted, tables)
+def allocate(jobs: Jobs, units: list[Unit], cores: int | None, table_bytes: float) -> Allocation:
+    """Spend so many `cores`, or all, on `units`, and leave `table_bytes` for their results."""
+    allowed = cores or machine.cores()
+    to_run = [jobs[unit.key] for unit in units]
+    largest = max(to_run, key=lambda job: job.engine.footprint.memory, default=None)
+
+    workers = 1
+    if largest and allowed > 1 and seconds(jobs, units) >= START:
+        worker_bytes = largest.engine.footprint.memory + WORKER
+        room_for = int((machine.spare_memory() - table_bytes) // worker_bytes)
+        workers = max(1, min(allowed, count(units), room_for))
+
+    threads = 1  # More only slow down the small matrices that are worth stacking.
+    if allowed > 1 and any(job.engine.footprint.batch == 1 for job in to_run):
+        threads = max(1, min(allowed, machine.cores()) // workers)
+    return Allocation(workers, threads, cores, table_bytes, largest)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from time import monotonic
 from typing import NamedTuple
 
@@ -15,15 +16,23 @@ from ridgesim.model.terms import Values
 from ridgesim.numerics.threads import blas_threads
 from ridgesim.runner.job import Job, join_trials
 
-TASKS_A_WORKER, TASK_SECONDS = 40, (0.2, 20)
-"""With so many tasks, workers end together. Each still lasts between these two times."""
-PATIENCE, LIMIT_SECONDS = 5, (3, 30)
-"""A task stops after so many times its estimate, but never outside these two times."""
+TASKS_A_WORKER = 40
+"""With so many tasks each, workers end at nearly the same time."""
+TASK_SECONDS = (0.2, 20)
+"""A task's estimate still lies between these, so that parts are few and little is unsaved."""
+PATIENCE = 5
+"""A task stops when it has taken so many times its estimate."""
+LIMIT_SECONDS = (3, 30)
+"""That limit still lies between these, so that a worker has time to start and then loses little."""
 CLOCK_TICK = 1e-4
 """No piece of work counts as shorter than this, as a coarse clock may show no time at all."""
 PIECES_A_SHARD = 8
 """With so many pieces to deal out, shards' costs differ by little."""
+GLIBC_LEARNED_BYTES = 2**25 - 2**13
+"""Just under 32 MiB, the largest freed block from which glibc learns."""
+
 Jobs = dict[str, Job]
+"""Each job by its key, which names all that decides its values."""
 
 
 class Work(NamedTuple):
@@ -34,6 +43,7 @@ class Work(NamedTuple):
 
 
 Sizes = Mapping[str, Work | Job]
+"""Jobs by their keys, where only their sizes matter."""
 
 
 class Unit(NamedTuple):
@@ -132,86 +142,112 @@ def _run_until(job: Job, trials: range, deadline: float) -> Iterator[tuple[range
 
 @cache
 def _keep_freed_memory() -> None:
-    """Freeing one large block teaches glibc to keep smaller ones for reuse.
+    """Free one large block, which teaches glibc to keep smaller ones for reuse.
 
     Otherwise it returns them to the system, and small trials spend a third of their time on page
-    faults. The block is just under the 32 MiB from which glibc stops learning.
+    faults.
     """
-    np.empty(2**22 - 2**10)
+    np.empty(GLIBC_LEARNED_BYTES, np.uint8)
 
 
 def seconds(jobs: Sizes, units: list[Unit]) -> float:
+    """Return the estimated time of all the units' trials."""
     return sum(jobs[key].seconds * len(trials) for key, trials in units)
 
 
 def count(units: list[Unit]) -> int:
+    """Count the units' trials."""
     return sum(len(unit.trials) for unit in units)
 
 
 def everything(jobs: Sizes) -> list[Unit]:
+    """Return a unit for each job, with all of its trials."""
     return [Unit(key, range(job.trials)) for key, job in jobs.items()]
 
 
 def shards(jobs: Sizes, number: int) -> list[list[Unit]]:
-    """Shares of nearly equal cost. They depend on the study alone, not on what is finished."""
-    grain = seconds(jobs, everything(jobs)) / (PIECES_A_SHARD * number)
-    pieces = []
-    for key, job in sorted(jobs.items()):
-        parts = min(job.trials, math.ceil(job.trials * job.seconds / grain))
-        ends = [job.trials * k // parts for k in range(parts + 1)]
-        pieces += [Unit(key, range(ends[k], ends[k + 1])) for k in range(parts)]
+    """Deal the work into shares of nearly equal cost, whatever is already finished.
+
+    The costliest piece is dealt first, and each piece goes to the share that has least so far.
+    """
+    pieces = _pieces(jobs, PIECES_A_SHARD * number)
+    pieces.sort(key=lambda piece: -seconds(jobs, [piece]))
+
     shares: list[list[Unit]] = [[] for _ in range(number)]
-    loads = [(0.0, k) for k in range(number)]
-    for piece in sorted(pieces, key=lambda piece: -seconds(jobs, [piece])):
-        load, k = loads[0]
-        heapq.heapreplace(loads, (load + seconds(jobs, [piece]), k))
-        shares[k].append(piece)
+    loads = [(0.0, shard) for shard in range(number)]  # A heap, with the least load first.
+    for piece in pieces:
+        load, shard = loads[0]
+        shares[shard].append(piece)
+        heapq.heapreplace(loads, (load + seconds(jobs, [piece]), shard))
     return shares
 
 
+def _pieces(jobs: Sizes, number: int) -> list[Unit]:
+    """Cut each job evenly, into single trials or pieces of at most 1/`number` of all the work."""
+    longest = seconds(jobs, everything(jobs)) / number
+    pieces = []
+    for key, job in sorted(jobs.items()):
+        cuts = min(job.trials, math.ceil(job.trials * job.seconds / longest))
+        ends = [job.trials * cut // cuts for cut in range(cuts + 1)]
+        pieces += [Unit(key, range(start, stop)) for start, stop in pairwise(ends)]
+    return pieces
+
+
 def missing(units: list[Unit], done: list[Unit]) -> list[Unit]:
-    """The parts of `units` that are not among those `done`, which may overlap."""
-    finished = defaultdict(list)
-    for key, trials in sorted(done, key=lambda unit: unit.trials.start):
-        finished[key].append(trials)
-    found = []
-    for key, trials in units:
-        start = trials.start
-        for span in [*finished[key], range(trials.stop, trials.stop)]:
-            if gap := range(start, min(span.start, trials.stop)):
-                found.append(Unit(key, gap))
-            start = max(start, span.stop)
-    return found
+    """Return the trials of `units` that are not among those `done`, which may overlap."""
+    done_by_job = _by_job(done)
+    return [Unit(key, gap) for key, trials in units for gap in _gaps(trials, done_by_job[key])]
 
 
 def missing_by_shard(jobs: Sizes, number: int | None, done: list[Unit]) -> list[list[Unit]]:
-    """The unfinished units of each shard. Without a `number` of shards there is one list."""
-    left: dict[str, list[range]] = defaultdict(list)
-    for key, trials in missing(everything(jobs), done):
-        left[key].append(trials)
-    return [
-        [
-            Unit(key, overlap)
-            for key, trials in share
-            for gap in left[key]
-            if (overlap := range(max(gap.start, trials.start), min(gap.stop, trials.stop)))
-        ]
-        for share in (shards(jobs, number) if number else [everything(jobs)])
-    ]
+    """List the unfinished units of each shard. Without a `number` of shards there is one list."""
+    gaps_by_job = _by_job(missing(everything(jobs), done))
+    shares = shards(jobs, number) if number else [everything(jobs)]
+
+    def unfinished(share: list[Unit]) -> Iterator[Unit]:
+        for key, trials in share:
+            for gap in gaps_by_job[key]:
+                overlap = range(max(gap.start, trials.start), min(gap.stop, trials.stop))
+                if overlap:
+                    yield Unit(key, overlap)
+
+    return [list(unfinished(share)) for share in shares]
+
+
+def _by_job(units: list[Unit]) -> dict[str, list[range]]:
+    """Gather each job's ranges of trials, in order of their starts. Any other job has none."""
+    ranges = defaultdict(list)
+    for key, trials in sorted(units, key=lambda unit: unit.trials.start):
+        ranges[key].append(trials)
+    return ranges
+
+
+def _gaps(trials: range, done: list[range]) -> list[range]:
+    """Return the stretches of `trials` outside the ranges `done`, which are in order of start."""
+    gaps = []
+    start = trials.start
+    for stretch in done:
+        gaps.append(range(start, min(stretch.start, trials.stop)))
+        start = max(start, stretch.stop)
+    gaps.append(range(start, trials.stop))
+    return [gap for gap in gaps if gap]
 
 
 def bundle(jobs: Jobs, units: list[Unit], workers: int) -> list[Task]:
-    """Tasks long enough that files stay few, and short enough that an interruption loses little."""
-    target = float(np.clip(seconds(jobs, units) / (TASKS_A_WORKER * workers), *TASK_SECONDS))
+    """Pack `units` into tasks of about equal length, with the longest trials first."""
+    even_share = seconds(jobs, units) / (TASKS_A_WORKER * workers)
+    task_seconds = float(np.clip(even_share, *TASK_SECONDS))
+
     groups: list[list[Unit]] = []
-    room = 0.0
+    room = 0.0  # The seconds that the last group has left.
     for key, trials in sorted(units, key=lambda unit: -jobs[unit.key].seconds):
-        each = jobs[key].seconds
+        trial_seconds = jobs[key].seconds
         while trials:
-            if room < each:
+            if room < trial_seconds:
                 groups.append([])
-                room = target
-            size = min(max(int(room / each), 1), len(trials))
-            groups[-1].append(Unit(key, trials[:size]))
-            trials, room = trials[size:], room - size * each
+                room = task_seconds
+            taken = trials[: max(1, int(room / trial_seconds))]
+            groups[-1].append(Unit(key, taken))
+            room -= len(taken) * trial_seconds
+            trials = trials[len(taken) :]
     return [Task(group, {key: jobs[key] for key, _ in group}) for group in groups]
