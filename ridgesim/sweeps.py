@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
+from operator import index
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsIndex
 
 import pyarrow as pa
 
@@ -18,7 +18,7 @@ from ridgesim.model.terms import Values
 from ridgesim.plots import layout
 from ridgesim.progress import Progress, notice
 from ridgesim.runner import resources, tasks
-from ridgesim.runner.execute import Results, execute
+from ridgesim.runner.execute import Results, Where, execute
 from ridgesim.runner.grid import Grid
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.table_memory import (
@@ -48,34 +48,20 @@ class Sweep:
     def __init__(
         self, read: Callable[[], Study], folder: Folder | None, precheck: Precheck
     ) -> None:
+        """Read a study and plan it. All that is wrong with it is found here, before any trial."""
+        self._folder = folder
         with Progress("Planning") as progress:
-            self.study, self._folder = read(), folder
+            self.study = read()
             precheck(self.study)
             self.grid = Grid(self.study, progress)
-        for spectrum in self.study.inputs:
-            if isinstance(spectrum, Eigenvalues) and (dropped := int(spectrum.round_off.sum())):
-                notice(
-                    f"{spectrum.label}: taking {counted(dropped, 'value')} as zero, for round-off. "
-                    "To keep every value, give multiplicities."
-                )
-        self._mention_negative_penalties()
         self.jobs = self.grid.jobs
         self.work = {key: Work(job.trials, job.seconds) for key, job in self.jobs.items()}
-        if self.study.plot:
+
+        _mention_round_off(self.study)
+        _mention_negative_penalties(self.grid)
+        if self.study.plot:  # A mistake there must not wait for the end of the run.
             names = {name for block in self.grid.blocks for name in block.columns}
             layout.read(self.study.plot, names)
-
-    def _mention_negative_penalties(self) -> None:
-        for problem, n, tau in self.grid.optima_at_zero:
-            with suppress(InputError):  # The edge may be too small for float64.
-                if (gains := rules.gains_below_zero(problem, n, tau)).any():
-                    where = f"{problem.spectrum.label}, n = {show(n[gains.argmax()])}, τ = {tau:g}"
-                    notice(
-                        f"optimal stops at its boundary, λ = 0, for {where}. A negative λ would "
-                        f"lower the risk by about {100 * gains.max():.2g}%: "
-                        "try lambda: optimal_signed."
-                    )
-                    return
 
     @classmethod
     def open(
@@ -84,87 +70,102 @@ class Sweep:
         out: str | os.PathLike[str] | None,
         precheck: Precheck = NO_TABLES.require_room,
     ) -> "Sweep":
+        """Plan a config: a mapping, the path of a YAML file, or that of a run's record.
+
+        Without `out`, a file's results go to its usual folder, and a mapping's are not saved.
+        """
         folder = None if out is None else Folder(out)
         if not isinstance(config, str | os.PathLike):
             return cls(lambda: read_study(document.Node(config)), folder, precheck)
+
         path = Path(config).expanduser()
-        if home := Folder.holding(path):
-            return cls(lambda: record.study_of(record.read(path), home), folder or home, precheck)
-        return cls(
-            lambda: read_study(document.read(path)), folder or Folder.for_config(path), precheck
-        )
+        if origin := Folder.holding(path):
+            return cls(
+                lambda: record.study_of(record.read(path), origin), folder or origin, precheck
+            )
+        folder = folder or Folder.for_config(path)
+        return cls(lambda: read_study(document.read(path)), folder, precheck)
 
     @classmethod
     def of_keywords(cls, **keys: object) -> "Sweep":
-        """A Python call's. A keyword that may be left out is None if it was."""
+        """Plan a Python call's keywords. One that may be left out is None if it was."""
         omitted = [key for key in (*OPTIONAL, "trials") if keys.get(key) is None]
         config = {key: value for key, value in keys.items() if key not in omitted}
         return cls.open(config, None, _require_room_for_one_table)
 
     @classmethod
     def started_in(cls, folder: Folder) -> "Sweep":
-        return cls(
-            lambda: record.study_of(record.current(folder), folder),
-            folder,
-            WRITTEN_TABLES.require_room,
-        )
+        """Plan the folder's current config again, in order to build its tables."""
+
+        def read() -> Study:
+            return record.study_of(record.current(folder), folder)
+
+        return cls(read, folder, WRITTEN_TABLES.require_room)
 
     @property
     def saves(self) -> bool:
+        """Say whether the sweep has a folder."""
         return self._folder is not None
 
     @property
     def folder(self) -> Folder:
+        """Return the folder of a sweep that `saves`."""
         assert self._folder
         return self._folder
 
     def what_was_read(self) -> list[str]:
+        """Return a sentence on each spectrum that came from a user's file or named array."""
         spectra = dict.fromkeys(spectrum for case in self.study.cases for spectrum in case.spectra)
-        listed = (
-            kind for kind in spectra if isinstance(kind, Listed) and kind.name and not kind.formulas
-        )
-        return [f"{kind.label}: {kind.contents}." for kind in listed]
+        return [
+            f"{spectrum.label}: {spectrum.contents}."
+            for spectrum in spectra
+            if isinstance(spectrum, Listed) and spectrum.name and not spectrum.formulas
+        ]
 
     def describe(self, shards: int | None) -> Record:
+        """Return the record of this sweep, when it is run in so many `shards`."""
         return record.describe(self.study, self.work, shards)
 
-    def begin(self, shards: int | None = None) -> Record:
+    def begin(self, shards: int | None = None) -> None:
         """Make this the folder's current sweep."""
-        record.begin(self.study, described := self.describe(shards), self.folder)
-        return described
+        record.begin(self.study, self.describe(shards), self.folder)
 
     def missing(self, shards: int | None = None) -> list[list[Unit]]:
-        """The unfinished units of each shard. Without shards there is one list."""
+        """List the unfinished units of each shard. Without shards there is one list."""
         return tasks.missing_by_shard(self.work, shards, parts.saved(self.folder, self.work))
 
     def table_memory(self, whole: bool) -> float:
-        """The bytes that building the tables takes, with the trials table held `whole` or not."""
+        """Return the bytes that the tables take, with the trials table held `whole` or not."""
         sizes = RETURNED_TABLES if whole else WRITTEN_TABLES
         return sizes.bytes_for(self.study.points, self.grid.rows)
 
     def peak_memory(self, after_planning: float) -> float:
-        """The most bytes in use at once by a process that plans this sweep, and then takes more."""
-        inputs = [kind.memory for kind in self.study.inputs]
-        held = sum(held for held, _ in inputs) + THEORY_BYTES * self.study.points
-        reading = max((most - held for held, most in inputs), default=0)
-        return resources.IMPORTS + held + max(reading, after_planning)
+        """Return the peak bytes of a process that plans this sweep, and then takes so many more."""
+        lasting = resources.IMPORTS + THEORY_BYTES * self.study.points
+        while_reading = 0.0  # Inputs are read one at a time, so only the largest excess counts.
+        for kind in self.study.inputs:
+            once_read, at_peak = kind.memory
+            lasting += once_read
+            while_reading = max(while_reading, at_peak - once_read)
+        return lasting + max(while_reading, after_planning)
 
-    def place(self, units: list[Unit], cores: int | None, tables: float) -> Allocation:
-        """Fit `units` to this machine's cores and memory, leaving `tables` bytes."""
-        return resources.allocate(self.jobs, units, cores, tables)
+    def place(self, units: list[Unit], cores: int | None, table_bytes: float) -> Allocation:
+        """Fit `units` to this machine's cores and memory, and leave `table_bytes` free."""
+        return resources.allocate(self.jobs, units, cores, table_bytes)
 
     def compute(
-        self, units: list[Unit], where: Allocation | Any, saved: Callable[[], None] = lambda: None
+        self, units: list[Unit], where: Where, after_saving: Callable[[], None] = lambda: None
     ) -> None:
         """Run `units`, and save each task's values as they arrive."""
 
         def keep(finished: dict[Unit, Values]) -> None:
             parts.save(self.folder, finished)
-            saved()
+            after_saving()
 
         execute(self.jobs, units, where, keep)
 
     def saved_results(self) -> Results:
+        """Gather every job's values from the saved parts."""
         results = Results(self.jobs)
         for finished in parts.load(self.folder, self.jobs):
             results.add(finished)
@@ -196,10 +197,39 @@ class Sweep:
     def in_memory(self, cores: int | None, client: Any = None) -> Results:
         """Run everything, and save nothing."""
         units = tasks.everything(self.work)
-        here = self.place([] if client else units, cores, self.table_memory(whole=True)).checked()
+        local_units = [] if client else units
+        here = self.place(local_units, cores, self.table_memory(whole=True)).checked()
+
         results = Results(self.jobs)
         execute(self.jobs, units, client or here, results.add)
         return results
+
+
+def _mention_round_off(study: Study) -> None:
+    """Tell the user of any listed eigenvalues that are taken as zero."""
+    for spectrum in study.inputs:
+        if isinstance(spectrum, Eigenvalues) and spectrum.round_off.any():
+            dropped = counted(int(spectrum.round_off.sum()), "value")
+            notice(
+                f"{spectrum.label}: taking {dropped} as zero, for round-off. "
+                "To keep every value, give multiplicities."
+            )
+
+
+def _mention_negative_penalties(grid: Grid) -> None:
+    """Tell the user of the first place where `optimal` gives λ = 0 and a negative λ is better."""
+    for problem, n, tau in grid.optima_at_zero:
+        try:
+            gains = rules.gains_below_zero(problem, n, tau)
+        except InputError:
+            continue  # The smallest eigenvalue that a sample will have is too small for float64.
+        if gains.any():
+            where = f"{problem.spectrum.label}, n = {show(n[gains.argmax()])}, τ = {tau:g}"
+            notice(
+                f"optimal stops at its boundary, λ = 0, for {where}. A negative λ would "
+                f"lower the risk by about {100 * gains.max():.2g}%: try lambda: optimal_signed."
+            )
+            return
 
 
 def _require_room_for_one_table(study: Study) -> None:
@@ -210,9 +240,9 @@ def _require_room_for_one_table(study: Study) -> None:
 
 
 def checked_cores(jobs: object) -> int | None:
-    """A number of cores. None, and joblib's −1, mean all."""
+    """Return a user's `jobs` as a number of cores, or as None for all. −1 is joblib's "all"."""
     if jobs is None or jobs == -1:
         return None
-    if isinstance(jobs, bool) or not hasattr(jobs, "__index__") or jobs.__index__() < 1:
+    if isinstance(jobs, bool) or not isinstance(jobs, SupportsIndex) or index(jobs) < 1:
         raise InputError(f"jobs must be a whole number of at least 1, got {jobs!r}")
-    return jobs.__index__()
+    return index(jobs)

@@ -38,12 +38,15 @@ def submit(
     Example: ridgesim submit mine.yaml --shards 20 --time 2:00:00 --memory 4G --sbatch=--qos=long
     """
     from ridgesim.cli import report
-    from ridgesim.cluster.options import parse
+    from ridgesim.cluster.options import Options, parse
     from ridgesim.cluster.submission import Submission, require_room_in_shards
     from ridgesim.sweeps import Sweep
 
-    given = dict(sorted(named.items())) | {"cpus-per-task": str(cpus or "")}
-    chosen = {name: value for name, value in given.items() if value} | dict(map(parse, extra))
+    chosen: Options = {name: value for name, value in sorted(named.items()) if value}
+    if cpus:
+        chosen["cpus-per-task"] = str(cpus)
+    chosen |= dict(parse(text) for text in extra)
+
     sweep = Sweep.open(config, out, partial(require_room_in_shards, chosen))
     submission = Submission(sweep, shards, chosen, throttle)
     if dry_run:
@@ -51,28 +54,30 @@ def submit(
         return
     for line in submission.send():
         click.echo(line)
-    click.echo(f"Logs: {sweep.folder.logs}\nProgress: {report.command('status', sweep.folder)}")
+    click.echo(f"Logs: {sweep.folder.logs}")
+    click.echo(f"Progress: {report.command('status', sweep.folder)}")
 
 
 @click.command()
 @options.folder
-def status(folder: Path) -> None:
+def status(root: Path) -> None:
     """Say what is done and what is missing.
 
     Example: ridgesim status results/mine
     """
     from ridgesim.cli import report
     from ridgesim.store.folder import Folder
-    from ridgesim.store.standing import Standing
+    from ridgesim.store.status import Status
 
-    standing = Standing.of(home := Folder(folder))
-    click.echo(report.draws_done(standing))
-    click.echo(report.next_step(home, standing))
+    folder = Folder(root)
+    state = Status.of(folder)
+    click.echo(report.draws_done(state))
+    click.echo(report.next_step(folder, state))
 
 
 @click.command()
 @options.folder
-def merge(folder: Path) -> None:
+def merge(root: Path) -> None:
     """Build the tables and figures from finished shards.
 
     Example: ridgesim merge results/mine
@@ -80,17 +85,19 @@ def merge(folder: Path) -> None:
     from ridgesim.cli import report
     from ridgesim.runner import resources
     from ridgesim.store.folder import Folder
-    from ridgesim.store.standing import Standing
+    from ridgesim.store.status import Status
     from ridgesim.sweeps import Sweep
 
     click.get_current_context().with_resource(resources.using_cores(None))
-    standing = Standing.of(home := Folder(folder))
-    if standing.mergeable:
-        sweep = Sweep.started_in(home)
-        sweep.place([], 1, sweep.table_memory(whole=False)).checked()
-        click.echo(report.finished(sweep.finish(sweep.saved_results(), standing.shards), home))
-    elif standing.built:
+    folder = Folder(root)
+    state = Status.of(folder)
+    if state.mergeable:
+        sweep = Sweep.started_in(folder)
+        sweep.place([], cores=1, table_bytes=sweep.table_memory(whole=False)).checked()
+        summary = sweep.finish(sweep.saved_results(), state.shards)
+        click.echo(report.finished(summary, folder))
+    elif state.built:
         click.echo("The tables are already built, and there is no saved work to merge.")
     else:
-        done = report.draws_done(standing)
+        done = report.draws_done(state)
         raise RunError(f"the sweep is incomplete. {done}\nRun or submit what is missing first.")

@@ -10,7 +10,7 @@ from ridgesim.cli import options
 
 @click.command()
 @options.folder
-def plot(folder: Path) -> None:
+def plot(root: Path) -> None:
     """Redraw a finished sweep's figures.
 
     Example: ridgesim plot results/mine
@@ -24,18 +24,21 @@ def plot(folder: Path) -> None:
     from ridgesim.store.outputs import publishing
     from ridgesim.store.record import require_current, study_of
 
-    home = Folder(folder)
-    summary, record = tables.read(home, home.summary)
-    key = record["config"].get("plot")
-    study = study_if_known(lambda: study_of(record, home))
-    with publishing(home, record["rows_id"], partial(require_current, record, home)) as outputs:
-        names = draw_sweep(outputs, summary, key and Node(key, "plot", str(home.record)), study)
-    click.echo(report.pictures(home, *names))
+    folder = Folder(root)
+    summary, record = tables.read(folder, folder.summary)
+    study = study_if_known(lambda: study_of(record, folder))
+    plot_keys = record["config"].get("plot")
+    layout = Node(plot_keys, "plot", str(folder.record)) if plot_keys else None
+
+    check_folder = partial(require_current, record, folder)
+    with publishing(folder, record["rows_id"], check_folder) as outputs:
+        names = draw_sweep(outputs, summary, layout, study)
+    click.echo(report.pictures(folder, *names))
 
 
 @click.command()
 @options.folder
-def rates(folder: Path) -> None:
+def rates(root: Path) -> None:
     """Fit how fast the error, and the risk, fall with n.
 
     Example: ridgesim rates results/rates
@@ -50,14 +53,19 @@ def rates(folder: Path) -> None:
     from ridgesim.store.record import require_current
     from ridgesim.tables.rates import fit_rates, needed_columns
 
-    home = Folder(folder)
-    summary, record = tables.read(home, home.summary)
-    trials, _ = tables.read(home, home.trials, needed_columns)
-    fitted, local = (fit_rates(trials, summary, local) for local in (False, True))
-    claim(home, *home.rates)
-    with publishing(home, record["rows_id"], partial(require_current, record, home)) as outputs:
-        for name, table in ((RATES, fitted), (LOCAL_RATES, local)):
-            tables.write(outputs, home.table(name), [pa.Table.from_pandas(table)], record)
-        draw_rates(outputs, summary, fitted)
-    files = f"Tables:  {home.table(RATES)}, {home.table(LOCAL_RATES).name}"
-    click.echo(f"{report.slopes(fitted, local)}\n\n{files}\n{report.pictures(home, RATES)}")
+    folder = Folder(root)
+    summary, record = tables.read(folder, folder.summary)
+    trials, _ = tables.read(folder, folder.trials, needed_columns)
+    overall = fit_rates(trials, summary, local=False)
+    local = fit_rates(trials, summary, local=True)
+
+    claim(folder, *folder.rates)
+    check_folder = partial(require_current, record, folder)
+    with publishing(folder, record["rows_id"], check_folder) as outputs:
+        tables.write(outputs, folder.table(RATES), [pa.Table.from_pandas(overall)], record)
+        tables.write(outputs, folder.table(LOCAL_RATES), [pa.Table.from_pandas(local)], record)
+        draw_rates(outputs, summary, overall)
+
+    click.echo(f"{report.slopes(overall, local)}\n")
+    click.echo(f"Tables:  {folder.table(RATES)}, {folder.table(LOCAL_RATES).name}")
+    click.echo(report.pictures(folder, RATES))

@@ -19,7 +19,7 @@ from ridgesim.runner.estimate import forecast_time
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
-from ridgesim.store.standing import Standing
+from ridgesim.store.status import Status
 from ridgesim.sweeps import Sweep
 from ridgesim.tables.keys import curve_columns, curve_keys
 from ridgesim.tables.verdict import verdict
@@ -86,20 +86,20 @@ def pictures(folder: Folder, *names: str) -> str:
     return f"Figures: {', '.join([str(first), *(path.name for path in others)])}"
 
 
-def draws_done(standing: Standing) -> str:
-    left = sum(map(tasks.count, standing.missing))
-    done = f"{standing.draws - left:,} of {standing.draws:,} draws are done"
+def draws_done(status: Status) -> str:
+    left = sum(map(tasks.count, status.missing))
+    done = f"{status.draws - left:,} of {status.draws:,} draws are done"
     if not left:
         return f"{done}."
-    if not standing.shards:
+    if not status.shards:
         return f"{done}, and {left:,} missing."
-    numbers = [k for k, units in enumerate(standing.missing) if units]
+    numbers = [k for k, units in enumerate(status.missing) if units]
     listed = ", ".join(map(str, numbers)) if len(numbers) <= SHOWN else spans(numbers)
-    return f"{done}, and {left:,} missing.\nMissing shards: {listed} (of {standing.shards})."
+    return f"{done}, and {left:,} missing.\nMissing shards: {listed} (of {status.shards})."
 
 
-def next_step(folder: Folder, standing: Standing) -> str:
-    unfinished = any(standing.missing)
+def next_step(folder: Folder, status: Status) -> str:
+    unfinished = any(status.missing)
     with suppress(RunError):  # Slurm may be out of reach from here, and the files tell enough.
         if queue := slurm.queue(folder):
             return f"Slurm has {counted(len(queue), 'job')} waiting or running for this folder."
@@ -107,7 +107,7 @@ def next_step(folder: Folder, standing: Standing) -> str:
             return f"Nothing is queued. See the logs in {folder.logs}, and submit the config again."
     if unfinished:
         return "Unless it is still running, run the config again to finish it."
-    return "The tables are built." if standing.built else f"Next: {command('merge', folder)}"
+    return "The tables are built." if status.built else f"Next: {command('merge', folder)}"
 
 
 def slopes(fitted: pd.DataFrame, local: pd.DataFrame) -> str:

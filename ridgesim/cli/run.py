@@ -11,20 +11,22 @@ from ridgesim.cli import options
 from ridgesim.errors import InputError, unknown
 
 
-def _shard(_: object, __: object, text: str | None) -> tuple[int, int] | None:
+def _read_shard(_context: object, _option: object, text: str | None) -> tuple[int, int] | None:
+    """Return the shard's index and the number of shards, from the text I/N."""
     if text is None:
         return None
-    match = re.fullmatch(r"(\d+)/(\d+)", text)
-    if not match or not int(match[1]) < int(match[2]) <= options.MOST_SHARDS:
-        raise click.BadParameter(f"expected I/N with 0 ≤ I < N ≤ {options.MOST_SHARDS}, got {text}")
-    return int(match[1]), int(match[2])
+    if match := re.fullmatch(r"(\d+)/(\d+)", text):
+        index, shards = map(int, match.groups())
+        if index < shards <= options.MOST_SHARDS:
+            return index, shards
+    raise click.BadParameter(f"expected I/N with 0 ≤ I < N ≤ {options.MOST_SHARDS}, got {text}")
 
 
 @click.command()
 @options.config
 @options.out
 @click.option("--jobs", type=click.IntRange(1), help="Cores to use.  [default: all]")
-@click.option("--shard", metavar="I/N", callback=_shard, help="Do only share I of N, from 0.")
+@click.option("--shard", metavar="I/N", callback=_read_shard, help="Do only share I of N, from 0.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--dry-run", is_flag=True, help="Print the size, time and memory, and stop.")
 def run(
@@ -40,7 +42,6 @@ def run(
     Example: ridgesim run mine.yaml --out results/first
     """
     from ridgesim.cli import report
-    from ridgesim.cluster.script import SAVED
     from ridgesim.runner import backends, resources
     from ridgesim.runner.table_memory import NO_TABLES, WRITTEN_TABLES
     from ridgesim.store.folder import Folder
@@ -51,30 +52,40 @@ def run(
     sweep = Sweep.open(config, out, table_sizes.require_room)
     index, shards = shard or (0, None)
     units = sweep.missing(shards)[index]
-    tables = 0 if shard else sweep.table_memory(whole=False)
-    here = sweep.place([] if scheduler else units, jobs, tables)
+
+    local_units = [] if scheduler else units
+    table_bytes = table_sizes.bytes_for(sweep.study.points, sweep.grid.rows)
+    here = sweep.place(local_units, jobs, table_bytes)
     click.echo(report.size(sweep, units, shard))
     if dry_run:
         click.echo(report.forecast(sweep, units, here))
-    here.checked()
-    if dry_run:
+        here.checked()
         return
+    here.checked()
 
-    def saved() -> None:
-        if SAVED in os.environ:
-            Path(os.environ[SAVED]).touch()
-
+    is_submitted = Folder.is_snapshot(config)
     with backends.connect(scheduler) if scheduler else nullcontext(here) as where:
         # `submit` made its config the current one. A late job must not undo a newer one.
-        if not Folder.is_snapshot(config):
+        if not is_submitted:
             sweep.begin(shards)
-        sweep.compute(units, where, saved)
-    if shard:
-        merge = f" After all: {report.command('merge', sweep.folder)}"
-        is_submitted = Folder.is_snapshot(config)  # Its merge is then in the queue.
-        click.echo(f"Shard {index}/{shards} is done.{'' if is_submitted else merge}")
+        sweep.compute(units, where, after_saving=_tell_job_script)
+
+    if not shard:
+        summary = sweep.finish(sweep.saved_results())
+        click.echo(report.finished(summary, sweep.folder))
+    elif is_submitted:  # Its merge is already in the queue.
+        click.echo(f"Shard {index}/{shards} is done.")
     else:
-        click.echo(report.finished(sweep.finish(sweep.saved_results()), sweep.folder))
+        merge = report.command("merge", sweep.folder)
+        click.echo(f"Shard {index}/{shards} is done. After all: {merge}")
+
+
+def _tell_job_script() -> None:
+    """Let a Slurm task's script know that work was saved, so that a requeue is worth while."""
+    from ridgesim.cluster.script import SAVED
+
+    if SAVED in os.environ:
+        Path(os.environ[SAVED]).touch()
 
 
 @click.command()
@@ -84,16 +95,24 @@ def example(name: str | None) -> None:
 
     Example: ridgesim example figure3 > mine.yaml
     """
-    package = Path(__file__).parents[1]
-    # A wheel carries the repository's configs/ inside the package.
-    home = package / "examples" if (package / "examples").is_dir() else package.parent / "configs"
-    texts = {path.stem: path.read_bytes() for path in sorted(home.glob("*.yaml"))}
+    configs = _shipped_configs()
     if name is None:
-        for stem, text in texts.items():
-            click.echo(
-                f"{stem:{2 + max(map(len, texts))}}{text.decode().splitlines()[0].lstrip('# ')}"
-            )
-    elif (stem := name.removesuffix(".yaml")) in texts:
-        click.echo(texts[stem], nl=False)
-    else:
-        raise InputError(unknown("example", name, texts))
+        width = max(map(len, configs))
+        for stem, content in configs.items():
+            title = content.decode().splitlines()[0].lstrip("# ")
+            click.echo(f"{stem:{width}}  {title}")
+        return
+
+    stem = name.removesuffix(".yaml")
+    if stem not in configs:
+        raise InputError(unknown("example", name, configs))
+    click.echo(configs[stem], nl=False)
+
+
+def _shipped_configs() -> dict[str, bytes]:
+    """Return each shipped config's contents, by its name."""
+    package = Path(__file__).parents[1]
+    folder = package / "examples"  # A wheel carries the repository's configs/ here.
+    if not folder.is_dir():
+        folder = package.parent / "configs"
+    return {path.stem: path.read_bytes() for path in sorted(folder.glob("*.yaml"))}

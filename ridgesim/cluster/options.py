@@ -2,66 +2,79 @@
 
 import math
 import re
-from itertools import groupby
 
 from ridgesim.errors import InputError
 
 Options = dict[str, str | None]
 """Each option's name, without its dashes, and its value if it takes one."""
-OURS = ("array", "dependency", "signal", "wrap", "parsable", "quiet", "wait")
+RESERVED = ("array", "dependency", "signal", "wrap", "parsable", "quiet", "wait")
+"""The options that ridgesim sets itself, or that would keep it from following a job."""
 MEMORY = ("mem", "mem-per-cpu")
+UNIT_BYTES = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
 def parse(text: str) -> tuple[str, str | None]:
-    """Read `--name=value`, `--name value` or `--name`."""
+    """Return the name and value in `--name=value`, `--name value` or `--name`."""
     match = re.fullmatch(r"(?:--)?([a-z][a-z-]+)(?:[= ](.*))?", text.strip(), re.DOTALL)
     if not match:
         raise InputError(f"an sbatch option is written --name=value, got {text!r}")
-    if match[1] in OURS:
-        raise InputError(f"ridgesim decides sbatch's --{match[1]} itself")
-    if match[1] == "test-only":
+    name, value = match.groups()
+    if name in RESERVED:
+        raise InputError(f"ridgesim decides sbatch's --{name} itself")
+    if name == "test-only":
         raise InputError("sbatch's --test-only leaves no job to follow: use --dry-run instead")
-    return match[1], match[2]
+    return name, value
 
 
 def arguments(options: Options) -> list[str]:
+    """Write the options as words of a command line."""
     return [
         f"--{name}" if value is None else f"--{name}={value}" for name, value in options.items()
     ]
 
 
 def directive(name: str, value: str | None) -> str:
-    """The option as a line of a script."""
+    """Write an option as a line of a script."""
     if value is None:
         return f"#SBATCH --{name}"
     if re.search(r"[\x00-\x1f\x7f]", value):
         raise InputError(
             f"sbatch's --{name} cannot hold a line break or control character: {value!r}"
         )
-    if not re.fullmatch(r"[\w%@:,./-]+", value):
-        value = '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
-    return f"#SBATCH --{name}={value}"
+    if re.fullmatch(r"[\w%@:,./-]+", value):
+        return f"#SBATCH --{name}={value}"
+    escaped = re.sub(r'(["\\])', r"\\\1", value)
+    return f'#SBATCH --{name}="{escaped}"'
 
 
 def granted_memory(options: Options) -> float | None:
-    """The bytes that a task asks for, if the options say."""
+    """Return the bytes that a task asks for, or None if the options do not say."""
     if size := options.get("mem"):
-        return _in_bytes(size)
+        return _read_bytes(size)
     if size := options.get("mem-per-cpu"):
-        cpus = options.get("cpus-per-task") or "1"
-        return _in_bytes(size) * (int(cpus) if cpus.isdecimal() else 1)
+        given = options.get("cpus-per-task") or "1"
+        cpus = int(given) if given.isdecimal() else 1
+        return cpus * _read_bytes(size)
     return None
 
 
-def _in_bytes(text: str) -> float:
+def _read_bytes(text: str) -> float:
     """Read a size as sbatch does: in megabytes if it has no unit, and with 0 for a whole node."""
     match = re.fullmatch(r"(\d+)(?:([KMGT])B?)?", text.strip().upper())
     if not match:
         raise InputError(f"memory is a whole number and a unit, such as 4G, got {text!r}")
-    return int(match[1]) * 1024.0 ** ("KMGT".index(match[2] or "M") + 1) or math.inf
+    number, unit = match.groups(default="M")
+    if int(number) == 0:
+        return math.inf
+    return float(number) * UNIT_BYTES[unit]
 
 
 def spans(indices: list[int]) -> str:
-    """Such as 0-3,7."""
-    runs = ([i for _, i in run] for _, run in groupby(enumerate(indices), lambda p: p[1] - p[0]))
+    """Write increasing indices as Slurm does, so that [0, 1, 2, 3, 7] becomes 0-3,7."""
+    runs: list[list[int]] = []
+    for index in indices:
+        if runs and index == runs[-1][-1] + 1:
+            runs[-1].append(index)
+        else:
+            runs.append([index])
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

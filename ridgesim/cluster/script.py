@@ -8,10 +8,13 @@ from pathlib import Path
 
 from ridgesim.cluster.options import MEMORY, Options, directive, spans
 from ridgesim.errors import InputError
+from ridgesim.machine import MEBIBYTE
 from ridgesim.store.folder import Folder
 
 WARNING_SECONDS = 30
+"""Slurm warns a task so long before its time limit."""
 FUTILE_RESTARTS = 3
+"""After so many restarts, a task requeues itself only if it has saved some work in its turn."""
 SAVED = "RIDGESIM_SAVED"
 """The variable that names a file for a shard to touch whenever it saves work."""
 
@@ -38,11 +41,14 @@ exit $status"""
 
 @dataclass(frozen=True)
 class Script:
+    """A job script: its sbatch options, and the shell commands that follow them."""
+
     options: Options
     body: str
 
     @property
     def text(self) -> str:
+        """Return the script as it is given to sbatch."""
         directives = [directive(*option) for option in self.options.items()]
         return "\n".join(["#!/bin/sh", *directives, self.body, ""])
 
@@ -58,10 +64,12 @@ class Scripts:
     throttle: int | None = None
 
     def array(self, indices: list[int]) -> Script:
-        own = self._options(self.name, "%A_%a") | {
-            "array": spans(indices) + (f"%{self.throttle}" if self.throttle else ""),
-            "signal": f"B:USR1@{WARNING_SECONDS}",
-        }
+        """Return the script of a job array that runs the shards with these `indices`."""
+        options = self._default_options(self.name, log_name="%A_%a")
+        at_once = f"%{self.throttle}" if self.throttle else ""
+        options["array"] = spans(indices) + at_once
+        options["signal"] = f"B:USR1@{WARNING_SECONDS}"
+
         body = TASK.format(
             run=_command("run", self.folder.snapshot(self.name), "--out", self.folder.root),
             logs=shlex.quote(str(self.folder.logs)),
@@ -69,25 +77,31 @@ class Scripts:
             variable=SAVED,
             restarts=FUTILE_RESTARTS,
         )
-        return Script(own | self.options, body)
+        return Script(options | self.options, body)
 
     def merge(self, after: list[str], memory: float | None) -> Script:
-        """It waits for the jobs `after`, and asks for `memory` bytes in place of the shards'."""
-        options = self._options(f"{self.name}-merge", "%j_merge") | self.options
+        """Return the script of a merge that waits for the jobs `after`.
+
+        It asks for `memory` bytes if they are given, and otherwise for as much as a shard.
+        """
+        options = self._default_options(f"{self.name}-merge", log_name="%j_merge")
+        options |= self.options
         if after:
             options["dependency"] = ":".join(["afterany", *after])
         if memory:
             options = {name: value for name, value in options.items() if name not in MEMORY}
-            options["mem"] = f"{math.ceil(memory / 2**20)}M"
+            options["mem"] = f"{math.ceil(memory / MEBIBYTE)}M"
         return Script(options, f"exec {_command('merge', self.folder.root)}")
 
-    def _options(self, name: str, log: str) -> Options:
+    def _default_options(self, name: str, log_name: str) -> Options:
+        """Return the options that the user's own may replace. Slurm fills in `log_name`'s codes."""
         logs = str(self.folder.logs)
         if "\\" in logs:
             raise InputError(f"Slurm cannot write logs to a path with a backslash: {logs}")
-        output = f"{logs.replace('%', '%%')}/{log}.log"
+        output = f"{logs.replace('%', '%%')}/{log_name}.log"
         return {"job-name": name, "output": output, "requeue": None, "open-mode": "append"}
 
 
 def _command(*words: str | Path) -> str:
+    """Return a shell command that runs ridgesim with the Python that is running now."""
     return shlex.join([sys.executable, "-m", "ridgesim", *map(str, words)])

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ridgesim.cluster.options import arguments
@@ -13,10 +14,18 @@ from ridgesim.store.folder import Folder, write
 
 NOT_INHERITED = (
     # These would filter the queue, or change what kind of job is made.
-    *("SQUEUE_", "SBATCH_ARRAY_INX", "SBATCH_WAIT"),
+    "SQUEUE_",
+    "SBATCH_ARRAY_INX",
+    "SBATCH_WAIT",
     # These describe the allocation that we may be in, and a new job would take them for its own.
-    *("SLURM_MEM_PER_", "SLURM_CPUS_", "SLURM_ARRAY_", "SLURM_RESTART_COUNT"),
+    "SLURM_MEM_PER_",
+    "SLURM_CPUS_",
+    "SLURM_ARRAY_",
+    "SLURM_RESTART_COUNT",
 )
+"""Slurm's commands are not given the environment variables whose names start with these."""
+QUEUE_FIELDS = ("%F", "%K", "%T", "%j")
+"""squeue's codes for a task's job id, index and state, and last its name, which may hold a bar."""
 
 
 class Sent(NamedTuple):
@@ -37,35 +46,53 @@ class Queued(NamedTuple):
 
 
 def send(script: Script, folder: Folder, snapshot: str) -> Sent:
-    """Submit, and note the job in the folder."""
+    """Submit a script, and note its job in the folder."""
     # SBATCH_* variables beat a script's own lines, and only the command line beats them.
     reply = _call("sbatch", "--parsable", *arguments(script.options), script=script.text)
-    job, _, cluster = reply.strip().rpartition("\n")[2].partition(";")
+    last_line = reply.strip().split("\n")[-1]
+    job, _, cluster = last_line.partition(";")
     if not job.isdecimal():
         raise RunError(f"sbatch gave no job id, so nothing was submitted. It said: {reply!r}")
+
     sent = Sent(job, cluster, script.options["job-name"] or "", snapshot)
     write(folder.jobs / f"{digest(sent)}.json", json.dumps(sent._asdict()).encode())
     return sent
 
 
 def queue(folder: Folder) -> list[Queued]:
-    """The folder's tasks that are waiting, running, or on their way back into the queue."""
-    jobs = [Sent(**json.loads(path.read_bytes())) for path in sorted(folder.jobs.glob("*.json"))]
-    found = []
-    for cluster in {sent.cluster for sent in jobs}:
-        # Slurm uses its ids again in time, so the name must match too.
-        ours = {(sent.job, sent.name.strip()): sent for sent in jobs if sent.cluster == cluster}
-        where = [f"--clusters={cluster}"] if cluster else []
-        words = ("--me", "--all", "--array", "--noheader", "--format=%F|%K|%T|%j", *where)
-        for line in _call("squeue", *words).splitlines():
-            job, index, state, name, *_ = [*line.split("|", 3), "", "", ""]
-            if sent := ours.get((job, name.strip())):
-                found.append(Queued(sent, int(index) if index.isdecimal() else None, state))
-    return found
+    """List the folder's tasks that are waiting, running, or on their way back into the queue."""
+    notes = sorted(folder.jobs.glob("*.json"))
+    jobs = [Sent(**json.loads(note.read_bytes())) for note in notes]
+    clusters = {sent.cluster for sent in jobs}
+    return [task for cluster in clusters for task in _queued_on(cluster, jobs)]
+
+
+def _queued_on(cluster: str, jobs: list[Sent]) -> Iterator[Queued]:
+    """Yield the tasks of `jobs` in one cluster's queue. The default cluster has an empty name."""
+    # Slurm uses its ids again in time, so the name must match too.
+    by_id_and_name = {
+        (sent.job, sent.name.strip()): sent for sent in jobs if sent.cluster == cluster
+    }
+    command = ["squeue", "--me", "--all", "--array", "--noheader"]
+    command.append("--format=" + "|".join(QUEUE_FIELDS))
+    if cluster:
+        command.append(f"--clusters={cluster}")
+
+    for line in _call(*command).splitlines():
+        fields = line.split("|", maxsplit=len(QUEUE_FIELDS) - 1)
+        if len(fields) < len(QUEUE_FIELDS):
+            continue  # It is the heading that names the cluster.
+        job, index, state, name = fields
+        if sent := by_id_and_name.get((job, name.strip())):
+            shard = int(index) if index.isdecimal() else None
+            yield Queued(sent, shard, state)
 
 
 def _call(*command: str, script: str = "") -> str:
-    variables = {k: v for k, v in os.environ.items() if not k.startswith(NOT_INHERITED)}
+    """Run one of Slurm's commands with `script` as its input, and return what it prints."""
+    variables = {
+        name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)
+    }
     try:
         done = subprocess.run(
             command, input=os.fsencode(script), capture_output=True, env=variables, check=False

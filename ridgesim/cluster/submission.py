@@ -23,6 +23,8 @@ MERGE_MARGIN = 1.5
 """A merge that is short of memory wastes the wait for every shard, so it asks for more."""
 SETTLE_SECONDS = 10
 """How long to wait to see whether a task that is ending will be requeued."""
+NAME_LETTERS = 12
+"""So many letters of a digest tell one submission's jobs from another's."""
 TOO_LITTLE_TO_MEAN = 1e8
 """Whoever asks for fewer bytes than this has probably left out the unit."""
 
@@ -42,63 +44,84 @@ def _require_granted(needed: float, granted: float) -> None:
 
 
 class Submission:
-    """All that is wrong with the options is found here, before a file is written."""
+    """A sweep's jobs, ready to send. Making one finds all that is wrong, and writes no file."""
 
     def __init__(self, sweep: Sweep, shards: int, options: Options, throttle: int | None) -> None:
-        self.sweep, self.folder = sweep, Folder(sweep.folder.root.resolve())
-        self.record, missing = sweep.describe(shards), sweep.missing(shards)
-        self.wanted = [shard for shard, units in enumerate(missing) if units]
-        self.name = f"ridgesim-{digest(str(self.folder.root), self.record['rows_id'], shards)[:12]}"
+        """Prepare so many `shards`, of which at most `throttle` may run at once."""
+        self.sweep = sweep
+        self.folder = Folder(sweep.folder.root.resolve())
+        self.record = sweep.describe(shards)
+        identity = digest(str(self.folder.root), self.record["rows_id"], shards)
+        self.name = f"ridgesim-{identity[:NAME_LETTERS]}"
         self.scripts = Scripts(self.name, self.folder, shards, options, throttle)
+
+        missing = sweep.missing(shards)
+        self.unfinished_shards = [shard for shard, units in enumerate(missing) if units]
 
         granted = granted_memory(options)
         if granted:
-            trials = sweep.place([unit for units in missing for unit in units], 1, tables=0)
-            _require_granted(sweep.peak_memory(trials.memory), granted)
-        merging = MERGE_MARGIN * sweep.peak_memory(sweep.table_memory(whole=False))
-        self.merge_memory = merging if merging > (granted or USUAL_MEMORY) else None
+            every_unit = [unit for units in missing for unit in units]
+            allocation = sweep.place(every_unit, cores=1, table_bytes=0)
+            _require_granted(sweep.peak_memory(allocation.memory), granted)
+        for_merge = MERGE_MARGIN * sweep.peak_memory(sweep.table_memory(whole=False))
+        self.merge_memory = for_merge if for_merge > (granted or USUAL_MEMORY) else None
+
         self.text = "\n".join(script.text for script in self._all_scripts())
 
     def _all_scripts(self) -> Iterator[Script]:
-        if self.wanted:
-            yield self.scripts.array(self.wanted)
+        """Yield the scripts as they would be sent to an empty queue."""
+        if self.unfinished_shards:
+            yield self.scripts.array(self.unfinished_shards)
         yield self.scripts.merge([], self.merge_memory)
 
     def send(self) -> Iterator[str]:
-        """Submit, and say what is done as it happens."""
+        """Submit the jobs, and yield a sentence for the user at each step."""
         queue = self._settled_queue()
         record.begin(self.sweep.study, self.record, self.sweep.folder)
         record.save(self.record, self.folder.snapshot(self.name))
         self.folder.logs.mkdir(exist_ok=True)
-        if older := sorted({task.sent for task in queue if task.sent.snapshot != self.name}):
-            yield f"An earlier config is still queued here. To stop it: {_cancel(older)}"
 
-        queued = {task.shard: task.sent for task in queue if task.sent.snapshot == self.name}
-        merge_is_queued = queued.pop(None, None) is not None
-        arrays = sorted(set(queued.values()))
-        if waiting := [shard for shard in self.wanted if shard in queued]:
+        older = sorted({task.sent for task in queue if task.sent.snapshot != self.name})
+        if older:
+            yield f"An earlier config is still queued here. To stop it: {_cancel_command(older)}"
+        yield from self._send_missing([task for task in queue if task.sent.snapshot == self.name])
+
+    def _send_missing(self, queued: list[Queued]) -> Iterator[str]:
+        """Submit what this config's `queued` tasks leave to do, and yield a sentence on each."""
+        job_by_shard = {task.shard: task.sent for task in queued if task.shard is not None}
+        merge_is_queued = any(task.shard is None for task in queued)
+        arrays = sorted(set(job_by_shard.values()))
+        waiting = [shard for shard in self.unfinished_shards if shard in job_by_shard]
+        to_send = [shard for shard in self.unfinished_shards if shard not in job_by_shard]
+
+        if waiting:
             yield f"Shards already in the queue: {spans(waiting)}."
-        if wanted := [shard for shard in self.wanted if shard not in queued]:
-            arrays.append(self._send(self.scripts.array(wanted), arrays))
-            yield f"Submitted job {arrays[-1].job}, for shards: {spans(wanted)}."
-        if wanted or not merge_is_queued:
+        if to_send:
+            array = self._send_beside(arrays, self.scripts.array(to_send))
+            arrays.append(array)
+            yield f"Submitted job {array.job}, for shards: {spans(to_send)}."
+        if to_send or not merge_is_queued:
             script = self.scripts.merge([sent.job for sent in arrays], self.merge_memory)
-            yield f"Submitted job {self._send(script, arrays).job}, to merge."
+            merge = self._send_beside(arrays, script)
+            yield f"Submitted job {merge.job}, to merge."
 
-    def _send(self, script: Script, beside: list[Sent]) -> Sent:
-        """A job can wait only for those of its own cluster, so all go where the first went."""
-        cluster = {"clusters": beside[0].cluster} if beside and beside[0].cluster else {}
-        return slurm.send(Script(script.options | cluster, script.body), self.folder, self.name)
+    def _send_beside(self, earlier: list[Sent], script: Script) -> Sent:
+        """Send a script to the cluster of the `earlier` jobs, as a job can wait for no others."""
+        if earlier and earlier[0].cluster:
+            script = Script(script.options | {"clusters": earlier[0].cluster}, script.body)
+        return slurm.send(script, self.folder, self.name)
 
     def _settled_queue(self) -> list[Queued]:
+        """Return the folder's queue, once no task in it is just ending or it is too late."""
         deadline = time.monotonic() + SETTLE_SECONDS
         while True:
             queue = slurm.queue(self.folder)
-            if time.monotonic() > deadline or all(task.state != "COMPLETING" for task in queue):
+            is_settled = all(task.state != "COMPLETING" for task in queue)
+            if is_settled or time.monotonic() > deadline:
                 return queue
             time.sleep(1)
 
 
-def _cancel(jobs: list[Sent]) -> str:
+def _cancel_command(jobs: list[Sent]) -> str:
     clusters = sorted({f"--clusters={sent.cluster}" for sent in jobs if sent.cluster})
     return shlex.join(["scancel", *clusters, *(sent.job for sent in jobs)])

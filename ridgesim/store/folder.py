@@ -15,60 +15,86 @@ from ridgesim.model.kind import digest
 
 MARK = "written by ridgesim"
 """Each table, figure and record says this somewhere. A file that does not is left alone."""
-FIGURE, RATIO, RATES, PATH = "figure", "ratio", "rates", "path"
+
+# The names of the figures and of the further tables, without their suffixes.
+FIGURE = "figure"
+RATIO = "ratio"
+RATES = "rates"
 LOCAL_RATES = "local_rates"
+PATH = "path"
 PICTURES = ("png", "pdf")
+
+TEMPORARY_PATTERN = "." + 32 * "[0-9a-f]" + "*.tmp"
+"""It matches the names from `temporary_beside`, and hardly any file of a user's."""
+SEARCH_BLOCK_BYTES = 2**20
+"""A file is searched for MARK so many bytes at a time."""
 ABANDONED_SECONDS = 3600
 """No writer, on any machine, leaves its temporary file untouched for so long."""
 LONGEST_TURN_SECONDS = 120
-"""No process has the folder to itself for so long, so an older claim is a killed process's."""
+"""No process has the folder to itself for so long, so an older request is a killed process's."""
 RETRY_SECONDS = 0.1
+"""Processes that want the folder at the same moment each wait a random time, up to this."""
 
 
 class Folder:
+    """The paths in one results folder. Making one touches no file."""
+
     RECORD = "run.json"
     INPUTS = "_ridgesim/inputs"
+    """Where copies of the user's arrays are, as the record names them."""
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(root).expanduser()
-        self.record, self.earlier = self.root / self.RECORD, self.root / "earlier"
-        self.trials, self.summary = self.table("trials"), self.table("summary")
+        self.record = self.root / self.RECORD
+        self.trials = self.table("trials")
+        self.summary = self.table("summary")
+        self.earlier = self.root / "earlier"
+
         self.work = self.root / "_ridgesim"
-        self.parts, self.logs = self.work / "parts", self.work / "logs"
-        self.receipts, self.jobs = self.work / "receipts", self.work / "jobs"
+        self.parts = self.work / "parts"
+        self.receipts = self.work / "receipts"
+        self.logs = self.work / "logs"
+        self.jobs = self.work / "jobs"  # A note of each job that Slurm accepted.
 
     @classmethod
     def for_config(cls, config: Path) -> "Folder":
+        """Return the folder where a config's results go by default."""
         return cls(Path("results") / config.stem)
 
     @classmethod
     def holding(cls, path: Path) -> "Folder | None":
-        """The folder whose record or snapshot `path` is, if it is one."""
+        """Return the folder whose record or snapshot `path` is, or None if it is neither."""
         if path.name == cls.RECORD and is_marked(path):
             return cls(path.parent)
-        return cls(path.absolute().parent.parent) if cls.is_snapshot(path) else None
+        if cls.is_snapshot(path):
+            return cls(path.absolute().parent.parent)
+        return None
 
     @classmethod
     def is_snapshot(cls, path: Path) -> bool:
+        """Say whether `path` is a `snapshot`."""
         return path.name.endswith(f".{cls.RECORD}") and is_marked(path)
 
     def table(self, name: str) -> Path:
+        """Return the path of the table called `name`."""
         return self.root / f"{name}.parquet"
 
     def pictures(self, name: str) -> list[Path]:
+        """List the files of the figure called `name`, one in each format."""
         return [self.root / f"{name}.{suffix}" for suffix in PICTURES]
 
     def snapshot(self, name: str) -> Path:
-        """Where a submitted config is fixed."""
+        """Return the path of a submitted config's own record, which later edits do not reach."""
         return self.work / f"{name}.{self.RECORD}"
 
     @property
     def outputs(self) -> list[Path]:
-        """What a sweep writes for its user."""
+        """List the files that a sweep writes for its user."""
         return [self.trials, self.summary, *self.pictures(FIGURE), *self.pictures(RATIO)]
 
     @property
     def rates(self) -> list[Path]:
+        """List the files that the `rates` command writes."""
         return [self.table(RATES), self.table(LOCAL_RATES), *self.pictures(RATES)]
 
     @contextmanager
@@ -96,7 +122,7 @@ class Folder:
     def clear_temporaries(self) -> None:
         """Delete the unfinished files of writers that were killed."""
         for place in (self.root, self.work, self.parts, self.root / self.INPUTS, self.jobs):
-            _delete_abandoned(place.glob(f".{'[0-9a-f]' * 32}*.tmp"), ABANDONED_SECONDS)
+            _delete_abandoned(place.glob(TEMPORARY_PATTERN), ABANDONED_SECONDS)
 
 
 def temporary_beside(path: Path) -> Path:
@@ -133,6 +159,7 @@ def write(path: Path, content: bytes) -> None:
 
 
 def _host() -> str:
+    """Return a name for this machine that is safe in a file's name."""
     return digest(socket.gethostname())[:8]
 
 
@@ -147,11 +174,13 @@ def _delete_abandoned(temporaries: Iterable[Path], longest_seconds: float) -> No
 
 
 def is_marked(path: Path) -> bool:
-    """Whether the file holds MARK. A table has it near its end, so the search runs backwards."""
-    mark, block = MARK.encode(), 2**20
+    """Say whether the file holds MARK. A table has it near its end, so the search starts there."""
+    mark = MARK.encode()
     with suppress(OSError), path.open("rb") as file:
-        for end in range(file.seek(0, os.SEEK_END), 0, -block):
-            file.seek(max(end - block, 0))
-            if mark in file.read(block + len(mark)):
+        size = file.seek(0, os.SEEK_END)
+        for end in range(size, 0, -SEARCH_BLOCK_BYTES):
+            file.seek(max(end - SEARCH_BLOCK_BYTES, 0))
+            # Blocks overlap, as the mark may lie across two of them.
+            if mark in file.read(SEARCH_BLOCK_BYTES + len(mark)):
                 return True
     return False

@@ -69,6 +69,7 @@ class Outputs:
                 temporary.unlink(missing_ok=True)
 
     def _set_aside_changed_files(self) -> None:
+        """Move away the files that are about to be replaced, unless this config wrote them so."""
         present = [path for path in self._temporaries if path.exists()]
         changed = [path for path in present if not self._receipt(path).exists()]
         names = ", ".join(path.name for path in changed)
@@ -76,6 +77,7 @@ class Outputs:
         set_aside(self.folder, changed, reason)
 
     def _receipt(self, path: Path) -> Path:
+        """Return the empty file whose presence shows that this config wrote these contents."""
         with path.open("rb") as file:
             contents = hashlib.file_digest(file, "sha256").hexdigest()
         return self.folder.receipts / digest(self.owner, contents)

@@ -17,50 +17,63 @@ from ridgesim.model.terms import Terms, Values
 from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import Folder, write
 
-Contents = dict[Unit, dict[str, dict[str, str]]]
-"""The name in a part of each unit's array, by quantity and term."""
-
-
-def _name(content: bytes) -> str:
-    return f"{hashlib.sha256(content).hexdigest()[:24]}.npz"
+ArrayNames = dict[str, dict[str, str]]
+"""The names in a part of one unit's arrays, by quantity and then by term."""
+DIGEST_LETTERS = 24
 
 
 def save(folder: Folder, finished: dict[Unit, Values]) -> None:
-    arrays: dict[str, Any] = {
-        f"{key}-{trials.start}-{trials.stop}-{quantity}-{name}": term
-        for (key, trials), values in finished.items()
-        for quantity, terms in values.items()
-        for name, term in terms.items()
-    }
-    np.savez(buffer := io.BytesIO(), **arrays)
-    write(folder.parts / _name(buffer.getvalue()), buffer.getvalue())
+    """Write these units' values as one part."""
+    arrays: dict[str, Any] = {}
+    for (key, trials), values in finished.items():
+        for quantity, terms in values.items():
+            for term, array in terms.items():
+                arrays[f"{key}-{trials.start}-{trials.stop}-{quantity}-{term}"] = array
+
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    content = buffer.getvalue()
+    write(folder.parts / _file_name(content), content)
 
 
 def saved(folder: Folder, keys: Collection[str]) -> list[Unit]:
-    """The units of these jobs that are saved whole."""
-    return [unit for _, contents in _parts(folder, keys) for unit in contents]
+    """List the saved units of the jobs with these `keys`."""
+    return [unit for part in _whole_parts(folder) for unit in _units_in(part, keys)]
 
 
 def load(folder: Folder, keys: Collection[str]) -> Iterator[dict[Unit, Values]]:
-    """The same units with their values, a part at a time."""
-    for part, contents in _parts(folder, keys):
-        yield {
-            unit: {
-                quantity: Terms(**{name: part[entry] for name, entry in entries.items()})
-                for quantity, entries in quantities.items()
-            }
-            for unit, quantities in contents.items()
-        }
+    """Yield the saved units of the jobs with these `keys` and their values, a part at a time."""
+    for part in _whole_parts(folder):
+        yield {unit: _read_values(part, names) for unit, names in _units_in(part, keys).items()}
 
 
-def _parts(folder: Folder, keys: Collection[str]) -> Iterator[tuple[NpzFile, Contents]]:
+def _file_name(content: bytes) -> str:
+    return f"{hashlib.sha256(content).hexdigest()[:DIGEST_LETTERS]}.npz"
+
+
+def _whole_parts(folder: Folder) -> Iterator[NpzFile]:
+    """Open each part in turn. A damaged one is passed over, so its trials count as missing."""
     for path in sorted(folder.parts.glob("*.npz")):
         content = path.read_bytes()
-        if path.name != _name(content):
-            continue  # Damaged, so its trials count as missing.
-        with np.load(io.BytesIO(content)) as part:
-            contents: Contents = defaultdict(lambda: defaultdict(dict))
-            for entry in (entry for entry in part.files if entry.partition("-")[0] in keys):
-                key, start, stop, quantity, name = entry.split("-")
-                contents[Unit(key, range(int(start), int(stop)))][quantity][name] = entry
-            yield part, contents
+        if path.name == _file_name(content):
+            with np.load(io.BytesIO(content)) as part:
+                yield part
+
+
+def _units_in(part: NpzFile, keys: Collection[str]) -> dict[Unit, ArrayNames]:
+    """Find the part's units of the jobs with these `keys`, and the names of their arrays."""
+    units: dict[Unit, ArrayNames] = defaultdict(lambda: defaultdict(dict))
+    for name in part.files:
+        key, *details = name.split("-")
+        if key in keys:
+            start, stop, quantity, term = details
+            unit = Unit(key, range(int(start), int(stop)))
+            units[unit][quantity][term] = name
+    return units
+
+
+def _read_values(part: NpzFile, names: ArrayNames) -> Values:
+    return {
+        quantity: Terms(**{term: part[name] for term, name in by_term.items()})
+        for quantity, by_term in names.items()
+    }

@@ -24,26 +24,35 @@ from ridgesim.store import outputs
 from ridgesim.store.folder import MARK, Folder, write, writing
 
 FORMAT = 3
-TEXT = ("name", "headings", "plot")
+TEXT_KEYS = ("name", "headings", "plot")
 """The keys of a config that hold users' own words."""
 METADATA = b"ridgesim"
+"""The key of the record in a table's metadata."""
 LIBRARIES = ("ridgesim", "numpy", "scipy", "pandas", "pyarrow", "matplotlib", "joblib")
+"""The packages whose versions are recorded."""
 Record = dict[str, Any]
 
 
 def stamp(config: dict[str, Any], rows_id: str) -> Record:
-    """What every table says of its origin. Two with the same `rows_id` have the same rows."""
-    versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-    formats = {"format_version": FORMAT, "numerics_version": NUMERICS}
-    return {"about": MARK, **formats, "versions": versions, "config": config, "rows_id": rows_id}
+    """Return what every table says of its origin. Two with one `rows_id` have the same rows."""
+    versions = {"python": platform.python_version()}
+    versions |= {name: version(name) for name in LIBRARIES}
+    return {
+        "about": MARK,
+        "format_version": FORMAT,
+        "numerics_version": NUMERICS,
+        "versions": versions,
+        "config": config,
+        "rows_id": rows_id,
+    }
 
 
 def describe(study: Study, work: Mapping[str, Work], shards: int | None) -> Record:
-    """A sweep's record. With the `work` in it, saved parts can be counted without planning."""
+    """Return a sweep's record. With the `work` in it, saved parts can be counted unplanned."""
     config, _ = resolve(study, Folder.INPUTS)
     rows_id = digest(NUMERICS, json.dumps(config["cases"]), sorted(work))
-    listed = {key: job._asdict() for key, job in work.items()}
-    return stamp(config, rows_id) | {"shards": shards, "work": listed}
+    sizes = {key: size._asdict() for key, size in work.items()}
+    return stamp(config, rows_id) | {"shards": shards, "work": sizes}
 
 
 def begin(study: Study, record: Record, folder: Folder) -> None:
@@ -57,7 +66,8 @@ def prepare(study: Study, folder: Folder) -> None:
     """Check that the folder may be written to, and copy the study's arrays into it."""
     outputs.claim(folder, folder.record, *folder.outputs)
     folder.clear_temporaries()
-    for name, array in resolve(study, Folder.INPUTS)[1].items():
+    _, arrays = resolve(study, Folder.INPUTS)
+    for name, array in arrays.items():
         _save_input(folder.root / name, array)
 
 
@@ -66,9 +76,8 @@ def make_current(record: Record, folder: Folder) -> None:
     for table in (folder.trials, folder.summary):
         with suppress(FileNotFoundError, pa.ArrowInvalid):
             if of_table(table)["rows_id"] != record["rows_id"]:
-                every = [*folder.outputs, *folder.rates]
                 reason = f"{folder.root} held the results of another config, or of other code"
-                outputs.set_aside(folder, every, reason)
+                outputs.set_aside(folder, [*folder.outputs, *folder.rates], reason)
     save(record, folder.record)
 
 
@@ -79,7 +88,7 @@ def require_current(record: Record, folder: Folder) -> None:
 
 
 def _save_input(path: Path, array: np.ndarray) -> None:
-    """Its name is its digest, so a file that is there and whole is already right."""
+    """Save a user's array. Its name is its digest, so a whole file there is already right."""
     with suppress(OSError, ValueError):
         if np.load(path, mmap_mode="r").shape == array.shape:
             return
@@ -88,68 +97,84 @@ def _save_input(path: Path, array: np.ndarray) -> None:
 
 
 def save(record: Record, path: Path) -> None:
+    """Write a record as JSON."""
     write(path, json.dumps(record, indent=1, default=str).encode())
 
 
-def _checked(content: bytes, path: Path) -> Record:
+def read(path: Path) -> Record:
+    """Read a record from its JSON file."""
+    return _parse(path.read_bytes(), path)
+
+
+def of_table(path: Path) -> Record:
+    """Read the record in a table's metadata."""
+    with path.open("rb") as file:  # pyarrow would take a path with a colon for a URI.
+        metadata = pq.read_schema(file).metadata or {}
+    return _parse(metadata.get(METADATA, b""), path)
+
+
+def _parse(content: bytes, path: Path) -> Record:
+    """Return the record in `content`, unless it is not one or is from a later release."""
     try:
         record = json.loads(content)
-        newer = record["format_version"] > FORMAT
-        if not (newer or record["config"]):
-            raise KeyError
+        is_newer = record["format_version"] > FORMAT
+        is_record = is_newer or bool(record["config"])  # A later format may have other keys.
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} holds no record of a ridgesim run") from None
-    if newer:
+        is_record = False
+
+    if not is_record:
+        raise InputError(f"{path} holds no record of a ridgesim run")
+    if is_newer:
         raise InputError(
             f"{path} has format {record['format_version']}: upgrade ridgesim to read it"
         )
     return record
 
 
-def read(path: Path) -> Record:
-    return _checked(path.read_bytes(), path)
-
-
 def current(folder: Folder) -> Record:
-    """The record of the folder's config, which its summary has too."""
+    """Return the record of the folder's config, from its own file or else from the summary."""
     if folder.record.is_file() and not outputs.is_cut_off(folder.record):
         return read(folder.record)
     with suppress(OSError, pa.ArrowInvalid):
         return of_table(folder.summary)
-    guess = Folder.for_config(folder.root).root
-    hint = (
-        f"did you mean {guess}?" if folder.root.is_file() else f"there is no whole {Folder.RECORD}"
-    )
+
+    hint = f"there is no whole {Folder.RECORD}"
+    if folder.root.is_file():  # The user has probably named the config in place of its folder.
+        hint = f"did you mean {Folder.for_config(folder.root).root}?"
     raise InputError(f"{folder.root} holds no ridgesim run: {hint}")
 
 
-def of_table(path: Path) -> Record:
-    with path.open("rb") as file:  # pyarrow would take a path with a colon for a URI.
-        return _checked((pq.read_schema(file).metadata or {}).get(METADATA, b""), path)
-
-
 def attached(schema: pa.Schema, record: Record) -> pa.Schema:
+    """Return a table's schema with the record as its metadata."""
     return schema.with_metadata({METADATA: json.dumps(record, default=str)})
 
 
 def study_of(record: Record, folder: Folder) -> Study:
-    """Its copies of arrays are already settled, so they are not read as users' files are."""
+    """Return the study that a record describes, with the folder's copies of its arrays."""
+    config = _with_arrays(record["config"], folder)
+    return read_study(Node(config, place=str(folder.record), folder=folder.root))
 
-    def loaded(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: item if key in TEXT else loaded(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(loaded, value))
-        if not (isinstance(value, str) and value.startswith(f"{Folder.INPUTS}/")):
-            return value
-        try:
-            array = np.load(folder.root / value)
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(f"cannot read {folder.root / value}: {error}") from None
-        if digest(array) != Path(value).stem:
-            raise InputError(
-                f"{folder.root / value} is damaged: delete it, and run the config again"
-            )
-        return array
 
-    return read_study(Node(loaded(record["config"]), place=str(folder.record), folder=folder.root))
+def _with_arrays(value: Any, folder: Folder) -> Any:
+    """Return a part of a config with each name of a copied array replaced by that array."""
+    if isinstance(value, dict):
+        return {
+            key: item if key in TEXT_KEYS else _with_arrays(item, folder)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_with_arrays(item, folder) for item in value]
+    if isinstance(value, str) and value.startswith(f"{Folder.INPUTS}/"):
+        return _load_input(folder.root / value)
+    return value
+
+
+def _load_input(path: Path) -> np.ndarray:
+    """Load a copied array as it is. Its rows and columns were chosen before it was copied."""
+    try:
+        array = np.load(path)
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    if digest(array) != path.stem:
+        raise InputError(f"{path} is damaged: delete it, and run the config again")
+    return array

@@ -1,7 +1,6 @@
 """Writing and reading the Parquet tables."""
 
 from collections.abc import Callable, Iterable
-from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -13,27 +12,30 @@ from ridgesim.store import record as records
 from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import Outputs
 from ridgesim.store.record import Record
-from ridgesim.store.standing import Standing
+from ridgesim.store.status import Status
 
 
 def write(outputs: Outputs, path: Path, pieces: Iterable[pa.Table], record: Record) -> None:
+    """Write a table a piece at a time, with the record in its metadata."""
     pieces = iter(pieces)
     first = next(pieces)
+    schema = records.attached(first.schema, record)
     with (
         outputs.writing(path) as temporary,
         temporary.open("wb") as file,
-        pq.ParquetWriter(file, records.attached(first.schema, record)) as writer,
+        pq.ParquetWriter(file, schema) as writer,
     ):
-        for piece in chain([first], pieces):
+        writer.write_table(first)
+        for piece in pieces:
             writer.write_table(piece)
 
 
 def read(
     folder: Folder, path: Path, choose: Callable[[list[str]], list[str]] = list
 ) -> tuple[pd.DataFrame, Record]:
-    """A table of the folder's config, with the columns that `choose` picks, and the record."""
+    """Return a table of the folder's config and the record. `choose` picks among its columns."""
     try:
-        record = records.of_table(path)
+        table_record = records.of_table(path)
         with path.open("rb") as file:
             stored = pq.ParquetFile(file)
             table = stored.read(choose(stored.schema_arrow.names))
@@ -41,13 +43,15 @@ def read(
         raise InputError(f"there is no {path}: {_advice(folder)}") from None
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read ({error}): {_advice(folder)}") from None
-    current = records.current(folder) if folder.record.exists() else record
-    if current["rows_id"] != record["rows_id"]:
+
+    current = records.current(folder) if folder.record.exists() else table_record
+    if current["rows_id"] != table_record["rows_id"]:
         raise InputError(f"{path} is of another config than {folder.record}: {_advice(folder)}")
     return table.to_pandas(), current
 
 
 def _advice(folder: Folder) -> str:
-    if Standing.of(folder).mergeable:
+    """Say how to get the folder's tables back."""
+    if Status.of(folder).mergeable:
         return "build the tables with `ridgesim merge`"
     return "finish the sweep by running its config, with `ridgesim run`"

@@ -1,4 +1,4 @@
-"""How far a folder's sweep has got. It takes the files alone, so a user's kinds are not needed."""
+"""How far a folder's sweep has got. It reads the files alone, so a user's kinds are not needed."""
 
 from dataclasses import dataclass
 
@@ -14,22 +14,26 @@ from ridgesim.store.folder import Folder
 
 
 @dataclass(frozen=True)
-class Standing:
-    """`missing` has the unfinished units of each shard, or one list if there are no `shards`.
-
-    `built` says that both tables are there, and `mergeable` that the saved work could build them.
-    """
+class Status:
+    """What is done and what is missing of the config that a folder now holds."""
 
     draws: int
+    """How many the whole sweep has."""
     missing: list[list[Unit]]
+    """The unfinished units of each shard, or one list of them if there are no `shards`."""
     shards: int | None
     built: bool
+    """Whether both tables are there."""
     mergeable: bool
+    """Whether the saved work is enough to build them."""
 
     @classmethod
-    def of(cls, folder: Folder) -> "Standing":
+    def of(cls, folder: Folder) -> "Status":
+        """Compare the work that the folder's record lists with the work that is saved."""
         current = record.current(folder)
-        built, shards = _has_tables(folder, current["rows_id"]), current["shards"]
+        shards = current["shards"]
+        built = _has_tables(folder, current["rows_id"])
+
         if current["numerics_version"] != NUMERICS:
             if not built:
                 raise InputError(
@@ -37,22 +41,25 @@ class Standing:
                     "saved work cannot be mixed with new work: run its config again"
                 )
             return cls(_draws_in_summary(folder), [], shards, built, mergeable=False)
-        work = {key: Work(**job) for key, job in current["work"].items()}
-        missing = tasks.missing_by_shard(work, shards, parts.saved(folder, work))
+
+        work = {key: Work(**sizes) for key, sizes in current["work"].items()}
         draws = tasks.count(tasks.everything(work))
-        return cls(draws, [] if built else missing, shards, built, mergeable=not any(missing))
+        unsaved = tasks.missing_by_shard(work, shards, parts.saved(folder, work))
+        missing = [] if built else unsaved
+        return cls(draws, missing, shards, built, mergeable=not any(unsaved))
 
 
 def _has_tables(folder: Folder, rows_id: str) -> bool:
+    """Say whether both tables are whole, and of the config that `rows_id` names."""
+    tables = (folder.trials, folder.summary)
     try:
-        return all(
-            record.of_table(t)["rows_id"] == rows_id for t in (folder.trials, folder.summary)
-        )
+        return all(record.of_table(table)["rows_id"] == rows_id for table in tables)
     except (OSError, pa.ArrowException, InputError):
         return False
 
 
 def _draws_in_summary(folder: Folder) -> int:
+    """Count an older release's draws. Points that differ only in n, λ or τ shared theirs."""
     with folder.summary.open("rb") as file:
         table = pq.read_table(file, columns=["case", "spectrum", "signal", "design", "d", "trials"])
     return int(table.to_pandas().drop_duplicates()["trials"].sum())
