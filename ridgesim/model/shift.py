@@ -6,6 +6,7 @@ columns. Any other spectrum gives only A's diagonal, along the eigenvectors of �
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.empirical import Covariance, Eigenvalues, Rotated
+from ridgesim.model.metric import Metric, Shares
 from ridgesim.model.population import Data
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.profile import Listing, Profile
@@ -21,50 +23,99 @@ from ridgesim.model.signals import Coefficients, Signal, TopK
 from ridgesim.model.spectra import Formula, Isotropic
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.numerics.floats import Array
+from ridgesim.numerics.measure import Measure
 from ridgesim.values import show
 
 
 @dataclass(frozen=True)
-class Shift:
-    """`diagonal` is the series of Aᵢᵢ along Σ's eigenvectors, and `energy` that of Aᵢᵢβᵢ².
-
-    If A is a whole matrix FᵀF, `root` is F in the user's columns. β's part in Σ's null space is
-    never learned: `unseen` is F times it, or otherwise the root of the risk that it adds.
-    """
+class Shift(Metric):
+    """A test covariance other than Σ. `Metric` describes the attributes."""
 
     diagonal: Series
     energy: Series
     root: Array | None
     unseen: Array
+    null_trace: float
+
+    @staticmethod
+    def of(test: Spectrum, spectrum: Spectrum, signal: Signal, series: Series) -> "Shift":
+        """Line `test` up with the training `spectrum`. `series` holds the signal's σᵢβᵢ²."""
+        if isinstance(test, Rotated):
+            return MatrixShift.lined_up(test, spectrum, signal, series)
+        return DiagonalShift.lined_up(test, spectrum, signal, series)
+
+
+@dataclass(frozen=True)
+class DiagonalShift(Shift):
+    """A has the eigenvectors of Σ."""
 
     @classmethod
-    def of(cls, test: Spectrum, spectrum: Spectrum, signal: Signal, series: Series) -> Self:
-        """Line `test` up with the training `spectrum`. `series` holds the signal's σᵢβᵢ²."""
-        root = None
-        if isinstance(test, Rotated):
-            root = _matrix_root(test, spectrum)
-            profile = _listing(Steps(np.square(root @ eigenvectors(spectrum)).sum(axis=0)))
-            length = spectrum.rank
-        else:
-            profile, length = _diagonal(test, spectrum)
+    def lined_up(cls, test: Spectrum, spectrum: Spectrum, signal: Signal, series: Series) -> Self:
+        profile, length = _diagonal(test, spectrum)
+        unseen = np.zeros(1)
+        if _rescaling(series) and signal.null_part(spectrum):
+            unseen = _rescaling(series) * np.sqrt([_null_risk(test, spectrum, signal)])
+        diagonal, energy = _weighed(test, series, profile, length)
+        return cls(diagonal, energy, None, unseen, _null_trace(test, spectrum))
 
-        # The signal may have been rescaled to a norm or a power.
-        rescaling = math.exp(series.log_scale / 2)
-        if not (rescaling and signal.null_part(spectrum)):
-            unseen = np.zeros(1 if root is None else len(root))
-        elif root is None:
-            unseen = rescaling * np.sqrt([_null_risk(test, spectrum, signal)])
-        elif isinstance(signal, Coefficients):
-            unseen = root @ (rescaling * signal.outside(spectrum))
-        else:
-            raise _unknown_null_risk(test, signal)
 
-        diagonal = Series(spectrum, power=0).weighed(profile, length)
-        energy = series.times(-1).weighed(profile, length)
-        for terms, name in ((diagonal.times(1), "Tr(AΣ)"), (energy, "βᵀAβ")):
-            if terms.log_total() == math.inf:
-                raise InputError(f"the risk under {test.label} is infinite, as {name} is")
-        return cls(diagonal, energy, root, unseen)
+@dataclass(frozen=True)
+class MatrixShift(Shift):
+    """A is a whole matrix FᵀF. `signal` is the series of σᵢβᵢ², whose roots have β's signs."""
+
+    root: Array
+    signal: Series
+
+    needs_every_column = True
+
+    @classmethod
+    def lined_up(cls, test: Rotated, spectrum: Spectrum, signal: Signal, series: Series) -> Self:
+        root = _matrix_root(test, spectrum)
+        unseen = np.zeros(len(root))
+        if _rescaling(series) and signal.null_part(spectrum):
+            if not isinstance(signal, Coefficients):
+                raise _unknown_null_risk(test, signal)
+            unseen = root @ (_rescaling(series) * signal.outside(spectrum))
+
+        vectors = eigenvectors(spectrum)
+        rotated = root @ vectors
+        null_trace = 0.0
+        if spectrum.rank < len(vectors):
+            null_trace = float(np.square(root - rotated @ vectors.T).sum())
+
+        profile = _listing(Steps(np.square(rotated).sum(axis=0)))
+        diagonal, energy = _weighed(test, series, profile, spectrum.rank)
+        return cls(diagonal, energy, root, unseen, null_trace, series)
+
+    @cached_property
+    def rotated_root(self) -> Array:
+        """Return F along Σ's eigenvectors, (rows, rank)."""
+        return self.root @ eigenvectors(self.signal.spectrum)
+
+    def missed(self, shares: Shares, energy: Measure) -> Array:
+        spectrum = self.signal.spectrum
+        i = np.arange(spectrum.rank) + 1
+        sigma = spectrum.at(i)
+        beta = self.signal.roots(i) / np.sqrt(sigma)
+        errors = (shares(sigma) * beta) @ self.rotated_root.T + self.unseen
+        return np.square(errors).sum(axis=1)
+
+
+def _rescaling(series: Series) -> float:
+    """Return the factor by which β was multiplied to give it a norm or a power."""
+    return math.exp(series.log_scale / 2)
+
+
+def _weighed(
+    test: Spectrum, series: Series, profile: Profile, length: float
+) -> tuple[Series, Series]:
+    """Return the series of Aᵢᵢ and of Aᵢᵢβᵢ², and refuse them if the risk is infinite."""
+    diagonal = Series(series.spectrum, power=0).weighed(profile, length)
+    energy = series.times(-1).weighed(profile, length)
+    for terms, name in ((diagonal.times(1), "Tr(AΣ)"), (energy, "βᵀAβ")):
+        if terms.log_total() == math.inf:
+            raise InputError(f"the risk under {test.label} is infinite, as {name} is")
+    return diagonal, energy
 
 
 def eigenvectors(spectrum: Spectrum) -> Array:
@@ -172,6 +223,19 @@ def _paired_pieces(test: Eigenvalues, spectrum: Eigenvalues) -> tuple[Array, Arr
     ends = np.union1d(training_ends, np.cumsum(test.level_sizes))
     values = np.where(ends <= typed.length, typed.at(ends.clip(1, typed.length)), 0)
     return values, np.diff(ends, prepend=0), np.searchsorted(training_ends, ends)
+
+
+def _null_trace(test: Spectrum, spectrum: Spectrum) -> float:
+    """Return Σ Aᵢᵢ over Σ's null space, for a diagonal A."""
+    if spectrum.rank == _columns(spectrum):
+        return 0.0
+    if not isinstance(test, Eigenvalues):
+        return math.exp(Series(test).log_sums([spectrum.rank, _columns(spectrum)])[0])
+    if isinstance(spectrum, Eigenvalues):
+        values, sizes, level = _paired_pieces(test, spectrum)
+        return float((values * sizes)[~np.isin(level, spectrum.order)].sum())
+    typed = _as_typed(test)
+    return float(typed.at(np.arange(spectrum.rank, typed.length) + 1).sum())
 
 
 def _null_risk(test: Spectrum, spectrum: Spectrum, signal: Signal) -> float:
