@@ -43,10 +43,12 @@ def test_no_argument_is_typed_as_anything(function):
         assert parameter.annotation not in (typing.Any, parameter.empty)
 
 
-def test_help_fits_a_screen():
+def test_help_opens_with_the_signature_and_the_parameters():
+    PowerLaw(2)  # pydantic finishes a class at its first use, and the signature must survive that.
     text = pydoc.render_doc(PowerLaw, renderer=pydoc.plaintext)
-    assert "PowerLaw(alpha, *, d=inf, d_over_n=None)" in text
-    assert len(text.splitlines()) < 40
+    first_screen = "\n".join(text.splitlines()[:40])
+    assert "PowerLaw(alpha, *, d=inf, d_over_n=None)" in first_screen
+    assert "The exponent, from 0." in first_screen
 
 
 def test_parameters_may_be_given_in_order():

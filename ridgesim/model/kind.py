@@ -21,12 +21,11 @@ from pydantic import (
 
 from ridgesim.errors import InputError, unknown
 from ridgesim.formulas import Expression, is_formula, number_or_formula
-from ridgesim.model.concise import Concise
 from ridgesim.values import dimension, matrix, number, show, text, vector, vector_or_matrix, whole
 
 _serials = itertools.count()
 
-
+# The types of parameters. Each reads what a user may type, and refuses the rest.
 Number = Annotated[float, BeforeValidator(number)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
@@ -41,7 +40,7 @@ Headings = tuple[Name, ...]
 
 
 def digest(*parts: object) -> str:
-    """A short name that changes whenever one of `parts` does."""
+    """Return a short name that changes whenever one of `parts` does."""
     state = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -52,22 +51,36 @@ def digest(*parts: object) -> str:
 
 
 def _has_n(value: object) -> bool:
+    """Say whether a parameter is a formula in n, or a list with one in it."""
     if isinstance(value, tuple):
         return any(map(_has_n, value))
     return isinstance(value, Expression) and "n" in value.names
 
 
 def written(value: object) -> str:
+    """Write a parameter as a label shows it."""
     if isinstance(value, tuple | np.ndarray):
         return f"[{', '.join(map(written, value))}]"
     return str(value) if isinstance(value, Expression) else show(value)
 
 
+def _signature(cls: type[BaseModel]) -> inspect.Signature:
+    """Return the signature of a kind, whose fields may be given in order unless keyword-only."""
+    Parameter = inspect.Parameter
+    parameters = []
+    for name, field in cls.model_fields.items():
+        style = Parameter.KEYWORD_ONLY if field.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+        default = Parameter.empty if field.is_required() else field.default
+        parameters.append(Parameter(name, style, default=default))
+    parameters.sort(key=lambda given: (given.kind, given.default is not Parameter.empty))
+    return inspect.Signature(parameters)
+
+
 @dataclass_transform(frozen_default=True, field_specifiers=(Field,))
-class Kind(BaseModel, metaclass=Concise):
+class Kind(BaseModel, frozen=True):
     """An immutable set of parameters. Subclasses set `kind`, the name that configs use."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     kind: ClassVar[str]
     arrays: ClassVar[tuple[str, ...]] = ()
@@ -78,12 +91,15 @@ class Kind(BaseModel, metaclass=Concise):
     """Counts the classes as they are defined. Of two with one name, the later is meant."""
 
     def __init__(self, *values: Any, **parameters: Any) -> None:
+        """Take the parameters by position or by name, and check them."""
         fields = type(self).model_fields
         if not hasattr(self, "kind"):
             names = ", ".join(cls.__name__ for cls in self.kinds().values())
             raise InputError(f"{type(self).__name__} is only a base class: use one of {names}")
-        if key := next((key for key in parameters if key not in fields), None):
-            raise InputError(unknown(f"{self.kind} parameter", key, fields), key)
+        for key in parameters:
+            if key not in fields:
+                raise InputError(unknown(f"{self.kind} parameter", key, fields), key)
+
         if values:
             signature = inspect.signature(type(self))
             try:
@@ -91,7 +107,7 @@ class Kind(BaseModel, metaclass=Concise):
             except TypeError as error:
                 raise InputError(f"{type(self).__name__}{signature}: {error}") from None
         try:
-            super().__init__(**self._with_labels_heeded(parameters))
+            super().__init__(**self._matched_by_labels(parameters))
         except ValidationError as failure:
             raise self._explain(failure.errors()[0]) from None
         if not self._given_formulas:
@@ -100,16 +116,19 @@ class Kind(BaseModel, metaclass=Concise):
     @field_validator("*", mode="wrap")
     @classmethod
     def _or_formula(cls, value: Any, validate: Any, info: ValidationInfo) -> Any:
-        """A formula in n may stand for any number. Its values are checked once n is known."""
+        """Let a formula in n stand for any number. Its values are checked once n is known."""
         name = str(info.field_name)
-        annotation = cls.model_fields[name].annotation
-        if is_formula(value) and "float" in str(annotation):
+        takes_number = "float" in str(cls.model_fields[name].annotation)
+        is_list = name in cls.arrays and isinstance(value, list | tuple)
+        if takes_number and is_formula(value):
             value = number_or_formula(value)
-            return value if isinstance(value, Expression) else validate(value)
-        if name in cls.arrays and isinstance(value, list | tuple) and any(map(is_formula, value)):
-            value = tuple(number_or_formula(v) if is_formula(v) else number(v) for v in value)
-            return value if _has_n(value) else validate(value)
-        return validate(value)
+        elif is_list and any(map(is_formula, value)):
+            value = tuple(
+                number_or_formula(entry) if is_formula(entry) else number(entry) for entry in value
+            )
+        else:
+            return validate(value)
+        return value if _has_n(value) else validate(value)
 
     @cached_property
     def _given_formulas(self) -> dict[str, Any]:
@@ -125,87 +144,109 @@ class Kind(BaseModel, metaclass=Concise):
         return formulas
 
     def sized(self, n: float) -> Self:
-        """This kind at sample size n."""
-        if not (formulas := self.formulas):
+        """Return this kind at the sample size n, with its formulas worked out."""
+        formulas = self.formulas
+        if not formulas:
             return self
 
-        def given(value: Any, key: str) -> Any:
+        def at_n(value: Any, key: str) -> Any:
             if isinstance(value, tuple):
-                return [given(entry, key) for entry in value]
-            value = value.given(n) if isinstance(value, Expression) else value
-            return float(round(value)) if key in self.counts and value is not None else value
+                return [at_n(entry, key) for entry in value]
+            if isinstance(value, Expression):
+                value = value.given(n)
+            if key in self.counts and value is not None:
+                return float(round(value))
+            return value
 
         try:
-            return type(self)(**self.parameters | {k: given(v, k) for k, v in formulas.items()})
+            worked_out = {key: at_n(value, key) for key, value in formulas.items()}
+            return type(self)(**self.parameters | worked_out)
         except InputError as error:
             raise InputError(f"{self.label} at n = {show(n)}: {error}", error.key) from None
 
-    def _with_labels_heeded(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """Arrays that carry labels, as pandas' do, are paired by them and not by position."""
-        if not self.arrays:
+    def _matched_by_labels(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Use the labels of pandas objects: to line a target up with its rows, and as headings."""
+        data: Any = parameters.get(self.arrays[0]) if self.arrays else None
+        if not hasattr(data, "loc"):
             return parameters
-        main, target = parameters.get(self.arrays[0], ()), parameters.get("target", ())
-        if hasattr(main, "loc") and hasattr(target, "loc") and set(main.index) == set(target.index):
-            parameters = parameters | {
-                "target": target.loc[main.index] if target.index.is_unique else target
-            }
-        if hasattr(main, "loc") and "headings" in type(self).model_fields:
-            is_vector = self.arrays[0] == "values" and main.shape[1:] in ((), (1,))
-            names = list(main.index if is_vector else main.columns)
+
+        target: Any = parameters.get("target")
+        has_same_rows = hasattr(target, "loc") and set(data.index) == set(target.index)
+        if has_same_rows and target.index.is_unique:
+            parameters = parameters | {"target": target.loc[data.index]}
+
+        if "headings" in type(self).model_fields:
+            is_vector = self.arrays[0] == "values" and data.shape[1:] in ((), (1,))
+            names = list(data.index if is_vector else data.columns)
             if all(isinstance(name, str) for name in names) and len(set(names)) == len(names):
                 return {"headings": names} | parameters
         return parameters
 
     def _explain(self, error: Any) -> InputError:
+        """Turn one of pydantic's errors into ours, which names the parameter and its value."""
         key = str(error["loc"][0])
         if error["type"] == "missing":
             return InputError(f"{self.kind} needs {key}")
         cause = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
         if "\n" in cause:  # It points at the place in a formula.
             return InputError(cause, key)
-        got = "" if key in self.arrays else f", got {show(error['input'])}"
-        if key not in self.arrays and isinstance(error["input"], list | tuple | range | np.ndarray):
-            form = f'{{"kind": "{self.kind}", "{key}": {show(error["input"])}}}'
-            got += f": for an axis, give a list of {type(self).__name__} objects, or {form}"
-        return InputError(f"{key} {cause}{got}", key)
+        if key in self.arrays:
+            return InputError(f"{key} {cause}", key)
+
+        given = error["input"]
+        message = f"{key} {cause}, got {show(given)}"
+        if isinstance(given, list | tuple | range | np.ndarray):
+            form = f'{{"kind": "{self.kind}", "{key}": {show(given)}}}'
+            message += f": for an axis, give a list of {type(self).__name__} objects, or {form}"
+        return InputError(message, key)
 
     def check(self) -> None:
         """Refuse parameters that are valid alone but not together."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        """A user's class that sets no `kind` goes by its own name, never by its parent's."""
+        """Set up a new class. A user's that sets no `kind` goes by its name, not its parent's."""
         cls.serial = next(_serials)
+        cls.__signature__ = _signature(cls)
         if "kind" not in vars(cls) and not cls.built_in():
             cls.kind = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", cls.__name__).lower()
 
     @classmethod
+    def __pydantic_on_complete__(cls) -> None:
+        """Restore the signature, which pydantic replaces when the class is first used."""
+        cls.__signature__ = _signature(cls)
+
+    @classmethod
     def built_in(cls) -> bool:
+        """Say whether this class is ridgesim's, and not a user's."""
         return cls.__module__.startswith("ridgesim.")
 
     @classmethod
     def kinds(cls) -> dict[str, Any]:
-        """Every kind below this class, by name. Defining a class is all it takes to add one."""
+        """Return every kind below this class, by name. Defining a class is enough to add one."""
         found = {cls.kind: cls} if "kind" in vars(cls) else {}
         for child in cls.__subclasses__():
             for name, kind in child.kinds().items():
-                found[name] = max(kind, found.get(name, kind), key=lambda kind: kind.serial)
+                if name not in found or kind.serial > found[name].serial:
+                    found[name] = kind
         return found
 
     @classmethod
     def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
-        """Memory in multiples of the `arrays`, as measured: in a run, and at the most."""
+        """Return the memory that a run holds, and its peak, in measured multiples of `arrays`."""
         return 3, 9
 
     @property
     def memory(self) -> tuple[float, float]:
-        """The same in bytes."""
+        """Return the bytes that a run holds for this kind's arrays, and their peak."""
         arrays = [self.parameters[name] for name in self.arrays if name in self.parameters]
-        held, most = self.copies(np.shape(arrays[0]))
-        return (size := 8.0 * sum(map(np.size, arrays))) * held, size * most
+        size = 8.0 * sum(map(np.size, arrays))
+        usual_copies, peak_copies = self.copies(np.shape(arrays[0]))
+        return size * usual_copies, size * peak_copies
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """Return the parameters that are given, which leaves out those that are None or False."""
         return self._parameters
 
     @cached_property
@@ -217,51 +258,52 @@ class Kind(BaseModel, metaclass=Concise):
 
     @property
     def numbers(self) -> dict[str, float]:
-        """The numeric parameters, which become table columns."""
-        numeric = (
-            item
-            for item in self.parameters.items()
-            if isinstance(item[1], int | float) and item[1] is not True
-        )
-        return {key: float(value) for key, value in numeric if value < math.inf}
+        """Return the finite numeric parameters, which become table columns."""
+        return {
+            key: float(value)
+            for key, value in self.parameters.items()
+            if isinstance(value, int | float) and value is not True and value < math.inf
+        }
 
     @property
     def title(self) -> str:
-        """What a kind's data go by: their name, their formulas, or else their digest."""
-        if "name" not in self.parameters and set(self.arrays) & set(self.formulas):
-            return " × ".join(
-                written(self.parameters[key]) for key in self.arrays if key in self.parameters
-            )
-        return self.parameters.get("name", self.identity[:6])
+        """Return what a kind's data go by: their name, their formulas, or else their digest."""
+        if "name" in self.parameters:
+            return str(self.parameters["name"])
+        if set(self.arrays) & set(self.formulas):
+            given = [self.parameters[key] for key in self.arrays if key in self.parameters]
+            return " × ".join(map(written, given))
+        return self.identity[:6]
 
     @cached_property
     def label(self) -> str:
-        """Such as `power_law(alpha=2)`."""
-        words = {key: value for key, value in self.parameters.items() if isinstance(value, str)}
-        shown = self.numbers | {key: value for key, value in words.items() if key != "name"}
+        """Return the name that tables and messages use, such as `power_law(alpha=2)`."""
+        words = {
+            key: value
+            for key, value in self.parameters.items()
+            if isinstance(value, str) and key != "name"
+        }
+        shown = self.numbers | words
         formulas_first = sorted(shown, key=lambda key: not isinstance(shown[key], Expression))
-        parts = [f"{key}={written(shown[key])}" for key in formulas_first]
+
+        parts = [self.title] if self.arrays else []
+        parts += [f"{key}={written(shown[key])}" for key in formulas_first]
         parts += [key for key, value in self.parameters.items() if value is True]
-        if self.arrays:
-            parts.insert(0, self.title)
         return f"{self.kind}({', '.join(parts)})" if parts else self.kind
 
     @cached_property
     def identity(self) -> str:
-        """A digest of all that decides values, which leaves out the name."""
-        items = [
-            (key, self.parameters[key])
-            for key in type(self).model_fields
-            if key in self.parameters and key != "name"
-        ]
-        return digest(self.kind, *(part for item in items for part in item))
+        """Return a digest of all that decides values, which leaves out the name."""
+        parts: list[object] = [self.kind]
+        for key in type(self).model_fields:
+            if key in self.parameters and key != "name":
+                parts += [key, self.parameters[key]]
+        return digest(*parts)
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Kind)
-            and type(other) is type(self)
-            and self.identity == other.identity
-        )
+        if not isinstance(other, Kind):
+            return False
+        return type(other) is type(self) and self.identity == other.identity
 
     def __hash__(self) -> int:
         return hash(self.identity)
