@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 SYNONYMS = {"normal": "gaussian", "sigma": "tau", "identity": "isotropic"}
+"""Words that users often type, and ours for the same thing."""
 
 
 class InputError(ValueError):
@@ -15,7 +16,8 @@ class InputError(ValueError):
 
     def __init__(self, message: str, key: str | None = None, located: bool = False) -> None:
         super().__init__(message)
-        self.key, self.located = key, located
+        self.key = key
+        self.located = located
 
 
 class RunError(RuntimeError):
@@ -36,6 +38,7 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is not one of `valid`, and which one was probably meant."""
     names = list(valid)
     word = str(name).lower()
-    nearest = [SYNONYMS[word]] if SYNONYMS.get(word) in names else get_close_matches(word, names, 1)
+    synonym = SYNONYMS.get(word)
+    nearest = [synonym] if synonym in names else get_close_matches(word, names, n=1)
     hint = f"; did you mean {nearest[0]!r}?" if nearest else "."
     return f"unknown {what} {name!r}{hint} Valid: {', '.join(names) or 'none'}"

@@ -12,20 +12,40 @@ from ridgesim.errors import InputError, unknown
 from ridgesim.numerics.floats import Array, first
 
 FUNCTIONS: dict[str, np.ufunc] = {
-    **{"log": np.log, "log2": np.log2, "log10": np.log10, "exp": np.exp, "sqrt": np.sqrt},
-    **{"abs": np.absolute, "min": np.minimum, "max": np.maximum},
-    **{"floor": np.floor, "ceil": np.ceil},
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.absolute,
+    "min": np.minimum,
+    "max": np.maximum,
+    "floor": np.floor,
+    "ceil": np.ceil,
 }
 OPERATORS: dict[type, np.ufunc] = {
-    **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
-    **{ast.Pow: np.power, ast.USub: np.negative, ast.UAdd: np.positive},
-    **{ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal},
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
 }
 CONSTANTS = {"pi": np.float64(np.pi), "e": np.float64(np.e)}
 SPELLINGS = {"^": "**", "−": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "\n": " "}
-LONGEST, DEEPEST = 500, 60
+LONGEST = 500
+DEEPEST = 60
+"""A formula has at most so many characters and levels, so that reading it is always quick."""
 MEANT_AS_ONE = re.compile(r"(?<![a-zA-Z_])n\b|[*/^×·]|\b(" + "|".join(FUNCTIONS) + r")\(")
-"""A minus sign alone makes no formula, as 1-5 is likelier to be meant as a range."""
+"""What shows that text is meant as a formula.
+
+A minus sign alone makes no formula, as 1-5 is likelier to be meant as a range.
+"""
 
 Operate = Callable[..., Any]
 """What applies a NumPy function to its arguments."""
@@ -55,41 +75,48 @@ class Expression(str):
         return _evaluate(text, _parsed(text), variables, by)
 
     def at(self, n: Array) -> Array:
-        values = self.evaluate(n=np.asarray(n, float)) + 0.0 * n
+        """Return its value at each n, and refuse one that is not finite."""
+        values = self.evaluate(n=np.asarray(n, float)) + np.zeros(np.shape(n))
         if (k := first(~np.isfinite(np.atleast_1d(values)))) is not None:
             raise InputError(f"{self} is not a finite number at n = {np.atleast_1d(n)[k]:g}")
         return values
 
     def given(self, n: float) -> "Expression | float":
-        """Its value at this n, or if it has other variables the formula in those."""
+        """Return its value at this n or, if it has other variables, the formula in those."""
         if self.names <= {"n"}:
             return float(self.at(np.array(n)))
         return Expression(re.sub(r"\bn\b", repr(float(n)), self), tuple(self.names))
 
 
 def is_formula(value: object) -> bool:
+    """Say whether a value is text that is meant as a formula."""
     return isinstance(value, str) and bool(MEANT_AS_ONE.search(value))
 
 
 def number_or_formula(text: str) -> "Expression | float":
+    """Read a formula, and work it out at once if it has no variable."""
     expression = Expression(text)
     return expression if expression.names else float(expression.evaluate())
 
 
 def at(value: "Expression | float", n: Array) -> Array:
+    """Return the value of a number or a formula at each n."""
     return value.at(n) if isinstance(value, Expression) else np.full_like(n, value)
 
 
 def _spelled(text: str) -> str:
+    """Write a formula with Python's symbols."""
     return str(text).translate(str.maketrans(SPELLINGS))
 
 
 def _fault(text: str, start: int, stop: int, cause: str) -> InputError:
+    """Return an error that shows the formula, with its characters from start to stop marked."""
     return InputError(f"{cause}\n    {text}\n    {' ' * start}{'^' * max(stop - start, 1)}")
 
 
 @lru_cache(256)
 def _parsed(text: str) -> ast.expr:
+    """Return a formula's syntax tree."""
     if len(text) > LONGEST:
         raise InputError(f"a formula has at most {LONGEST} characters, got {len(text):,}")
     try:
@@ -102,54 +129,67 @@ def _parsed(text: str) -> ast.expr:
 
 @lru_cache(256)
 def _variables(text: str, allowed: tuple[str, ...]) -> frozenset[str]:
-    def visit(node: ast.expr, depth: int) -> frozenset[str]:
-        def fault(cause: str, where: ast.expr = node) -> InputError:
-            return _fault(text, where.col_offset, where.end_col_offset or 0, cause)
+    """Check every part of a formula, and return the variables that it uses."""
 
-        parts: list[ast.expr]
-        match node:
-            case _ if depth > DEEPEST:
-                raise fault(f"the formula is nested more than {DEEPEST} deep:")
-            case ast.Constant(value=int() | float()):
-                parts = []
-            case ast.Name(id=name):
-                if name not in (*allowed, *CONSTANTS):
-                    raise fault(unknown("name", name, [*allowed, *CONSTANTS]))
-                return frozenset({name} - set(CONSTANTS))
-            case ast.Call(func=ast.Name(id=name), args=parts, keywords=[]):
-                if name not in FUNCTIONS:
-                    raise fault(unknown("function", name, FUNCTIONS), node.func)
-                if len(parts) != FUNCTIONS[name].nin:
-                    raise fault(f"{name} takes {('one argument', 'two')[FUNCTIONS[name].nin - 1]}:")
-            case ast.BinOp(op=op) if type(op) in OPERATORS:
-                parts = [node.left, node.right]
-            case ast.UnaryOp(op=op) if type(op) in OPERATORS:
-                parts = [node.operand]
-            case ast.Compare(ops=[comparison]) if type(comparison) in OPERATORS:
-                parts = [node.left, *node.comparators]
-            case _:
-                raise fault(
-                    f"a formula holds only numbers, + - * / ^ < >, and {', '.join(FUNCTIONS)}:"
-                )
-        names = frozenset[str]().union(*(visit(part, depth + 1) for part in parts))
+    def visit(node: ast.expr, depth: int) -> frozenset[str]:
+        """Check one node and all below it."""
+        if depth > DEEPEST:
+            raise _fault_at(text, node, f"the formula is nested more than {DEEPEST} deep:")
+        if isinstance(node, ast.Name):
+            if node.id not in (*allowed, *CONSTANTS):
+                raise _fault_at(text, node, unknown("name", node.id, [*allowed, *CONSTANTS]))
+            return frozenset({node.id} - set(CONSTANTS))
+
+        names = frozenset[str]().union(*(visit(part, depth + 1) for part in _operands(text, node)))
         if not names and not np.isfinite(_evaluate(text, node, {}, operate)):
-            raise fault("this is not a finite number in float64:")
+            raise _fault_at(text, node, "this is not a finite number in float64:")
         return names
 
     return visit(_parsed(text), 0)
 
 
+def _operands(text: str, node: ast.expr) -> list[ast.expr]:
+    """Return what a node's function or operator is applied to, and refuse any other node."""
+    match node:
+        case ast.Constant(value=int() | float()):
+            return []
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+            if name not in FUNCTIONS:
+                raise _fault_at(text, node.func, unknown("function", name, FUNCTIONS))
+            if len(arguments) != FUNCTIONS[name].nin:
+                wanted = "one argument" if FUNCTIONS[name].nin == 1 else "two"
+                raise _fault_at(text, node, f"{name} takes {wanted}:")
+            return arguments
+        case ast.BinOp(op=op) if type(op) in OPERATORS:
+            return [node.left, node.right]
+        case ast.UnaryOp(op=op) if type(op) in OPERATORS:
+            return [node.operand]
+        case ast.Compare(ops=[comparison]) if type(comparison) in OPERATORS:
+            return [node.left, *node.comparators]
+    cause = f"a formula holds only numbers, + - * / ^ < >, and {', '.join(FUNCTIONS)}:"
+    raise _fault_at(text, node, cause)
+
+
+def _fault_at(text: str, node: ast.expr, cause: str) -> InputError:
+    return _fault(text, node.col_offset, node.end_col_offset or 0, cause)
+
+
 def _evaluate(text: str, node: ast.expr, variables: dict[str, Any], by: Operate) -> Any:
+    """Work out a node of the formula `text`, with `by` applying each function."""
     from simpleeval import SimpleEval
 
     def step(function: np.ufunc, *arguments: Any) -> Any:
-        # Python's whole numbers would be raised to a power exactly, however long that took.
-        arguments = tuple(np.float64(str(a + 0)) if isinstance(a, int) else a for a in arguments)
-        return by(function, *arguments)
+        return by(function, *map(_as_float, arguments))
 
-    operators, functions = (
-        {k: partial(step, f) for k, f in own.items()} for own in (OPERATORS, FUNCTIONS)
-    )
+    operators = {symbol: partial(step, function) for symbol, function in OPERATORS.items()}
+    functions = {name: partial(step, function) for name, function in FUNCTIONS.items()}
     with np.errstate(all="ignore"):
-        found = SimpleEval(operators, functions, CONSTANTS | variables).eval(text, node)
-        return step(np.positive, found)
+        value = SimpleEval(operators, functions, CONSTANTS | variables).eval(text, node)
+        return step(np.positive, value)  # A bare number or variable takes one step too.
+
+
+def _as_float(value: Any) -> Any:
+    """Turn a whole number into a float, as Python would take any time to raise it to a power."""
+    if isinstance(value, int):
+        return np.float64(str(int(value)))  # Through text, so that a huge one becomes ∞.
+    return value

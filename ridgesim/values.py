@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ridgesim.errors import InputError
 
 ROUND_OFF_RANGE = 1e3
+"""A real part within this factor of the largest imaginary part is itself only round-off."""
 LARGEST_SIZE = 1e200
 """The largest n, and the largest finite d."""
 
@@ -28,8 +29,10 @@ def number(value: object) -> float:
         raise InputError("must be a number") from None
     if not math.isfinite(result):
         raise InputError("must be a finite number")
-    if result == 0 and isinstance(value, str) and float(value.lower().split("e")[0]):
-        raise InputError("is too small for float64")
+    if result == 0 and isinstance(value, str):
+        mantissa = value.lower().partition("e")[0]
+        if float(mantissa):
+            raise InputError("is too small for float64")
     return result + 0.0  # -0.0 becomes 0.0
 
 
@@ -42,31 +45,36 @@ def whole(value: object) -> float:
 
 
 def is_infinite(value: object) -> bool:
+    """Say whether a value is infinity, in any of the ways in which it is written."""
     return str(value).lower().lstrip("+.") in ("inf", "infinity", "∞")
 
 
 def dimension(value: object) -> float:
+    """Read a whole number, or infinity."""
     return math.inf if is_infinite(value) else whole(value)
 
 
 def real_part(array: NDArray[Any]) -> NDArray[Any]:
-    """A general eigensolver gives complex numbers, whose imaginary parts are round-off."""
+    """Drop the imaginary parts that a general eigensolver's round-off leaves."""
     if array.dtype.kind != "c":
         return array
     noise = np.finfo(array.dtype).eps ** 0.5 * np.abs(array).max(initial=0)
     if (np.abs(array.imag) > noise).any():
         raise InputError("must be real numbers, but some are complex")
-    # They show how large it is, and a value of that size is itself only round-off.
-    return np.where(np.abs(array.real) > ROUND_OFF_RANGE * np.abs(array.imag).max(), array.real, 0)
+    round_off = ROUND_OFF_RANGE * np.abs(array.imag).max()
+    return np.where(np.abs(array.real) > round_off, array.real, 0)
 
 
 def numeric_array(value: Any) -> NDArray[np.floating]:
     """Copy finite numbers into a float array. float32 stays, as it says how exact they are."""
     try:
-        array = np.asarray(np.ma.filled(value * 1.0, np.nan) if np.ma.isMA(value) else value)
-        if array.dtype.kind in "mM":
+        if np.ma.isMA(value):
+            value = np.ma.filled(value * 1.0, np.nan)
+        array = np.asarray(value)
+        if array.dtype.kind in "mM":  # Dates and durations would pass for numbers.
             raise TypeError
         array = real_part(array)
+        # An array that nobody can change needs no copy.
         frozen = array.flags.owndata and not array.flags.writeable
         dtype = array.dtype if array.dtype in (np.float16, np.float32) else float
         array = array.astype(dtype, order="C", copy=not frozen)
@@ -82,11 +90,13 @@ def numeric_array(value: Any) -> NDArray[np.floating]:
 
 
 def vector_or_matrix(value: object) -> NDArray[np.floating]:
+    """Read a table, which becomes a vector if it has one row or one column."""
     array = matrix(value)
     return array.ravel() if 1 in array.shape else array
 
 
 def vector(value: object) -> NDArray[np.floating]:
+    """Read one row or one column of numbers."""
     array = numeric_array(value)
     if array.size != max(array.shape, default=1):
         raise InputError(f"must be one row or one column of numbers, but has shape {array.shape}")
@@ -94,6 +104,7 @@ def vector(value: object) -> NDArray[np.floating]:
 
 
 def matrix(value: object) -> NDArray[np.floating]:
+    """Read a table of numbers. A vector becomes one column."""
     if "Unnamed: 0" in getattr(value, "columns", ()):
         raise InputError("has a saved index in its column 'Unnamed: 0': drop it")
     array = numeric_array(value)
@@ -103,7 +114,7 @@ def matrix(value: object) -> NDArray[np.floating]:
 
 
 def text(value: object) -> str:
-    """Text that any file can hold. The stray bytes of a file's name become escapes."""
+    """Return text that any file can hold. The stray bytes of a file's name become escapes."""
     return str(value).encode(errors="backslashreplace").decode()
 
 
@@ -117,4 +128,5 @@ def show(value: object) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, such as "1 row" or "2,000 rows"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,3 +1,5 @@
+"""Gradient descent, whose every step multiplies the error along an eigenvalue x by 1 − ηx."""
+
 import numpy as np
 
 from ridgesim.errors import InputError
@@ -37,38 +39,49 @@ class GradientDescent(Estimator):
     steps: Whole
 
     def filter(self, x: Array, lam: float) -> Filter:
+        """Compute (1 − η(x + λ))^steps through its logarithm, so that 1 less it has its digits."""
         self._require_stable(float(x.max(initial=0)) + lam, "this draw's")
         step = self.step_size * (x + lam)
         step = np.where(np.abs(step - 1) < EXACT_STEP, 1, step)
         with np.errstate(divide="ignore"):
-            logs = self.steps * np.log1p(np.where(step < 1, -step, step - 2))
-        flipped = (step > 1) & (self.steps % 2 == 1)
-        remaining = np.where(flipped, -1, 1) * np.exp(logs)
-        return penalised(x, lam, remaining, np.where(flipped, 1 - remaining, -np.expm1(logs)))
+            log_size = self.steps * np.log1p(np.where(step < 1, -step, step - 2))
+
+        is_negative = (step > 1) & (self.steps % 2 == 1)
+        remaining = np.where(is_negative, -1, 1) * np.exp(log_size)
+        fitted = np.where(is_negative, 1 - remaining, -np.expm1(log_size))
+        return penalised(x, lam, remaining, fitted)
 
     def mixture(self, lam: float, support: Support) -> Mixture:
-        """Each step multiplies the error by 1 − ηx, and the contour runs around those factors."""
+        """Write w^steps as a Cauchy integral, on a contour around the factors w = 1 − η(x + λ)."""
         self._require_stable(support.top + lam, "the predicted")
-        eta, k = self.step_size, self.steps
+        eta = self.step_size
+        steps = self.steps
+
+        # The factors run from −overshoot to 1 − η·slowest, so they lie within this radius.
         slowest = support.floor + lam if support.floor else 0
         overshoot = eta * (support.top + lam) - 1
-        log_reach = np.log1p(max(-eta * slowest, overshoot - 1, LEAST_RADIUS - 1))
-        if k < MANY_STEPS:
-            count = int(10 * k + LOG_ALIASING)
-            w, dw = np.array(circle(count)) * np.exp(log_reach + LOG_ALIASING / count)
-            return Mixture.of((w - 1) / eta, w**k * dw / eta, lam)
+        log_radius = np.log1p(max(-eta * slowest, overshoot - 1, LEAST_RADIUS - 1))
+
+        if steps < MANY_STEPS:
+            count = int(10 * steps + LOG_ALIASING)
+            w, dw = np.array(circle(count)) * np.exp(log_radius + LOG_ALIASING / count)
+            return Mixture.of((w - 1) / eta, w**steps * dw / eta, lam)
+
         u, du = talbot()
-        log_w = log_reach + u / k
-        nodes, residues = np.expm1(log_w) / eta, np.exp((k + 1) * log_w) * du / (k * eta)
-        if overshoot > 0:  # Some factors are negative, and take the mirror image.
+        log_w = log_radius + u / steps
+        nodes = np.expm1(log_w) / eta
+        residues = np.exp((steps + 1) * log_w) * du / (steps * eta)
+        if overshoot > 0:  # Some factors are negative, and take the curve's mirror image.
+            sign = 1 if steps % 2 else -1
             nodes = np.append(nodes, -2 / eta - nodes.conj())
-            residues = np.append(residues, (1 if k % 2 else -1) * residues.conj())
+            residues = np.append(residues, sign * residues.conj())
         return Mixture.of(nodes, residues, lam)
 
     def equivalent_penalty(self, lam: float) -> float:
         return lam + 1 / (self.step_size * self.steps)
 
     def _require_stable(self, largest: float, whose: str) -> None:
+        """Refuse a step size that diverges on the `largest` eigenvalue of XᵀX/n + λ."""
         if self.step_size * largest >= 2:
             raise InputError(
                 f"{self.label} diverges: {whose} largest eigenvalue of XᵀX/n + λ is {largest:.4g}, "

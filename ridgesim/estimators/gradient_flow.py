@@ -1,3 +1,5 @@
+"""Gradient flow, which misses the share exp(−t·x) of β along an eigenvalue x of XᵀX/n."""
+
 import math
 from typing import Annotated, Any, Literal
 
@@ -9,16 +11,19 @@ from ridgesim.estimators.base import Estimator, Filter, Mixture, Support, penali
 from ridgesim.numerics.floats import Array
 from ridgesim.values import is_infinite, number
 
-TIMES = (1e-150, 1e300)
+SHORTEST_TIME = 1e-150
+LONGEST_TIME = 1e300
+"""Outside these, the variance or 1/time would leave the range of float64."""
 
 
 def _time(value: Any) -> float | str:
+    """Read a time, which is a number, infinity or "optimal"."""
     if str(value).lower() == "optimal":
         return "optimal"
     if is_infinite(value):
         return math.inf
-    if not TIMES[0] <= number(value) <= TIMES[1]:
-        raise InputError(f"must be optimal, or a number from {TIMES[0]:g}")
+    if not SHORTEST_TIME <= number(value) <= LONGEST_TIME:
+        raise InputError(f"must be optimal, or a number from {SHORTEST_TIME:g}")
     return number(value)
 
 
@@ -45,9 +50,14 @@ class GradientFlow(Estimator):
         return penalised(x, lam, np.exp(exponent), -np.expm1(exponent))
 
     def mixture(self, lam: float, support: Support) -> Mixture:
-        time, (u, du) = float(self.time), talbot()
+        """Write exp(−t·(x + λ)) as an inverse Laplace transform, along Talbot's curve."""
+        time = float(self.time)
+        u, du = talbot()
+        # The curve is moved up to the slowest rate, which keeps the digits of a tiny bias.
         slowest = support.floor + lam if support.floor else 0
-        return Mixture.of(u / time - slowest, np.exp(u - time * slowest) * du / time, lam)
+        nodes = u / time - slowest
+        residues = np.exp(u - time * slowest) * du / time
+        return Mixture.of(nodes, residues, lam)
 
     def equivalent_penalty(self, lam: float) -> float:
         return lam + 1 / float(self.time)

@@ -1,3 +1,5 @@
+"""Iterated ridge, which misses the share ψ = (λ/(x + λ))^steps of β along an eigenvalue x."""
+
 import numpy as np
 
 from ridgesim.errors import InputError
@@ -8,6 +10,7 @@ from ridgesim.numerics.floats import Array
 MANY_STEPS = 32
 """From here Talbot's curve has fewer nodes than a circle. It needs λ > 0."""
 MOST_NEGATIVE_STEPS = 128
+"""A negative λ needs the circle, whose nodes grow in number with the steps."""
 
 
 class IteratedRidge(Estimator):
@@ -36,20 +39,23 @@ class IteratedRidge(Estimator):
         return Filter(-np.expm1(logs) / x, np.exp(logs))
 
     def mixture(self, lam: float, support: Support) -> Mixture:
-        """ψ = (λ/(x + λ))^steps, whose pole the contour runs around."""
-        k = self.steps
-        if k >= MANY_STEPS and lam > 0:
-            (u, du), reach = talbot(), lam + support.floor
-            nodes = (-support.floor - reach * np.expm1(-u / k)).astype(complex)
-            log_psi = u - k * np.log1p(support.floor / lam)
-            return Mixture.of(nodes, np.exp(log_psi - u / k) * reach * du / k)
-        if k > MOST_NEGATIVE_STEPS:
-            raise InputError(
-                f"with λ < 0, steps must be at most {MOST_NEGATIVE_STEPS}", "estimator"
-            )
-        clear = lam + support.edge if support.floor else min(abs(lam), lam + support.edge)
-        w, dw = np.array(circle(int(8 * (k + 4)))) * (clear * k / (k + 4))
-        return Mixture.of(lam + w, -((-lam / w) ** k) * dw)
+        """Write ψ as a Cauchy integral, on a contour around its pole at x = −λ."""
+        steps = self.steps
+        if steps >= MANY_STEPS and lam > 0:
+            u, du = talbot()
+            distance = lam + support.floor  # From the pole to the least eigenvalue.
+            nodes = (-support.floor - distance * np.expm1(-u / steps)).astype(complex)
+            log_psi = u - steps * np.log1p(support.floor / lam)
+            return Mixture.of(nodes, np.exp(log_psi - u / steps) * distance * du / steps)
+
+        if steps > MOST_NEGATIVE_STEPS:
+            message = f"with λ < 0, steps must be at most {MOST_NEGATIVE_STEPS}"
+            raise InputError(message, "estimator")
+        # The circle stays just short of the nearest eigenvalue, which may be a zero one.
+        distance = lam + support.edge if support.floor else min(abs(lam), lam + support.edge)
+        radius = distance * steps / (steps + 4)
+        w, dw = np.array(circle(int(8 * (steps + 4)))) * radius
+        return Mixture.of(lam + w, -((-lam / w) ** steps) * dw)
 
     def equivalent_penalty(self, lam: float) -> float:
         return lam / self.steps

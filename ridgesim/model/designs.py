@@ -14,7 +14,9 @@ from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 
 Freedom = Annotated[Number, Field(gt=2)]
-TRAPEZOID_STEP, TRAPEZOID_REACH = 0.4, 150
+TRAPEZOID_STEP = 0.4
+TRAPEZOID_REACH = 150
+"""The law of a row's scale is held at so many steps on either side of its mode."""
 UNMET = 1e-9
 """A row scale that a trial meets with less than this chance is left out."""
 
@@ -39,28 +41,36 @@ class Design(Kind):
 
     @property
     def gaussian(self) -> bool:
-        """Whether the coordinates, before any row scale, are standard normal."""
+        """Say whether the coordinates, before any row scale, are standard normal."""
         return type(self).fill is Gaussian.fill
 
     @property
     def kurtosis(self) -> float | None:
-        """E z⁴, which lets a Wishart block stand for many columns. With None, all are drawn."""
+        """Return E z⁴, which lets a Wishart block stand for many columns, or None to draw all."""
         return None
 
     def row_scales(self, rng: Generator, norms: Array, drawn: float, dimension: float) -> Array:
-        """Each row's factor, given its squared norm over `drawn` of the `dimension` coordinates."""
+        """Return each row's factor, given its squared norm over the `drawn` coordinates.
+
+        `norms` is (rows,). A whole row has `dimension` coordinates.
+        """
         raise NotImplementedError
 
     def scale_law(self, n: float) -> Measure | None:
-        """A few squared row scales, with probabilities, that n rows cannot tell from their law."""
-        return None if self.scales_rows and not self.fixed_norm else Measure(np.ones(1), np.ones(1))
+        """Return a few squared row scales, with probabilities, that n rows cannot tell from theirs.
+
+        It is None if the rows are scaled in a way that is not known.
+        """
+        if self.scales_rows and not self.fixed_norm:
+            return None
+        return Measure(np.ones(1), np.ones(1))
 
     def mixes(self, spectrum: Spectrum) -> bool:
-        """Whether z's law changes when it is written along Σ's eigenvectors."""
+        """Say whether z's law changes when it is written along Σ's eigenvectors."""
         return spectrum.basis is not None and not self.gaussian
 
     def fill_eigenbasis(self, rng: Generator, out: Array, spectrum: Spectrum) -> None:
-        """Draw whole rows of z along the eigenvectors, where `mixes`."""
+        """Draw rows of z along the eigenvectors into `out`, (rows, rank), where `mixes`."""
         assert spectrum.basis is not None
         z = np.empty((len(out), len(spectrum.basis)))
         self.fill(rng, z)
@@ -73,6 +83,7 @@ class Design(Kind):
 
 
 def _signs(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Draw independent signs, one from each random bit."""
     size = math.prod(shape)
     words = rng.bit_generator.random_raw(size // 64 + 1).astype("<u8", copy=False)
     bits = np.unpackbits(words.view(np.uint8), count=size).view(np.int8)
@@ -181,10 +192,9 @@ class LogConcave(Design):
     shape: Annotated[Number, Field(ge=1)] = 4.0
 
     def _moment(self, order: int) -> float:
-        """E z^order at s = 1."""
-        return (
-            math.gamma(1 + (order + 1) / self.shape) / math.gamma(1 + 1 / self.shape) / (order + 1)
-        )
+        """Return E z^order at s = 1, for an even order."""
+        ratio = math.gamma(1 + (order + 1) / self.shape) / math.gamma(1 + 1 / self.shape)
+        return ratio / (order + 1)
 
     def fill(self, rng: Generator, out: Array) -> None:
         # A uniform variable on ±G^(1/shape), with G ~ Gamma(1 + 1/shape), has this density.
@@ -263,10 +273,12 @@ class MultivariateT(Gaussian):
         return np.sqrt((self.dof - 2) / rng.chisquare(self.dof, len(norms)))
 
     def scale_law(self, n: float) -> Measure:
-        # The trapezoid rule in t = log(χ²/dof), which is exact to 1e-8 for smooth functions.
-        half = self.dof / 2
-        step = TRAPEZOID_STEP * min(1, 1.4 * half**-0.5)
+        """Use the trapezoid rule in t = log(χ²/dof), which has 8 digits for smooth functions."""
+        half_dof = self.dof / 2
+        step = TRAPEZOID_STEP * min(1, 1.4 * half_dof**-0.5)  # The law narrows as dof grows.
         t = step * np.arange(-TRAPEZOID_REACH, TRAPEZOID_REACH)
-        weights = np.exp(half * (t - np.expm1(t)))
-        met = weights > UNMET * weights.sum() / n
-        return Measure((1 - 1 / half) * np.exp(-t[met]), weights[met] / weights[met].sum())
+        density = np.exp(half_dof * (t - np.expm1(t)))
+
+        is_met = density > UNMET * density.sum() / n
+        squared_scales = (1 - 1 / half_dof) * np.exp(-t[is_met])
+        return Measure(squared_scales, density[is_met] / density[is_met].sum())

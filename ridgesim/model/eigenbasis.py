@@ -29,10 +29,11 @@ EARLIER_FIRST = 1e-4
 
 @dataclass(frozen=True)
 class Factors:
-    """Σ = vectors·diag(values)·vectorsᵀ, and for a table its whitened rows.
+    """Σ = vectors·diag(values)·vectorsᵀ, with `values` (rank,) and `vectors` (columns, rank).
 
-    `root` is diag(√values)·vectorsᵀ. It is formed from the standardised columns, so each feature
-    keeps its digits however small its units.
+    `root` is diag(√values)·vectorsᵀ, (rank, columns). It comes from the standardised columns, so
+    each feature keeps its digits however small its units. `scores` are a table's whitened rows,
+    (rows, rank), and None for a covariance matrix.
     """
 
     values: Array
@@ -42,56 +43,71 @@ class Factors:
 
 
 def factor(scales: Array, unit: Array, rows: Array | None = None) -> Factors:
-    """Factor Σ, given its deviations and a root of its correlations with orthogonal columns.
+    """Factor Σ = diag(scales)·unit·unitᵀ·diag(scales).
 
-    `rows` are a table's whitened rows, along the columns of `unit`. They are overwritten.
+    `scales` are the features' standard deviations, (columns,). `unit` is a root of their
+    correlations with orthogonal columns, (columns, rank). `rows` are a table's whitened rows along
+    the columns of `unit`, (rows, rank), and they are overwritten.
     """
     if not unit.size:
         raise InputError("no feature varies, so the covariance is zero")
     vectors, singular, rotation = _svd(scales, unit)
     vectors[scales == 0] = 0
     values = singular**2
+
     # A table's SVD loses the square root of what the eigendecomposition of a covariance loses.
     amplification = linalg.column_norms(unit).max() * _cancellation(scales, vectors, singular)
     noise = 16 * EPS * (amplification**2 if rows is None else amplification)
     settle_ties(values, np.minimum(TIE + noise, WIDEST_TIE), vectors, rotation)
+
+    root = (unit @ rotation).T * scales
     scores = None if rows is None else linalg.times_in_place(rows, rotation)
-    return Factors(values, vectors, (unit @ rotation).T * scales, scores)
+    return Factors(values, vectors, root, scores)
 
 
 def settle_ties(values: Array, tolerance: Array, vectors: Array, *others: Array) -> None:
-    """Make tied `values` equal and choose their `vectors`, in place. The `others` turn alike."""
+    """Make tied `values` equal and choose their `vectors`, in place.
+
+    The columns of the `others` are rotated along with those of `vectors`.
+    """
     preference = 1 - EARLIER_FIRST * np.linspace(0, 1, len(vectors))
     for tie in _ties(values, tolerance):
         # Each next eigenvector is the one nearest to a column's own axis, and points along it.
-        turn = linalg.pivoted_rotation(vectors[:, tie].T * preference)
+        rotation = linalg.pivoted_rotation(vectors[:, tie].T * preference)
         for matrix in (vectors, *others):
-            matrix[:, tie] = matrix[:, tie] @ turn
+            matrix[:, tie] = matrix[:, tie] @ rotation
         values[tie] = values[tie].mean()
 
 
 def _svd(scales: Array, unit: Array) -> tuple[Array, Array, Array]:
-    """V, s and W with diag(scales)·unit = V·diag(s)·Wᵀ."""
-    root, varying = scales[:, None] * unit, scales[scales > 0]
-    graded = varying.max() > GRADED * varying.min()
-    if not graded or unit.shape[1] == len(varying):
-        vectors, singular, right = linalg.svd(root, graded)
+    """Return V, s and W with diag(scales)·unit = V·diag(s)·Wᵀ."""
+    root = scales[:, None] * unit
+    varying = scales[scales > 0]
+    is_graded = varying.max() > GRADED * varying.min()
+    has_full_rank = unit.shape[1] == len(varying)
+    if has_full_rank or not is_graded:
+        vectors, singular, right = linalg.svd(root, is_graded)
         return vectors, singular, right.T
+
     # Rounding in large collinear features would tilt the small eigenvectors out of Σ's range.
+    # So that range is found first, and the SVD is taken inside it.
     weakest = linalg.column_norms(unit).min() / len(scales) ** 0.5
     space = RowSpace(root.T, scales, min(ROTATION_NOISE, weakest / 10))
-    left, singular, right = linalg.svd(space.lower.T @ root[space.order[: space.rank]], graded)
-    return space.lift(left)[np.argsort(space.order)], singular, right.T
+    independent_rows = root[space.order[: space.rank]]
+    left, singular, right = linalg.svd(space.lower.T @ independent_rows, is_graded)
+    vectors = space.lift(left)[np.argsort(space.order)]
+    return vectors, singular, right.T
 
 
 def _cancellation(scales: Array, vectors: Array, singular: Array) -> Array:
-    """The deviation along each eigenvector if the features were uncorrelated, over the true one."""
+    """Return each eigenvector's deviation if features were uncorrelated, over its true one."""
     return linalg.column_norms(scales[:, None] * vectors) / singular
 
 
 def _ties(values: Array, tolerance: Array) -> list[slice]:
-    """The runs of decreasing `values` that are equal, within each one's relative `tolerance`."""
-    ends = [0, *(1 + np.flatnonzero(values[1:] < values[:-1] * (1 - tolerance[1:]))), len(values)]
+    """Return the runs of decreasing `values` that are equal within their relative `tolerance`."""
+    falls = values[1:] < values[:-1] * (1 - tolerance[1:])
+    ends = [0, *(1 + np.flatnonzero(falls)), len(values)]
     ties = []
     for start, stop in pairwise(ends):
         # Many small steps can add up to a real slope.

@@ -18,6 +18,8 @@ from ridgesim.values import LARGEST_SIZE, counted, show
 
 NULL_SHARE = 1e-12
 """Less than this share of ‖β‖² outside Σ's range is the rounding of numbers printed to 6 digits."""
+NEARLY_WHOLE = 1e-12
+"""A multiplicity within this share of a whole number is that number."""
 
 
 class Listed(Spectrum):
@@ -27,7 +29,7 @@ class Listed(Spectrum):
 
     @property
     def levels(self) -> Steps:
-        """The positive eigenvalues, largest first."""
+        """Return the positive eigenvalues, largest first."""
         raise NotImplementedError
 
     def check(self) -> None:
@@ -41,7 +43,7 @@ class Listed(Spectrum):
 
     @property
     def contents(self) -> str:
-        """What was read, in a few words."""
+        """Say in a few words what was read."""
         return counted(int(self.rank), "positive eigenvalue")
 
     @cached_property
@@ -91,30 +93,32 @@ class Eigenvalues(Listed):
 
     @cached_property
     def level_sizes(self) -> Array:
+        """Return how many times each value stands, in the order in which they were given."""
         if self.multiplicities is None:
             return np.broadcast_to(1.0, self.values.shape)
         counts = self.multiplicities.astype(float)
-        counts = np.where(
-            np.isclose(counts, counts.round(), rtol=1e-12, atol=0), counts.round(), counts
-        )
         if len(counts) != len(self.values):
             message = f"{len(counts)} multiplicities do not match {len(self.values)} values"
             raise InputError(message, "multiplicities")
-        if (row := first((counts < 0) | (counts % 1 != 0) | (counts > LARGEST_SIZE))) is not None:
+
+        is_nearly_whole = np.isclose(counts, counts.round(), rtol=NEARLY_WHOLE, atol=0)
+        counts = np.where(is_nearly_whole, counts.round(), counts)
+        is_wrong = (counts < 0) | (counts % 1 != 0) | (counts > LARGEST_SIZE)
+        if (row := first(is_wrong)) is not None:
             message = f"multiplicity {show(counts[row])} in row {row + 1} is not a whole number"
             raise InputError(message, "multiplicities")
         return counts
 
     @cached_property
     def round_off(self) -> NDArray[np.bool_]:
-        """Which positive values are taken as zero, where no negative one shows that they may be."""
+        """Say which positive values are an eigensolver's round-off, and so count as zero."""
         if self.multiplicities is not None:  # The values are then a model, not a solver's output.
             return np.zeros(len(self.values), bool)
         return positive_round_off(without_negatives(self.values))
 
     @cached_property
     def order(self) -> Indices:
-        """The rows that hold positive eigenvalues, largest first."""
+        """Return the rows that hold positive eigenvalues, largest first."""
         positive = (without_negatives(self.values) > 0) & ~self.round_off
         rows = np.flatnonzero(positive & (self.level_sizes > 0))
         return rows[np.argsort(-self.values[rows], kind="stable")]
@@ -126,6 +130,7 @@ class Eigenvalues(Listed):
         return Steps(self.values[self.order].astype(float), ends)
 
     def project(self, values: Array) -> Projection:
+        """Pair each coefficient with the value in its row, and spread it over that one's copies."""
         self.require_room(len(values), len(self.values))
         if self.values[0] == 0 and len(values) < len(self.values):
             raise InputError(
@@ -133,15 +138,19 @@ class Eigenvalues(Listed):
                 f"cannot be lined up with it: give all {len(self.values)}",
                 "values",
             )
-        ends, counts = self.levels.ends, self.level_sizes[self.order]
-        if ends is not None and not np.allclose(
-            np.diff(ends, prepend=0), counts, rtol=1e-10, atol=0
-        ):
+
+        # After a level of 10²⁰ copies, the index cannot count a level of one.
+        counts = self.level_sizes[self.order]
+        ends = self.levels.ends
+        indexed = counts if ends is None else np.diff(ends, prepend=0)
+        if not np.allclose(indexed, counts, rtol=1e-10, atol=0):
             raise InputError(f"float64 cannot index the small levels of {self.label}", "values")
+
         padded = np.pad(values, (0, len(self.values) - len(values)))
-        spread = padded[self.order] / np.sqrt(counts)
-        padded[self.order] = 0
-        return Projection(Steps(spread, self.levels.ends), padded)
+        on_each_copy = padded[self.order] / np.sqrt(counts)
+        outside = padded.copy()
+        outside[self.order] = 0
+        return Projection(Steps(on_each_copy, ends), outside)
 
 
 class Rotated(Listed):
@@ -151,6 +160,7 @@ class Rotated(Listed):
 
     @property
     def factors(self) -> Factors:
+        """Return Σ's eigenvalues and eigenvectors."""
         raise NotImplementedError
 
     @cached_property
@@ -166,17 +176,19 @@ class Rotated(Listed):
         return self.factors.vectors
 
     def project(self, values: Array) -> Projection:
+        """Rotate coefficients from the user's columns to the eigenvectors, less their rounding."""
         self.require_room(len(values), self.dimension)
         padded = np.pad(values, (0, len(self.basis) - len(values)))
         inside = padded @ self.basis
         outside = padded - self.basis @ inside
+
         inside[np.abs(inside) < self._rotation_error(padded)] = 0
-        return Projection(
-            Steps(inside), outside * (outside @ outside > NULL_SHARE * (values @ values))
-        )
+        if outside @ outside <= NULL_SHARE * (values @ values):
+            outside = np.zeros_like(outside)
+        return Projection(Steps(inside), outside)
 
     def _rotation_error(self, coefficients: Array) -> Array:
-        """A bound on what rounding adds to the coefficients' part along each eigenvector.
+        """Bound what rounding adds to the coefficients' part along each eigenvector.
 
         An eigenvector has only a small entry, with a small error, for a feature of another scale.
         """

@@ -111,14 +111,16 @@ def _better_result(function: np.ufunc, arguments: tuple[Value, ...], expanded: E
     total = expanded.total
     from_expansion = total.value
 
-    first, last = arguments[0], arguments[-1]
+    first = arguments[0]
+    last = arguments[-1]
     agree = np.abs(plain - from_expansion) <= AGREEMENT * np.abs(plain)
     cancelled = expansion.leads_cancel(function, first.expanded, last.expanded)
     has_lost_digits = cancelled & ~(agree & ((plain != 0) | (total.sign == 0)))
     is_in_range = first.fits & last.fits & ~_leaves_range(function, plain_arguments, plain)
     plain_is_right = is_in_range & ~has_lost_digits
 
-    if (expansion_is_wrong := plain_is_right & ~agree).any():
+    expansion_is_wrong = plain_is_right & ~agree
+    if expansion_is_wrong.any():
         expanded = expanded.like(plain).where(expansion_is_wrong, expanded)
     size = np.abs(from_expansion)
     fits = plain_is_right | (total.sign == 0) | ((size > TINY) & (size < HUGE))

@@ -16,6 +16,9 @@ from ridgesim.numerics.floats import HUGE, TINY, Array
 from ridgesim.values import show
 
 Order = Annotated[Number, Field(ge=-100, le=100)]
+SMALLEST_VALUE = 1e-140
+LARGEST_VALUE = 1e140
+"""The largest coefficient lies between these, so that sums of squares stay within float64."""
 
 
 class Signal(Kind):
@@ -28,15 +31,15 @@ class Signal(Kind):
     power: NonNegative | None = Field(default=None, kw_only=True)
 
     def shape(self, spectrum: Spectrum) -> Series:
-        """The series of σᵢβᵢ² before rescaling."""
+        """Return the series of σᵢβᵢ² before rescaling."""
         raise NotImplementedError
 
     def null_part(self, spectrum: Spectrum) -> float:
-        """The part of ‖β‖₂² in Σ's null space, which counts towards `norm` and nothing else."""
+        """Return the part of ‖β‖₂² in Σ's null space, before rescaling. No fit can learn it."""
         return 0.0
 
     def noise(self, spectrum: Spectrum) -> float:
-        """The τ to use when none is given."""
+        """Return the τ to use when none is given."""
         return 1.0
 
     def check(self) -> None:
@@ -45,34 +48,41 @@ class Signal(Kind):
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """Return the given parameters, with `norm` and `power` last."""
         given = super().parameters.items()
         return dict(sorted(given, key=lambda item: item[0] in ("norm", "power")))
 
     def on(self, spectrum: Spectrum) -> Series:
-        """The series of σᵢβᵢ²."""
-        series, where = self.shape(spectrum), f"{self.label} on {spectrum.label}"
+        """Return the series of σᵢβᵢ², rescaled to the norm or the power if one is given."""
+        series = self.shape(spectrum)
+        subject = f"{self.label} on {spectrum.label}"
         log_power = series.log_total()
         if log_power == math.inf:
-            message = f"{where} has infinite βᵀΣβ: make it decay faster, or give a finite d"
+            message = f"{subject} has infinite βᵀΣβ: make it decay faster, or give a finite d"
             raise InputError(message, next(iter(self.parameters)))
         if 0 in (self.norm, self.power):
             return Series(spectrum, factors=Steps(np.zeros(1)), log_scale=-math.inf)
-        shift = 0.0
-        if self.power is not None:
-            shift = math.log(self.power) - log_power
-        elif self.norm is not None:
-            null = self.null_part(spectrum)
-            inside = series.times(-1).log_total()
-            shift = 2 * math.log(self.norm) - (
-                np.logaddexp(inside, np.log(null)) if null else inside
-            )
-        if not math.isfinite(shift):
-            size = "is zero" if shift > 0 else "has infinite ‖β‖₂"
+
+        log_factor = self._log_rescaling(series, log_power)
+        if not math.isfinite(log_factor):
+            fault = "is zero" if log_factor > 0 else "has infinite ‖β‖₂"
             key = "norm" if self.power is None else "power"
-            raise InputError(f"{where} {size}, so its {key} cannot be set", key)
-        if log_power > -math.inf and not math.log(TINY) < log_power + shift < math.log(HUGE):
-            raise InputError(f"βᵀΣβ of {where} is outside the range of float64")
-        return series.scaled(shift)
+            raise InputError(f"{subject} {fault}, so its {key} cannot be set", key)
+        fits = math.log(TINY) < log_power + log_factor < math.log(HUGE)
+        if log_power > -math.inf and not fits:
+            raise InputError(f"βᵀΣβ of {subject} is outside the range of float64")
+        return series.scaled(log_factor)
+
+    def _log_rescaling(self, series: Series, log_power: float) -> float:
+        """Return the logarithm of the factor on every βᵢ² that gives the norm or the power."""
+        if self.power is not None:
+            return math.log(self.power) - log_power
+        if self.norm is None:
+            return 0.0
+        log_squared_norm = series.times(-1).log_total()
+        if null := self.null_part(series.spectrum):
+            log_squared_norm = np.logaddexp(log_squared_norm, np.log(null))
+        return 2 * math.log(self.norm) - log_squared_norm
 
 
 class TopK(Signal):
@@ -211,7 +221,7 @@ class Coefficients(Signal):
         if self.headings and len(set(self.headings)) != len(self.values):
             raise InputError("headings must give each value a name of its own", "headings")
         largest = float(np.abs(self.values).max())
-        if largest and not 1e-140 < largest < 1e140:
+        if largest and not SMALLEST_VALUE < largest < LARGEST_VALUE:
             raise InputError(
                 f"values of size {largest:g} need rescaling: use norm or power", "values"
             )
@@ -221,34 +231,38 @@ class Coefficients(Signal):
         projection = spectrum.project(values)
         if self.scale and projection.null > NULL_SHARE * (values @ values):
             raise InputError("Σ^(1/2)β cannot have a part where the eigenvalues are zero", "values")
+
+        # The series stops at the last coefficient that is not zero.
         steps = projection.coefficients
         last = int(np.flatnonzero(steps.values).max(initial=0))
         stop = last + 1.0 if steps.ends is None else float(steps.ends[last])
-        return Series(spectrum, 0 if self.scale else 1, stop=stop, factors=steps)
+        return Series(spectrum, power=0 if self.scale else 1, stop=stop, factors=steps)
 
     def null_part(self, spectrum: Spectrum) -> float:
         return spectrum.project(self.in_order_of(spectrum)).null
 
     def outside(self, spectrum: Spectrum) -> Array:
-        """That part itself, in the user's order and before rescaling."""
+        """Return β's part in Σ's null space, in the user's order and before rescaling."""
         return spectrum.project(self.in_order_of(spectrum)).outside
 
     def in_order_of(self, spectrum: Spectrum) -> Array:
-        """The values, placed by name if they and the spectrum's columns both have names."""
-        own = spectrum.parameters.get("headings", ())
-        if not (own and self.headings):
+        """Return the values, placed by name if they and the spectrum's columns both have names."""
+        columns = spectrum.parameters.get("headings", ())
+        if not (columns and self.headings):
             return self.values.astype(float)
-        columns = {name.casefold(): j for j, name in enumerate(own)} | {
-            name: j for j, name in enumerate(own)
-        }
-        places = [columns.get(name, columns.get(name.casefold(), -1)) for name in self.headings]
-        if max(places) < 0 and all(name.isdecimal() for name in self.headings):
+
+        # An exact name wins over one that differs only in its case.
+        column_of = {name.casefold(): j for j, name in enumerate(columns)}
+        column_of |= {name: j for j, name in enumerate(columns)}
+        places = [column_of.get(name, column_of.get(name.casefold(), -1)) for name in self.headings]
+        strays = [name for name, place in zip(self.headings, places, strict=True) if place < 0]
+        if len(strays) == len(places) and all(name.isdecimal() for name in strays):
             return self.values.astype(float)  # They were only row numbers.
-        if strays := [name for name, j in zip(self.headings, places, strict=True) if j < 0]:
+        if strays:
             advice = "correct the labels, or remove them to go by position"
-            raise InputError(
-                f"{spectrum.label} has no column {', '.join(strays[:9])}: {advice}", "values"
-            )
-        values = np.zeros(len(own))
+            message = f"{spectrum.label} has no column {', '.join(strays[:9])}: {advice}"
+            raise InputError(message, "values")
+
+        values = np.zeros(len(columns))
         values[places] = self.values
         return values

@@ -10,10 +10,19 @@ from pydantic import Field
 from ridgesim.errors import InputError
 from ridgesim.formulas import Expression
 from ridgesim.model.kind import Dimension, NonNegative, Number, Positive
-from ridgesim.model.spectrum import LAST_INDEX, Spectrum, Steps, power_remainder
+from ridgesim.model.spectrum import (
+    FIRST_INTEGRATED,
+    LAST_INDEX,
+    ON_BOUNDARY,
+    Spectrum,
+    Steps,
+    power_remainder,
+)
 from ridgesim.numerics.floats import Array
 
 Exponent = Annotated[NonNegative, Field(le=1000)]
+LOG_VANISHED = 1e4
+"""Terms that have fallen by this much in logarithm add nothing to a sum."""
 
 
 class Formula(Spectrum):
@@ -33,17 +42,17 @@ class Formula(Spectrum):
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """Return the given parameters, with `d` and `d_over_n` last."""
         given = super().parameters.items()
         return dict(sorted(given, key=lambda item: item[0] in ("d", "d_over_n")))
 
     @property
     def formulas(self) -> dict[str, Any]:
+        """Return the parameters that depend on n, with `d_over_n` written as a formula for d."""
         if self.d_over_n is None:
             return super().formulas
-        return super().formulas | {
-            "d": Expression(f"max(1, ({self.d_over_n}) * n)"),
-            "d_over_n": None,
-        }
+        d = Expression(f"max(1, ({self.d_over_n}) * n)")
+        return super().formulas | {"d": d, "d_over_n": None}
 
     @property
     def rank(self) -> float:
@@ -108,15 +117,19 @@ class LogPower(Formula):
         return -np.log(i) - self.alpha * np.log1p(np.log(i))
 
     def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
-        # With t = 1 + log i, the terms integrate as exp(−rate·(t − 1))·t^(−order).
-        start = max(first, 2.0**53)
-        t, rate, order = 1 + math.log(start), power + decay - 1, self.alpha * power
-        if rate > 1e-14:
-            step = 0.125  # The trapezoid rule in log(t′ − t) converges geometrically.
-            v = np.arange(-45, math.log(1e4 / rate), step)
-            terms = v - rate * (t - 1 + np.exp(v)) - order * np.log(t + np.exp(v))
-            return start, float(np.logaddexp.reduce(terms)) + math.log(step)
-        if rate < -1e-14 or order <= 1:
+        """Integrate the terms in t = 1 + log i, where they are exp(−rate·(t − 1))·t^(−order)."""
+        start = max(first, FIRST_INTEGRATED)
+        t = 1 + math.log(start)
+        rate = power + decay - 1
+        order = self.alpha * power
+
+        if rate > ON_BOUNDARY:
+            # The trapezoid rule in v = log(t′ − t) converges geometrically. e⁻⁴⁵ is below rounding.
+            step = 0.125
+            v = np.arange(-45, math.log(LOG_VANISHED / rate), step)
+            log_terms = v - rate * (t - 1 + np.exp(v)) - order * np.log(t + np.exp(v))
+            return start, float(np.logaddexp.reduce(log_terms)) + math.log(step)
+        if rate < -ON_BOUNDARY or order <= 1:
             return start, math.inf
         return start, (1 - order) * math.log(t) - math.log(order - 1)
 
@@ -160,14 +173,18 @@ class Staircase(Formula):
         return self.steps.at(np.minimum(i, self.steps.length))
 
     def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
+        """Sum from the end of a step. The later steps' sums form a geometric series."""
         assert self.steps.ends is not None
-        s = int(self.steps.level(np.array(max(first, 2.0**53))))
-        start, log_q = float(self.steps.ends[s]), math.log(self.q)
+        step = int(self.steps.level(np.array(max(first, FIRST_INTEGRATED))))
+        start = float(self.steps.ends[step])
+
+        log_q = math.log(self.q)
         log_ratio = (1 - decay) * log_q - power * math.log(self.p)
-        if log_ratio > -1e-14:
+        if log_ratio > -ON_BOUNDARY:
             return start, math.inf
-        level = log_q if decay == 1 else math.expm1((1 - decay) * log_q) / (1 - decay)
-        return start, (s + 1) * log_ratio + math.log(level / -math.expm1(log_ratio))
+        # The integral of i^(−decay) from 1 to q.
+        first_step = log_q if decay == 1 else math.expm1((1 - decay) * log_q) / (1 - decay)
+        return start, (step + 1) * log_ratio + math.log(first_step / -math.expm1(log_ratio))
 
 
 class Exponential(Formula):
@@ -198,7 +215,8 @@ class Exponential(Formula):
             return power_remainder(decay, first)
         if power < 0:
             return first, math.inf
-        return min(2 * first + 1e4 / (self.rate * power), LAST_INDEX) // 1 + 1, -math.inf
+        vanished = min(2 * first + LOG_VANISHED / (self.rate * power), LAST_INDEX)
+        return vanished // 1 + 1, -math.inf
 
     def far(self, log_i: Array) -> tuple[Any, Any]:
         return 0.0, -self.rate * np.expm1(log_i)

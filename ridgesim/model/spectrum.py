@@ -17,6 +17,11 @@ LAST_INDEX = 2.0**900
 FIRST_INTEGRATED = 2.0**53
 """From this index on, a sum equals its integral."""
 DOUBLINGS = 2.0 ** np.arange(math.log2(LAST_INDEX))
+"""The indices 1, 2, 4, …, which cut every sum into panels."""
+ON_BOUNDARY = 1e-14
+"""An exponent this near to the one at which a sum diverges is taken as that one."""
+BISECTIONS = 80
+"""They narrow any range of indices to one, or to the precision of float64."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Steps:
         return float(len(self.values) if self.ends is None else self.ends[-1])
 
     def level(self, i: Array) -> Indices:
+        """Return the position in `values` of each index i, which counts from 1."""
         if self.ends is None:
             return np.ceil(i).astype(np.intp) - 1
         return np.searchsorted(self.ends, i)
@@ -48,6 +54,7 @@ class Projection:
 
     @property
     def null(self) -> float:
+        """Return the squared norm of the part outside Σ's range."""
         return float(self.outside @ self.outside)
 
 
@@ -62,16 +69,16 @@ class Spectrum(Kind):
 
     @property
     def rank(self) -> float:
-        """The number of positive eigenvalues, which tables call d. It may be infinite."""
+        """Return the number of positive eigenvalues, which tables call d. It may be infinite."""
         raise NotImplementedError
 
     def log_at(self, i: Array) -> Array:
-        """log σᵢ for 1 ≤ i ≤ rank. Unless there are `steps`, it is smooth between whole i."""
+        """Return log σᵢ for 1 ≤ i ≤ rank. Unless there are `steps`, it is smooth in i."""
         raise NotImplementedError
 
     @property
     def steps(self) -> Steps | None:
-        """log σᵢ, if it is piecewise constant."""
+        """Return log σᵢ as a piecewise constant sequence, or None if it is not one."""
         return None
 
     def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
@@ -80,38 +87,38 @@ class Spectrum(Kind):
 
     @property
     def breaks(self) -> Array:
-        """Indices at which `log_at` is not smooth."""
+        """Return the indices at which `log_at` is not smooth."""
         return np.empty(0)
 
     def far(self, log_i: Array) -> tuple[Any, Any] | None:
-        """(a, r) with σᵢ = i^a·exp(r), for sums with a formula past the range of float64."""
+        """Return (a, r) with σᵢ = i^a·exp(r) at indices past float64, or None if not known."""
         return None
 
     def require_trace(self) -> None:
-        """Only a test spectrum may have an infinite one."""
+        """Refuse an infinite trace. Only a test spectrum may have one."""
 
     @property
     def dimension(self) -> float:
-        """The length of x, which counts Σ's null space too."""
+        """Return the length of x, which counts Σ's null space too."""
         return self.rank
 
     @property
     def basis(self) -> Array | None:
-        """The eigenvectors, (dimension, rank), or None if Σ is diagonal."""
+        """Return the eigenvectors, (dimension, rank), or None if Σ is diagonal."""
         return None
 
     @property
     def resolution(self) -> float:
-        """Eigenvalues below this were lost in rounding, so λ⋆ must stay well above it."""
+        """Return the size below which rounding lost the eigenvalues. λ⋆ must be well above it."""
         return 0.0
 
     @property
     def stream(self) -> str:
-        """What separates this spectrum's random numbers from another's."""
+        """Return the name that separates this spectrum's random numbers from another's."""
         return self.identity
 
     def penalty_scale(self, n: Array) -> Array:
-        """Theorem 5's unit of λ."""
+        """Return the unit of λ in the paper's Theorem 5, at each n."""
         return self.at(np.floor(n))
 
     def project(self, values: Array) -> Projection:
@@ -120,31 +127,34 @@ class Spectrum(Kind):
         return Projection(Steps(values), np.zeros(0))
 
     def require_room(self, given: int, room: float) -> None:
+        """Refuse more coefficients than the spectrum has room for."""
         if given > room:
             message = f"{given} coefficients are too many: {self.label} takes {show(float(room))}"
             raise InputError(message, "values")
 
     def at(self, i: ArrayLike) -> Array:
-        """σᵢ: zero past the rank, and never below TINY before it."""
+        """Return σᵢ, which is zero past the rank and never below TINY before it."""
         i = np.asarray(i, dtype=float)
         values = np.maximum(np.exp(self.log_at(np.minimum(i, self.rank))), TINY)
         return np.where(i <= self.rank, values, 0.0)
 
     def count_from(self, x: Array) -> Array:
-        """How many eigenvalues are at least x."""
-        low, high = np.zeros_like(x), np.full_like(x, min(self.rank, LAST_INDEX))
-        low = np.where(self.at(high) >= x, high, low)
-        for _ in range(80):  # Halve the bracket's logarithm, and then the bracket.
-            middle = np.where(high > 4 * low + 4, np.sqrt(low + 1) * high**0.5, (low + high) / 2)
-            middle = np.ceil(middle)
-            above = self.at(middle) >= x
-            low, high = np.where(above, middle, low), np.where(above, high, middle)
+        """Count the eigenvalues that are at least x, for each x, by bisection on the index."""
+        high = np.full_like(x, min(self.rank, LAST_INDEX))
+        low = np.where(self.at(high) >= x, high, np.zeros_like(x))
+        for _ in range(BISECTIONS):
+            # A wide bracket is halved in its logarithm, and a narrow one in itself.
+            is_wide = high > 4 * low + 4
+            middle = np.ceil(np.where(is_wide, np.sqrt(low + 1) * high**0.5, (low + high) / 2))
+            is_counted = self.at(middle) >= x
+            low = np.where(is_counted, middle, low)
+            high = np.where(is_counted, high, middle)
         return low
 
 
 def power_remainder(exponent: float, first: float) -> tuple[float, float]:
-    """`Spectrum.remainder` for the terms i^(−exponent), from where a sum equals its integral."""
-    start = max(first, 2.0**53)
-    if exponent < 1 + 1e-14:
+    """Do as `Spectrum.remainder` does for the terms i^(−exponent), by their integral."""
+    start = max(first, FIRST_INTEGRATED)
+    if exponent < 1 + ON_BOUNDARY:
         return start, math.inf
     return start, (1 - exponent) * math.log(start) - math.log(exponent - 1)

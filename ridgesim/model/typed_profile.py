@@ -28,11 +28,13 @@ DEGREE = 16
 NODES = chebyshev.chebpts2(DEGREE + 1)
 """Where the formula is looked at, on a panel that runs from −1 to 1."""
 MOST_PANELS = 3000
+"""A formula that needs more cuts than this is refused."""
 NARROWEST = 1e-13
 """A panel narrower than this share of its index is not halved, as float64 is running out."""
 NEAR_END = 1e-6
 """The formula is also looked at this share of a panel from each end, to see a turn near one."""
-SIGNAL_SEEN, SPECTRUM_SEEN = 2**16, 1024
+SIGNAL_SEEN = 2**16
+SPECTRUM_SEEN = 1024
 """Up to these indices, a signal and a spectrum are looked at one index at a time."""
 
 
@@ -79,7 +81,8 @@ class Typed:
         """Halve each panel (left, right] until it is smooth or short, and return the cuts."""
         last = min(self.length, LAST_INDEX)
         ends = np.concatenate([[0], DOUBLINGS[last > DOUBLINGS], [last]])
-        left, right = ends[:-1], ends[1:]
+        left = ends[:-1]
+        right = ends[1:]
         cuts = np.empty(0)
         while True:
             is_long = right - left > np.maximum(ORDER, NARROWEST * right)

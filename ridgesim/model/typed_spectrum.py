@@ -14,6 +14,7 @@ from ridgesim.model.typed_profile import Typed
 from ridgesim.numerics.floats import HUGE, Array, first
 
 ROUNDING = 1e-13
+"""A rise in log σ by less than this share is only rounding."""
 LOWEST_LOG = 1e290
 """log σ is held above minus this, so that its differences and multiples are numbers."""
 
@@ -51,16 +52,19 @@ class SpectrumFormula(Formula):
             self._require_spectrum(self._typed.probes)
 
     def _require_spectrum(self, i: Array) -> None:
+        """Refuse a formula that is not finite, positive and never rising at these indices."""
         self._typed.require_finite(i)
-        signs, logs = self._typed.signs(i), self.log_at(i)
+        signs = self._typed.signs(i)
         if (k := first(signs <= 0)) is not None:
-            what = "negative" if signs[k] else "zero, so give a d below that,"
-            raise InputError(f"{self.sigma} is {what} at i = {i[k]:.6g}")
+            fault = "negative" if signs[k] else "zero, so give a d below that,"
+            raise InputError(f"{self.sigma} is {fault} at i = {i[k]:.6g}")
+
+        logs = self.log_at(i)
         with np.errstate(invalid="ignore"):
-            if (k := first(np.diff(logs) > ROUNDING * np.maximum(np.abs(logs[1:]), 1))) is not None:
-                raise InputError(
-                    f"{self.sigma} rises from i = {i[k]:.6g} to {i[k + 1]:.6g}, and must not"
-                )
+            rises = np.diff(logs) > ROUNDING * np.maximum(np.abs(logs[1:]), 1)
+        if (k := first(rises)) is not None:
+            where = f"from i = {i[k]:.6g} to {i[k + 1]:.6g}"
+            raise InputError(f"{self.sigma} rises {where}, and must not")
         if np.abs(logs[0]) > math.log(HUGE) / 2:
             raise InputError(f"{self.sigma} starts outside the range of float64: rescale it")
 

@@ -67,13 +67,15 @@ class Expansion:
         return self.negative().where(self.lead.sign < 0, self)
 
     def plus(self, other: "Expansion") -> "Expansion":
-        is_larger = (other.lead.log_ratio(self.lead) <= 0) | (other.lead.sign == 0)
-        leads = Expansion.of(
-            self.lead.where(is_larger, other.lead), other.lead.where(is_larger, self.lead)
-        )
-        # Where the ratio is not a number, the leads' own sum says what the result is.
-        is_plain = np.isnan(other.lead.log_ratio(self.lead))
-        lead = self.lead.plus(other.lead).where(is_plain, leads.lead)
+        """Add the two. A lead that is far smaller than the other joins the second terms."""
+        log_ratio = other.lead.log_ratio(self.lead)
+        is_larger = (log_ratio <= 0) | (other.lead.sign == 0)
+        larger = self.lead.where(is_larger, other.lead)
+        smaller = other.lead.where(is_larger, self.lead)
+        leads = Expansion.of(larger, smaller)
+
+        # Two zeros or two infinities have no ratio, so they are simply added.
+        lead = self.lead.plus(other.lead).where(np.isnan(log_ratio), leads.lead)
         second = leads.second
         for term in (self, other):
             if not term.is_one_term:

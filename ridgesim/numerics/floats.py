@@ -18,10 +18,10 @@ SMALLEST_FLOAT = float(np.finfo(np.float64).smallest_subnormal)
 
 
 def first(faults: NDArray[np.bool_]) -> int | None:
-    """The flat index of the first true entry, if there is one."""
+    """Return the flat index of the first true entry, or None if there is none."""
     return int(faults.argmax()) if faults.any() else None
 
 
 def objects(items: Sequence[object]) -> NDArray[Any]:
-    """An array of the items themselves, even if they can be iterated over."""
+    """Return an array of the items themselves, even if they can be iterated over."""
     return np.fromiter(items, object, len(items))

@@ -9,6 +9,8 @@ from ridgesim.numerics.floats import Array
 ORDER = 10
 SPAN = 2.5
 """A rule of ORDER nodes sums σ/(σ + x) to about 1e-13 over a range of SPAN in log σ."""
+USED_UP = 1e-28
+"""An orthogonal polynomial this small in its square is rounding: the points are used up."""
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,19 @@ class Measure:
     @classmethod
     def of(cls, *parts: tuple[Array, Array]) -> "Measure":
         """Join (values, weights) pairs: sort them, merge equal values and drop empty ones."""
-        values, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+        values = np.concatenate([part[0] for part in parts])
+        weights = np.concatenate([part[1] for part in parts])
         if (values[1:] > values[:-1]).any():
             order = np.argsort(-values, kind="stable")
             values, weights = values[order], weights[order]
         if (values[1:] == values[:-1]).any():
             starts = np.flatnonzero(np.diff(values, prepend=np.inf))
-            values, weights = values[starts], np.add.reduceat(weights, starts)
-        kept = weights != 0
-        return cls(values, weights) if kept.all() else cls(values[kept], weights[kept])
+            values = values[starts]
+            weights = np.add.reduceat(weights, starts)
+        has_weight = weights != 0
+        if not has_weight.all():
+            values, weights = values[has_weight], weights[has_weight]
+        return cls(values, weights)
 
     @property
     def points(self) -> tuple[Array, Array]:
@@ -39,44 +45,66 @@ class Measure:
         return len(self.values)
 
     def gauss(self, order: int) -> "Measure":
-        """The rule of at most `order` nodes with the same first 2·order moments.
+        """Return the rule of at most `order` nodes that has the same first 2·order moments.
 
-        The Stieltjes recurrence stops early when the points are used up, or when negative weights
-        leave no valid measure.
+        Its nodes are the eigenvalues of the measure's Jacobi matrix, and its weights come from the
+        eigenvectors' first entries (Golub–Welsch).
         """
         if len(self) <= order:
             return self
-        low, width, mass = self.values[-1], self.values[0] - self.values[-1], self.weights.sum()
+        low = self.values[-1]
+        width = self.values[0] - low
+        mass = self.weights.sum()
         if not width:
             return Measure(self.values[:1], np.array([mass]))
-        x, weights = (self.values - low) / width, self.weights / mass
-        previous, current = np.zeros_like(x), np.ones_like(x)
-        jacobi, link, size = np.zeros((order, order)), 0.0, 0
-        while True:
-            following = x * current
-            jacobi[size, size] = centre = (following * current) @ weights
-            size += 1
-            if size == order:
-                break
-            following -= centre * current + link * previous
-            square = (following * following) @ weights
-            if square <= 1e-28 * centre**2:
-                break
-            jacobi[size, size - 1] = link = square**0.5
-            previous, current = current, following / link
-        nodes, vectors = np.linalg.eigh(jacobi[:size, :size])
+
+        jacobi = _jacobi_matrix((self.values - low) / width, self.weights / mass, order)
+        nodes, vectors = np.linalg.eigh(jacobi)
         return Measure(low + width * np.maximum(nodes[::-1], 0), mass * vectors[0, ::-1] ** 2)
 
     def compressed(self, scale: float, span: float = SPAN) -> "Measure":
-        """A few points that give the same sums of rational functions of σ/x, for x ≥ scale."""
+        """Return a few points that give the same sums of rational functions of σ/x, for x ≥ scale.
+
+        Up to `scale` such a function is nearly a polynomial in σ, so one Gauss rule serves. Above
+        that it is nearly one in log σ, over each range of `span`.
+        """
         if len(self) <= 4 * ORDER * SPAN / span:
-            return self
-        # Up to `scale` such a function is nearly a polynomial in σ, and above it in log σ.
-        split = int((self.values > scale).sum())
-        parts = [Measure(self.values[split:], self.weights[split:]).gauss(ORDER).points]
-        logs = np.log(self.values[:split])
-        cuts = np.searchsorted(-logs, np.arange(span - logs[0], -logs[-1], span) if split else [])
-        for points in zip(np.split(logs, cuts), np.split(self.weights[:split], cuts), strict=True):
+            return self  # A few rules would have as many points.
+        above = int((self.values > scale).sum())
+        parts = [Measure(self.values[above:], self.weights[above:]).gauss(ORDER).points]
+        if not above:
+            return Measure.of(*parts)
+
+        logs = np.log(self.values[:above])
+        cuts = np.searchsorted(-logs, np.arange(span - logs[0], -logs[-1], span))
+        for points in zip(np.split(logs, cuts), np.split(self.weights[:above], cuts), strict=True):
             rule = Measure(*points).gauss(ORDER)
             parts.append((np.exp(rule.values), rule.weights))
         return Measure.of(*parts)
+
+
+def _jacobi_matrix(x: Array, weights: Array, order: int) -> Array:
+    """Return the lower triangle of the Jacobi matrix of points x whose weights add up to 1.
+
+    The Stieltjes recurrence builds the orthonormal polynomials, each held by its values at x. It
+    stops short of `order` when the points are used up, or when negative weights leave no measure.
+    """
+    jacobi = np.zeros((order, order))
+    previous = np.zeros_like(x)
+    current = np.ones_like(x)
+    off_diagonal: Array | float = 0.0
+    for k in range(order):
+        following = x * current
+        diagonal = (following * current) @ weights
+        jacobi[k, k] = diagonal
+        if k + 1 == order:
+            break
+
+        following -= diagonal * current + off_diagonal * previous
+        squared_norm = (following * following) @ weights
+        if squared_norm <= USED_UP * diagonal**2:
+            return jacobi[: k + 1, : k + 1]
+        off_diagonal = squared_norm**0.5
+        jacobi[k + 1, k] = off_diagonal
+        previous, current = current, following / off_diagonal
+    return jacobi
