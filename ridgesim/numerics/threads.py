@@ -21,7 +21,7 @@ def current_blas_threads() -> int:
     return max((library["num_threads"] for library in _controller().info()), default=1)
 
 
-class _NestedLimits:
+class _SharedLimit:
     """Limits that may be nested, and may be set by several Python threads at once.
 
     A block ends by going back to its own Python thread's enclosing limit, or else to the setting
@@ -58,5 +58,5 @@ class _NestedLimits:
                 self._first_limit.restore_original_limits()
 
 
-blas_threads = _NestedLimits()
+blas_threads = _SharedLimit()
 """`with blas_threads(count):` lets BLAS use that many threads."""
