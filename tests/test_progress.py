@@ -1,9 +1,12 @@
 import sys
+import threading
 
+import numpy as np
 import pytest
 
 import ridgesim
 from ridgesim import progress
+from ridgesim.numerics import linalg
 from ridgesim.runner.predictions import Predictions
 from ridgesim.runner.tasks import Task
 from tests.helpers import wait_for
@@ -35,3 +38,43 @@ def test_short_work_shows_nothing(monkeypatch, capsys):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 1e3)
     ridgesim.simulate(*MODEL)
     assert capsys.readouterr().err == ""
+
+
+def another_thread_runs_during(call):
+    """Whether `call` lets go of Python's lock. Nothing else is allowed to switch threads."""
+    go, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(go.wait()))
+    other.start()
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        go.set()
+        call()
+        return bool(ran)
+    finally:
+        sys.setswitchinterval(usual)
+        other.join()
+
+
+def test_the_clock_can_run_during_a_kernels_eigendecomposition(monkeypatch):
+    rows = np.random.default_rng(0).standard_normal((600, 700))
+    gram, eigh, shared = rows @ rows.T, np.linalg.eigh, []
+
+    def watched(matrix, **options):
+        if matrix.shape[-1] == len(gram):
+            shared.append(another_thread_runs_during(lambda: eigh(matrix, **options)))
+        return eigh(matrix, **options)
+
+    monkeypatch.setattr(np.linalg, "eigh", watched)
+    assert ridgesim.Kernel(gram).rank == len(gram)
+    assert shared == [True]
+    assert not another_thread_runs_during(lambda: sum(range(10**6)))
+
+
+def test_that_eigendecomposition_is_the_usual_one():
+    rows = np.random.default_rng(0).standard_normal((2, 30, 40))
+    lower = np.tril(rows @ rows.mT)
+    values, vectors = linalg.eigh_concurrently(lower.copy())
+    usual_values, usual_vectors = linalg.eigh(lower)
+    np.testing.assert_allclose(values, usual_values, rtol=1e-12)
+    np.testing.assert_allclose(np.abs(np.vecdot(vectors, usual_vectors)), 1, rtol=1e-10)

@@ -87,7 +87,7 @@ class Kernel(Population):
     def _decomposition(self) -> _Decomposition:
         """Find the eigenvalues and their vectors, and the rank at which noise takes over."""
         with blas_threads(1):  # The last bits decide the rank, and they differ with the threads.
-            [values], [vectors] = linalg.eigh((self.gram / self.size)[None])
+            [values], [vectors] = linalg.eigh_concurrently((self.gram / self.size)[None])
         steps = printed_steps(self.matrix)
         if steps is not None:
             steps /= self.size

@@ -229,6 +229,22 @@ def eigh(lower: Array) -> tuple[Array, Array]:
     return values, lower
 
 
+def eigh_concurrently(lower: Array) -> tuple[Array, Array]:
+    """Do as `eigh` does, but let other Python threads run meanwhile, such as the progress clock.
+
+    NumPy calls the same routine as SciPy, and releases Python's lock. The price is two more copies
+    of a matrix, which is why the dense engine's large trials do not use it.
+    """
+    if not (_workspace_fits(lower.shape[1]) and np.isfinite(diagonal(lower)).all()):
+        return eigh(lower)
+    try:
+        values, vectors = np.linalg.eigh(lower.mT, UPLO="U")
+    except np.linalg.LinAlgError:
+        return np.full(lower.shape[:2], np.nan), lower
+    lower[...] = vectors.mT
+    return values, lower
+
+
 def svd(matrix: Array, graded: bool = False) -> tuple[Array, Array, Array]:
     """The thin SVD. If a tall matrix's rows are `graded`, its small values keep their digits."""
     _check_sides(matrix)
