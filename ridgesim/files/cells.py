@@ -1,86 +1,145 @@
 """From a grid of cells, such as a CSV file's or a spreadsheet's, to a table."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ridgesim.errors import InputError
-from ridgesim.files.layout import Layout, Rows, is_comment, is_number
+from ridgesim.files.layout import Layout
+from ridgesim.files.notation import UNNAMED, Row, decimal_mark, is_comment, is_number
 from ridgesim.files.reading import Reading
-from ridgesim.files.table import UNNAMED, Table
+from ridgesim.files.table import Origin, Table
 from ridgesim.values import show
 
 HEAD_ROWS = 200
 """The rows that are looked at to decide the layout."""
-DECIMAL_COMMA = re.compile(r"[-+−]?(?![1-9]\d{0,2},\d{3}$)\d*,\d+([eE][-+]?\d+)?$")
-"""A comma that cannot be a separator of thousands."""
-
-Body = Callable[[int, int, str], Iterable[pd.DataFrame]]
-"""The cells after so many rows, so many columns wide, given the decimal mark."""
 
 
-def read_cells(head: Rows, body: Body, reading: Reading) -> Table:
-    """`head` has the first rows as text, blank ones and `# comments` included."""
-    head = [[cell.strip() for cell in row] for row in head]
-    layout = Layout(head)
-    header, start = layout.header_and_start(reading)
-    width = max(map(len, (row for row in head[start:] if not is_comment(row))), default=0)
-    if not width:
+class Grid(Protocol):
+    """Rows of cells, counted from 0, of which only the first few are held at once."""
+
+    head: list[Row]
+    """The first rows as stripped text, with blank ones and comments included."""
+    comments: dict[int, Row]
+    """The comments that hold a digit, by row. It is complete once the body has been read."""
+    first_line: int
+    origin: Origin
+
+    def body(self, start: int, width: int, decimal: str) -> Iterable[pd.DataFrame]:
+        """Yield the rows from `start` in pieces, `width` cells wide. A comment is an empty row."""
+
+    def widest_row(self) -> int:
+        """Count the cells of the widest row."""
+
+
+def read_cells(grid: Grid, reading: Reading) -> Table:
+    """Find a grid's header, and parse the rows below it."""
+
+    def place(row: int) -> str:
+        return grid.origin.value.format(grid.first_line + row)
+
+    later_width = grid.widest_row() if _may_be_triangle(grid.head, reading) else 0
+    layout = Layout(grid.head, reading, place, later_width)
+    header, start = layout.header_and_start()
+    first_rows = [row for row in grid.head[start:] if not is_comment(row)]
+    if not any(map(any, first_rows)):
         raise InputError("there are no numbers in it")
-    headings = None if header is None else _headings(layout.cells(header), head[start:])
-    width = max(width, len(headings or ()))
-    numbers = [cell for row in head[start:] for cell in row if is_number(cell)]
-    commas = sum(bool(DECIMAL_COMMA.match(cell)) for cell in numbers)
-    decimal = "," if commas > sum("." in cell and "," not in cell for cell in numbers) else "."
-    table, filled = _joined(body(start, width, decimal), width, decimal)
-    table = _without_blanks(replace(table, lines=start + 1 + np.arange(len(table))), filled)
-    if headings is None:
+
+    headings = [] if header is None else _headings(layout.cells(header), first_rows, later_width)
+    width = max(later_width, len(headings), *map(len, first_rows))
+    decimal = decimal_mark(first_rows)
+    table, written = _joined(grid.body(start, width, decimal), width, decimal)
+    lines = grid.first_line + start + np.arange(len(table))
+    table = _without_blanks(replace(table, lines=lines, origin=grid.origin), written)
+
+    if 0 in table.text:
+        for row, cells in _doubtful_comments(grid, header, start, reading).items():
+            require_true_comment(cells, width, place(row))
+    if header is None:
         return table.without_spacers()
-    table = replace(table, headings=headings + [""] * (width - len(headings)))
     _refuse_extra_cells(table, len(headings))
-    return table.with_headings(table.headings or [])
+    return table.with_headings(headings + [""] * (width - len(headings)))
 
 
-def _headings(header: list[str], below: Rows) -> list[str]:
+def _doubtful_comments(
+    grid: Grid, header: int | None, start: int, reading: Reading
+) -> dict[int, Row]:
+    """Return the comments that stand where data could: anywhere, unless a header is above them."""
+    if header is not None and (reading.header or not is_comment(grid.head[header])):
+        return {row: cells for row, cells in grid.comments.items() if row >= start}
+    above = {row: cells for row, cells in enumerate(grid.head[:start]) if is_comment(cells)}
+    return above | grid.comments
+
+
+def require_true_comment(cells: Row, width: int, place: str) -> None:
+    """Refuse a comment that has the cells of a row, in a table whose first column is text."""
+    if len(cells) == width and any(map(is_number, cells[1:])):
+        raise InputError(
+            f"{place} starts with {cells[0]!r}, so it could be a comment or a row of data: "
+            "delete the line, or if it is data take away the #"
+        )
+
+
+def _may_be_triangle(head: list[Row], reading: Reading) -> bool:
+    """Say whether a matrix's rows still grow at the end of the head."""
+    lengths = [len(row) for row in head if any(row) and not is_comment(row)]
+    return reading.shape == "square" and len(lengths) > 1 and lengths[-1] > lengths[-2]
+
+
+def _headings(header: Row, below: list[Row], triangle_width: int) -> list[str]:
+    """Line the header up with the rows `below`. R gives its row names no heading."""
     headings = [UNNAMED.sub("", cell) for cell in header]
-    rows = [row for row in below if any(map(is_number, row)) and not is_comment(row)]
-    if rows and all(len(row) == len(headings) + 1 for row in rows) and any(row[-1] for row in rows):
-        return ["", *headings]  # R gives its row names no heading.
+    rows = [row for row in below if any(map(is_number, row))]
+    widths = {triangle_width} if triangle_width else set(map(len, rows))
+    if widths == {len(headings) + 1} and any(row[-1] for row in rows):
+        return ["", *headings]
     return headings
 
 
-def _joined(pieces: Iterable[pd.DataFrame], width: int, decimal: str) -> tuple[Table, np.ndarray]:
-    """With how many cells each row has. The numbers grow in place, so they are held only once."""
-    numbers, filled, words = np.empty((0, width)), [], []
+def _joined(
+    pieces: Iterable[pd.DataFrame], width: int, decimal: str
+) -> tuple[Table, NDArray[np.int64]]:
+    """Parse and stack the pieces, and count the cells that are written in each row.
+
+    A mark such as NA counts as written. The numbers grow in place, so they are held only once.
+    """
+    numbers = np.empty((0, width))
+    written = []
+    words = []
     for cells in pieces:
-        piece, start = Table.of_cells(cells, decimal), len(numbers)
+        piece = Table.of_cells(cells, decimal)
+        start = len(numbers)
         numbers.resize((start + len(piece), width), refcheck=False)
         numbers[start:] = piece.numbers
-        filled.append(cells.notna().sum(axis="columns").to_numpy())
-        words += [(j, start, own) for j, own in piece.text.items()]
-    text = {j: np.full(len(numbers), None) for j, _, _ in words}
-    for j, own in text.items():
-        if (numeric := ~np.isnan(numbers[:, j])).any():
-            own[numeric] = list(map(show, numbers[numeric, j].tolist()))
-    for j, start, own in words:
-        text[j][start : start + len(own)] = own
-    return Table(numbers, text), np.concatenate(filled)
+        written.append(cells.notna().sum(axis="columns").to_numpy())
+        words += [(column, start, text) for column, text in piece.text.items()]
+
+    # A column that is text in one piece is text in all, so its numbers are written out again.
+    text = {column: np.full(len(numbers), None) for column, _, _ in words}
+    for column, column_text in text.items():
+        has_number = ~np.isnan(numbers[:, column])
+        column_text[has_number] = list(map(show, numbers[has_number, column].tolist()))
+    for column, start, piece_text in words:
+        text[column][start : start + len(piece_text)] = piece_text
+    return Table(numbers, text), np.concatenate(written)
 
 
-def _without_blanks(table: Table, filled: np.ndarray) -> Table:
-    """Drop the empty rows, and the footnotes."""
-    kept = filled > 0
+def _without_blanks(table: Table, written: NDArray[np.int64]) -> Table:
+    """Drop the empty rows, and the footnotes, given how many cells are `written` in each row."""
+    kept = written > 0
     for row in range(len(table) - 1, 0, -1):
-        if filled[row] >= table.width or not np.isnan(table.numbers[row]).all():
+        words = sum(cells[row] is not None for cells in table.text.values())
+        if written[row] > words or words == table.width or not np.isnan(table.numbers[row]).all():
             break
         kept[row] = False
     if kept.all():
         return table
     end = int(np.flatnonzero(kept).max(initial=0)) + 1
-    return table.rows(slice(end) if kept[:end].all() else kept)
+    return table.rows(slice(end) if kept[:end].all() else kept)  # A slice needs no copy.
 
 
 def _refuse_extra_cells(table: Table, headed: int) -> None:

@@ -1,131 +1,161 @@
-"""Delimited text, under any name and in any encoding."""
+"""Delimited text as a grid of cells. Workbooks and transposed text are read through it too."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
 import re
-import zipfile
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
-from ridgesim.errors import InputError
+from ridgesim import machine
 from ridgesim.files.cells import HEAD_ROWS, read_cells
-from ridgesim.files.reading import Reading
-from ridgesim.files.table import MISSING, Table
+from ridgesim.files.delimiter import COMMENT, WHITE_SPACE, find_delimiter
+from ridgesim.files.notation import MISSING, Row
+from ridgesim.files.reading import Reading, require_room
+from ridgesim.files.table import Origin, Table
+from ridgesim.files.text import TextFile
+from ridgesim.files.transposing import transposed
 
-SAMPLE_BYTES, HEAD_BYTES, LEAST_HEAD_ROWS = 2**16, 2**20, 12
+HEAD_CHARACTERS = 2**20
+LEAST_HEAD_ROWS = 12
+"""The head has these rows however long they are, and then stops at HEAD_CHARACTERS."""
 PIECE_CELLS = 2**19
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""By preference. Numbers are the same in any other, and a short file tells no more."""
-DELIMITERS = "\t;,|"
-"""In order of preference, as a line with semicolons may have decimal commas too."""
-OTHER_NOTATIONS = {
-    r"[-+.\d]+( \d+:[-+.e\d]+)+$": "LIBSVM's notation: convert it with load_svmlight_file",
-    r"(\w+\()?[\[{](?![^,]*\][,;\t].*[^\]),]$)": "the notation of a Python list: drop the brackets",
-    r"[^\x00]*\x00": "a binary format that is not .npy, .npz, .mat, .parquet or a workbook",
-}
+"""The body is parsed about so many cells at a time."""
+BYTES_PER_COLUMN = 2000
+"""pandas takes about this much for each column, whatever its length."""
 EVERY_DIGIT = (
     {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
 )
 """An earlier pandas would read a number with many leading zeros as 0."""
-COMMENT = re.compile(r"^#( .*)?$", re.MULTILINE)
+WRITTEN_GAP = '"NA "'
+"""pandas passes this on as text, so that a row of missing values is not taken for a blank line."""
 
 
 def read_delimited(path: Path, reading: Reading) -> Table:
-    with _opened(path) as file:
-        sample = file.read(SAMPLE_BYTES)
-    sample = sample.rpartition(b"\n")[0] or sample if len(sample) == SAMPLE_BYTES else sample
-    matches = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=ENCODINGS)
-    possible = (
-        name for match in matches for name in match.could_be_from_charset if name in ENCODINGS
-    )
-    encoding = min(possible, key=ENCODINGS.index, default="utf_8").replace("utf_8", "utf_8_sig")
+    """Read a text file, whose delimiter is found from its first lines."""
+    grid = DelimitedText(TextFile(path, reading.skip_rows), reading, reading.skip_rows + 1)
+    if reading.transpose:
+        return read_rows(grid.rows(), reading, grid.first_line)
+    return read_cells(grid, reading)
 
-    def text() -> IO[str]:
-        return io.TextIOWrapper(_opened(path), encoding, errors="backslashreplace")
 
-    with text() as file:
-        lines = [file.readline() for _ in range(LEAST_HEAD_ROWS)] + file.readlines(HEAD_BYTES)
-    lines = lines[:HEAD_ROWS]
-    delimiter = _delimiter(lines, reading)
-    spaced = lines if delimiter else [" ".join(line.split()) for line in lines]
-    head = list(csv.reader(spaced, delimiter=delimiter or " ", skipinitialspace=True))
+def read_rows(rows: Iterable[Row], reading: Reading, first_line: int) -> Table:
+    """Read rows of cells by the rules for text, by way of a temporary file."""
+    origin = Origin.LINES
+    if reading.transpose:
+        rows = transposed(rows, first_line)
+        origin = Origin.TRANSPOSED_LINES
+        first_line = 1
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "cells.tsv")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter="\t").writerows(map(_on_one_line, rows))
+        grid = DelimitedText(TextFile(path, encoding="utf-8"), reading, first_line, "\t", origin)
+        return read_cells(grid, reading)
 
-    def body(start: int, width: int, decimal: str) -> Iterator[pd.DataFrame]:
-        with text() as file:
+
+def _on_one_line(row: Row) -> Sequence[str]:
+    """Put spaces for the line breaks in a row's cells, and leave a blank row with no cells."""
+    return [" ".join(cell.splitlines()) for cell in row] if any(row) else []
+
+
+class DelimitedText:
+    """The grid of cells in a text file. Its first row is `first_line` of the user's file."""
+
+    def __init__(
+        self,
+        source: TextFile,
+        reading: Reading,
+        first_line: int,
+        delimiter: str | None = None,
+        origin: Origin = Origin.LINES,
+    ) -> None:
+        """Measure the text and read its head. The `delimiter` is found if it is not given."""
+        self.source = source
+        self.first_line = first_line
+        self.origin = origin
+        self.copies = reading.copies
+        self.line_count = source.count_lines()
+        self.comments: dict[int, Row] = {}
+
+        with source.open() as file:
+            lines = [file.readline() for _ in range(LEAST_HEAD_ROWS)]
+            lines += file.readlines(HEAD_CHARACTERS)
+        lines = lines[:HEAD_ROWS]
+        self.delimiter = delimiter or find_delimiter(lines, reading)
+        self.head = list(self._split(lines))
+
+        columns = max(map(len, self.head))
+        machine.require_memory(BYTES_PER_COLUMN * columns, f"reading its {columns:,} columns")
+
+        # This matches a line's last cell if it marks a missing value, or is a lone pair of quotes.
+        marks = "|".join(map(re.escape, MISSING))
+        between = r"\s" if self.delimiter == WHITE_SPACE else re.escape(self.delimiter)
+        self._last_gap = re.compile(rf'(^|{between}) *(?:"?(?:{marks})"?|^"")(?=[\s{between}]*$)')
+
+    def _split(self, lines: Iterable[str]) -> Iterator[Row]:
+        if self.delimiter == WHITE_SPACE:
+            lines = (" ".join(line.split()) for line in lines)
+        for row in csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True):
+            yield list(map(str.strip, row))
+
+    def rows(self) -> Iterator[Row]:
+        """Yield every row as text."""
+        require_room(self.line_count * max(map(len, self.head)), self.copies)
+        with self.source.open() as file:
+            yield from self._split(file)
+
+    def widest_row(self) -> int:
+        with self.source.open() as file:
+            return max(map(len, self._split(line for line in file if not COMMENT.match(line))))
+
+    def body(self, start: int, width: int, decimal: str) -> Iterator[pd.DataFrame]:
+        """Yield the rows from `start` in pieces, `width` cells wide. A comment is an empty row."""
+        require_room(self.line_count * width, self.copies)
+        with self.source.open() as file:
             yield from pd.read_csv(
-                _Uncommented(file),
-                sep=delimiter or r"\s+",
+                _EditedLines(file, self._for_pandas),
+                sep=r"\s+" if self.delimiter == WHITE_SPACE else self.delimiter,
                 names=range(width),
                 skiprows=start,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 decimal=decimal,
                 keep_default_na=False,
-                na_values=["", *MISSING] if width > 1 else [""],  # Alone, it is no blank line.
+                na_values=["", *MISSING],
                 chunksize=max(PIECE_CELLS // width, HEAD_ROWS),
                 low_memory=False,
                 **EVERY_DIGIT,
             )
 
-    return read_cells(head, body, reading)
+    def _for_pandas(self, row: int, line: str) -> str:
+        """Blank out a comment, and mark a last cell that is missing.
+
+        pandas' own option for comments would also take `#N/A` or `item #3` for one.
+        """
+        if COMMENT.match(line):
+            if re.search(r"\d", line):
+                self.comments[row] = next(self._split([line]))
+            return "\n"
+        if line[-2:-1].isdigit():  # Most lines end in a number, and need no search.
+            return line
+        return self._last_gap.sub(rf"\1{WRITTEN_GAP}", line, count=1)
 
 
-def _delimiter(lines: list[str], reading: Reading) -> str | None:
-    """That of a line from the middle of the numbers, or None for white space."""
-    filled = [line.strip() for line in lines if line.strip() and not COMMENT.match(line)] or [""]
-    with_digits = [line for line in filled if re.search(r"\d", line)] or filled
-    typical = with_digits[len(with_digits) // 2]
-    for pattern, notation in OTHER_NOTATIONS.items():
-        if re.match(pattern, typical):
-            raise InputError(f"it is written in {notation}")
-    one_column = all(
-        re.fullmatch(r'[^,;\t]*|"?[-+]?\d+,\d+(e[-+]?\d+)?"?', line, re.I) for line in filled
-    )
-    if reading.shape == "vector" and one_column and any("," not in line for line in filled):
-        typical = typical.replace(",", ".")
-    sniffer = csv.Sniffer()
-    sniffer.preferred = sorted(DELIMITERS, key=lambda mark: -sum(mark in line for line in filled))
-    try:
-        return sniffer.sniff(re.sub(r'"[^"]*"', "", typical), DELIMITERS).delimiter
-    except csv.Error:
-        return None if " " in typical else DELIMITERS[0]
+class _EditedLines(io.TextIOBase):
+    """A file whose lines pass through `edit(row, line)` as they are read."""
 
-
-def _only_member(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
-        if len(names) != 1:
-            raise InputError(f"the archive must hold one file, but has {names}")
-        return archive.open(names[0])
-
-
-def _opened(path: Path) -> Any:
-    openers: dict[str, Callable[[Path], Any]] = {
-        ".gz": gzip.open,
-        ".bz2": bz2.open,
-        ".xz": lzma.open,
-        ".zip": _only_member,
-    }
-    opener = openers.get(path.suffix.lower())
-    return opener(path) if opener else path.open("rb")
-
-
-class _Uncommented(io.TextIOBase):
-    """A file whose comments are blank lines. pandas would also take `#N/A` or `item #3` for one."""
-
-    def __init__(self, file: IO[str]) -> None:
+    def __init__(self, file: IO[str], edit: Callable[[int, str], str]) -> None:
         self.file = file
+        self.edit = edit
+        self.rows_read = 0
 
     def read(self, size: int | None = -1) -> str:
-        text = "".join(self.file.readlines(size or -1))
-        if '""\n' in text:  # A missing value in a file of one column.
-            text = re.sub(r'^""$', MISSING[0], text, flags=re.MULTILINE)
-        return COMMENT.sub("", text) if "#" in text else text
+        lines = self.file.readlines(size or -1)
+        rows = range(self.rows_read, self.rows_read + len(lines))
+        self.rows_read += len(lines)
+        return "".join(map(self.edit, rows, lines))

@@ -1,164 +1,74 @@
-"""Which columns are used, and what must be asked about them first."""
+"""Which columns are used, and how those that hold classes become numbers."""
 
-import re
-from dataclasses import replace
-from functools import reduce
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from ridgesim.errors import InputError
-from ridgesim.files.layout import is_number
+from ridgesim import machine
+from ridgesim.errors import InputError, blame
 from ridgesim.files.reading import Reading
-from ridgesim.files.table import Table, is_count, quoted
-from ridgesim.numerics.floats import first
+from ridgesim.files.table import Table
 
 EVERY_COLUMN = "all"
-IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
-FEWEST_COUNTED = 4
-"""Fewer whole numbers than this may well rise by chance."""
-MOST_LISTED = 12
 
 
-def chosen_columns(table: Table, reading: Reading, target: list[int]) -> list[int]:
-    every = not reading.columns or _asks_for_all(table, reading)
-    chosen = list(range(table.width)) if every else table.find(reading.columns, "columns")
+@dataclass(frozen=True)
+class Selection:
+    """The positions of a table's columns, by the part that they play."""
+
+    features: list[int]
+    """The columns of the kind's first array, which may also be a vector or a square matrix."""
+    target: list[int]
+    one_hot: set[int]
+
+    @property
+    def used(self) -> list[int]:
+        return [*self.features, *self.target]
+
+
+def feature_columns(table: Table, reading: Reading, target: list[int]) -> list[int]:
+    """List the columns that `columns` names, or all, without the target and those in `drop`."""
+    asks_for_all = reading.columns == (EVERY_COLUMN,) and not table.matching(EVERY_COLUMN)
+    if asks_for_all or not reading.columns:
+        candidates = list(range(table.width))
+    else:
+        candidates = table.find(reading.columns, "columns")
     left_out = {*table.find(reading.drop, "drop"), *target}
-    if not (chosen := [j for j in chosen if j not in left_out]):
+    features = [column for column in candidates if column not in left_out]
+    if not features:
         raise InputError("no column is left to use")
-    return chosen
+    return features
 
 
-def _asks_for_all(table: Table, reading: Reading) -> bool:
-    return reading.columns == (EVERY_COLUMN,) and not table.matching(EVERY_COLUMN)
+def with_indicators(
+    table: Table, columns: list[int], one_hot: set[int], copies: Callable[[tuple[int, int]], float]
+) -> Table:
+    """Keep these `columns`, with a column of 0 and 1 for each value of those in `one_hot`.
 
+    `copies` says how many times its own size a table of a given shape takes in memory.
+    """
+    classes = {j: table.cells(j).factorize(sort=True) for j in columns if j in one_hot}
+    if not classes:
+        return table.columns(columns)
 
-def require_settled(
-    table: Table, reading: Reading, chosen: list[int], target: list[int], expanded: list[int]
-) -> None:
-    """Name every fault in the columns to be used, each with the line that settles it."""
-    used = [j for j in [*chosen, *target] if j not in expanded]
-    text = [j for j in used if j in table.text]
-    words = [j for j in text if not _is_mostly_numbers(table, j)]
-    counters = []
-    if reading.shape == "table" and not reading.columns:
-        counters = _counters(table, [j for j in chosen if j not in (*text, *expanded)])
-    if len(target) > 1 and not reading.target:  # A file's columns, which were not named.
-        counters += _counters(table, [j for j in target if j not in (*text, *expanded)])
-
-    def dropping(*more: int) -> str:
-        return f"`drop: [{', '.join([*map(quoted, reading.drop), table.names(more)])}]`"
-
-    faults = [_damage(table, j) for j in text if j not in words]
-    unwanted = [j for j in words if j not in target] + counters
-    if words:
-        kept = ", ".join([*map(quoted, reading.one_hot), table.names(words)])
-        ways = [f"{dropping(*unwanted)} to leave out"] * bool(set(words) & set(unwanted))
-        ways += [f"`one_hot: [{kept}]` for an indicator of each value"] * (
-            reading.shape != "vector"
-        )
-        example = f"{table.place(_first_word(table, words[0]))} has {_word(table, words[0])!r}"
-        faults.append(
-            f"there is text in {_called(table, words)} ({example}): add {', or '.join(ways)}"
-        )
-    if counters:
-        faults.append(
-            f"the whole numbers in {_called(table, counters)} count the rows, like an index: "
-            f"add {dropping(*unwanted)} to leave out, or `columns: {EVERY_COLUMN}` to keep them"
-        )
-    missing = table.missing()[:, [*chosen, *target]]
-    if missing.any() and not (
-        reading.drops_missing and _can_drop_rows(table, reading) and not missing.any(axis=1).all()
-    ):
-        columns = np.array([*chosen, *target])
-        faults.append(
-            _gaps(
-                table, reading, missing, columns, dropping(*unwanted, *columns[missing.all(axis=0)])
-            )
-        )
-    if (cell := first(np.isinf(table.numbers)[:, used])) is not None:
-        row, column = divmod(cell, len(used))
-        faults.append(f"{table.place(row)}, {_called(table, [used[column]])} is infinite")
-    if faults:
-        raise InputError(
-            faults[0] if len(faults) == 1 else "\n  - ".join(["it has these faults:", *faults])
+    counts = {column: len(values) for column, (_, values) in classes.items()}
+    width = len(columns) - len(counts) + sum(counts.values())
+    largest = max(counts, key=counts.__getitem__)
+    with blame("one_hot"):
+        machine.require_memory(
+            8 * len(table) * width * copies((len(table), width)),
+            f"an indicator for each of the {counts[largest]:,} values "
+            f"in {table.described([largest])}",
+            advice="If that column names the rows, move it from `one_hot` to `drop`",
         )
 
-
-def _can_drop_rows(table: Table, reading: Reading) -> bool:
-    """Not those of coefficients that go by position, as the later ones would move up."""
-    by_name = table.labels is not None and not is_count(table.labels)
-    return reading.shape != "vector" or reading.zero_is_harmless or by_name
-
-
-def _called(table: Table, columns: list[int]) -> str:
-    return f"column{'s' * (len(columns) > 1)} {table.names(columns)}"
-
-
-def _first_word(table: Table, column: int) -> int:
-    return int((np.isnan(table.numbers[:, column]) & pd.notna(table.text[column])).argmax())
-
-
-def _word(table: Table, column: int) -> str:
-    return str(table.text[column][_first_word(table, column)])
-
-
-def _is_mostly_numbers(table: Table, column: int) -> bool:
-    """Dates and times are text, though they have no letters."""
-    word = _word(table, column)
-    meant = is_number(word) and not re.search(r"\d[-/:]\d|\..*\..*\d{4}$", word)
-    return bool(meant) or 2 * np.isfinite(table.numbers[:, column]).sum() >= len(table)
-
-
-def _damage(table: Table, column: int) -> str:
-    where = f"{table.place(_first_word(table, column))}, {_called(table, [column])}"
-    remedy = "write it like -1234.5, or drop the column"
-    return f"{where}: {_word(table, column)!r} is not a plain number: {remedy}"
-
-
-def _counters(table: Table, columns: list[int]) -> list[int]:
-    """Whole numbers that rise all the way, or that are all different and headed like an id."""
-    start = table.numbers[:FEWEST_COUNTED, columns]
-    if len(start) < FEWEST_COUNTED:
-        return []
-    found = []
-    for j in np.array(columns, int)[~(start > np.floor(start)).any(axis=0)].tolist():
-        values = table.numbers[:, j][np.isfinite(table.numbers[:, j])]
-        steps = np.diff(values)
-        named = table.headings and IDENTIFIER.search(table.headings[j])
-        shuffled = len(values) > 2 * FEWEST_COUNTED and (np.diff(np.sort(values)) == 1).all()
-        ordered = len(steps) and ((steps > 0).all() or (steps == -1).all() or shuffled)
-        if (values % 1 == 0).all() and (ordered or (named and table.is_identifier(j))):
-            found.append(j)
-    return found
-
-
-def _gaps(
-    table: Table, reading: Reading, missing: np.ndarray, columns: np.ndarray, dropping: str
-) -> str:
-    rows = np.flatnonzero(missing.any(axis=1)).tolist()
-    places = ", ".join(map(table.place, rows[:MOST_LISTED]))
-    places += f" and {len(rows) - MOST_LISTED:,} more" * (len(rows) > MOST_LISTED)
-    remedy = "add `missing: drop` to leave out those rows"
-    if missing.all(axis=0).any():
-        remedy = f"add {dropping} to leave out what is empty"
-    elif not _can_drop_rows(table, reading) or reading.shape == "square" or len(rows) == len(table):
-        remedy = "fill them in"
-    gapped = _called(table, columns[missing.any(axis=0)].tolist())
-    return f"values are missing in {gapped} ({places}): {remedy}"
-
-
-def with_indicators(table: Table, chosen: list[int], expanded: list[int]) -> Table:
-    """The `chosen` columns, with one of 0 and 1 for each value of those that are `expanded`."""
-    if not set(chosen) & set(expanded):
-        return table.columns(chosen)
     parts = []
-    for j in chosen:
-        part = table.columns([j])
-        if j in expanded:
-            codes, levels = table.cells(j).factorize(sort=True)
-            headings = [f"{table.names([j])}={level}" for level in levels]
-            part = Table.of_array(codes[:, None] == np.arange(len(levels)))
-            part = replace(part, headings=headings)
-        parts.append(part)
-    return replace(reduce(Table.beside, parts), labels=table.labels, lines=table.lines)
+    for column, name in zip(columns, table.names(columns), strict=True):
+        if column in classes:
+            codes, values = classes[column]
+            indicators = Table.of_array(codes[:, None] == np.arange(len(values)))
+            parts.append(replace(indicators, headings=[f"{name}={value}" for value in values]))
+        else:
+            parts.append(table.columns([column]))
+    return replace(Table.side_by_side(parts), labels=table.labels)

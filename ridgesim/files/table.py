@@ -1,110 +1,102 @@
 """A table as it was read, before anything is decided about its columns."""
 
-import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from enum import Enum
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ridgesim.errors import InputError, unknown
+from ridgesim.files.notation import MISSING, NOTHING, UNNAMED, as_numbers, listed, quoted
 from ridgesim.model.precision import Stored
 from ridgesim.values import real_part
 
-MISSING = (
-    *("NA", "N/A", "n/a", "NaN", "nan", "NAN", "na", "null", "NULL", "?", "-", "."),
-    *("<NA>", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"),
-)
-NOTHING = ("None", "none")
-"""Missing among numbers, but a category like any other among words."""
-TRUTHS = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
-NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf)"
-UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")
-"""What pandas calls a column that had no heading."""
-SHOWN_HEADINGS = 50
+MOST_CHOICES = 50
+"""A message that offers the columns to choose from names at most this many."""
 
 Mask = NDArray[np.bool_]
 
 
+class Origin(Enum):
+    """Where a table's rows came from. The value is how a message points at one of them."""
+
+    LINES = "line {}"
+    TRANSPOSED_LINES = "row {} after transposing"
+    ARRAY = "row {}"
+
+
 @dataclass(frozen=True)
 class Table:
-    """`numbers` is NaN where a cell is missing or is not a number.
-
-    `text` has the cells of each column that is not all numbers, and `labels` names the rows.
-    `lines` says where each row stands in its file.
-    """
+    """Rows and columns of cells. Every method returns a new table."""
 
     numbers: Stored
+    """(rows, columns), with NaN where a cell is missing or is not a number."""
     text: dict[int, NDArray[np.object_]]
+    """The cells of each column that is not all numbers, with None where one is missing."""
     headings: list[str] | None = None
     labels: pd.Index | None = None
+    """The rows' names."""
     lines: NDArray[np.int64] | None = None
+    """Where each row stood in its source, from 1. None stands for 1, 2, 3 and so on."""
+    origin: Origin = Origin.ARRAY
 
     @classmethod
-    def of_array(cls, array: Any, heading: str | None = None) -> Self:
+    def of_array(cls, array: Any, heading: str | None = None) -> "Table":
+        """Make a table of a matrix, or one column of a vector. Every column gets the `heading`."""
         array = real_part(np.asarray(array))
+        subject = heading or "it"
         if array.ndim > 2 or not array.size:
-            raise InputError(f"{heading or 'it'} must be a table, but has shape {array.shape}")
-        array = array if array.ndim == 2 else array.reshape(-1, 1)
-        headings = [heading] * array.shape[1] if heading else None
+            raise InputError(f"{subject} must be a table, but has shape {array.shape}")
         if array.dtype.names:
-            raise InputError(
-                f"{heading or 'it'} is a structure: save its fields as arrays of their own"
-            )
-        if array.dtype.kind == "f":
-            return cls(array, {}, headings)
-        return replace(cls.of_cells(pd.DataFrame(array)), headings=headings)
+            raise InputError(f"{subject} is a structure: save its fields as arrays of their own")
+
+        if array.ndim < 2:
+            array = array.reshape(-1, 1)
+        if array.dtype.kind in "iub":
+            array = array.astype(float)
+        table = cls(array, {}) if array.dtype.kind == "f" else cls.of_cells(pd.DataFrame(array))
+        return replace(table, headings=[heading] * table.width) if heading else table
 
     @classmethod
-    def of_cells(cls, cells: pd.DataFrame, decimal: str = ".") -> Self:
-        cells, text = cells.set_axis(range(cells.shape[1]), axis="columns"), {}
-        for j, dtype in enumerate(cells.dtypes):
+    def of_cells(cls, cells: pd.DataFrame, decimal: str = ".") -> "Table":
+        """Parse cells of any type. They stay in float32 if every column is."""
+        cells = cells.set_axis(range(cells.shape[1]), axis="columns")
+        text = {}
+        for column, dtype in enumerate(cells.dtypes):
             if dtype.kind == "c":
-                cells[j] = real_part(cells[j].to_numpy())
+                cells[column] = real_part(cells[column].to_numpy())
             elif dtype.kind not in "fiub":
-                words = cells[j].astype("string").str.strip()
-                words = words.mask(words.isin(["", *MISSING]))
-                cells[j] = _as_numbers(words, decimal)
-                if cells[j].notna().any():
-                    words = words.mask(words.isin(NOTHING))
-                if (cells[j].isna() & words.notna()).any():
-                    text[j] = words.to_numpy(object, na_value=None)
-        single = all(dtype == np.float32 for dtype in cells.dtypes)
-        return cls(cells.to_numpy(np.float32 if single else float), text)
+                numbers, words = _numbers_and_words(cells[column], decimal)
+                cells[column] = numbers
+                if (numbers.isna() & words.notna()).any():
+                    text[column] = words.to_numpy(object, na_value=None)
+        is_single = all(dtype == np.float32 for dtype in cells.dtypes)
+        return cls(cells.to_numpy(np.float32 if is_single else float), text)
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame | pd.Series) -> "Table":
-        frame = pd.DataFrame(frame)
-        headed = list(frame.columns) != list(range(frame.shape[1]))
-        headings = [UNNAMED.sub("", str(name).strip()) for name in frame.columns]
+    def of_frame(cls, frame: pd.DataFrame) -> "Table":
+        """Make a table whose labels are the frame's index, and whose headings are its columns."""
         table = replace(cls.of_cells(frame), labels=frame.index.to_flat_index())
-        return table.with_headings(headings) if headed else table
+        if list(frame.columns) == list(range(table.width)):
+            return table
+        return table.with_headings([UNNAMED.sub("", str(name).strip()) for name in frame.columns])
 
-    def with_headings(self, headings: list[str]) -> "Table":
-        """Leading columns without a heading, or an `index`, are the rows' labels."""
-        table = replace(self, headings=headings).without_spacers()
-        assert table.headings is not None
-        count = next((j for j, heading in enumerate(table.headings) if heading), 0)
-        if table.width > 1 and table.headings[0] == "index" and table.is_identifier(0):
-            count = 1
-        return table.labelled_by(count) if count else table
-
-    def without_spacers(self) -> "Table":
-        unheaded = np.array([not heading for heading in self.headings or [""] * self.width])
-        unheaded[list(self.text)] = False
-        blank = [
-            j
-            for j in np.flatnonzero(unheaded & np.isnan(self.numbers[0])).tolist()
-            if np.isnan(self.numbers[:, j]).all()
-        ]
-        return self.columns([j for j in range(self.width) if j not in blank]) if blank else self
-
-    def labelled_by(self, count: int) -> "Table":
-        """The first `count` columns go, and the last of them labels the rows."""
-        return replace(self.columns(range(count, self.width)), labels=self.cells(count - 1))
+    @classmethod
+    def side_by_side(cls, tables: Sequence["Table"]) -> "Table":
+        """Join tables of one length. The rows keep the labels and lines of the first."""
+        text: dict[int, NDArray[np.object_]] = {}
+        headings: list[str] = []
+        for table in tables:
+            text |= {len(headings) + column: cells for column, cells in table.text.items()}
+            headings += table.headings or [""] * table.width
+        numbers = np.hstack([table.numbers for table in tables])
+        return replace(tables[0], numbers=numbers, text=text, headings=headings)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -113,106 +105,155 @@ class Table:
     def width(self) -> int:
         return self.numbers.shape[1]
 
+    # Parts of the table.
+
     def columns(self, chosen: Sequence[int]) -> "Table":
-        text = {k: self.text[j] for k, j in enumerate(chosen) if j in self.text}
-        headings = self.headings and [self.headings[j] for j in chosen]
-        is_run = len(chosen) and list(chosen) == list(range(chosen[0], chosen[-1] + 1))
-        index = slice(chosen[0], chosen[-1] + 1) if is_run else list(chosen)  # A slice is no copy.
-        return replace(self, numbers=self.numbers[:, index], text=text, headings=headings)
-
-    def rows(self, chosen: slice | NDArray[Any]) -> "Table":
-        numbers, text = self.numbers[chosen], {j: cells[chosen] for j, cells in self.text.items()}
-        text = {
-            j: own for j, own in text.items() if (np.isnan(numbers[:, j]) & pd.notna(own)).any()
-        }
-        labels = None if self.labels is None else self.labels[chosen]
-        return Table(numbers, text, self.headings, labels, self._lines[chosen])
-
-    def beside(self, other: "Table") -> "Table":
-        text = self.text | {self.width + j: cells for j, cells in other.text.items()}
-        headings = [h for table in (self, other) for h in table.headings or [""] * table.width]
-        numbers = np.hstack([self.numbers, other.numbers])
+        """Keep the `chosen` columns, in that order."""
+        text = {new: self.text[old] for new, old in enumerate(chosen) if old in self.text}
+        headings = self.headings and [self.headings[column] for column in chosen]
+        if chosen and list(chosen) == list(range(chosen[0], chosen[-1] + 1)):
+            numbers = self.numbers[:, chosen[0] : chosen[-1] + 1]  # A slice needs no copy.
+        else:
+            numbers = self.numbers[:, list(chosen)]
         return replace(self, numbers=numbers, text=text, headings=headings)
 
+    def rows(self, chosen: slice | NDArray[Any]) -> "Table":
+        """Keep the `chosen` rows. A column that loses all its words is no longer text."""
+        numbers = self.numbers[chosen]
+        text = {
+            column: cells[chosen]
+            for column, cells in self.text.items()
+            if (np.isnan(numbers[:, column]) & pd.notna(cells[chosen])).any()
+        }
+        labels = None if self.labels is None else self.labels[chosen]
+        lines = np.arange(1, len(self) + 1) if self.lines is None else self.lines
+        return replace(self, numbers=numbers, text=text, labels=labels, lines=lines[chosen])
+
+    def with_headings(self, headings: list[str]) -> "Table":
+        """Set the headings. Leading columns without one, or an `index`, become the rows' labels."""
+        table = replace(self, headings=headings).without_spacers()
+        assert table.headings is not None
+        if table.width > 1 and table.headings[0] == "index" and table.is_identifier(0):
+            return table.labelled_by(0)
+        first_headed = next((j for j, heading in enumerate(table.headings) if heading), 0)
+        return table.labelled_by(first_headed - 1) if first_headed else table
+
+    def without_spacers(self) -> "Table":
+        """Leave out the columns that have neither a heading nor a value."""
+        may_be_empty = np.isnan(self.numbers[0])
+        may_be_empty[list(self.text)] = False
+        if self.headings:
+            may_be_empty &= np.array(self.headings) == ""
+        spacers = {j for j in np.flatnonzero(may_be_empty) if np.isnan(self.numbers[:, j]).all()}
+        if not spacers:
+            return self
+        return self.columns([column for column in range(self.width) if column not in spacers])
+
+    def labelled_by(self, column: int) -> "Table":
+        """Make labels of one column, and keep only the columns after it."""
+        return replace(self.columns(range(column + 1, self.width)), labels=self.cells(column))
+
+    # What the cells hold.
+
     def cells(self, column: int) -> pd.Index:
-        """A column's values, as labels or categories."""
+        """Return a column's values as labels or categories: words, integers, or else floats."""
         if column in self.text:
             return pd.Index(self.text[column])
         values = self.numbers[:, column]
-        whole = np.isfinite(values).all() and (values % 1 == 0).all() and abs(values).max() < 2**63
-        return pd.Index(values.astype(np.int64) if whole else values)
+        fits_integers = np.isfinite(values).all() and float(abs(values).max()) < 2**63
+        if fits_integers and (values % 1 == 0).all():
+            return pd.Index(values.astype(np.int64))
+        return pd.Index(values.astype(float))
 
     def is_identifier(self, column: int) -> bool:
+        """Say whether a column has a different word or whole number in every row."""
         cells = self.cells(column)
-        return cells.is_unique and cells.dtype.kind != "f" and not cells.hasnans
+        return cells.dtype.kind != "f" and cells.is_unique and not cells.hasnans
+
+    def first_word(self, column: int) -> tuple[int, str]:
+        """Return the row and the text of the first cell in a text column that is not a number."""
+        cells = self.text[column]
+        row = int((np.isnan(self.numbers[:, column]) & pd.notna(cells)).argmax())
+        return row, str(cells[row])
 
     def missing(self) -> Mask:
+        """Mark the cells that hold neither a number nor a word: (rows, columns)."""
         found = np.isnan(self.numbers)
-        for j, cells in self.text.items():
-            found[:, j] = pd.isna(cells)
+        for column, cells in self.text.items():
+            found[:, column] = pd.isna(cells)
         return found
 
-    def gaps(self, columns: list[int]) -> Mask:
-        """The rows in which any of these `columns` has no value."""
-        return np.logical_or.reduce(self.missing()[:, columns], axis=1)
+    # Columns by name, and names for messages.
+
+    @cached_property
+    def _columns_by_heading(self) -> dict[str, list[int]]:
+        """The columns under each heading, which is in lower case."""
+        found = defaultdict(list)
+        for column, heading in enumerate(self.headings or ()):
+            found[heading.casefold()].append(column)
+        return found
 
     def matching(self, name: str) -> list[int]:
-        """The columns with this heading, in any letter case if need be, or at this position."""
-        for same in (str, str.casefold):
-            if found := [j for j, own in enumerate(self.headings or ()) if same(own) == same(name)]:
-                return found
+        """Find the columns with this heading, or with it in another case, or at this position."""
+        any_case = self._columns_by_heading.get(name.casefold())
+        if self.headings and any_case:
+            return [column for column in any_case if self.headings[column] == name] or any_case
         if re.fullmatch(r"-?[0-9]+", name) and -self.width <= int(name) < self.width:
             return [int(name) % self.width]
         return []
 
     def find(self, names: Iterable[str], key: str, what: str = "column") -> list[int]:
+        """Find the columns that a config's `key` names, and refuse a name that matches none."""
         found: list[int] = []
         for name in names:
-            if not (columns := self.matching(name)):
-                valid = [*dict.fromkeys(self.headings or ())][:SHOWN_HEADINGS]
-                positions = f"positions from 0 to {self.width - 1}"
-                raise InputError(unknown(what, name, [*valid, positions]), key)
+            columns = self.matching(name)
+            if not columns:
+                raise InputError(self._unknown(name, what), key)
             found += columns
         return list(dict.fromkeys(found))
 
-    def names(self, columns: Iterable[int]) -> str:
-        """As a config would list them."""
-        names = [self._name(j) for j in columns]
-        return ", ".join(map(quoted, dict.fromkeys(names)))
+    def _unknown(self, name: str, what: str) -> str:
+        headings = list(dict.fromkeys(self.headings or ()))[:MOST_CHOICES]
+        message = unknown(what, name, [*headings, f"positions from 0 to {self.width - 1}"])
+        if self.labels is not None and name in self.labels and not is_count(self.labels):
+            message += ". A row has that name: if the rows are the features, use `transpose`"
+        return message
 
-    def _name(self, column: int) -> str:
-        heading = self.headings[column] if self.headings else ""
-        return heading if heading and self.matching(heading) == [column] else str(column)
+    def names(self, columns: Iterable[int]) -> list[str]:
+        """Name columns as a config would: by a heading that no other has, or else by position."""
+        headings = self.headings or [""] * self.width
+        repeats = pd.Index(headings).duplicated(keep=False)
+        return [
+            quoted(headings[column]) if headings[column] and not repeats[column] else str(column)
+            for column in columns
+        ]
 
-    @property
-    def _lines(self) -> NDArray[np.int64]:
-        return -np.arange(1, len(self) + 1) if self.lines is None else self.lines
+    def described(self, columns: Sequence[int]) -> str:
+        """Name columns in a message, such as "columns a, b and 40 more"."""
+        noun = "column" if len(columns) == 1 else "columns"
+        return f"{noun} {listed(self.names(columns))}"
+
+    def line(self, row: int) -> int:
+        """Return where a row stood in its source, counting from 1."""
+        return row + 1 if self.lines is None else int(self.lines[row])
 
     def place(self, row: int) -> str:
-        """A table that is not in lines counts its rows, which it holds as negative lines."""
-        line = self._lines[row]
-        return f"line {line}" if line > 0 else f"row {-line}"
+        """Point at a row in a message, such as "line 7"."""
+        return self.origin.value.format(self.line(row))
 
 
-def quoted(name: str) -> str:
-    plain = re.fullmatch(r"\w[\w. -]*", name) and name.lower() != "null"
-    return name if plain else json.dumps(name, ensure_ascii=False)
-
-
-def _as_numbers(words: pd.Series, decimal: str) -> pd.Series:
-    truths = words.str.lower().map(TRUTHS).astype(float)
-    if truths.notna().sum() == words.notna().sum():
-        return truths
-    words = words.str.replace("−", "-").str.replace(r"([0-9])[dD]([-+][0-9])", r"\1e\2", regex=True)
-    if decimal == ",":  # A point can then only separate thousands, so it makes no number.
-        words = words.str.replace(".", "'").str.replace(",", ".")
-    numeric = words.str.fullmatch(NUMBER).to_numpy(bool, na_value=False)
-    values = np.full(len(words), np.nan)
-    values[numeric] = words[numeric].to_numpy(object).astype(float)
-    return pd.Series(values, words.index)
+def _numbers_and_words(cells: pd.Series, decimal: str) -> tuple[pd.Series, pd.Series]:
+    """Return a column as numbers and as text, each with its missing values masked."""
+    words = cells.astype("string").str.strip()
+    words = words.mask(words.isin(["", *MISSING]))
+    numbers = as_numbers(words, decimal)
+    if numbers.notna().any():
+        words = words.mask(words.isin(NOTHING))
+    return numbers, words
 
 
 def is_count(labels: pd.Index | list[str]) -> bool:
-    """Whether these are only 0, 1, 2, … or 1, 2, 3, …."""
+    """Say whether these labels are only 0, 1, 2, … or 1, 2, 3, …."""
     labels = pd.Index(labels).astype(str)
-    return any(labels.equals(pd.RangeIndex(k, k + len(labels)).astype(str)) for k in (0, 1))
+    counts = (pd.RangeIndex(start, start + len(labels)).astype(str) for start in (0, 1))
+    return any(labels.equals(count) for count in counts)

@@ -27,7 +27,7 @@ def inputs():
 def is_clean(file, **keys):
     spectrum = {"kind": "data", "file": file, "target": "y"} | keys
     found = ridgesim.predict(spectrum, "fitted", 30, 0.01)
-    close(found[["d", "tau", "risk_theory"]].iloc[0], [2, 0.2774258, 0.0056172754], 1e-6)
+    close(found[["d", "tau", "risk_theory"]].iloc[0], [2, 0.36699986, 0.0096811905], 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def advice(call):
         ("dates.csv", "y", "column day"),
         ("missing.csv", "y", "column b (line 9, line 10)"),
         ("falling_headings.csv", -1, "line 1"),
-        (BASE.assign(year=range(1990, 2004, 2), **{"a: b": "x"}), "y", '"a: b"'),
+        (BASE.assign(year=range(1990, 1997), **{"a: b": "x"}), "y", '"a: b"'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -167,7 +167,7 @@ def test_labelled_coefficients_and_targets_are_matched_by_name():
         ridgesim.predict(data, pd.Series({"b": 1, "c": 2}), 30)
     close(
         ridgesim.predict(ridgesim.Data(BASE[["a", "b"]], BASE.y[::-1]), "fitted", 9).tau,
-        0.2774258,
+        0.36699986,
         1e-6,
     )
     is_clean(BASE[["a", "b"]], target=BASE.y[::-1])

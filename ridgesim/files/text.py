@@ -1,0 +1,115 @@
+"""A file's text, which may be compressed, and the limits on its size."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+
+from ridgesim import machine
+from ridgesim.errors import InputError
+from ridgesim.files.notation import listed
+
+SAMPLE_BYTES = 2**16
+"""The encoding is that of the file's first bytes."""
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""By preference. Numbers are the same in any other, and a short file tells no more."""
+BLOCK_CHARACTERS = 2**22
+LONGEST_LINE = 2**26
+"""This is room for two million numbers with all their digits."""
+MOST_EXPANSION = 200
+"""Real tables shrink about 2 to 20 times when they are compressed."""
+HARMLESS_CHARACTERS = 2**27
+"""Text of this length is read whatever its expansion."""
+ENCRYPTED_FLAG = 0x1
+
+
+class TextFile:
+    """A text file without its first `skipped` lines, which can be read many times."""
+
+    def __init__(self, path: Path, skipped: int = 0, encoding: str | None = None) -> None:
+        self.path = path
+        self.skipped = skipped
+        self.encoding = encoding or _encoding(path)
+
+    def open(self) -> IO[str]:
+        file = self._from_the_start()
+        for _ in range(self.skipped):
+            if not file.readline():
+                break
+        return file
+
+    def _from_the_start(self) -> IO[str]:
+        return io.TextIOWrapper(_unpacked(self.path), self.encoding, errors="backslashreplace")
+
+    def count_lines(self) -> int:
+        """Count the lines in little memory, and refuse text that is too large to be a table."""
+        most_characters = max(HARMLESS_CHARACTERS, MOST_EXPANSION * self.path.stat().st_size)
+        characters = 0
+        line_breaks = 0
+        line_length = 0
+        with self._from_the_start() as file:
+            while block := file.read(BLOCK_CHARACTERS):
+                characters += len(block)
+                line_breaks += block.count("\n")
+                if "\n" in block:
+                    line_length = 0
+                line_length += len(block.rpartition("\n")[2])
+                if line_length > LONGEST_LINE:
+                    raise InputError(
+                        f"line {line_breaks + 1:,} is too long, at over "
+                        f"{machine.in_bytes(LONGEST_LINE)}: save the numbers as .npy"
+                    )
+                if characters > most_characters:
+                    raise InputError(
+                        f"it expands to over {machine.in_bytes(most_characters)}, which is too "
+                        "large for its size: if it is a real table, unpack it first"
+                    )
+        return max(line_breaks + 1 - self.skipped, 0)
+
+
+def _encoding(path: Path) -> str:
+    """Name the encoding of a file's first lines."""
+    with _unpacked(path) as file:
+        sample = file.read(SAMPLE_BYTES)
+    if len(sample) == SAMPLE_BYTES:  # The sample may end inside a character.
+        sample = sample.rpartition(b"\n")[0] or sample
+    matches = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=ENCODINGS)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    encoding = next((name for name in ENCODINGS if name in possible), "utf_8")
+    return "utf_8_sig" if encoding == "utf_8" else encoding
+
+
+def open_archive(path: Path) -> zipfile.ZipFile:
+    """Open a zip archive, and refuse one that needs a password."""
+    archive = zipfile.ZipFile(path)
+    if any(member.flag_bits & ENCRYPTED_FLAG for member in archive.infolist()):
+        archive.close()
+        raise InputError("the archive is encrypted: unpack it with its password first")
+    return archive
+
+
+def _only_member(path: Path) -> IO[bytes]:
+    with open_archive(path) as archive:
+        names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
+        if len(names) != 1:
+            raise InputError(f"the archive must hold one file, but has {listed(names) or 'none'}")
+        return archive.open(names[0])
+
+
+def _unpacked(path: Path) -> Any:
+    """Open a file's bytes, through the decompressor that its name asks for."""
+    openers: dict[str, Callable[[Path], Any]] = {
+        ".gz": gzip.open,
+        ".bz2": bz2.open,
+        ".xz": lzma.open,
+        ".zip": _only_member,
+    }
+    opener = openers.get(path.suffix.lower())
+    return opener(path) if opener else path.open("rb")
