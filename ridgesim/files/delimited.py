@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ridgesim import machine
+from ridgesim.errors import InputError
 from ridgesim.files.cells import HEAD_ROWS, read_cells
 from ridgesim.files.delimiter import COMMENT, WHITE_SPACE, find_delimiter
 from ridgesim.files.notation import MISSING, Row
@@ -116,6 +117,20 @@ class DelimitedText:
     def body(self, start: int, width: int, decimal: str) -> Iterator[pd.DataFrame]:
         """Yield the rows from `start` in pieces, `width` cells wide. A comment is an empty row."""
         require_room(self.line_count * width, self.copies)
+        try:
+            yield from self._pieces(start, width, decimal)
+        except pd.errors.ParserError as error:
+            too_long = re.search(r"in line (\d+), saw (\d+)", str(error))
+            if not too_long:
+                raise
+            place = self.origin.value.format(self.first_line + int(too_long[1]) - 1)
+            raise InputError(
+                f"{place} has {too_long[2]} values, but the rows above have {width}: "
+                "use decimal points, and put quotes around text with commas"
+            ) from None
+
+    def _pieces(self, start: int, width: int, decimal: str) -> Iterator[pd.DataFrame]:
+        """Parse the body with pandas, which counts lines from the first that is not skipped."""
         with self.source.open() as file:
             yield from pd.read_csv(
                 _EditedLines(file, self._for_pandas),

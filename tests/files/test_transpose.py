@@ -93,6 +93,8 @@ def test_skipped_rows(name):
 
 def test_messages_count_the_skipped_lines():
     assert "line 5" in refusal("data", written("x\ny\na,b\n1,2\n3,\n"), skip_rows=2)
+    long = written("x\ny\na,b\n" + "1,5\n" * 300 + "1,5,7\n")
+    assert "line 304 has 3 values" in refusal("data", long, skip_rows=2)
     assert "row 3" in refusal("data", np.array([[1, 2], [3, 4], [5, np.nan]]), skip_rows=1)
 
 
