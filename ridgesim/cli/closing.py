@@ -15,14 +15,62 @@ PATH_RULES = 3
 MOST_DECIMALS = 12
 
 
+def theory(table: pd.DataFrame) -> str:
+    """Show each curve's theory at its largest n."""
+    columns = {name: of(name, "theory") for name in quantities.predicted_in(table)}
+    return _at_the_largest_n(table, "Theory", columns)
+
+
+def ratios(table: pd.DataFrame) -> str:
+    """Show each curve where its |z| is largest, or else where a ratio is furthest from 1."""
+    predicted = quantities.predicted_in(table)
+    table = table.assign(**{of(name, "ratio"): typical_ratio(table, name) for name in predicted})
+    distances = _distances(table)
+    ranked = table.loc[distances.sort_values(["z", "ratio"], ascending=False).index]
+    worst_of_each = ranked.drop_duplicates(_curves(table))
+    chosen = _in_order(table, worst_of_each.head(SHOWN))
+
+    shown = _labels(table, chosen)
+    for name in predicted:
+        cells = chosen.reindex(columns=[of(name, what) for what in ("ratio", "ratio_se", "z")])
+        shown = shown.assign(**{name: [_ratio(*row) for row in cells.to_numpy()]})
+
+    has_z = distances["z"].notna().any()
+    heading = "Simulated mean over theory ± standard error"
+    if has_z:
+        heading += " (z)"
+    lines = [f"{heading}, where each curve agrees least:", aligned(shown)]
+    if len(worst_of_each) > SHOWN:
+        lines.append(f"(the furthest {SHOWN} of {len(worst_of_each):,} curves)")
+    if (chosen["lam"] < 0).any():
+        lines.append("(medians where λ < 0, as there is no mean)")
+
+    if not has_z:
+        # With no finite-n test, the reader will want the curves side by side at one n.
+        risks = {"simulated": of("risk", "median"), "theory": of("risk", "theory")}
+        lines = [_at_the_largest_n(table, "Median risk", risks), "", *lines]
+    return "\n".join(lines)
+
+
+def _distances(table: pd.DataFrame) -> pd.DataFrame:
+    """Return each point's largest |z| and |ratio − 1|, over the variance, the bias and the risk."""
+    names = [quantity.name for quantity in quantities.standard()]
+    z = table[[of(name, "z") for name in names]]
+    gaps = table[[of(name, "ratio") for name in names]] - 1
+    return pd.DataFrame({"z": z.abs().max(axis=1), "ratio": gaps.abs().max(axis=1)})
+
+
 def _curves(table: pd.DataFrame) -> list[str]:
-    """The columns that stay the same along a curve."""
-    many = len(table.drop_duplicates(curve_columns(table))) > SHOWN
-    along_lambda = many and table["lam_rule"].nunique() > PATH_RULES
-    return [key for key in curve_columns(table) if key != "lam_rule" or not along_lambda]
+    """List the columns that stay the same along a curve."""
+    columns = curve_columns(table)
+    too_many = len(table.drop_duplicates(columns)) > SHOWN
+    if too_many and table["lam_rule"].nunique() > PATH_RULES:
+        columns.remove("lam_rule")
+    return columns
 
 
 def _labels(table: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
+    """Return the columns that tell the `chosen` rows of `table` apart."""
     keys = curve_keys(chosen)
     if "lam_rule" not in _curves(table):
         keys = [*(key for key in keys if key != "lam_rule"), "lam"]
@@ -30,64 +78,27 @@ def _labels(table: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
 
 
 def _in_order(table: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
-    """The `chosen` rows, in the order in which the table first has their curves."""
+    """Sort the `chosen` rows into the order in which the table first has their curves."""
     position = table.groupby(_curves(table), sort=False).ngroup()
     return chosen.loc[position[chosen.index].sort_values().index]
 
 
 def _at_the_largest_n(table: pd.DataFrame, heading: str, columns: dict[str, str]) -> str:
-    """A line for each curve, with the `columns` under their new names."""
+    """Write a line for each curve, with the `columns` under their new names."""
     curves = _curves(table)
     ranked = table.sort_values(["n", of("risk", "theory")], ascending=[False, True], kind="stable")
     chosen = _in_order(table, ranked.drop_duplicates(curves))
     values = {name: chosen[column] for name, column in columns.items()}
-    where = "at the largest n" + " and the best λ" * ("lam_rule" not in curves)
+    where = "at the largest n" if "lam_rule" in curves else "at the largest n and the best λ"
     return f"{heading}, {where}:\n{aligned(_labels(table, chosen).assign(**values), SHOWN)}"
 
 
-def theory(table: pd.DataFrame) -> str:
-    columns = {name: of(name, "theory") for name in quantities.predicted_in(table)}
-    return _at_the_largest_n(table, "Theory", columns)
-
-
-def ratios(table: pd.DataFrame) -> str:
-    """Each curve where its |z| is largest. Without any z, where a ratio is furthest from 1."""
-    names = [quantity.name for quantity in quantities.standard()]
-    table = table.assign(
-        **{of(q, "ratio"): typical_ratio(table, q) for q in quantities.predicted_in(table)}
-    )
-    distance = pd.DataFrame(
-        {
-            "z": table[[of(name, "z") for name in names]].abs().max(axis=1),
-            "ratio": (table[[of(name, "ratio") for name in names]] - 1).abs().max(axis=1),
-        }
-    )
-    ranked = table.loc[distance.sort_values(["z", "ratio"], ascending=False).index]
-    worst = ranked.drop_duplicates(_curves(table))
-    chosen = _in_order(table, worst.head(SHOWN))
-    shown = _labels(table, chosen)
-    for name in quantities.predicted_in(table):
-        cells = chosen.reindex(columns=[of(name, what) for what in ("ratio", "ratio_se", "z")])
-        shown = shown.assign(**{name: [_ratio(*row) for row in cells.to_numpy()]})
-    more = f"\n(the furthest {SHOWN} of {len(worst):,} curves)" * (len(worst) > SHOWN)
-    more += "\n(medians where λ < 0, as there is no mean)" * bool((chosen["lam"] < 0).any())
-    has_z = bool(distance["z"].notna().any())
-    heading = f"Simulated mean over theory ± standard error{' (z)' * has_z}"
-    found = f"{heading}, where each curve agrees least:\n{aligned(shown)}{more}"
-    if has_z:
-        return found
-    # There will be no verdict, so set the curves side by side at one n.
-    risks = {"simulated": of("risk", "median"), "theory": of("risk", "theory")}
-    return f"{_at_the_largest_n(table, 'Median risk', risks)}\n\n{found}"
-
-
 def _ratio(ratio: float, error: float, z: float) -> str:
-    """To the error's first digit, or its second if the first is a 1."""
+    """Write a ratio to its error's first digit, or to the second if the first is a 1."""
     if math.isnan(ratio):
         return "-"
     if not error > 0:
         return f"{ratio:#.3g}"
     decimals = min(max(0, -math.floor(math.log10(error / 2))), MOST_DECIMALS)
-    return f"{ratio:.{decimals}f} ± {error:.{decimals}f}" + (
-        "" if math.isnan(z) else f" ({z:+.1f})"
-    )
+    text = f"{ratio:.{decimals}f} ± {error:.{decimals}f}"
+    return text if math.isnan(z) else f"{text} ({z:+.1f})"
