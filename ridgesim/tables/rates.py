@@ -6,153 +6,163 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ridgesim import quantities
 from ridgesim.columns import CURVE, MOMENT_COLUMNS, MORE_LABELS, RULES, of
 from ridgesim.errors import InputError
-from ridgesim.numerics.floats import SMALLEST_FLOAT, Array, Indices
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.quantities.base import Quantity
-from ridgesim.tables.keys import (
-    curve_columns,
-    with_cases_joined,
-    with_labels_filled,
-)
+from ridgesim.tables.keys import curve_columns, with_cases_joined, with_labels_filled
 from ridgesim.tables.repeats import without_repeats
+from ridgesim.tables.slopes import Means, slope_weights
+from ridgesim.tables.statistics import ROUNDING
 
+POINT = [*CURVE, "d", "n", "lam"]
 GROUPS = 1000
 """Beyond this many trials, equal groups of them are left out, which costs less and is as valid."""
-CONFIDENCE = 0.95
-MEAN_KURTOSIS, SQUARE_KURTOSIS = 5, 9
-"""Of a trial's effect on each slope. N values of kurtosis κ give a variance on 2N/(κ − 1) degrees
-of freedom, and with those of a Gaussian the intervals for a skewed bias cover under 90%."""
-POINT = [*CURVE, "d", "n", "lam"]
+MEAN_KURTOSIS = 5
+SQUARE_KURTOSIS = 9
+"""Those of a trial's effect on each slope. With a Gaussian's, the intervals for a skewed bias
+cover under 90%."""
+MEAN_SHORTFALL = 0.1
+SQUARE_SHORTFALL = 0.3
+"""A point with too few trials has probably missed its tail. The log of its mean, or of its mean
+square, may then be low by this times the log of the trials needed over its own."""
+SQUARE_TRIALS_POWER = 1.75
+"""A mean square needs about `q_trials_needed` to this power, as squares are far more skewed."""
+RESOLVED = 3
+"""An RMS error is the theory's, and not the engine's, from so many times `tail_error`."""
 
 
 def needed_columns(names: list[str]) -> list[str]:
-    """What rates are fitted from, among a table's column `names`."""
-    about = ("ratio", "theory", "trials_needed")
-    own = (name for q in quantities.every() for name in (q, *(of(q, what) for what in about)))
-    return [
-        name
-        for name in dict.fromkeys(
-            (*POINT, *MORE_LABELS, *RULES.values(), *MOMENT_COLUMNS, "trial", *own)
-        )
-        if name in names
-    ]
+    """Pick what rates are fitted from, among a table's column `names`."""
+    wanted = [*POINT, *MORE_LABELS, *RULES.values(), *MOMENT_COLUMNS, "tail_error", "trial"]
+    for name in quantities.every():
+        wanted += [name, of(name, "ratio"), of(name, "theory"), of(name, "trials_needed")]
+    return [name for name in dict.fromkeys(wanted) if name in names]
 
 
 def fit_rates(trials: pd.DataFrame, theory: pd.DataFrame | None, local: bool) -> pd.DataFrame:
-    """Slopes on log n for each curve and quantity: over all n, or if `local` between neighbours.
+    """Fit slopes on log n for each curve and quantity: over all n, or `local`ly between neighbours.
 
     `theory` has a row a point. Without it, the points are those of the `trials`. A point at which
     a value does not exist is left out of its slope.
     """
     trials = with_labels_filled(trials)
     source = trials if theory is None else with_labels_filled(theory)
-    if lacking := [name for name in (*POINT, of("risk", "theory")) if name not in source]:
-        raise InputError(f"rates need a table of ridgesim's, and this has no column {lacking[0]!r}")
-    curve_keys = curve_columns(source)
-    keys = [*curve_keys, "n"]
+    for name in (*POINT, of("risk", "theory")):
+        if name not in source:
+            raise InputError(f"rates need a table of ridgesim's, and this has no column {name!r}")
     if theory is None:
         trials = without_repeats(trials)
-    by_point = trials.groupby(keys, sort=False).indices if len(trials) else {}
-    points = source.drop_duplicates(keys).reset_index(drop=True)
-    own_trials = [
-        by_point.get(key, np.empty(0, np.intp)) for key in map(tuple, points[keys].to_numpy())
-    ]
-    points = with_cases_joined(points.assign(trials=list(map(len, own_trials))))
-    rows = []
-    for key, curve in points.groupby(curve_keys, sort=False):
-        if len(curve := curve.sort_values("n")) > 1:
-            fit = _Curve(curve, trials, [own_trials[k] for k in curve.index])
-            rows += [dict(zip(curve_keys, key, strict=True)) | row for row in fit.slopes(local)]
-    if not rows:
+
+    curve_keys = curve_columns(source)
+    points, rows_of_point = _points(source, trials, [*curve_keys, "n"])
+    fitted = []
+    for labels, curve_points in points.groupby(curve_keys, sort=False):
+        if len(curve_points) < 2:
+            continue
+        in_order = curve_points.sort_values("n")
+        curve = _Curve(in_order, trials, [rows_of_point[k] for k in in_order.index])
+        curve_labels = dict(zip(curve_keys, labels, strict=True))
+        fitted += [curve_labels | row for row in curve.slopes(local)]
+    if not fitted:
         raise InputError("rates need two or more values of n on a curve")
-    return pd.DataFrame(rows)
+    return pd.DataFrame(fitted)
+
+
+def _points(
+    source: pd.DataFrame, trials: pd.DataFrame, keys: list[str]
+) -> tuple[pd.DataFrame, list[Indices]]:
+    """Return a row for each point, and the rows of `trials` that belong to each index there."""
+    points = source.drop_duplicates(keys).reset_index(drop=True)
+    rows_by_key = trials.groupby(keys, sort=False).indices if len(trials) else {}
+    no_rows = np.empty(0, np.intp)
+    rows = [rows_by_key.get(tuple(key), no_rows) for key in points[keys].to_numpy()]
+    return with_cases_joined(points.assign(trials=[len(own) for own in rows])), rows
 
 
 class _Curve:
-    """The points of a trial share a draw, so the jackknife leaves out whole trials in turn."""
+    """One curve's points in order of n, and their trials. `rows[k]` are those of point k."""
 
     def __init__(self, points: pd.DataFrame, trials: pd.DataFrame, rows: list[Indices]) -> None:
-        self.points, self.trials = points, trials.iloc[np.concatenate(rows)]
-        self.logs = np.log(points["n"].to_numpy(float))
-        group = (
-            self.trials["trial"].to_numpy() % GROUPS if len(self.trials) else np.empty(0, np.intp)
-        )
-        self.cell = group * len(points) + np.repeat(np.arange(len(points)), list(map(len, rows)))
+        self.points = points
+        self.trials = trials.iloc[np.concatenate(rows)]
+        self.log_n = np.log(points["n"].to_numpy(float))
+        self.tail_error = np.nan_to_num(self._of_points("tail_error"))
+
+        # Totals are kept for each group of trials and each point, as (groups, points).
+        point = np.repeat(np.arange(len(points)), [len(own) for own in rows])
+        group = self.trials["trial"].to_numpy() % GROUPS if len(point) else np.empty(0, np.intp)
         self.shape = (group.max(initial=0) + 1, len(points))
+        self.cell = group * len(points) + point
         self.counts = self._totals(None)
 
+    def slopes(self, local: bool) -> Iterator[dict[str, Any]]:
+        """Yield a row of the rates table for each quantity and range of n."""
+        sizes = self.points["n"].tolist()
+        position = np.arange(len(sizes))
+        spans = list(pairwise(position)) if local else [(0, len(sizes) - 1)]
+        for name in quantities.predicted_in(self.points):
+            theory = self._of_points(of(name, "theory"))
+            if np.isnan(theory).all():
+                continue  # Another case asked for this quantity.
+            quantity = quantities.every()[name]
+            squared_errors = self._squared_errors(quantity)
+            values = self._values(quantity)
+
+            for first, last in spans:
+                inside = (position >= first) & (position <= last)
+                row = {"quantity": name, "n_from": sizes[first], "n_to": sizes[last]}
+                # The RMS error is the square root of a mean, so its slope is half of the mean's.
+                row |= _columns("error_slope", squared_errors.slope(self.log_n, inside) / 2)
+                row |= _columns("mean_slope", values.slope(self.log_n, inside))
+                yield row | {"theory_slope": self._theory_slope(theory, inside)}
+
+    def _squared_errors(self, quantity: Quantity) -> Means:
+        totals = self._totals((self._of_trials(of(quantity.name, "ratio")) - 1) ** 2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rms_error = np.sqrt(totals.sum(axis=0) / self.counts.sum(axis=0))
+            is_resolved = rms_error > RESOLVED * (self.tail_error + ROUNDING)
+            from_engine = -2 * np.log1p(-self.tail_error / rms_error)
+        usable = self._has_moment(quantity, 2) & is_resolved
+        doubt = from_engine + SQUARE_SHORTFALL * self._log_shortfall(quantity, SQUARE_TRIALS_POWER)
+        return Means(totals, self.counts, usable, doubt, SQUARE_KURTOSIS)
+
+    def _values(self, quantity: Quantity) -> Means:
+        totals = self._totals(self._of_trials(quantity.name))
+        usable = self._has_moment(quantity, 1) & (totals.sum(axis=0) > 0)
+        doubt = self.tail_error + MEAN_SHORTFALL * self._log_shortfall(quantity)
+        return Means(totals, self.counts, usable, doubt, MEAN_KURTOSIS)
+
+    def _has_moment(self, quantity: Quantity, order: int) -> NDArray[np.bool_]:
+        """Say where the moment exists, and some number of trials would estimate it honestly."""
+        is_hopeless = np.isinf(self._of_points(of(quantity.name, "trials_needed")))
+        return quantity.has_moment(order, self.points) & ~is_hopeless
+
+    def _log_shortfall(self, quantity: Quantity, power: float = 1) -> Array:
+        """Return the log of how many times too few each point's trials are, or 0 if enough."""
+        needed = self._of_points(of(quantity.name, "trials_needed")) ** power
+        return np.log(np.fmax(needed / np.maximum(self.counts.sum(axis=0), 1), 1))
+
+    def _theory_slope(self, theory: Array, inside: NDArray[np.bool_]) -> float:
+        usable = inside & (theory > 0) & (theory < np.inf)
+        if usable.sum() < 2:
+            return np.nan
+        return float(np.log(theory[usable]) @ slope_weights(self.log_n[usable]))
+
+    def _of_points(self, column: str) -> Array:
+        return np.full(len(self.points), self.points.get(column, np.nan), float)
+
+    def _of_trials(self, column: str) -> Array:
+        return np.full(len(self.trials), self.trials.get(column, np.nan), float)
+
     def _totals(self, values: Array | None) -> Array:
+        """Sum a value of each trial, or without `values` count the trials."""
         return np.bincount(self.cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)
 
-    def slopes(self, local: bool) -> Iterator[dict[str, Any]]:
-        sizes = self.points["n"].tolist()
-        spans = list(pairwise(range(len(sizes)))) if local else [(0, len(sizes) - 1)]
-        for name in quantities.predicted_in(self.points):
-            theory = self.points[of(name, "theory")].to_numpy(float)
-            if np.isnan(theory).all():
-                continue  # Another case asked for it.
-            simulated = self._simulated(quantities.every()[name])
-            for first, last in spans:
-                inside = (np.arange(len(sizes)) >= first) & (np.arange(len(sizes)) <= last)
-                row = {"quantity": name, "n_from": sizes[first], "n_to": sizes[last]}
-                for slope, (totals, exists, power, kurtosis) in simulated.items():
-                    value, margin = power * self._slope(totals, exists & inside, kurtosis)
-                    row |= {
-                        slope: value,
-                        f"{slope}_low": value - margin,
-                        f"{slope}_high": value + margin,
-                    }
-                usable = inside & (theory > 0) & (theory < np.inf)
-                value = (
-                    np.log(theory[usable]) @ self._weights(usable) if usable.sum() > 1 else np.nan
-                )
-                yield row | {"theory_slope": value}
 
-    def _simulated(self, quantity: Quantity) -> dict[str, tuple[Array, np.ndarray, float, float]]:
-        """For each slope: its totals, where their mean exists, that mean's power, a kurtosis."""
-        values, ratios = (
-            self.trials.reindex(columns=[quantity.name, of(quantity.name, "ratio")])
-            .to_numpy(float)
-            .T
-        )
-        # No number of trials gives an honest interval where the tails are too heavy.
-        light = ~np.isinf(np.asarray(self.points.get(of(quantity.name, "trials_needed"), 0), float))
-        return {
-            "error_slope": (
-                self._totals((ratios - 1) ** 2),
-                quantity.has_moment(2, self.points) & light,
-                0.5,
-                SQUARE_KURTOSIS,
-            ),
-            "mean_slope": (
-                self._totals(values),
-                quantity.has_moment(1, self.points) & light,
-                1,
-                MEAN_KURTOSIS,
-            ),
-        }
-
-    def _weights(self, usable: np.ndarray) -> Array:
-        """Those that give the least-squares slope on log n."""
-        centred = self.logs[usable] - self.logs[usable].mean()
-        return centred / (centred @ centred)
-
-    def _slope(self, totals: Array, exists: np.ndarray, kurtosis: float) -> Array:
-        """That of the log mean, and the half-width of its interval."""
-        from scipy.special import stdtrit  # It is slow to import, and only rates need it.
-
-        usable = exists & (totals.sum(axis=0) > 0)
-        if usable.sum() < 2:
-            return np.full(2, np.nan)
-        totals, counts, weights = totals[:, usable], self.counts[:, usable], self._weights(usable)
-        slope = np.log(totals.sum(axis=0) / counts.sum(axis=0)) @ weights
-        if (groups := np.count_nonzero(counts, axis=0).min()) == 1:
-            return np.array([slope, np.nan])
-        freedom = max(1, 2 * (groups - 1) / (kurtosis - 1))
-        others = (totals.sum(axis=0) - totals) / (counts.sum(axis=0) - counts)
-        left_out = np.log(np.maximum(others, SMALLEST_FLOAT)) @ weights
-        error = np.sqrt((len(left_out) - 1) * left_out.var())
-        return np.array([slope, stdtrit(freedom, (1 + CONFIDENCE) / 2) * error])
+def _columns(name: str, slope_and_margin: Array) -> dict[str, float]:
+    slope, margin = slope_and_margin
+    return {name: slope, f"{name}_low": slope - margin, f"{name}_high": slope + margin}

@@ -87,3 +87,32 @@ def test_the_figure_draws_each_fitted_line_with_its_slope(cli, monkeypatch):
         assert [text.get_text() for text in figures[0].axes[panel].texts] == [
             f"{s:+.2f}" for s in slopes
         ]
+
+
+def test_no_slope_is_read_from_the_engines_own_error():
+    model = (ridgesim.PowerLaw(2), ridgesim.TopK(10), [10**k for k in range(5, 10)], 0.01)
+    trials = ridgesim.simulate(*model, design="rademacher")
+    fitted = ridgesim.rates(trials).set_index("quantity")
+    assert np.isnan(fitted.error_slope["variance"])
+    assert fitted.error_slope_low["bias"] < -0.5 < fitted.error_slope_high["bias"]
+
+    local = ridgesim.rates(trials, local=True)
+    assert (local.mean_slope_high - local.mean_slope > trials.tail_error.min() / np.log(10)).all()
+    assert local.theory_slope.between(local.mean_slope_low, local.mean_slope_high).mean() > 0.9
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize("first_n", [29, 33])
+def test_the_intervals_allow_for_a_point_with_heavy_tails(first_n):
+    model = (ridgesim.Isotropic(d=20), ridgesim.TopK(1), [first_n, 60, 200], 1e-8)
+    trials = ridgesim.simulate(*model, trials=30_000)
+    truth = ridgesim.rates(trials).set_index("quantity").error_slope["bias"]
+
+    def coverage(trials):
+        runs = ridgesim.rates(trials.assign(case=trials.trial // 20, trial=trials.trial % 20))
+        runs = runs.query("quantity == 'bias'")
+        return ((runs.error_slope_low < truth) & (truth < runs.error_slope_high)).mean()
+
+    some = trials[trials.trial < 4000]
+    assert coverage(some) > 0.92
+    assert coverage(some.drop(columns="bias_trials_needed")) < 0.92
