@@ -16,8 +16,10 @@ ALWAYS = ("alpha", "d_over_n", "nu")
 """Parameters that are columns even where the grid has none."""
 OF_SPECTRUM = ("alpha", "d_over_n", "d")
 STATISTICS = ("mean", "se", "median", "q10", "q90", "ratio", "ratio_se", "rms_error")
-FINITE_N = ("offset", "spread", "allowance", "trials_needed")
+FINITE_N = ("offset", "spread", "allowance", "spread_bound", "trials_needed")
 """What is known of a quantity's trials in advance. `predict` has only the first two."""
+CAVEAT = "caveat"
+"""Why the theory is known to fail at a point. A table has it only if some point has a reason."""
 SIMULATED = ("engine", "columns_drawn", "tail_error")
 FIXED = (
     *CURVE,
@@ -36,6 +38,7 @@ FIXED = (
     "trials",
     "seed",
     "verdict",
+    CAVEAT,
 )
 OF_RATES = ("quantity", "n_from", "n_to")
 

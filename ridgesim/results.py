@@ -61,7 +61,7 @@ class Result:
 
     @property
     def verdict(self) -> str:
-        """Whether the simulation agrees with the theory at finite n, in one sentence."""
+        """How far the simulated risk is from the theory, and what the finite-n test found."""
         return verdict(self.summary)
 
     def plot(self, ax: "Axes | Sequence[Axes] | None" = None, **keys: Unpack[PlotKeys]) -> "Figure":

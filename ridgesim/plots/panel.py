@@ -23,7 +23,7 @@ from ridgesim.tables.statistics import typical_ratio
 
 THIN, SHADE = 0.7, 0.2
 MOST_MARKERS = 40
-LARGEST_SPREAD = 1.0
+LARGEST_SPREAD = 1.5
 """Past this predicted spread, the finite-n theory is not drawn."""
 DECILE = NormalDist().inv_cdf(0.9)
 PEAK_HEADROOM = 4
@@ -228,7 +228,9 @@ def _dodge(k: int, count: int) -> float:
 
 def _fluctuation(rows: pd.DataFrame, quantity: str) -> tuple[Array, Array]:
     """The predicted mean and deviation of the ratio, where the expansion can be believed."""
-    mean, spread = 1 + _column(rows, of(quantity, "offset")), _column(rows, of(quantity, "spread"))
+    mean = 1 + _column(rows, of(quantity, "offset"))
+    spread = _column(rows, of(quantity, "spread"))
+    spread = np.where(np.isnan(spread), _column(rows, of(quantity, "spread_bound")), spread)
     believed = (spread <= LARGEST_SPREAD) & (mean > 0)
     return np.where(believed, mean, np.nan), np.where(believed, spread, np.nan)
 

@@ -1,20 +1,29 @@
 """The columns that say what is known of a point's trials in advance."""
 
+from typing import Any
+
 import numpy as np
 
 from ridgesim import columns
 from ridgesim.config.case import Case
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
-from ridgesim.theory.finite_n import Expansion, applies
+from ridgesim.theory import heavy_tails
+from ridgesim.theory.finite_n import GAUSSIAN_KURTOSIS, OMITTED_DEGREE, Expansion, applies
 from ridgesim.theory.moments import Moments
-from ridgesim.theory.reliability import LEAST_SLACK, tail_weight, trials_needed
+from ridgesim.theory.reliability import MINOR_PART, Outlook, exposed_slack, outlooks
 from ridgesim.theory.risk import Prediction
+from ridgesim.theory.singular_draws import rare_loss
 
 EXPANDED_POINTS = 2**14
 """The finite-n theory takes some 2 kB a point as it works, so it takes this many at a time."""
 VALIDATED_TRIALS = 100
 """Cross-validation now and then chooses a λ that is far too small, which fewer would miss."""
+
+SINGULAR_DRAWS = "rare singular draws"
+SMALLEST_EIGENVALUE = "the draw's smallest eigenvalue"
+ROW_SCALES = "the rows' random scales"
+"""The values of the `caveat` column. Each names what the theory leaves out."""
 
 
 def finite_n_columns(
@@ -26,53 +35,142 @@ def finite_n_columns(
     is_plain: np.ndarray,
     tunings: np.ndarray,
 ) -> dict[str, Array]:
-    """Each is (τ, points). A point that is not plain is judged by its nearest `ridge`."""
-    signal, pieces = None if problem.design.kurtosis in (3, None) else problem.signal, []
+    """Return each column as (τ, points). A point that is not plain is judged by its `ridge`."""
+    pieces = []
     for start in range(0, len(theory.n), EXPANDED_POINTS):
-        own = slice(start, start + EXPANDED_POINTS)
-        expansion, known = (
-            Expansion(problem, ridge[own], Moments.of(ridge[own], signal)),
-            is_plain[own] & applies(problem),
+        some = slice(start, start + EXPANDED_POINTS)
+        points = _Points(case, problem, theory[some], ridge[some], is_plain[some], tunings[some])
+        by_tau = [points.columns(tau[some]) for tau in taus]
+        pieces.append({name: np.array([row[name] for row in by_tau]) for name in by_tau[0]})
+
+    found = {name: np.hstack([piece[name] for piece in pieces]) for name in pieces[0]}
+    if not found[columns.CAVEAT].any():
+        del found[columns.CAVEAT]
+    return found
+
+
+class _Points:
+    """Some points of one model, with the finite-n theory of the nearest plain ridge at each."""
+
+    def __init__(
+        self,
+        case: Case,
+        problem: Problem,
+        theory: Prediction,
+        ridge: Prediction,
+        is_plain: np.ndarray,
+        tunings: np.ndarray,
+    ) -> None:
+        self.case = case
+        self.theory = theory
+        self.ridge = ridge
+        self.has_own_expansion = is_plain & applies(problem)
+        self.is_validated = np.array([bool(own and own.criterion.optional) for own in tunings])
+
+        # These are all that is read of the model.
+        self.design = problem.design
+        self.spectrum = problem.spectrum
+        self.features = problem.features
+        self.unexplained = problem.unexplained
+        self.is_filter = np.isnan(theory.df1)
+
+        needs_fourths = self.design.kurtosis not in (GAUSSIAN_KURTOSIS, None)
+        moments = Moments.of(ridge, problem.signal if needs_fourths else None, OMITTED_DEGREE)
+        self.expansion = Expansion(problem, ridge, moments)
+        self.rare_loss = rare_loss(problem, ridge)
+        log_spread = heavy_tails.filter_log_spread(
+            theory.bias, ridge.bias, self.expansion.bias.spread
         )
-        rows = [_fluctuations(expansion, tau[own], known) for tau in taus]
-        for row, tau in zip(rows, taus, strict=True) if case.simulates else ():
-            row |= _trials_needed(case, problem, theory[own], expansion, tau[own], tunings[own])
-        pieces.append({name: np.array([row[name] for row in rows]) for name in rows[0]})
-    return {name: np.hstack([piece[name] for piece in pieces]) for name in pieces[0]}
+        self.filter_log_spread = np.where(self.is_filter, log_spread, 0)
 
+    def columns(self, tau: Array) -> dict[str, Any]:
+        """Return the columns at one τ for each point."""
+        # What the features cannot explain of real labels acts as noise.
+        noise = np.hypot(tau, np.sqrt(self.unexplained))
+        known = outlooks(self.expansion, noise)
+        singular = np.full(len(tau), False)
+        for name, predicted in self._bias_and_risk(noise).items():
+            known[name], fails = self.rare_loss.applied_to(known[name], predicted)
+            singular |= fails
 
-def _fluctuations(expansion: Expansion, tau: Array, known: np.ndarray) -> dict[str, Array]:
-    return {
-        columns.of(quantity, name): np.where(known, values, np.nan)
-        for quantity, fluctuation in expansion.at(tau).items()
-        for name, values in fluctuation._asdict().items()
-    }
+        found: dict[str, Any] = {}
+        for name, outlook in known.items():
+            for field in ("offset", "spread", "allowance", "spread_bound"):
+                values = getattr(outlook, field)
+                found[columns.of(name, field)] = np.where(self.has_own_expansion, values, np.nan)
+        if self.case.simulates:
+            found |= self._trials_needed(known, tau)
+        found[columns.CAVEAT] = self._caveats(singular)
+        return found
 
+    def _bias_and_risk(self, tau: Array) -> dict[str, Array]:
+        """Return the theory of the two quantities that a singular draw raises."""
+        bias = self.theory.bias
+        with np.errstate(invalid="ignore"):
+            return {"bias": bias, "risk": bias + tau**2 * self.theory.variance}
 
-def _trials_needed(
-    case: Case,
-    problem: Problem,
-    theory: Prediction,
-    expansion: Expansion,
-    tau: Array,
-    tunings: np.ndarray,
-) -> dict[str, Array]:
-    ridge, d = expansion.theory, problem.spectrum.rank
-    needed = trials_needed(expansion, d, tau)
-    # The other quantities have no predicted spread. Like the risk, they are ruled by V and B.
-    own = theory if problem.features else ridge
-    cautious = np.ceil(needed["risk"] * tail_weight(own, LEAST_SLACK["bias"]) ** 2)
-    if problem.features or problem.real_labels:  # Their bias has a part that varies as V does.
-        needed = {}
-    fewest = np.array([VALIDATED_TRIALS if t and t.criterion.optional else 0 for t in tunings])
-    point = {"n": theory.n, "d": d, "lam": theory.lam, "tau": tau, columns.EQUIVALENT: ridge.lam}
-    point |= {"random_features": problem.features or np.nan}
-    return {
-        columns.of(quantity.name, "trials_needed"): np.where(
-            quantity.has_moment(2, point),
-            np.maximum(needed.get(quantity.name, cautious), fewest),
-            np.inf,
+    def _caveats(self, singular: np.ndarray) -> np.ndarray:
+        """Name what makes the theory fail at each point. It is None where nothing is known to."""
+        caveats = np.full(len(singular), None)
+        if self.design.scales_rows and not self.design.fixed_norm:
+            caveats[:] = ROW_SCALES
+        caveats[heavy_tails.filter_fails(self.filter_log_spread)] = SMALLEST_EIGENVALUE
+        caveats[singular] = SINGULAR_DRAWS
+        return caveats
+
+    def _trials_needed(self, known: dict[str, Outlook], tau: Array) -> dict[str, Array]:
+        """Return each quantity's column: the most trials that any cause of heavy tails asks for."""
+        from_model = self._trials_for_model(known, tau)
+        like_risk = np.maximum(from_model["risk"], heavy_tails.trials_near_peak(self._slack()))
+        for_tuning = np.where(self.is_validated, VALIDATED_TRIALS, 0)
+        relative_penalty = self.ridge.lam_star / self.spectrum.at(1)
+        point = {
+            "n": self.theory.n,
+            "d": self.spectrum.rank,
+            "lam": self.theory.lam,
+            "tau": tau,
+            "random_features": self.features or np.nan,
+            columns.EQUIVALENT: self.ridge.lam,
+        }
+
+        found = {}
+        for quantity in self.case.quantities:
+            if not quantity.predicted:
+                continue
+            name = quantity.name
+            for_design = heavy_tails.trials_for_t_design(self.design, name, relative_penalty)
+            trials = np.max([from_model.get(name, like_risk), for_design, for_tuning], axis=0)
+            has_variance = quantity.has_moment(2, point)
+            found[columns.of(name, "trials_needed")] = np.where(has_variance, trials, np.inf)
+        return found
+
+    def _trials_for_model(self, known: dict[str, Outlook], tau: Array) -> dict[str, Array]:
+        """Return the trials that the variance, the bias and the risk need, design aside."""
+        trials = {name: outlook.trials_needed for name, outlook in known.items()}
+        if self.features or self.unexplained:
+            # Their bias has a part that varies as V does, so all three behave like ridge's risk.
+            near_peak = heavy_tails.trials_near_peak(self._slack())
+            return dict.fromkeys(trials, np.maximum(trials["risk"], near_peak))
+
+        for_filter = heavy_tails.trials_for_filter(
+            self.filter_log_spread, self.expansion.bias.spread
         )
-        for quantity in case.quantities
-        if quantity.predicted
-    }
+        for_risk = np.where(self._filter_bias_moves_risk(known["variance"], tau), for_filter, 0)
+        trials["bias"] = np.maximum(trials["bias"], for_filter)
+        trials["risk"] = np.maximum(trials["risk"], for_risk)
+        return trials
+
+    def _filter_bias_moves_risk(self, variance: Outlook, tau: Array) -> np.ndarray:
+        """Say where a filter's bias may vary enough to show beside the variance."""
+        with np.errstate(all="ignore"):
+            # The deviation of a log-normal bias, which is never much above ridge's own bias.
+            of_bias = self.theory.bias * np.exp(self.filter_log_spread**2)
+            of_bias = np.fmin(of_bias, self.ridge.bias)
+            of_variance = np.nan_to_num(tau**2 * self.theory.variance * variance.spread_bound)
+        return of_bias > MINOR_PART * of_variance
+
+    def _slack(self) -> Array:
+        """Return the slack that the variance feels. Random features have a peak of their own."""
+        if self.features:
+            return np.where(self.theory.variance > 1, self.theory.slack, np.inf)
+        return exposed_slack(self.expansion, "variance")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ridgesim import machine
 from ridgesim.config.case import Study
-from ridgesim.runner.precision import FEWEST
+from ridgesim.theory.reliability import FEWEST_TRIALS
 from ridgesim.values import counted
 
 THEORY_BYTES = 400
@@ -42,7 +42,9 @@ class TableMemory:
 
 def _fewest_rows(study: Study) -> int:
     """Count the trials table's rows. Under `precision`, planning may find that it needs more."""
-    return sum(case.points * (FEWEST if case.precision else case.trials) for case in study.cases)
+    return sum(
+        case.points * (FEWEST_TRIALS if case.precision else case.trials) for case in study.cases
+    )
 
 
 NO_TABLES = TableMemory(point_bytes=0, row_bytes=0)

@@ -14,115 +14,166 @@ from ridgesim.engines.general import CHOSEN
 from ridgesim.numerics.floats import Array
 from ridgesim.runner.execute import Results
 from ridgesim.runner.grid import Block, Grid
+from ridgesim.tables.judging import Judgement
 from ridgesim.tables.statistics import divisor, statistics
 
 CHUNK = 2**17
 """Rows of the trials table that exist at a time while it is written."""
 WHOLE = ("n", "columns_drawn")
 """Columns that are integers whenever their values allow."""
+FOR_TESTING = ("allowance", "spread_bound")
+"""What the theory says of a quantity only so that a simulation can be tested."""
 
-
-def _table(parts: list[dict[str, Any]], sizes: list[int]) -> pa.Table:
-    """Stack parts whose columns are scalars or arrays. NaN, and a missing column, become null."""
-    names: list[str] = []
-    for keys in dict.fromkeys(tuple(part) for part in parts):
-        for before, key in zip((None, *keys), keys, strict=False):
-            if key not in names:
-                names.insert(names.index(before) + 1 if before else 0, key)
-    found = {}
-    for name in names:
-        cells = [part.get(name, np.nan) for part in parts]
-        if not any(isinstance(cell, np.ndarray) for cell in cells):
-            owners = np.repeat(np.arange(len(parts)), sizes)
-            found[name] = pa.array(np.array(cells), from_pandas=True).take(owners)
-            continue
-        values = np.concatenate([np.broadcast_to(*pair) for pair in zip(cells, sizes, strict=True)])
-        whole = name in WHOLE and (values % 1 == 0).all() and values.max() < 2**63
-        found[name] = pa.array(values.astype(np.int64) if whole else values, from_pandas=True)
-    return pa.table(found)
+Part = dict[str, Any]
+"""Some consecutive rows. Each column is an array with a value a row, or one value for all."""
 
 
 def theory(grid: Grid, without: tuple[str, ...] = ()) -> pa.Table:
-    """The keys and the predictions, a row per grid point, `without` these of each quantity."""
+    """Return each grid point's keys and predictions, `without` these columns of each quantity."""
     omitted = {of(quantity, name) for quantity in quantities.every() for name in without}
-    parts = [{k: v for k, v in block.columns.items() if k not in omitted} for block in grid.blocks]
-    return _table(parts, [len(block.points) for block in grid.blocks])
+    parts = [
+        {name: values for name, values in block.columns.items() if name not in omitted}
+        for block in grid.blocks
+    ]
+    return _stacked(parts, [len(block.points) for block in grid.blocks])
 
 
 def predictions(grid: Grid) -> pd.DataFrame:
-    """What `predict` gives: the theory, without the columns that are about a simulation."""
-    return theory(grid, without=("allowance",)).drop_columns([*SIMULATED, "seed"]).to_pandas()
+    """Return what `predict` gives: the theory, without the columns about a simulation."""
+    return theory(grid, without=FOR_TESTING).drop_columns([*SIMULATED, "seed"]).to_pandas()
+
+
+def summary(grid: Grid, results: Results) -> pa.Table:
+    """Return a row for each grid point, with its theory, its statistics and its verdict."""
+    parts = [_summary_part(block, results) for block in grid.blocks]
+    table = _stacked(parts, [len(block.points) for block in grid.blocks])
+    verdicts = Judgement(table.to_pandas()).verdicts
+    return table.append_column("verdict", pa.array(verdicts, pa.string()))
+
+
+def trials(grid: Grid, results: Results) -> Iterator[pa.Table]:
+    """Yield the trials table in pieces of one schema. There is always one, even with no rows."""
+    points = theory(grid)
+    names = _measured_columns(grid)
+    parts: list[Part] = []
+    size = 0
+    for part in _trial_parts(grid, results):
+        if size >= CHUNK:
+            yield _joined_to_points(parts, points, names)
+            parts = []
+            size = 0
+        parts.append(part)
+        size += len(part["row"])
+    yield _joined_to_points(parts, points, names)
+
+
+def _stacked(parts: list[Part], sizes: list[int]) -> pa.Table:
+    """Stack parts of so many rows each. NaN, and a column that a part lacks, become null."""
+    columns = {}
+    for name in _merged_order(parts):
+        cells = [part.get(name, np.nan) for part in parts]
+        columns[name] = _column(name, cells, sizes)
+    return pa.table(columns)
+
+
+def _merged_order(parts: list[Part]) -> list[str]:
+    """List every part's columns. One that is new goes after its neighbour in its own part."""
+    names: list[str] = []
+    for own_names in dict.fromkeys(tuple(part) for part in parts):
+        position = 0
+        for name in own_names:
+            if name not in names:
+                names.insert(position, name)
+            position = names.index(name) + 1
+    return names
+
+
+def _column(name: str, cells: list[Any], sizes: list[int]) -> pa.Array:
+    if not any(isinstance(cell, np.ndarray) for cell in cells):
+        part_of_row = np.repeat(np.arange(len(cells)), sizes)
+        return pa.array(np.array(cells), from_pandas=True).take(part_of_row)
+
+    pieces = [np.broadcast_to(cell, size) for cell, size in zip(cells, sizes, strict=True)]
+    values = np.concatenate(pieces)
+    if name in WHOLE and (values % 1 == 0).all() and values.max() < 2**63:
+        values = values.astype(np.int64)
+    return pa.array(values, from_pandas=True)
 
 
 def _measured(block: Block, results: Results, rows: slice, trials: slice) -> dict[str, Array]:
-    """Each simulated quantity, (rows, trials), at the rows' own τ."""
-    tau, points = block.columns["tau"][rows], block.points[rows]
+    """Return each simulated quantity as (rows, trials), at the rows' own τ."""
+    tau = block.columns["tau"][rows]
     if not block.trials:
         return {quantity.name: np.empty((len(tau), 0)) for quantity in block.quantities}
+    points = block.points[rows]
     values = results.values[block.key]
     return {name: terms[trials, points].at(tau).T for name, terms in values.items()}
 
 
-def summary(grid: Grid, results: Results) -> pa.Table:
-    parts = []
+def _summary_part(block: Block, results: Results) -> Part:
+    measured = _measured(block, results, slice(None), slice(block.trials))
+    part = block.columns | {"trials": block.trials}
+    if CHOSEN in measured:
+        part[CHOSEN] = np.median(measured[CHOSEN], axis=1)
+    for quantity in block.quantities:
+        found = statistics(quantity, measured[quantity.name], block.columns)
+        part |= {of(quantity.name, name): values for name, values in found.items()}
+    return part
+
+
+def _measured_columns(grid: Grid) -> list[str]:
+    """List the columns that differ from trial to trial: each quantity, and its ratio."""
+    every_quantity = [quantity for block in grid.blocks for quantity in block.quantities]
+    names = []
+    for quantity in dict.fromkeys(every_quantity):
+        names.append(quantity.name)
+        if quantity.predicted:
+            names.append(of(quantity.name, "ratio"))
+    return names
+
+
+def _trial_parts(grid: Grid, results: Results) -> Iterator[Part]:
+    """Yield at most CHUNK trials at a time. `row` says which row of the summary each belongs to."""
+    first_row = 0
     for block in grid.blocks:
-        measured = _measured(block, results, slice(None), slice(block.trials))
-        parts.append(block.columns | {"trials": block.trials})
-        if CHOSEN in measured:
-            parts[-1][CHOSEN] = np.median(measured[CHOSEN], axis=1)
-        for quantity in block.quantities:
-            found = statistics(quantity, measured[quantity.name], block.columns)
-            parts[-1] |= {of(quantity.name, name): values for name, values in found.items()}
-    return _table(parts, [len(block.points) for block in grid.blocks])
+        rows_at_a_time = max(1, CHUNK // max(block.trials, 1))
+        for rows in _slices(len(block.points), rows_at_a_time):
+            for some_trials in _slices(block.trials, CHUNK):
+                part = _trial_part(block, results, rows, some_trials)
+                part["row"] += first_row
+                yield part
+        first_row += len(block.points)
 
 
-def trials(grid: Grid, results: Results) -> Iterator[pa.Table]:
-    """The trials table in pieces of one schema. There is always a piece, even if it has no rows."""
-    keys = theory(grid)
-    names: list[str] = []
-    for quantity in dict.fromkeys(q for block in grid.blocks for q in block.quantities):
-        names += (
-            [quantity.name, of(quantity.name, "ratio")] if quantity.predicted else [quantity.name]
-        )
-
-    def joined(parts: list[dict[str, Array]]) -> pa.Table:
-        def column(name: str, dtype: type) -> pa.Array:
-            cells = [part[name] if name in part else np.nan * part["row"] for part in parts]
-            return pa.array(np.concatenate([np.empty(0, dtype), *cells]), from_pandas=True)
-
-        table = keys.take(column("row", np.int64)).append_column("trial", column("trial", np.int64))
-        if any(CHOSEN in part for part in parts):
-            lam = pc.coalesce(column(CHOSEN, float), table[CHOSEN])
-            table = table.set_column(table.column_names.index(CHOSEN), CHOSEN, lam)
-        for name in names:
-            table = table.append_column(name, column(name, float))
-        return table
-
-    parts: list[dict[str, Array]] = []
-    size = 0
-    for part in _pieces(grid, results):
-        if size >= CHUNK:
-            yield joined(parts)
-            parts, size = [], 0
-        parts.append(part)
-        size += len(part["row"])
-    yield joined(parts)
+def _slices(length: int, step: int) -> Iterator[slice]:
+    for start in range(0, length, step):
+        yield slice(start, min(start + step, length))
 
 
-def _pieces(grid: Grid, results: Results) -> Iterator[dict[str, Array]]:
-    """At most CHUNK rows at a time. `row` says which row of the summary each belongs to."""
-    offset = 0
-    for block in grid.blocks:
-        step = max(1, CHUNK // max(block.trials, 1))
-        for start in range(0, len(block.points), step):
-            rows = slice(start, min(start + step, len(block.points)))
-            for first in range(0, block.trials, CHUNK):
-                some = slice(first, min(first + CHUNK, block.trials))
-                found = _measured(block, results, rows, some)
-                for name in (quantity.name for quantity in block.quantities if quantity.predicted):
-                    predicted = block.columns[of(name, "theory")][rows, None]
-                    found[of(name, "ratio")] = found[name] / divisor(predicted)
-                row, found["trial"] = np.mgrid[rows, some]
-                found["row"] = offset + row
-                yield {name: values.ravel() for name, values in found.items()}
-        offset += len(block.points)
+def _trial_part(block: Block, results: Results, rows: slice, trials: slice) -> Part:
+    found = _measured(block, results, rows, trials)
+    for quantity in block.quantities:
+        if quantity.predicted:
+            predicted = block.columns[of(quantity.name, "theory")][rows, None]
+            found[of(quantity.name, "ratio")] = found[quantity.name] / divisor(predicted)
+    found["row"], found["trial"] = np.mgrid[rows, trials]
+    return {name: values.ravel() for name, values in found.items()}
+
+
+def _joined_to_points(parts: list[Part], points: pa.Table, names: list[str]) -> pa.Table:
+    """Set each trial's values, which are the columns `names`, beside its point's own columns."""
+
+    def column(name: str, dtype: type) -> pa.Array:
+        cells: list[Array] = [np.empty(0, dtype)]
+        for part in parts:
+            cells.append(part[name] if name in part else np.full(len(part["row"]), np.nan))
+        return pa.array(np.concatenate(cells), from_pandas=True)
+
+    table = points.take(column("row", np.int64))
+    table = table.append_column("trial", column("trial", np.int64))
+    if any(CHOSEN in part for part in parts):
+        lam = pc.coalesce(column(CHOSEN, float), table[CHOSEN])
+        table = table.set_column(table.column_names.index(CHOSEN), CHOSEN, lam)
+    for name in names:
+        table = table.append_column(name, column(name, float))
+    return table

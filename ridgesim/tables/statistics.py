@@ -15,44 +15,68 @@ ROUNDING = 1e-9
 
 
 def divisor(predicted: Array) -> Array:
-    """The theory, where a ratio to it means something."""
+    """Return the theory where a ratio to it means something, and NaN elsewhere."""
     return np.where((predicted > 0) & (predicted < np.inf), predicted, np.nan)
 
 
 def statistics(quantity: Quantity, values: Array, point: Mapping[str, Any]) -> dict[str, Any]:
-    """From `values`, which is (rows, trials), and the other columns of those rows."""
-    count, name = values.shape[1], quantity.name
-    judged = of(name, "allowance") in point
-    if not count:
-        names = [*STATISTICS, *["z"] * judged] if quantity.predicted else ["median"]
-        return dict.fromkeys(names, np.nan)
-    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], axis=1)
+    """Summarise `values`, which is (points, trials). `point` holds those points' other columns."""
+    count = values.shape[1]
+    has_z = of(quantity.name, "allowance") in point
     if not quantity.predicted:
-        return {"median": median}
-    mean, theory = values.mean(axis=1), divisor(point[of(name, "theory")])
+        return {"median": np.quantile(values, 0.5, axis=1) if count else np.nan}
+    if not count:
+        return dict.fromkeys([*STATISTICS, "z"] if has_z else STATISTICS, np.nan)
+
+    theory = divisor(point[of(quantity.name, "theory")])
+    mean = values.mean(axis=1)
+    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], axis=1)
     se = _root_mean_square(values - mean[:, None], count * (count - 1) or np.nan)
-    se[(count < point.get(of(name, "trials_needed"), 0)) | ~quantity.has_moment(2, point)] = np.nan
     rms_error = _root_mean_square(values / theory[:, None] - 1, count)
-    rms_error[~quantity.has_moment(2, point)] = np.nan
-    found = {"mean": mean, "se": se, "median": median, "q10": low, "q90": high}
-    found |= {"ratio": mean / theory, "ratio_se": se / theory, "rms_error": rms_error}
-    if judged:
-        # A skewed sample that misses the tail has a low mean and a low standard error together.
-        error = np.maximum(found["ratio_se"], point[of(name, "spread")] / count**0.5)
-        systematic = np.hypot(point[of(name, "allowance")], point["tail_error"] + ROUNDING)
-        found["z"] = (found["ratio"] - 1 - point[of(name, "offset")]) / np.hypot(error, systematic)
+
+    # The engine may have moved every trial by `tail_error`, so nothing finer is resolved.
+    tail_error = np.nan_to_num(point.get("tail_error", 0))
+    se = np.maximum(se, tail_error * np.fmax(mean, theory))
+    rms_error = np.maximum(rms_error, tail_error)
+
+    has_variance = quantity.has_moment(2, point)
+    too_few = count < point.get(of(quantity.name, "trials_needed"), 0)
+    se[too_few | ~has_variance] = np.nan
+    rms_error[~has_variance] = np.nan
+
+    found = {
+        "mean": mean,
+        "se": se,
+        "median": median,
+        "q10": low,
+        "q90": high,
+        "ratio": mean / theory,
+        "ratio_se": se / theory,
+        "rms_error": rms_error,
+    }
+    if has_z:
+        found["z"] = _z(quantity.name, found["ratio"], found["ratio_se"], count, point)
     return found
 
 
+def _z(name: str, ratio: Array, ratio_se: Array, count: int, point: Mapping[str, Any]) -> Array:
+    """Count the errors between the mean ratio and the one that the finite-n theory predicts."""
+    spread = point[of(name, "spread")]
+    spread = np.where(np.isnan(spread), point.get(of(name, "spread_bound"), np.nan), spread)
+    # A skewed sample that misses the tail has a low mean and a low standard error together.
+    random_error = np.maximum(ratio_se, spread / count**0.5)
+    systematic_error = np.hypot(point[of(name, "allowance")], point["tail_error"] + ROUNDING)
+    return (ratio - 1 - point[of(name, "offset")]) / np.hypot(random_error, systematic_error)
+
+
 def _root_mean_square(values: Array, count: float) -> Array:
-    """√(Σ values²/count) along each row. A bias can be 1e-200, so it is scaled before squaring."""
+    """Return √(Σ values²/count) along each row. A bias can be 1e-200, so it is scaled first."""
     peaks = np.maximum(np.abs(values).max(axis=1), SMALLEST_FLOAT)
     return peaks * np.sqrt(np.square(values / peaks[:, None]).sum(axis=1) / count)
 
 
 def typical_ratio(summary: pd.DataFrame, quantity: str) -> pd.Series:
-    """The mean over the theory, or the median at a negative λ, where there is no mean."""
-    median = summary[of(quantity, "median")] / divisor(
-        summary[of(quantity, "theory")].to_numpy(float)
-    )
-    return summary[of(quantity, "ratio")].where(summary["lam"] >= 0, median)
+    """Return the mean over the theory, or the median at a negative λ, where there is no mean."""
+    theory = divisor(summary[of(quantity, "theory")].to_numpy(float))
+    median_ratio = summary[of(quantity, "median")] / theory
+    return summary[of(quantity, "ratio")].where(summary["lam"] >= 0, median_ratio)

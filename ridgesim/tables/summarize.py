@@ -8,6 +8,7 @@ from ridgesim.columns import CURVE, of
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import Indices
 from ridgesim.quantities.base import Quantity
+from ridgesim.tables.judging import Judgement
 from ridgesim.tables.keys import curve_columns
 from ridgesim.tables.repeats import without_repeats
 from ridgesim.tables.statistics import statistics
@@ -28,7 +29,8 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     point = trials.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     measured = [quantity for quantity in quantities.every().values() if quantity.name in trials]
     summary = _points(trials, point, measured)
-    return summary.join(_statistics(trials, point, measured, summary))
+    summary = summary.join(_statistics(trials, point, measured, summary))
+    return summary.assign(verdict=Judgement(summary).verdicts)
 
 
 def _points(trials: pd.DataFrame, point: Indices, measured: list[Quantity]) -> pd.DataFrame:

@@ -1,143 +1,210 @@
-"""Whether a simulation agrees with the theory at finite n, in one sentence."""
+"""The sentences that end a run: how far the theory is off, and what the finite-n test found."""
 
-from collections.abc import Iterator
-from statistics import NormalDist
+import math
 
 import numpy as np
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import NONE, RULES, of
+from ridgesim.columns import CAVEAT, NONE, RULES, of
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.penalties import Tuned
 from ridgesim.model.targets import Labels
+from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
 from ridgesim.tables.keys import curve_keys
+from ridgesim.tables.statistics import divisor
 from ridgesim.values import counted
 
-FALSE_ALARM = 0.01
-"""The most chance that a whole run is called wrong when it is right, however many its points."""
-NAMED = 3
-"""How many points the sentence names, of those that disagree and for each reason not to judge."""
-
-
-def limit(tests: int) -> float:
-    """The |z| that fails, by Bonferroni's rule, which holds although the tests share draws."""
-    return -NormalDist().inv_cdf(FALSE_ALARM / (2 * tests))
+PREFIXES = {
+    "lam_rule": "λ = ",
+    "tau": "τ = ",
+    RULES["tau"]: "τ = ",
+    RULES["random_features"]: "p = ",
+}
+"""These labels are bare numbers or rules, which need their symbol."""
+NAMED = 2
+"""The most kinds of model that a sentence names as having no test."""
+MOST_DECIMALS = 10
+LARGEST_IN_FULL = 1e6
+"""A gap of more times the theory than this is written with an exponent."""
 
 
 def verdict(summary: pd.DataFrame) -> str:
-    table = summary[summary["trials"] > 0]
+    """Describe a summary in at most three sentences."""
+    table = summary[summary["trials"] > 0].reset_index(drop=True)
     if table.empty:
         return "Nothing was simulated, so there is nothing to judge."
-    if of("risk", "z") not in table:
-        return "These tables have no finite-n theory: run their config again for a verdict."
-    tests = _tests(table)
-    judged, clauses = tests[tests["z"].notna()], []
-    if len(judged):
-        clauses.append(_agreement(judged, complete=len(judged) == len(tests)))
-    clauses += _not_judged(tests[tests["z"].isna()])
-    sentence = "; ".join(clauses) or "the theory is 0 at every point, so there is no ratio to judge"
-    return f"{sentence[0].upper()}{sentence[1:]}."
+    sentences = [_measured_gap(table), *_finite_n_test(table)]
+    return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
 
 
-def _tests(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each point and quantity whose theory is not 0, with the worst first."""
-    keys, novelty = curve_keys(table), _novelty(table)
-    parts = []
-    for name in (quantity.name for quantity in quantities.standard()):
-        own = {of(name, what): what for what in ("theory", "z", "offset", "trials_needed", "ratio")}
-        columns = dict.fromkeys([*keys, "n", "trials", *own])
-        parts.append(
-            table[list(columns)].rename(columns=own).assign(quantity=name, novelty=novelty)
+def _measured_gap(table: pd.DataFrame) -> str:
+    """Say how far the simulated risk is from the theory: at the median point, and at the worst."""
+    theory = divisor(table[of("risk", "theory")].to_numpy(float))
+    has_mean = quantities.every()["risk"].has_moment(1, table) & ~np.isnan(theory)
+    statistic = "mean" if has_mean.any() else "median"
+    gaps = table[of("risk", statistic)] / theory - 1
+    gaps = gaps[has_mean] if has_mean.any() else gaps.dropna()
+    if gaps.empty:
+        return "the theory gives no finite, positive risk to set the simulation against"
+
+    subject = f"the simulated {statistic} risk"
+    errors = table.loc[gaps.index, of("risk", "ratio_se")]
+    worst = gaps.abs().idxmax()
+    largest = _gap(gaps[worst], errors[worst])
+    if len(gaps) == 1:
+        return f"{subject} is {largest}, at {_place(table, worst)}"
+
+    typical = _percent(gaps.abs().median(), errors.dropna().median())
+    return (
+        f"{subject} is typically {typical} from the theory, "
+        f"and at worst {largest}, at {_place(table, worst)}"
+    )
+
+
+def _gap(gap: float, error: float) -> str:
+    """Write a signed gap, such as: 5.2% ± 1.1% above the theory."""
+    side = "above" if gap >= 0 else "below"
+    words = f"{_percent(abs(gap), error)} {side} the theory"
+    return f"{words} (with no reliable error)" if math.isnan(error) else words
+
+
+def _percent(share: float, error: float = math.nan) -> str:
+    """Write a percentage to its error's second digit. Without an error it gets two digits."""
+    scale = 100 * (share if math.isnan(error) else error)
+    decimals = 1 - math.floor(math.log10(scale)) if 0 < scale < math.inf else 1
+    style = f",.{min(max(decimals, 0), MOST_DECIMALS)}f" if share < LARGEST_IN_FULL else ".1e"
+    shares = [share] if math.isnan(error) else [share, error]
+    return " ± ".join(f"{100 * own:{style}}%" for own in shares)
+
+
+def _finite_n_test(table: pd.DataFrame) -> list[str]:
+    """Count the verdicts, and then give the one detail that matters most."""
+    if of("risk", "offset") not in table:
+        return ["these tables have no finite-n theory: run their config again for its test"]
+
+    judgement = Judgement(table)
+    is_untested = judgement.verdicts == UNTESTED
+    fails = is_untested & (judgement.obstacles == Obstacle.KNOWN_FAILURE)
+    known_failure = [_known_failure(table[fails], len(table))] if fails.any() else []
+
+    is_uncovered = table[of("risk", "offset")].isna() & (judgement.obstacles >= Obstacle.NO_TEST)
+    if is_uncovered.all():
+        return [f"there is no finite-n test for {_uncovered_models(table)}", *known_failure]
+
+    counts = _counts(judgement.verdicts)
+    if DIFFERS in judgement.verdicts:
+        return [counts, _worst_failure(table, judgement)]
+    if known_failure:
+        return [counts, *known_failure]
+    if is_untested.any():
+        return [counts, _commonest_obstacle(table, judgement)]
+    return [counts]
+
+
+def _counts(verdicts: np.ndarray) -> str:
+    """Write how many points have each verdict. The counts add up to the number of points."""
+    total = len(verdicts)
+    verbs = {
+        AGREES: ("agrees with", "agree with"),
+        DIFFERS: ("differs from", "differ from"),
+        UNTESTED: ("is untested against", "are untested against"),
+    }
+    clauses: list[str] = []
+    for value, (singular, plural) in verbs.items():
+        count = int(np.sum(verdicts == value))
+        if not count:
+            continue
+        verb = singular if count == 1 else plural
+        if count == total:
+            subject = "the point" if total == 1 else f"all {total:,} points"
+            return f"{subject} {verb} the theory at finite n"
+        if clauses:
+            clauses.append(f"{count:,} {verb.rsplit(maxsplit=1)[0]}")
+        else:
+            clauses.append(f"{count:,} {verb} the theory at finite n")
+    return f"of {total:,} points, {_listed(clauses)}"
+
+
+def _worst_failure(table: pd.DataFrame, judgement: Judgement) -> str:
+    row, name, of_spread = judgement.worst_failure()
+    evidence = judgement.evidence[name]
+    if of_spread:
+        times = evidence.deviation[row] / evidence.spread_bound[row]
+        finding = f"its trials vary {times:,.0f} times as much as predicted"
+    else:
+        measured = evidence.ratio[row] - 1
+        predicted = evidence.offset[row]
+        finding = (
+            f"its mean is off by {_signed(measured)}, against a predicted {_signed(predicted)}"
         )
-    tests = pd.concat(parts).rename_axis("point").reset_index().query("theory > 0")
-    tests.attrs["keys"] = keys
-    return tests.sort_values("z", key=np.abs, ascending=False, kind="stable")
+    if evidence.has_caveat[row]:
+        finding += f", as the theory leaves out {table.at[row, CAVEAT]}"
+    return f"the clearest difference is the {name} at {_place(table, row)}: {finding}"
 
 
-def _novelty(table: pd.DataFrame) -> pd.Series:
-    """What would put each row outside the finite-n theory."""
-    found = table["design"].mask(table["signal"] == Labels.kind, "real labels")
-    found = found.mask(table["lam_rule"].isin(Tuned.kinds()), "a λ that each trial chooses")
-    found = found.mask(table["lam"] < 0, "a negative λ")
+def _signed(share: float) -> str:
+    return f"{'+' if share >= 0 else '−'}{_percent(abs(share))}"
+
+
+def _known_failure(failing: pd.DataFrame, total: int) -> str:
+    causes = _listed(failing[CAVEAT].unique().tolist())
+    where = "here" if len(failing) == total else f"at {counted(len(failing), 'point')}"
+    return f"the theory is known to fail {where}, as it leaves out {causes}"
+
+
+def _commonest_obstacle(table: pd.DataFrame, judgement: Judgement) -> str:
+    """Say what kept most of the untested points from a test."""
+    blocked = judgement.obstacles[judgement.obstacles != Obstacle.NONE]
+    obstacle = Obstacle(int(np.bincount(blocked).argmax()))
+    chosen = judgement.obstacles == obstacle
+    points = table[chosen]
+    where = "here"
+    if len(table) > 1:
+        where = f"at {counted(len(points), 'point')} with {_sizes(points['n'])}"
+
+    if obstacle == Obstacle.FEW_TRIALS:
+        enough = judgement.trials_to_pass()[chosen].max()
+        return f"the test needs more trials {where} ({enough:,.0f} would do)"
+    if obstacle == Obstacle.ROUGH_THEORY:
+        return f"the finite-n theory is too rough to test {where}"
+    if obstacle == Obstacle.HEAVY_TAILS:
+        return f"the predicted tails are too heavy to test a mean {where}, so use the median"
+    return f"there is no finite-n test for {_uncovered_models(points)}"
+
+
+def _uncovered_models(table: pd.DataFrame) -> str:
+    """Name what puts these points outside the finite-n theory."""
+    causes = table["design"].mask(table[of("risk", "theory")] == 0, "a risk of 0")
+    causes = causes.mask(table["signal"] == Labels.kind, "real labels")
+    causes = causes.mask(table["lam_rule"].isin(Tuned.kinds()), "a λ that each trial chooses")
+    causes = causes.mask(table["lam"] < 0, "a negative λ")
     for column, usual, words in (
         ("test_spectrum", NONE, "a shift"),
         (RULES["random_features"], NONE, "random features"),
         ("estimator", Ridge.kind, "an estimator other than ridge"),
     ):
         if column in table:
-            found = found.mask(table[column] != usual, words)
-    return found
+            causes = causes.mask(table[column] != usual, words)
+
+    names = causes.unique().tolist()
+    if len(names) > NAMED:
+        names = [*names[:NAMED], f"{len(names) - NAMED:,} more"]
+    return _listed(names, "or")
 
 
-def _agreement(judged: pd.DataFrame, complete: bool) -> str:
-    points, bound = judged["point"].nunique(), limit(len(judged))
-    allowed = f"the limit for {counted(len(judged), 'test')} is {bound:.1f}"
-    failed = judged[judged["z"].abs() > bound].drop_duplicates("point")
-    if failed.empty:
-        scope = "" if complete else " that could be judged"
-        subject = (
-            f"all {points:,} points{scope} agree" if points > 1 else f"the point{scope} agrees"
-        )
-        largest = f"the largest |z| is {judged['z'].abs().max():.1f}"
-        return f"{subject} with the theory at finite n ({largest}, and {allowed})"
-    subject = (
-        f"{len(failed):,} of {counted(points, 'point')} do{'es' * (len(failed) == 1)} not agree"
-    )
-    worst = [
-        f"the {test['quantity']} at {_place(test, judged)} (z = {test['z']:+.1f})"
-        for _, test in failed.head(NAMED).iterrows()
-    ]
-    return f"{subject} with the theory at finite n ({allowed}): {_listed(worst, len(failed))}"
+def _place(table: pd.DataFrame, row: int) -> str:
+    """Name a point by the labels that tell it from the table's others, and by its n."""
+    labels = [f"{PREFIXES.get(key, '')}{table.at[row, key]}" for key in curve_keys(table)]
+    return ", ".join([*labels, f"n = {table.at[row, 'n']:,.0f}"])
 
 
-def _not_judged(tests: pd.DataFrame) -> Iterator[str]:
-    hopeless = np.isinf(tests["trials_needed"])
-    uncovered = tests["offset"].isna() & ~hopeless
-    too_few = ~uncovered & ~hopeless
-    designs = tests.loc[uncovered, "novelty"].unique().tolist() or [""]
-    novelties = _listed(designs[:NAMED], len(designs))
-    needed = tests.loc[too_few, "trials_needed"].max()
-    for chosen, reason in (
-        (
-            uncovered,
-            f"as no offset is known for {novelties}{_range(tests[uncovered])}",
-        ),
-        (hopeless, "as the tails there are too heavy for a mean (use the median)"),
-        (too_few, f"without more trials ({needed:,.0f} would do)"),
-    ):
-        if chosen.any():
-            yield f"{_subject(tests[chosen])} could not be judged, {reason}"
+def _sizes(n: pd.Series) -> str:
+    if n.min() == n.max():
+        return f"n = {n.min():,.0f}"
+    return f"n from {n.min():,.0f} to {n.max():,.0f}"
 
 
-def _range(tests: pd.DataFrame) -> str:
-    """Without a z, how far the theory is off is still worth saying."""
-    if (ratios := tests.loc[tests["quantity"] == "risk", "ratio"].dropna()).empty:
-        return ""
-    ends = dict.fromkeys(f"{ratio:#.3g}" for ratio in ratios.agg(["min", "max"]))
-    return f" (the mean risk there is {' to '.join(ends)} times the theory)"
-
-
-def _subject(tests: pd.DataFrame) -> str:
-    """Such as: the bias at 4 points with n from 10 to 20."""
-    names = [q.name for q in quantities.standard() if (tests["quantity"] == q.name).any()]
-    points, (low, high) = tests["point"].nunique(), tests["n"].agg(["min", "max"])
-    sizes = f"n = {low:,.0f}" if low == high else f"n from {low:,.0f} to {high:,.0f}"
-    where = f"{points:,} points with {sizes}" if points > 1 else _place(tests.iloc[0], tests)
-    return f"the {_listed(names, len(names))} at {where}"
-
-
-def _place(test: pd.Series, tests: pd.DataFrame) -> str:
-    prefixes = {
-        "lam_rule": "λ = ",
-        "tau": "τ = ",
-        RULES["tau"]: "τ = ",
-        RULES["random_features"]: "p = ",
-    }
-    labels = [f"{prefixes.get(key, '')}{test[key]}" for key in tests.attrs["keys"]]
-    return ", ".join([*labels, f"n = {test['n']:,.0f}"])
-
-
-def _listed(first: list[str], total: int) -> str:
-    *others, last = [*first, *[f"{total - len(first):,} more"] * (total > len(first))]
-    return f"{', '.join(others)} and {last}" if others else last
+def _listed(items: list[str], conjunction: str = "and") -> str:
+    *others, last = items
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

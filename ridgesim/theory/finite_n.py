@@ -100,6 +100,14 @@ class Expansion:
             risk += 2 * variance_share * bias_share * omitted(VARIANCE, BIAS)
         return {"variance": variance, "bias": bias, "risk": risk}
 
+    def gaussian_offsets(self) -> dict[str, Array]:
+        """Return the offsets that V and B would have under a Gaussian design."""
+        with np.errstate(all="ignore"):
+            return {
+                name: self._law.mean_shifts(ab)[0] / self._units[ab]
+                for name, ab in (("variance", VARIANCE), ("bias", BIAS))
+            }
+
     def _law_for(self, moments: Moments) -> LimitLaw:
         return LimitLaw(self.theory, moments, self.kurtosis, self.sphere)
 

@@ -131,9 +131,10 @@ def test_means_and_spreads_agree_with_the_finite_n_theory(spectrum):
     summary = result.summary
     assert set(summary.engine) == {"matrix_free"}
     assert summary.tail_error.max() <= 1e-5
-    assert result.verdict.startswith("All 6 points agree")
+    assert summary.verdict.tolist() == ["agrees"] * 6
     for q in QUANTITIES:
-        ratios = summary[f"{q}_ratio_se"] * 150**0.5 / summary[f"{q}_spread"]
+        deviations = result.trials[f"{q}_ratio"].to_numpy().reshape(-1, 150).std(axis=1, ddof=1)
+        ratios = deviations / summary[f"{q}_spread"]
         # A deviation from N trials has the relative standard error 1/√(2N).
         assert (ratios - 1).abs().max() < 4.5 / 300**0.5
         assert abs(ratios.mean() - 1) < 4.5 / 900**0.5

@@ -38,7 +38,8 @@ def test_lines_are_the_theory_and_dots_the_medians(drawn):
     simulated, predicted = figures["ratio"][4].lines[2:4]
     close([simulated.get_ydata(), predicted.get_ydata()], [rows.bias_ratio, 1 + rows.bias_offset])
     edge = figures["ratio"][4].lines[7].get_ydata()
-    close(edge, 1 + rows.bias_offset + 2 * rows.bias_spread / 6**0.5)
+    spread = rows.bias_spread.fillna(rows.bias_spread_bound)
+    close(edge, 1 + rows.bias_offset + 2 * spread / 6**0.5)
 
 
 def test_the_predicted_spread_lies_along_the_simulated_band(drawn):

@@ -32,5 +32,7 @@ def test_format_1_runs_again_and_keeps_its_tables(cli, no_figures):
 def test_values_have_not_changed_without_a_new_numerics_version():
     stored = record.current(Folder(FORMAT_2))
     assert stored["numerics_version"] == NUMERICS, "store a folder of the new numerics"
+    # How far the theory is trusted decides no draw, and a release may revise it.
     before = ridgesim.load(FORMAT_2).trials
+    before = before.drop(columns=before.filter(regex="_(spread|allowance|trials_needed)$").columns)
     same_rows(ridgesim.sweep(stored["config"]).trials[before.columns], before)

@@ -1,26 +1,41 @@
-"""z, the closing sentence, honest error bars and `precision`."""
+"""The `verdict` column, and the sentences and table that end a run."""
 
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.datasets import load_diabetes
 
 import ridgesim
-from ridgesim import (
-    Eigenvalues,
-    Exponential,
-    Isotropic,
-    LogPower,
-    PowerDecay,
-    PowerLaw,
-    Source,
-    TopK,
-)
+from ridgesim import Isotropic, LogPower, PowerDecay, PowerLaw, Source, Staircase, TopK
 from ridgesim.cli.closing import _ratio
-from ridgesim.sweeps import Sweep
-from tests.helpers import SMALL, same_rows, write_config
+from ridgesim.tables.judging import Judgement
+from tests.helpers import ROOT, SMALL, close, write_config
 
 QUANTITIES = ("variance", "bias", "risk")
+SIGNS = {"design": "rademacher"}
+
+
+def sweep(spectrum, signal, n, lam, **keys):
+    return ridgesim.sweep(
+        {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam} | keys, jobs=1
+    )
+
+
+def summaries_of_runs(trials, size):
+    """Cut a long run into independent ones of `size` trials, and return each one's statistics."""
+    summary = ridgesim.summarize(trials.assign(run=trials.trial // size))
+    return [run for _, run in summary.groupby("run")]
+
+
+def verdicts_of_runs(trials, size):
+    """Judge each of those runs by itself. The result is (runs, points)."""
+    return np.array([Judgement(run).verdicts for run in summaries_of_runs(trials, size)])
+
+
+def sentences(text):
+    return re.split(r"(?<=\.) (?=[A-Z])", text)
 
 
 def random_cases(count, infinite):
@@ -41,15 +56,79 @@ def random_cases(count, infinite):
         }
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(("trials", "cases", "infinite"), [(20, 100, True), (10_000, 15, False)])
-def test_z_is_standard(trials, cases, infinite):
+def test_z_is_standard_and_an_ordinary_grid_is_tested(trials, cases, infinite):
     result = ridgesim.sweep(
         {"cases": list(random_cases(cases, infinite)), "trials": trials}, jobs=1
     )
     z = result.summary[[f"{q}_z" for q in QUANTITIES]].to_numpy()
     assert np.isfinite(z).mean() > 0.85
     assert 0.6 < np.nanmean(z**2) ** 0.5 < 1.3
-    assert result.verdict.startswith(f"All {2 * cases} points")
+    assert "differs" not in set(result.summary.verdict)
+    assert (result.summary.verdict == "agrees").mean() >= 0.95
+
+
+@pytest.mark.validation
+def test_false_alarms_and_power_over_a_broad_random_grid():
+    """This is the study whose figures the docs give. Run it with -s to see them."""
+    trials = ridgesim.sweep({"cases": list(random_cases(50, True)), "trials": 2000}, jobs=1).trials
+    true_runs = verdicts_of_runs(trials, 20)
+    false_alarms = (true_runs == "differs").any(axis=1).mean()
+    tested = (true_runs != "untested").mean()
+    at_two_trials = (
+        (verdicts_of_runs(trials[trials.trial < 600], 2) == "differs").any(axis=1).mean()
+    )
+
+    # In each run, one quantity at one point is scaled up or down by eight true standard errors.
+    errors = trials.groupby(["case", "lam"], sort=False)[[f"{q}_ratio" for q in QUANTITIES]].sem()
+    errors = errors.to_numpy() * (2000 / 20) ** 0.5  # (points, quantities)
+    candidates = np.argwhere(errors > 0)
+    rng = np.random.default_rng(0)
+    caught = []
+    for run in summaries_of_runs(trials, 20) * 10:
+        point, quantity = rng.choice(candidates)
+        factor = (1 + 8 * errors[point, quantity]) ** rng.choice([-1, 1])
+        wrong = with_planted_error(run, QUANTITIES[quantity], point, factor)
+        caught.append(Judgement(wrong).verdicts[point] == "differs")
+
+    print(f"{false_alarms=:.3f} {at_two_trials=:.3f} {tested=:.3f} power={np.mean(caught):.3f}")
+    assert false_alarms <= 0.02
+    assert at_two_trials <= 0.02
+    assert tested >= 0.95
+    assert np.mean(caught) >= 0.7
+
+
+def with_planted_error(summary, name, point, factor):
+    """Return the summary that one point's trials would give, were they multiplied by `factor`."""
+    summary = summary.reset_index(drop=True)
+    ratio, rms_error = summary.loc[point, [f"{name}_ratio", f"{name}_rms_error"]]
+    scatter = rms_error**2 - (ratio - 1) ** 2
+    summary.loc[point, f"{name}_ratio"] = factor * ratio
+    summary.loc[point, f"{name}_rms_error"] = (
+        factor**2 * scatter + (factor * ratio - 1) ** 2
+    ) ** 0.5
+    return summary
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize(
+    ("spectrum", "n", "lam", "design", "size", "runs"),
+    [
+        (Isotropic(d=30), 30, 0.005, "gaussian", 500, 100),
+        (PowerLaw(4, d=10), 100, 1, "laplace", 5, 1000),
+        (PowerLaw(4, d=10), 100, 1, "laplace", 20, 1000),
+        (PowerLaw(4, d=10), 100, 1, "gaussian", 5, 1000),
+        (PowerLaw(8, d=10), 100, 1, "rademacher", 20, 500),
+        (Isotropic(d=100), 100, 1e-3, "gaussian", 5000, 2),
+        (Staircase(1000, 4), 63, 0, "gaussian", 5000, 2),
+    ],
+)
+def test_a_true_theory_is_seldom_called_wrong(spectrum, n, lam, design, size, runs):
+    trials = ridgesim.simulate(spectrum, TopK(1), n, lam, design=design, trials=size * runs)
+    verdicts = verdicts_of_runs(trials, size)
+    assert (verdicts == "differs").mean() <= 0.02
+    assert (verdicts == "agrees").mean() >= 0.98
 
 
 def test_a_wrongly_declared_kurtosis_is_caught():
@@ -58,54 +137,148 @@ def test_a_wrongly_declared_kurtosis_is_caught():
         def kurtosis(self):
             return 3.0
 
-    config = {"spectrum": PowerLaw(1, d=100), "signal": TopK(5), "n": [30, 60], "trials": 500}
-    verdict = ridgesim.sweep(config | {"lam": 0.01, "design": ["laplace", Mistaken()]}).verdict
-    assert verdict.startswith("2 of 4 points do not agree")
-    assert (verdict.count("at mistaken, n = "), verdict.count("laplace")) == (2, 0)
+    designs = ["laplace", Mistaken()]
+    result = sweep(PowerLaw(1, d=100), TopK(5), [30, 60], 0.01, design=designs, trials=500)
+    assert result.summary.verdict.tolist() == ["agrees", "agrees", "differs", "differs"]
+    assert "Of 4 points, 2 agree with the theory at finite n and 2 differ." in result.verdict
+    assert "at mistaken, n = " in sentences(result.verdict)[2]
+
+
+def test_trials_that_vary_far_more_than_predicted_are_a_disagreement():
+    result = sweep(PowerLaw(6), TopK(2), 10, 1e-4, trials=2000, **SIGNS)
+    assert result.summary.bias_ratio[0] > 5
+    assert result.summary.verdict.tolist() == ["differs"]
+    assert re.search("the bias .* vary .* times as much .* rare singular draws", result.verdict)
+
+    ordinary_draws = result.trials[result.trials.bias_ratio < 20]
+    assert ridgesim.summarize(ordinary_draws).verdict.tolist() == ["untested"]
+
+
+def test_one_outlier_cannot_hide_behind_its_own_standard_error():
+    trials = ridgesim.simulate(PowerLaw(1, d=60), TopK(5), 40, 0.1, trials=200)
+    assert ridgesim.summarize(trials).verdict.tolist() == ["agrees"]
+    trials.loc[0, "bias"] *= 1000
+    summary = ridgesim.summarize(trials)
+    assert abs(summary.bias_z[0]) < 2
+    assert summary.verdict.tolist() == ["differs"]
+
+
+@pytest.mark.parametrize("alpha", [4, 8])
+@pytest.mark.parametrize("factor", [1.01, 0.99])
+def test_a_small_error_is_caught_where_the_predicted_spread_is_far_too_large(alpha, factor):
+    trials = ridgesim.simulate(PowerLaw(alpha), TopK(1), 100, 1, **SIGNS)
+    assert ridgesim.summarize(trials).verdict.tolist() == ["agrees"]
+    assert ridgesim.summarize(trials.assign(bias=factor * trials.bias)).verdict[0] == "differs"
+
+
+def test_an_allowance_that_would_pass_anything_tests_nothing():
+    result = sweep(Isotropic(d=1), TopK(1), [2, 4, 8], 0.1, trials=4000, **SIGNS)
+    assert (result.summary.bias_allowance > 0.5).all()
+    assert set(result.summary.verdict) == {"untested"}
+
+
+class Sparse(ridgesim.Design):
+    """Coordinates that are 0 with chance 3/4, and otherwise ±2."""
+
+    kind = "sparse_signs"
+
+    def fill(self, rng, out):
+        out[...] = rng.choice([-2, 0, 0, 0, 0, 0, 0, 2], out.shape)
+
+    @property
+    def kurtosis(self):
+        return 4.0
+
+
+@pytest.mark.parametrize(("design", "n"), [("rademacher", 20), (Sparse(), 60)])
+def test_a_mean_that_unseen_singular_draws_decide_is_not_tested(design, n):
+    result = sweep(Isotropic(d=2), TopK(1), n, [1e-6, 0.1], design=design)
+    assert abs(result.summary.bias_ratio[0] - 1) < 0.5
+    assert result.summary.verdict.tolist() == ["untested", "agrees"]
+    assert np.isnan(result.summary.bias_se[0])
+    assert "known to fail at 1 point, as it leaves out rare singular draws" in result.verdict
+
+
+def test_the_first_sentence_gives_the_measured_gap_and_its_place():
+    result = sweep(PowerLaw(2), TopK(5), [30, 60, 120], [0, 0.01])
+    gaps = 100 * (result.summary.risk_ratio - 1).abs()
+    errors = 100 * result.summary.risk_ratio_se
+    first, second = sentences(result.verdict)
+    printed = [float(number) for number in re.findall(r"([\d.]+)%", first)]
+    close(printed, [gaps.median(), errors.median(), gaps.max(), errors[gaps.idxmax()]], 0.05)
+
+    worst = result.summary.loc[gaps.idxmax()]
+    side = "above" if worst.risk_ratio > 1 else "below"
+    assert first.endswith(f"{side} the theory, at λ = {worst.lam_rule}, n = {worst.n}.")
+    assert second == "All 6 points agree with the theory at finite n."
+
+
+@pytest.mark.parametrize("design", ["held_out", "rows", "gaussian"])
+def test_a_run_on_real_labels_ends_with_its_gap(design):
+    x, y = load_diabetes(return_X_y=True)
+    result = sweep(ridgesim.Data(x, target=y, standardize=True), "labels", 60, 0.1, design=design)
+    first, second = sentences(result.verdict)
+    assert re.fullmatch(r"The simulated mean risk is \S+% ± \S+% \w+ the theory, at n = 60.", first)
+    assert second == "There is no finite-n test for real labels."
+    assert result.summary.verdict.tolist() == ["untested"]
 
 
 @pytest.mark.parametrize(
-    ("spectrum", "n", "lam", "reported"),
+    ("changes", "words"),
     [
-        (Eigenvalues([1, 1e-6], [20, 60]), 20, 0, ""),
-        (Exponential(1), 20, 0, ""),
-        (Isotropic(d=20), 22, 1e-6, ""),
-        (Isotropic(d=20), 28, 1e-6, "vr"),
-        (Isotropic(d=20), 40, 1e-6, "vbr"),
-        (PowerLaw(4), 20, 0, "vr"),
-        (PowerLaw(2), 20, 0, "vr"),
-        (PowerLaw(2), 2, 1, "vbr"),
+        ({"trials": 1}, "needs more trials here"),
+        (
+            {"spectrum": Isotropic(d=30), "n": 31},
+            "too heavy to test a mean here, so use the median",
+        ),
+        ({"spectrum": Isotropic(d=30)}, "no finite, positive risk"),
+        ({"spectrum": Isotropic(d=5), "tau": 0}, "no finite-n test for a risk of 0"),
+        ({"spectrum": Isotropic(d=200), "lambda": -0.5}, "The simulated median risk"),
+        ({"design": ridgesim.MultivariateT(5)}, "known to fail here"),
+        ({"random_features": 100}, "no finite-n test for random features"),
     ],
 )
-def test_standard_errors_are_reported_only_where_they_cover(spectrum, n, lam, reported):
-    config = {"spectrum": spectrum, "signal": TopK(5), "n": n, "lam": lam}
-    row = ridgesim.sweep(config).summary.iloc[0]
-    trials = ridgesim.simulate(**config, trials=8000)
-    for q in QUANTITIES:
-        runs = np.random.default_rng(0).choice(trials[q], (4000, 20))
-        errors = runs.std(axis=1, ddof=1) / 20**0.5
-        coverage = np.mean(np.abs(runs.mean(axis=1) - trials[q].mean()) < 2.09 * errors)
-        assert (
-            row[[f"{q}_se", f"{q}_ratio_se", f"{q}_z"]].notna().tolist() == [q[0] in reported] * 3
-        )
-        assert coverage > 0.88 if q[0] in reported else coverage < 0.92
+def test_an_untested_point_says_why(changes, words):
+    config = {"spectrum": PowerLaw(2), "signal": TopK(1), "n": 30, "lambda": 0} | changes
+    result = ridgesim.sweep(config)
+    assert result.summary.verdict.tolist() == ["untested"]
+    assert words in result.verdict
+    assert len(sentences(result.verdict)) <= 3
 
 
-def test_the_sentence_says_what_was_not_judged_and_why(cli, no_figures):
+def test_the_trials_that_are_asked_for_are_enough():
+    few = ridgesim.sweep(SMALL | {"n": 10, "trials": 2}).verdict
+    enough = int(re.search(r"\((\d+) would do", few)[1])
+    assert "All 4 points agree" in ridgesim.sweep(SMALL | {"n": 10, "trials": enough}).verdict
+    assert "untested" in ridgesim.sweep(SMALL | {"n": 10, "trials": enough - 1}).verdict
+
+
+def test_each_simulated_point_has_one_verdict_and_the_counts_add_up(cli, no_figures):
     cases = [
         {"n": 100},
-        {"n": 10},
+        {"n": 50, "trials": 0},
         {"spectrum": {"kind": "isotropic", "d": 30}, "n": 31, "lambda": 0},
         {"n": 100, "design": {"kind": "multivariate_t", "dof": 5}},
     ]
     output = cli("run", write_config(cases=cases, trials=20))
-    sentence = output.splitlines()[-1]
-    assert sentence == ridgesim.load("results/study").verdict
-    assert sentence.startswith("All 8 points that could be judged agree with the theory")
-    for words in ("no offset is known for multivariate_t(dof=5)", "use the median", "more trials"):
-        assert words in sentence
-    enough = int(re.search(r"\((\d+) would do", sentence)[1])
-    assert "judged" not in ridgesim.sweep(SMALL | {"n": 10, "trials": enough}).verdict
+    result = ridgesim.load("results/study")
+    verdicts = result.summary.verdict
+    assert verdicts.fillna("").tolist() == ["agrees"] * 4 + [""] * 4 + ["untested"] * 5
+    assert ridgesim.summarize(result.trials).verdict.tolist() == verdicts.dropna().tolist()
+    assert output.splitlines()[-1] == result.verdict
+    assert "Of 9 points, 4 agree with the theory at finite n and 5 are untested." in result.verdict
+
+
+def test_folders_of_earlier_releases_have_a_verdict():
+    first, second = (ridgesim.load(ROOT / f"tests/store/format{k}") for k in (1, 2))
+    for result in (first, second):
+        assert result.verdict.startswith("The simulated mean risk is typically")
+    assert "run their config again" in first.verdict
+    assert "agree with the theory at finite n" in second.verdict
+
+    new = ridgesim.simulate(PowerLaw(2), TopK(5), 50)
+    stacked = ridgesim.summarize(pd.concat([first.trials, new]))
+    assert stacked.verdict.tolist() == ["untested"] * 8 + ["agrees"]
 
 
 def test_the_table_shows_each_curve_where_it_agrees_least(cli, no_figures):
@@ -121,52 +294,3 @@ def test_the_table_shows_each_curve_where_it_agrees_least(cli, no_figures):
 def test_a_ratio_has_the_digits_of_its_error():
     assert _ratio(1.00412, 0.00023, 0.31) == "1.0041 ± 0.0002 (+0.3)"
     assert _ratio(0.9591, 0.0142, np.nan) == "0.959 ± 0.014"
-
-
-PRECISE = {key: value for key, value in SMALL.items() if key != "trials"} | {"precision": 0.1}
-
-
-def test_precision_gives_each_point_just_enough_trials(cli, no_figures):
-    config = PRECISE | {"n": [20, 200], "tau": [0, 1]}
-    assert re.search(r"\n 20  \d\d to \d\d\n200  \d", cli("run", write_config(config), "--dry-run"))
-    for shard in ("0/2", "1/2"):
-        cli("run", "study.yaml", "--shard", shard)
-    cli("merge", "results/study")
-    result = ridgesim.load("results/study")
-    spread, trials = result.summary.filter(like="_spread").max(axis=1), result.summary.trials
-    assert ((spread / trials**0.5 <= 0.1) & (spread / (trials - 1) ** 0.5 > 0.1)).all()
-    assert len(result.trials) == trials.sum()
-    same_rows(ridgesim.sweep("results/study/run.json").trials, ridgesim.sweep(config).trials)
-    assert ridgesim.rates(result.trials).mean_slope_low.notna().any()
-    jobs = Sweep.open(config, None).jobs.values()
-    assert all(job.trials < 10 for job in jobs if job.engine.n.max() == 200)
-
-
-def test_a_finer_precision_keeps_the_earlier_trials():
-    coarse, fine = (ridgesim.simulate(PowerLaw(2), [1], 30, precision=p) for p in (0.1, 0.05))
-    same_rows(fine[: len(coarse)], coarse)
-    assert len(fine) > 3 * len(coarse)
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        (
-            {"design": {"kind": "multivariate_t", "dof": 5}},
-            r"multivariate_t\(dof=5\).*no predicted",
-        ),
-        ({"spectrum": Isotropic(d=10)}, "n = 10, λ = 0 has no predicted spread"),
-        ({"trials": 5}, "trials or precision, not both"),
-        ({"precision": 1e-7}, "would need"),
-        ({"precision": "1%"}, "0.01 for 1%"),
-    ],
-)
-def test_a_precision_that_cannot_be_met_is_refused(changes, message):
-    with pytest.raises(ValueError, match=message):
-        ridgesim.sweep(PRECISE | changes)
-
-
-def test_a_case_replaces_trials_by_precision_and_back():
-    cases = [{"precision": 0.5, "lambda": 1}, {"trials": 3}]
-    for config in (SMALL, PRECISE):
-        assert set(ridgesim.sweep(config | {"cases": cases}).summary.trials) == {2, 3}

@@ -3,6 +3,7 @@ import pytest
 
 import ridgesim
 from ridgesim import Covariance, Exponential, Isotropic, PowerLaw, Source, TopK, predict
+from ridgesim.sweeps import Sweep
 from tests.helpers import close
 from tests.oracle import reference
 
@@ -88,3 +89,56 @@ def test_a_large_grid_is_expanded_in_pieces(monkeypatch):
     whole = predict(*model)
     monkeypatch.setattr("ridgesim.runner.expansions.EXPANDED_POINTS", 5)
     close(predict(*model)[COLUMNS], whole[COLUMNS])
+
+
+def planned(spectrum, n, lam, design):
+    """Return the columns that a simulation of one point would have, without running it."""
+    config = {"spectrum": spectrum, "signal": TopK(1), "n": n, "lam": lam, "design": design}
+    return Sweep.open(config, None).grid.blocks[0].columns
+
+
+@pytest.mark.parametrize(
+    ("alpha", "design"), [(4, "laplace"), (4, "gaussian"), (4, "rademacher"), (2, "rademacher")]
+)
+def test_the_omitted_terms_give_the_spread_where_the_first_order_vanishes(alpha, design):
+    spectrum = PowerLaw(alpha, d=10)
+    trials = ridgesim.simulate(spectrum, TopK(1), 100, 1, design=design, trials=3000)
+    close(trials.variance_spread_bound[0], trials.variance_ratio.std(), 0.3)
+    if design != "gaussian":  # There the first order is too small by under a factor of 1.5.
+        assert trials.variance_spread.isna().all()
+
+
+def test_the_allowance_for_singular_draws_is_their_share_of_the_mean():
+    """Two sign columns coincide with chance 2¹⁻ⁿ, and the fit then has the bias ½."""
+    point = planned(Isotropic(d=2), 20, 1e-6, "rademacher")
+    close(point["bias_allowance"] * point["bias_theory"], 2.0**-19 / 2, 0.01)
+    assert planned(Isotropic(d=2), 20, 1e-6, "uniform")["bias_allowance"] < 0.25
+
+    trials = ridgesim.simulate(PowerLaw(1, d=3), TopK(2), 9, 1e-4, design="rademacher", trials=8000)
+    close(trials.bias_allowance[0], trials.bias_ratio.mean(), 0.3)
+
+
+def broad_cases(count):
+    """Yield small and steep models, peaks and heavy penalties, as well as ordinary ones."""
+    rng = np.random.default_rng(1)
+    for k in range(count):
+        n = int(rng.integers(6, 60))
+        d = int(rng.choice([rng.integers(1, 6), max(1, n + rng.integers(-12, 13)), 2 * n]))
+        yield {
+            "spectrum": PowerLaw(rng.choice([0, 1, 2, 4, 8]), d=d),
+            "signal": TopK(int(rng.choice([1, min(d, 4), d]))),
+            "design": ["gaussian", "rademacher", "uniform", "laplace", "sphere"][k % 5],
+            "n": n,
+            "lambda": [0, *10 ** rng.uniform([-6, -3, -1], [-3, -1, 0.5])],
+            "tau": 10 ** rng.uniform(-1.5, 0),
+        }
+
+
+@pytest.mark.validation
+def test_a_spread_that_is_given_is_within_a_factor_of_one_and_a_half():
+    trials = ridgesim.sweep({"cases": list(broad_cases(60)), "trials": 3000}, jobs=1).trials
+    points = trials.groupby(["case", "lam"])
+    for q in ("variance", "bias", "risk"):
+        factors = points[f"{q}_ratio"].std() / points[f"{q}_spread"].first()
+        assert factors.notna().mean() > 0.4
+        assert factors.dropna().between(1 / 1.5, 1.5).all()
