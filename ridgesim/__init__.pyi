@@ -11,6 +11,7 @@ from .estimators.base import Estimator as Estimator
 from .estimators.gradient_descent import GradientDescent as GradientDescent
 from .estimators.gradient_flow import GradientFlow as GradientFlow
 from .estimators.iterated_ridge import IteratedRidge as IteratedRidge
+from .estimators.pcr import Pcr as Pcr
 from .estimators.ridge import Ridge as Ridge
 from .exact import Risk as Risk
 from .exact import exact_risk as exact_risk

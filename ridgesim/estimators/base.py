@@ -1,10 +1,12 @@
 """What an estimator provides. The theory and the solver are written once, for all of them."""
 
-from typing import ClassVar, NamedTuple, Self
+import math
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.estimators import from_filter
 from ridgesim.model.kind import Kind
 from ridgesim.numerics.floats import Array
 
@@ -38,45 +40,91 @@ class Support(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """φ(x) = 2·Re Σ weights/(x + nodes): ridges at complex penalties, with their conjugates."""
+    """φ(x) = 2·Re Σ weights/(x + nodes): ridges at complex penalties, with their conjugates.
+
+    An infinite node is the estimator β̂ = 0.
+    """
 
     nodes: Complex
     weights: Complex
 
     @classmethod
     def of(cls, nodes: Complex, residues: Complex, penalty: float = 0) -> Self:
-        """From 1 − y·φ = 2·Re Σ residues/(y + nodes), at y = x + penalty.
+        """Build it from 1 − y·φ = 2·Re Σ residues/(y + nodes), at y = x + penalty.
 
         A last node takes the weight that a contour leaves out if it does not enclose y = 0.
         """
         weights = residues / nodes
-        if abs(rest := 0.5 - weights.sum().real) > ROUNDED_WEIGHT:
-            nodes, weights = np.append(nodes, 0), np.append(weights, rest)
-        return cls(nodes + penalty, weights)
+        return cls(nodes + penalty, weights).completed(penalty)
+
+    def completed(self, node: float, tolerance: float = ROUNDED_WEIGHT) -> Self:
+        """Add a `node` with whatever weight is needed for all to add up to 1."""
+        rest = 0.5 - self.weights.sum().real
+        if abs(rest) <= tolerance:
+            return self
+        return type(self)(np.append(self.nodes, complex(node)), np.append(self.weights, rest))
 
 
 class Estimator(Kind):
-    """β̂ = φ(XᵀX/n)·Xᵀy/n. To add one, subclass this and define `filter` and `mixture`."""
+    """β̂ = φ(XᵀX/n)·Xᵀy/n. To add one, subclass this and define `filter`."""
 
     counts: ClassVar[tuple[str, ...]] = ("steps",)
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Take from a class with a new filter what it inherited that held only for the old one."""
+        super().__pydantic_init_subclass__(**options)
+
+        def distance(name: str) -> int:
+            return next(k for k, base in enumerate(cls.__mro__) if name in vars(base))
+
+        for name in ("is_ridge", "mixture"):
+            if distance("filter") < distance(name):
+                setattr(cls, name, getattr(Estimator, name))
+
     def filter(self, x: Array, lam: float) -> Filter:
+        """Return φ and ψ at each eigenvalue x of XᵀX/n."""
         raise NotImplementedError
 
+    def jumps(self, lam: float) -> tuple[float, ...]:
+        """List the eigenvalues at which the filter jumps or has a corner."""
+        return ()
+
     def mixture(self, lam: float, support: Support) -> Mixture:
+        """Write the filter as a mixture of ridges. Without this, one is fitted to the filter."""
         raise NotImplementedError
 
     def equivalent_penalty(self, lam: float) -> float:
-        """About the λ at which ridge reaches as far down the spectrum."""
+        """Return about the λ at which ridge reaches as far down the spectrum."""
         return lam
 
     def is_ridge(self, lam: float) -> bool:
-        """Whether at this λ it is only ridge."""
+        """Say whether at this λ it is only ridge."""
         return False
+
+    @property
+    def is_fitted(self) -> bool:
+        """Say whether its mixture has to be fitted to its filter."""
+        return type(self).mixture is Estimator.mixture
+
+    def mixtures(self, lam: float, support: Support) -> list[Mixture]:
+        """Return its exact mixture, or else two fitted ones, whose results must agree."""
+        if not self.is_fitted:
+            return [self.mixture(lam, support).completed(math.inf)]
+        fits = [from_filter.fit(self, lam, support.edge, support.top, k) for k in range(2)]
+        return [Mixture(fit.nodes, fit.weights).completed(math.inf, tolerance=0) for fit in fits]
+
+    def depth(self, lam: float, largest: float) -> float:
+        """Return how far down the sums over a spectrum must be accurate, given its `largest` σ."""
+        if lam < 0:
+            return 0.0
+        if self.is_fitted:
+            return from_filter.depth(self, lam, largest)
+        return self.equivalent_penalty(lam)
 
 
 def talbot() -> tuple[Complex, Complex]:
-    """Nodes u, and weights du/2πi, on the upper half of Talbot's curve around the negative axis.
+    """Return nodes u and weights du/2πi on the upper half of Talbot's curve around u ≤ 0.
 
     The constants are Weideman's, for integrands that fall as exp(u).
     """
@@ -87,11 +135,11 @@ def talbot() -> tuple[Complex, Complex]:
 
 
 def circle(count: int) -> tuple[Complex, Complex]:
-    """The same on the unit circle, for an even `count` of nodes in all."""
+    """Return the same on the unit circle, for an even `count` of nodes in all."""
     nodes: Complex = np.exp(1j * np.pi * np.arange(1, count, 2) / count)
     return nodes, nodes / complex(count)
 
 
 def penalised(x: Array, lam: float, remaining: Array, fitted: Array) -> Filter:
-    """For a descent on the penalised loss that has come the share `fitted` of the way to ridge."""
+    """Return the filter of a descent that has come the share `fitted` of the way to ridge."""
     return Filter(fitted / (x + lam), (lam + x * remaining) / (x + lam))

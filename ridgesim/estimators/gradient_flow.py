@@ -1,7 +1,7 @@
 """Gradient flow, which misses the share exp(−t·x) of β along an eigenvalue x of XᵀX/n."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -44,6 +44,10 @@ class GradientFlow(Estimator):
 
     kind = "gradient_flow"
     time: Annotated[float | Literal["optimal"], BeforeValidator(_time)]
+
+    def until(self, time: float) -> Self:
+        """Return the same flow, stopped at this time."""
+        return type(self)(**self.parameters | {"time": time})
 
     def filter(self, x: Array, lam: float) -> Filter:
         exponent = -float(self.time) * (x + lam)

@@ -1,14 +1,21 @@
 """Roots and minima of functions of one variable."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev
+from numpy.typing import NDArray
 
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Indices
+
+Points = NDArray[Any]
 
 HALVINGS = 64
 """They narrow the logarithm of any two floats to the precision of float64."""
+NEWTON_STEPS = 100
+SETTLED_STEP = 1e-7
+"""Newton's method leaves an error of about the square of its last step."""
 REFINED_MINIMA = 3
 DEGREE = 14
 """A polynomial of this degree has every digit of a function whose poles are a few steps away."""
@@ -24,13 +31,77 @@ STEPS_DOWN = 40
 """A grid is extended towards 0 by so many steps at a time."""
 
 
-def bisect_log(is_below: Callable[[Array], np.ndarray], low: Array, high: Array) -> Array:
-    """For each pair of positive bounds, where `is_below` turns false."""
-    for _ in range(HALVINGS):
-        middle = np.sqrt(low) * np.sqrt(high)
-        below = is_below(middle)
-        low, high = np.where(below, middle, low), np.where(below, high, middle)
+def bisect(
+    is_below: Callable[[Points], np.ndarray],
+    low: Points,
+    high: Points,
+    middle: Callable[[Points, Points], Points],
+    halvings: int,
+) -> Points:
+    """Narrow each pair of bounds to where `is_below` turns false, and return the upper ones."""
+    for _ in range(halvings):
+        trial = middle(low, high)
+        below = is_below(trial)
+        low = np.where(below, trial, low)
+        high = np.where(below, high, trial)
     return high
+
+
+def bisect_log(
+    is_below: Callable[[Array], np.ndarray], low: Array, high: Array, halvings: int = HALVINGS
+) -> Array:
+    """Bisect between positive bounds, in the logarithm."""
+    return bisect(is_below, low, high, _geometric_mean, halvings)
+
+
+def bisect_whole(is_below: Callable[[Indices], np.ndarray], last: int, count: int) -> Indices:
+    """Return, for each of `count` searches, the first of 1 … `last` that is not below."""
+    low = np.zeros(count, np.intp)
+    high = np.full(count, last)
+    return bisect(is_below, low, high, lambda low, high: (low + high + 1) // 2, last.bit_length())
+
+
+def _geometric_mean(low: Array, high: Array) -> Array:
+    return np.sqrt(low) * np.sqrt(high)
+
+
+class Bracket(NamedTuple):
+    """Positive bounds on each root, and a first guess."""
+
+    low: Array
+    start: Array
+    high: Array
+
+    @classmethod
+    def between(cls, low: Array, high: Array) -> "Bracket":
+        return cls(low, _geometric_mean(low, high), high)
+
+
+def newton_in_bracket(step: Callable[[Array, Indices], Array], bracket: Bracket) -> Array:
+    """Find each root by Newton's method in log x, and halve its bracket where that would stray.
+
+    `step(x, points)` gives the change in log x for some of the roots, and must point towards them.
+    A root that is not in its bracket, or whose first guess is NaN, is NaN.
+    """
+    roots = np.full_like(bracket.start, np.nan)
+    points = np.flatnonzero(np.isfinite(bracket.start))
+    low, x, high = (values[points] for values in bracket)
+    for _ in range(NEWTON_STEPS):
+        if not len(points):
+            break
+        with np.errstate(all="ignore"):
+            change = step(x, points)
+            following = x * np.exp(change)
+        is_settled = np.abs(change) < SETTLED_STEP
+        roots[points[is_settled]] = following[is_settled]
+
+        low = np.where(change > 0, x, low)
+        high = np.where(change > 0, high, x)
+        is_safe = np.abs(change) < (np.log(high) - np.log(low)) / 2
+        x = np.where(is_safe, following, _geometric_mean(low, high))
+        low, x, high = (values[~is_settled] for values in (low, x, high))
+        points = points[~is_settled]
+    return roots
 
 
 def global_minimum(function: Callable[[Array], Array], grid: Array) -> float:

@@ -1,6 +1,17 @@
-"""The theory of any problem and estimator: which of the others applies."""
+"""The theory of any problem and estimator. It is one calculation, in five steps.
 
-from dataclasses import replace
+1. An estimator is a mixture of ridges, and each quantity a sum over pairs of them: `pairs.py`.
+2. Each penalty has an effective penalty ν: `equation.py`, solved in `roots.py` and `edge.py`.
+3. At ν, the features miss some of the signal and fit some of the noise: `quadratic.py`.
+4. Sampling n rows turns those two into the bias and the variance: `quadratic.py`.
+5. The training error, GCV and the norm follow: `Prediction` for ridge, or else `mixtures.py`.
+
+Plain ridge at λ ≥ 0 takes the quicker formulas of `risk.py`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,71 +19,237 @@ from numpy.typing import NDArray
 
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
-from ridgesim.numerics.floats import Array, first
-from ridgesim.theory import edge, features, filters, held_out, intercept, risk, shift
-from ridgesim.theory.risk import Prediction
+from ridgesim.model.terms import Terms
+from ridgesim.numerics.floats import HUGE, Array, Indices, first, objects
+from ridgesim.theory import edge, mixtures, risk
+from ridgesim.theory.equation import Root
+from ridgesim.theory.mixtures import Evaluation, Mixtures
+from ridgesim.theory.model import Model
+from ridgesim.theory.pairs import Ridges
+from ridgesim.theory.quadratic import Quadratic
+from ridgesim.theory.risk import Prediction, Traces
+from ridgesim.theory.roots import ridge_roots
 from ridgesim.values import show
+
+RIDGE_FIELDS = (
+    *("lam_star", "df1", "df2", "slack", "unfitted"),
+    *("bias", "variance", "unshifted_bias", "unshifted_variance"),
+)
+"""The fields that `_ridge_fields` gives, in its order."""
+
+
+@dataclass(frozen=True)
+class GeneralPrediction(Prediction):
+    """The theory at points of any kind. `slack` is n − F, as in `quadratic.py`.
+
+    Attributes
+    ----------
+    unfitted
+        1 − Tr H/n, for ridge's hat matrix H.
+    unshifted_bias, unshifted_variance
+        Ridge's B and V under the training covariance.
+    mixed
+        Each point's `mixtures.Point`, or None for ridge. At such a point, only `bias` and
+        `variance` are filled in, and the other fields are NaN.
+    equivalent_penalty
+        The λ at which ridge reaches as far down the spectrum.
+    nearby
+        The sums that were given to `on`, if it made this prediction.
+    """
+
+    model: Model
+    unfitted: Array
+    unshifted_bias: Array
+    unshifted_variance: Array
+    mixed: NDArray[Any]
+    equivalent_penalty: Array
+    nearby: Traces | None = None
+
+    @property
+    def _mixed_points(self) -> Indices:
+        return np.flatnonzero(self.mixed)
+
+    def on(self, traces: Traces) -> Prediction:
+        fields: dict[str, Any] = {name: np.full_like(self.n, np.nan) for name in RIDGE_FIELDS}
+        ridge = np.flatnonzero(~self.mixed.astype(bool))
+        if len(ridge):
+            n = self.n[ridge]
+            lam = self.lam[ridge]
+            near = self.lam_star[ridge]
+            with np.errstate(all="ignore"):
+                nu = np.where(near == 0, 0, traces.nearby_root(n, lam, near, self.model.sampling))
+            _fill(fields, ridge, _ridge_fields(self.model, traces, n, lam, nu))
+        for k in self._mixed_points:
+            fields["bias"][k], fields["variance"][k] = self.mixed[k].value(mixtures.risk, traces)
+        return replace(self, traces=lambda: traces, nearby=traces, **fields)
+
+    @property
+    def nearest_ridge(self) -> tuple[Array, Array]:
+        equation = self.model.equation(self.n)
+        return equation.fewer, np.maximum(self.equivalent_penalty, 0) * (self.n / equation.rows)
+
+    @property
+    def unfitted_share(self) -> Array:
+        return self.unfitted
+
+    def _with_mixed(self, of_ridge: Terms, evaluate: Evaluation) -> Terms:
+        """Fill in a quantity at the points that are not ridge."""
+        terms = of_ridge.apply(np.copy)
+        for k in self._mixed_points:
+            signal, noise = self.mixed[k].value(evaluate, self.nearby)
+            terms[k] = Terms(signal=signal, noise=noise)
+        return terms
+
+    @property
+    def test_error(self) -> Terms:
+        return self._with_mixed(self.loo, mixtures.test_error)
+
+    @property
+    def training_error(self) -> Terms:
+        of_ridge = risk.training_error(self.loo, self.unfitted)
+        return self._with_mixed(of_ridge, mixtures.training_error)
+
+    @property
+    def gcv(self) -> Terms:
+        return self._with_mixed(self.loo, mixtures.gcv)
+
+    @property
+    def loo(self) -> Terms:
+        """Return ridge's test error. No other estimator has the shortcut, so theirs is NaN."""
+        return Terms(signal=self.unshifted_bias, noise=self.outputs + self.unshifted_variance)
+
+    @property
+    def squared_norm(self) -> Terms:
+        """Return ‖β̂‖², which is NaN with random features or a pool, where it has no formula."""
+        if self.model.has_features or self.model.has_pool:
+            return self.loo.apply(lambda term: np.full_like(term, np.nan))
+        of_ridge = risk.squared_norm(self.loo, self.traces(), self.n, self.lam_star)
+        return self._with_mixed(of_ridge, mixtures.squared_norm)
 
 
 def predict(
     problem: Problem, n: Array, lam: Array, estimators: NDArray[Any] | None = None
 ) -> Prediction:
-    """At each point (n[k], lam[k], estimators[k]). Without `estimators` all are ridge."""
-    if problem.held_out:
-        return held_out.predict(problem, n, lam)
-    if problem.features:
-        return features.predict(problem, n, lam)
-    if problem.shift:
-        return shift.predict(problem, ridge(problem, n, lam))
-    pairs = [] if estimators is None else zip(estimators, lam.tolist(), strict=True)
-    is_ridge = np.array([estimator.is_ridge(own) for estimator, own in pairs], bool)
-    if estimators is None or is_ridge.all():
-        found = ridge(problem, n, lam)
-    else:
-        stand_in = np.where(is_ridge, lam, problem.spectrum.at(1))
-        found = filters.predict(problem, ridge(problem, n, stand_in), lam, estimators)
-    return _with_labels(problem, found) if problem.real_labels else found
+    """Return the theory at each (n[k], lam[k], estimators[k]), or without them for ridge."""
+    model = Model.of(problem)
+    is_ridge = np.full(len(n), True)
+    equivalent = lam
+    if estimators is not None:
+        pairs = list(zip(estimators, lam.tolist(), strict=True))
+        is_ridge = np.array([estimator.is_ridge(penalty) for estimator, penalty in pairs], bool)
+        equivalent = np.array(
+            [estimator.equivalent_penalty(penalty) for estimator, penalty in pairs]
+        )
+    if model.is_the_papers and is_ridge.all() and lam.min() >= 0:
+        return risk.predict(problem, n, lam)
 
+    risk.require(lam <= HUGE / n, "nλ", n, lam)
+    fields: dict[str, Any] = {name: np.full_like(n, np.nan) for name in RIDGE_FIELDS}
+    ridge = np.flatnonzero(is_ridge)
+    traces = _ridge_traces(model, n[ridge], lam[ridge])
+    if len(ridge):
+        _fill(fields, ridge, _solve_ridge(model, traces(), n[ridge], lam[ridge]))
 
-def ridge(problem: Problem, n: Array, lam: Array) -> Prediction:
-    """For λ of either sign."""
-    free = intercept.free_rows(problem.sampling, n)
-    scaled = lam * (n / free)
-    found = risk.predict(problem, free, np.maximum(scaled, 0))
-    if len(negative := np.flatnonzero(lam < 0)):
-        traces = edge.traces_to_edge(problem, free)
-        edges = edge.lower_edge(problem.spectrum, traces, free[negative]) * (free / n)[negative]
-        edge.require_above_edge(n[negative], lam[negative], edges)
-        below = edge.below_zero(traces, found[negative], scaled[negative])
-        for name, values in below.arrays.items():
-            found.arrays[name][negative] = values
-        found = replace(found, traces=lambda: traces)
-    return intercept.restored(found, problem.sampling, n, lam)
+    mixed = np.full(len(n), None)
+    others = np.flatnonzero(~is_ridge)
+    if estimators is not None and len(others):
+        mixed[others] = objects(mixed_points(model, n[others], lam[others], estimators[others]))
+        for k in others:
+            fields["bias"][k], fields["variance"][k] = mixed[k].required_risk()
 
-
-def _with_labels(problem: Problem, found: Prediction) -> Prediction:
-    """What the features cannot explain acts as noise, and is part of the test error itself."""
-    bias = (
-        found.bias + problem.unexplained * (1 + found.variance)
-        if problem.unexplained
-        else found.bias
+    return GeneralPrediction(
+        n=n,
+        lam=lam,
+        traces=traces,
+        outputs=model.sampling.outputs,
+        model=model,
+        mixed=mixed,
+        equivalent_penalty=equivalent,
+        **fields,
     )
-    outputs = problem.outputs
-    return replace(found, bias=bias, variance=outputs * found.variance, outputs=outputs)
+
+
+def mixed_points(
+    model: Model, n: Array, lam: Array, estimators: NDArray[Any]
+) -> list[mixtures.Point]:
+    """Solve points whose estimator is not ridge, on sums that reach as deep as any of them."""
+    largest = float(model.spectrum.at(1))
+    pairs = zip(estimators, lam.tolist(), strict=True)
+    depth = min(estimator.depth(penalty, largest) for estimator, penalty in pairs)
+    return Mixtures(model, n, depth).points(n, lam, estimators)
+
+
+def _fill(fields: dict[str, Array], points: Indices, values: Array) -> None:
+    for name, row in zip(RIDGE_FIELDS, values, strict=True):
+        fields[name][points] = row
+
+
+def _ridge_traces(model: Model, n: Array, lam: Array) -> Callable[[], Traces]:
+    """Return a function that gives the sums for these points, which it makes only once."""
+
+    def traces() -> Traces:
+        if not len(n):
+            return model.traces(float(model.spectrum.at(1)))
+        if lam.min() < 0:
+            return edge.traces_to_edge(model, n)
+        scales = risk.least_scale(model.spectrum, model.equation(n).fewer, lam)
+        return model.traces(float(scales.min()))
+
+    return cache(traces)
+
+
+def _solve_ridge(model: Model, traces: Traces, n: Array, lam: Array) -> Array:
+    """Return the RIDGE_FIELDS as rows, for λ of either sign."""
+    nu = np.empty_like(n)
+    negative = lam < 0
+    if negative.any():
+        nu[negative] = edge.roots_below_zero(model, traces, n[negative], lam[negative])
+    if not negative.all():
+        nu[~negative] = ridge_roots(model, traces, n[~negative], lam[~negative])
+    risk.require(np.isfinite(nu), "λ⋆", n, lam)
+
+    rows = _ridge_fields(model, traces, n, lam, nu)
+    found = dict(zip(RIDGE_FIELDS, rows, strict=True))
+    is_exempt = (nu <= 0) | (found["slack"] == 0)  # Least squares has B = 0, and a peak V = ∞.
+    risk.require(risk.representable(found["df2"] / n) | is_exempt, "the variance", n, lam)
+    is_exempt |= not traces.energy.weights.any()
+    risk.require(risk.representable(found["unshifted_bias"]) | is_exempt, "the bias", n, lam)
+    return rows
+
+
+def _ridge_fields(model: Model, traces: Traces, n: Array, lam: Array, nu: Array) -> Array:
+    """Return the RIDGE_FIELDS as rows, given each point's ν."""
+    least_squares = nu == 0
+    degrees = traces.count(nu)
+    degrees.whole[least_squares] = model.spectrum.rank
+    root = model.equation(n).root(lam, nu, degrees)
+
+    def rows(column: Any) -> Array:
+        points = column[:, 0]
+        part = Root(*(values[points] for values in root))
+        found = Quadratic(model, traces, n[points], part, Ridges())
+        df2 = np.where(least_squares[points], part.df, found.df2)
+        unfitted = part.spare_rows / n[points]
+        return np.array(
+            [part.nu, part.df, df2, found.slack, unfitted, *found.risk, *found.unshifted]
+        )
+
+    with np.errstate(all="ignore"):
+        return risk.in_blocks(rows, np.arange(len(n)), len(traces.trace))  # type: ignore[arg-type]
 
 
 def nearest_ridge(problem: Problem, theory: Prediction) -> Prediction:
-    """Plain ridge at points that stand for those of `theory`."""
-    if type(theory) is Prediction and problem.is_plain and theory.lam.min() >= 0:
+    """Return plain ridge at points that stand for those of `theory`."""
+    if type(theory) is Prediction:
         return theory
-    n, lam = theory.nearest_ridge
-    free = n - problem.sampling.intercepts
-    return risk.predict(problem, free, lam * (n / free))
+    return risk.predict(problem, *theory.nearest_ridge)
 
 
 def require_resolved(problem: Problem, nearest: Prediction) -> None:
+    """Refuse a point that depends on eigenvalues which are lost in a matrix's rounding."""
     least = risk.ABOVE_RESOLUTION * problem.spectrum.resolution
-    if (k := first(nearest.lam_star < least)) is not None:
+    k = first(nearest.lam_star < least)
+    if k is not None:
         raise InputError(
             f"at n = {show(nearest.n[k])} and λ = {nearest.lam[k]:g} the result depends on "
             f"eigenvalues of {problem.spectrum.label} that rounding has lost: "

@@ -10,9 +10,10 @@ import numpy as np
 
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
-from ridgesim.numerics.floats import HUGE, SMALLEST_FLOAT, Array
-from ridgesim.theory import intercept
-from ridgesim.theory.risk import SMALLEST, Traces, lower_bound, require
+from ridgesim.numerics.floats import HUGE, SMALLEST_FLOAT, Array, Indices
+from ridgesim.numerics.search import bisect_log
+from ridgesim.theory.model import Model
+from ridgesim.theory.risk import SMALLEST, Prediction, Traces, lower_bound, require
 
 LOG_STEP = 0.125
 """The risk has its poles at negative x, so it turns only over whole units of log x."""
@@ -21,6 +22,13 @@ FAR_BELOW = 1e-4
 """A λ below this share of the ridgeless λ⋆ changes the risk along a straight line."""
 BISECTIONS = 44
 """They narrow a step of the grid to the precision of float64."""
+SAME_RISK = 1e-9
+"""The theory is not accurate enough to tell risks apart that are within this share."""
+
+
+def total_risk(theory: Prediction, tau: float) -> Array:
+    """Return B + V. Without noise there is no V, even where that would be infinite."""
+    return theory.bias + (tau**2 * theory.variance if tau else 0)
 
 
 class _Sums(NamedTuple):
@@ -39,18 +47,21 @@ class _Sums(NamedTuple):
 
     @classmethod
     def at(cls, x: Array, traces: Traces, noise: float) -> "_Sums":
-        lost, df2 = traces.moment(x, 0, 2, signal=True), traces.moment(x, 2, 0)
+        lost = traces.moment(x, 0, 2, signal=True)
+        df2 = traces.moment(x, 2, 0)
         growth = traces.moment(x, 1, 2, signal=True) / np.maximum(noise + lost, SMALLEST_FLOAT)
         return cls(*traces.count(x), lost, df2, growth, traces.moment(x, 2, 1))
 
     def rising(self, n: Array) -> np.ndarray:
-        """Whether the risk increases with x."""
+        """Say whether the risk increases with x."""
         return self.growth * (n - self.above - self.small + self.slope) > self.df2_fall
 
 
 def optimal_penalty(problem: Problem, n: Array, tau: float) -> Array:
-    """The best λ at each n."""
-    zero, wide, noise = np.zeros_like(n), n < problem.spectrum.rank, tau * tau
+    """Return plain ridge's best λ at each n."""
+    noise = tau * tau
+    zero = np.zeros_like(n)
+    wide = n < problem.spectrum.rank
     low = lower_bound(problem.spectrum, n, zero)
     traces = _traces(problem, low)
     ridgeless = zero.copy()
@@ -59,34 +70,54 @@ def optimal_penalty(problem: Problem, n: Array, tau: float) -> Array:
 
     grid = _grid(traces, ridgeless, n, noise)
     start = np.maximum(ridgeless, grid[0])
-    on_grid, at_start = _Sums.at(grid, traces, noise), _Sums.at(start, traces, noise).rising(n)
-    owners, brackets = [], []
-    for k in range(len(n)):
-        first = np.searchsorted(grid, ridgeless[k], side="right")
-        x = np.append(ridgeless[k], grid[first:])
-        up = np.append(at_start[k], on_grid.rising(n[k])[first:])
-        for j in np.flatnonzero(~up[:-1] & up[1:]):
-            owners.append(k)
-            brackets.append(x[j : j + 2])
-    left, right = np.reshape(brackets, (-1, 2)).T
-    for _ in range(BISECTIONS):
-        middle = (left + right) / 2
-        up = _Sums.at(middle, traces, noise).rising(n[owners])
-        left, right = np.where(up, left, middle), np.where(up, middle, right)
+    rises_at_start = _Sums.at(start, traces, noise).rising(n)
+    dip_points, dips = _dips(traces, noise, n, grid, ridgeless, rises_at_start)
 
     # Where the risk rises from the start, λ = 0 is one more local minimum.
-    owner = np.append(np.flatnonzero(at_start), owners).astype(np.intp)
-    x = np.append(start[at_start], right)
+    points = np.append(np.flatnonzero(rises_at_start), dip_points)
+    x = np.append(start[rises_at_start], dips)
     sums = _Sums.at(x, traces, noise)
-    unfitted = np.maximum(n[owner] - sums.above - sums.small, 0)
-    risk = (noise * sums.df2 + n[owner] * sums.lost) / (unfitted + sums.slope)
-    lam = np.where(np.arange(len(x)) < at_start.sum(), 0, x * (unfitted / n[owner]))
-    best, order = np.full_like(n, np.nan), np.argsort(-risk)
-    best[owner[order]] = lam[order]  # The last write, with the least risk, stays.
+    unfitted = np.maximum(n[points] - sums.above - sums.small, 0)
+    risk = (noise * sums.df2 + n[points] * sums.lost) / (unfitted + sums.slope)
+    lam = x * (unfitted / n[points])
+    lam[: rises_at_start.sum()] = 0
+
+    best = np.full_like(n, np.nan)
+    order = np.argsort(-risk)
+    best[points[order]] = lam[order]  # The last write, with the least risk, stays.
     if not noise:
         best[~wide] = 0  # Least squares is exact.
     require(np.isfinite(best), "the optimal λ", n, zero)
     return best
+
+
+def _dips(
+    traces: Traces,
+    noise: float,
+    n: Array,
+    grid: Array,
+    ridgeless: Array,
+    rises_at_start: np.ndarray,
+) -> tuple[Indices, Array]:
+    """Return each local minimum above the ridgeless x: the index of its n, and its x."""
+    on_grid = _Sums.at(grid, traces, noise)
+    owners = []
+    brackets = []
+    for k in range(len(n)):
+        first = np.searchsorted(grid, ridgeless[k], side="right")
+        x = np.append(ridgeless[k], grid[first:])
+        rises = np.append(rises_at_start[k], on_grid.rising(n[k])[first:])
+        for j in np.flatnonzero(~rises[:-1] & rises[1:]):
+            owners.append(k)
+            brackets.append(x[j : j + 2])
+
+    points = np.array(owners, np.intp)
+
+    def is_falling(x: Array) -> np.ndarray:
+        return ~_Sums.at(x, traces, noise).rising(n[points])
+
+    left, right = np.reshape(brackets, (-1, 2)).T
+    return points, bisect_log(is_falling, left, right, BISECTIONS)
 
 
 def _traces(problem: Problem, low: Array) -> Traces:
@@ -101,20 +132,17 @@ def penalties_to_try(problem: Problem, n: float, tau: float) -> Array:
 
     It is where a search starts for a theory that has no derivative.
     """
-    sizes = intercept.free_rows(problem.sampling, np.array([n]))
-    low, noise = lower_bound(problem.spectrum, sizes, 0 * sizes), tau**2 + problem.unexplained
-    grid = _grid(
-        _traces(problem, low),
-        low * FAR_BELOW if sizes[0] < problem.spectrum.rank else 0 * low,
-        sizes,
-        noise,
-    )
+    rows = Model.of(problem).equation(np.array([n])).rows
+    low = lower_bound(problem.spectrum, rows, np.zeros(1))
+    start = np.where(rows < problem.spectrum.rank, low * FAR_BELOW, 0)
+    grid = _grid(_traces(problem, low), start, rows, tau**2 + problem.sampling.unexplained)
     return np.append(0, grid[::2])
 
 
 def _grid(traces: Traces, ridgeless: Array, n: Array, noise: float) -> Array:
-    """Values of x that reach past every local minimum, on both sides."""
-    sigma, (levels, energy) = traces.trace.values, traces.energy.points
+    """Return values of x that reach past every local minimum, on both sides."""
+    sigma = traces.trace.values
+    levels, energy = traces.energy.points
     # Far above the spectrum, the minimum is at x = (τ² + Σb²)·Σσ²/(n·Σσb²).
     log_alignment = np.logaddexp.reduce(np.log(energy) + np.log(levels))
     log_square = np.logaddexp.reduce(np.log(traces.trace.weights) + np.log(sigma))

@@ -1,25 +1,39 @@
-"""The effective regularisation λ⋆, and the predicted variance and bias: equations (7) to (10)."""
+"""The effective regularisation λ⋆, and the predicted variance and bias: equations (7) to (10).
+
+    λ = λ⋆·(1 − df₁/n)        V = τ²·df₂/(n − df₂)        B = Σ b²q²/(1 − df₂/n)
+
+Here p = σ/(σ + λ⋆), q = 1 − p, df₁ = Σp and df₂ = Σp². This is plain ridge at λ ≥ 0. All else goes
+through `general.py`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
+from ridgesim.model.sampling import Sampling
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
 from ridgesim.numerics.measure import SPAN, Measure
+from ridgesim.numerics.search import Bracket, bisect_whole, newton_in_bracket
+from ridgesim.theory.equation import Degrees, Equation
 from ridgesim.values import show
 
 ABOVE_RESOLUTION = 30
 """Eigenvalues that are this far below λ⋆ can be lost without harm."""
 SMALLEST = 1e10 * TINY
 """Below this λ⋆, the eigenvalues that float64 cannot hold would begin to matter."""
+PAPERS_SAMPLING = Sampling()
+TABLE_STEP, LONGEST_TABLE = 0.25, 2000
+"""Newton's method starts from a table of df₁ that is at least this fine in log x."""
+CACHED_TERMS = 2**15
+"""A table of so many terms stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -43,84 +57,125 @@ class Prediction:
 
     @property
     def arrays(self) -> dict[str, Array]:
-        return {
-            name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)
-        }
+        """Return the fields that have an entry for each point."""
+        fields = vars(self).items()
+        return {name: values for name, values in fields if isinstance(values, np.ndarray)}
 
     def __getitem__(self, points: Indices | slice) -> Self:
         chosen: dict[str, Any] = {name: values[points] for name, values in self.arrays.items()}
         return replace(self, traces=lambda: self.traces()[points], **chosen)
 
     def on(self, traces: "Traces") -> "Prediction":
-        """The same theory at the same points, on a spectrum that is near this one."""
+        """Return the same theory at the same points, on a spectrum that is near this one."""
         with np.errstate(all="ignore"):
-            # One Newton step is enough: what it leaves is of the order of its square.
-            step = traces.newton_step(self.n, self.lam, self.lam_star)
-            return traces.prediction(self.n, self.lam, self.lam_star * np.exp(step))
+            lam_star = traces.nearby_root(self.n, self.lam, self.lam_star)
+            return traces.prediction(self.n, self.lam, lam_star)
 
     @property
     def nearest_ridge(self) -> tuple[Array, Array]:
-        """The n and λ ≥ 0 at which plain ridge fluctuates about as much, and sees as much."""
+        """Return the n and λ ≥ 0 at which plain ridge fluctuates about as much."""
         return self.n, np.maximum(self.lam, 0)
 
     @property
+    def unfitted_share(self) -> Array:
+        """Return 1 − df₁/n. By (7) it is λ/λ⋆, which does not cancel."""
+        penalised = self.lam_star != 0
+        ratio = self.lam / np.where(penalised, self.lam_star, 1)
+        return np.where(penalised, ratio, self.slack / self.n)
+
+    @property
     def test_error(self) -> Terms:
-        """R + τ², the mean squared error on a new observation."""
+        """Return R + τ², the mean squared error on a new row that is like the training rows."""
         return Terms(signal=self.bias, noise=self.outputs + self.variance)
 
     @property
-    def unfitted_share(self) -> Array:
-        """1 − df₁/n. By (7) it is λ/λ⋆, which does not cancel."""
-        penalised = self.lam_star != 0
-        return np.where(
-            penalised, self.lam / np.where(penalised, self.lam_star, 1), self.slack / self.n
-        )
+    def training_error(self) -> Terms:
+        return training_error(self.test_error, self.unfitted_share)
+
+    @property
+    def gcv(self) -> Terms:
+        """Return the training error over (1 − Tr H/n)², which for ridge is the test error."""
+        return self.test_error
+
+    @property
+    def loo(self) -> Terms:
+        """Return the leave-one-out error, which for ridge is the test error."""
+        return self.test_error
+
+    @property
+    def squared_norm(self) -> Terms:
+        return squared_norm(self.test_error, self.traces(), self.n, self.lam_star)
+
+
+def training_error(test_error: Terms, unfitted: Array) -> Terms:
+    """Return ridge's (1 − df₁/n)²·(R + τ²). An interpolant's is 0, even where R is infinite."""
+    return test_error.apply(lambda term: np.where(unfitted != 0, term, 0) * unfitted * unfitted)
+
+
+def squared_norm(test_error: Terms, traces: "Traces", n: Array, lam_star: Array) -> Terms:
+    """Return ridge's ‖β̂‖² = Σ β²p² + (R + τ²)·Σ σ/(σ + λ⋆)²/n, which leaves out any intercept."""
+    learned = traces.over_squared_shift(lam_star, signal=True)
+    gain = traces.over_squared_shift(lam_star) / n
+    with np.errstate(over="ignore"):
+        spilled = test_error.apply(lambda term: term * gain)
+        assert spilled.signal is not None
+        return replace(spilled, signal=learned + spilled.signal)
+
+
+class ShiftedSums(NamedTuple):
+    """Under a test covariance A, the eigenvalues weighed by Aᵢᵢσᵢ, by Aᵢᵢβᵢ² and by Aᵢᵢ.
+
+    Only random features need the last.
+    """
+
+    trace: Measure
+    energy: Measure
+    diagonal: Measure | None = None
 
 
 class Traces:
     """Sums over a spectrum and a signal, as functions of x, a candidate for λ⋆.
 
-    With p = σ/(σ + x) and q = x/(σ + x), df₁ = Σp and df₂ = Σp².
+    With p = σ/(σ + x) and q = x/(σ + x), df₁ = Σp and df₂ = Σp². Each method takes an x for each
+    point, and returns a sum for each.
     """
 
-    def __init__(self, trace: Measure, energy: Measure, *, test: "Traces | None" = None) -> None:
-        """`trace` weighs each eigenvalue by itself, and `energy` by its b².
-
-        Under a shift to A, those of `test` weigh it by Aσ and by Aβ².
-        """
-        self.trace, self.energy, self.test = trace, energy, test
+    def __init__(self, trace: Measure, energy: Measure, *, test: ShiftedSums | None = None) -> None:
+        """`trace` weighs each eigenvalue by itself, and `energy` by its b²."""
+        self.trace = trace
+        self.energy = energy
+        self.test = test
         self.counts = trace.weights / trace.values
 
     @classmethod
     def of(cls, signal: Series, scale: float, span: float = SPAN) -> "Traces":
-        """The sums for `signal` and its spectrum, accurate for x ≥ scale."""
-        return cls(
-            *(series.measure(scale, span=span) for series in (Series(signal.spectrum), signal))
-        )
+        """Return the sums for `signal` and its spectrum, accurate for x ≥ scale."""
+        eigenvalues = Series(signal.spectrum)
+        return cls(eigenvalues.measure(scale, span=span), signal.measure(scale, span=span))
 
-    def count(self, x: Array) -> tuple[Array, Array, Array]:
-        """Split df₁ into a whole number and a small part, so that df₁ − n does not cancel.
+    def __getitem__(self, points: Indices | slice) -> "Traces":
+        """Return the sums for some of the points. Here all share one spectrum."""
+        return self
 
-        Returns the number of eigenvalues above x, df₁ less that number, and Σpq.
-        """
+    def count(self, x: Array) -> Degrees:
+        """Split df₁ into the number of eigenvalues above x and a small rest, for any x > −σ_d."""
 
         def sums(x: Array, sigma: Array, counts: Array) -> Array:
+            # An eigenvalue above x adds 1 − q, and any other adds p.
             smaller = np.minimum(sigma, x)
             smaller /= sigma + x
-            signed = np.vecdot(np.copysign(smaller, x - sigma), counts)
+            rest = np.vecdot(np.copysign(smaller, x - sigma), counts)
             smaller -= smaller * smaller
-            return np.stack([signed, np.vecdot(smaller, counts)])
+            return np.stack([rest, np.vecdot(smaller, counts)])
 
-        small, slope = self._summed(sums, x, signal=False)
-        ranks = self._above(x)
-        return (
-            np.where(np.abs(ranks - ranks.round()) < 1e-12 * ranks, ranks.round(), ranks),
-            small,
-            slope,
-        )
+        rest, slope = self._summed(sums, x, signal=False)
+        above = self._above(x)
+        is_whole = np.abs(above - above.round()) < 1e-12 * above
+        # Below 0 every q is negative, and `copysign` has dropped that sign.
+        return Degrees(np.where(is_whole, above.round(), above), rest * np.sign(x), slope)
 
     def moment(self, x: Array, p_power: int, q_power: int, signal: bool = False) -> Array:
-        """Σ p^p_power·q^q_power, with each term weighed by b² if `signal`."""
+        """Return Σ p^p_power·q^q_power, with each term weighed by b² if `signal`."""
         assert signal or p_power, "the measure keeps the sum of small eigenvalues, not their number"
 
         def sums(x: Array, sigma: Array, weights: Array) -> Array:
@@ -135,15 +190,13 @@ class Traces:
         return self._summed(sums, x, signal)
 
     def over_squared_shift(self, x: Array, signal: bool = False) -> Array:
-        """Σ σ/(σ + x)², with each term weighed by b² if `signal`. x may be 0."""
-        with np.errstate(over="ignore"):
-            return self._summed(
-                lambda x, s, weights: np.vecdot(s / (s + x) / (s + x), weights), x, signal
-            )
+        """Return Σ σ/(σ + x)², with each term weighed by b² if `signal`. x may be 0."""
 
-    def __getitem__(self, points: Indices | slice) -> "Traces":
-        """The sums for some of the points. Here all share one spectrum."""
-        return self
+        def sums(x: Array, sigma: Array, weights: Array) -> Array:
+            return np.vecdot(sigma / (sigma + x) / (sigma + x), weights)
+
+        with np.errstate(over="ignore"):
+            return self._summed(sums, x, signal)
 
     def _terms(self, signal: bool) -> tuple[Array, Array]:
         return self.energy.points if signal else (self.trace.values, self.counts)
@@ -155,101 +208,129 @@ class Traces:
         return in_blocks(lambda x: sums(x, sigma, weights), x, len(sigma))
 
     def _above(self, x: Array) -> Array:
-        return np.append(0, np.cumsum(self.counts))[np.searchsorted(-self.trace.values, -x)]
+        """Count the eigenvalues above each x."""
+        counts_so_far = np.append(0, np.cumsum(self.counts))
+        return counts_so_far[np.searchsorted(-self.trace.values, -x)]
 
-    def newton_step(self, n: Array, lam: Array, x: Array) -> Array:
-        """The change in log x that Newton's method makes towards the root of (7)."""
-        above, small, slope = self.count(x)
-        penalty = n * (lam / x)
-        return ((above - n) + small + penalty) / (slope + penalty)
+    def root(self, n: Array, lam: Array, low: Array, sampling: Sampling = PAPERS_SAMPLING) -> Array:
+        """Return λ⋆ at each λ ≥ 0, given a lower bound. It is NaN if it is below SMALLEST."""
+        equation = Equation(n, sampling)
 
-    def root(self, n: Array, lam: Array, low: Array) -> Array:
-        """λ⋆ at each point, given a lower bound. It is NaN where it would be below SMALLEST."""
-        high = lam + self.trace.weights.sum() / n
-        # One table of df₁ brackets every point so closely that Newton's method cannot stray.
-        ends = np.log([max(low.min() / 2, SMALLEST), max(2 * high.max(), 2 * SMALLEST)])
-        size = max(4 * (ends[1] - ends[0]), min(len(n) / 8, 2000))
-        x = np.exp(np.linspace(ends[0], ends[1], int(size) + 2))
-        above, small, _ = self.count(x)
+        def step(x: Array, points: Indices) -> Array:
+            return equation[points].newton_step(lam[points], x, self[points].count(x))
+
+        # As df₁ ≤ Tr Σ/x, at this x neither the rows nor the features are over a quarter used.
+        high = 2 * (lam * (n / equation.rows) + 2 * self.trace.weights.sum(-1) / equation.fewer)
+        low = np.maximum(low / 2, SMALLEST)
+        return newton_in_bracket(step, self._bracket(equation, lam, low, high))
+
+    def _bracket(self, equation: Equation, lam: Array, low: Array, high: Array) -> Bracket:
+        """Narrow the bounds on λ⋆ with one table of df₁, which serves every point."""
+        log_low = np.log(low.min())
+        log_high = np.log(max(high.max(), 2 * SMALLEST))
+        size = max((log_high - log_low) / TABLE_STEP, min(len(lam) / 8, LONGEST_TABLE))
+        x = np.exp(np.linspace(log_low, log_high, int(size) + 2))
+        table = self.count(x)
 
         def excess(k: Indices) -> Array:
-            return (above[k] - n) + small[k] + n * (lam / np.maximum(x[k], lam / 4))
+            """Return a number that is positive where x[k] is below the root."""
+            degrees = Degrees(table.whole[k], table.rest[k], table.slope[k])
+            ratio = lam / np.maximum(x[k], lam / 4)  # The root has λ/x ≤ 1. More could overflow.
+            required, _ = equation.required_spare(ratio, degrees)
+            return required - degrees.short_of(equation.fewer)
 
-        left, right = np.zeros(len(n), np.intp), np.full(len(n), len(x) - 1)
-        while (right - left > 1).any():
-            middle = (left + right) // 2
-            short = excess(middle) > 0
-            left, right = np.where(short, middle, left), np.where(short, right, middle)
-        before, after = excess(left), excess(right)
-        active = np.flatnonzero(before > 0)
-        root = np.full(len(n), np.nan)
-        share = before[active] / (before - after)[active]
-        root[active] = x[left[active]] * (x[1] / x[0]) ** share
-        for _ in range(20):
-            step = self.newton_step(n[active], lam[active], root[active])
-            root[active] *= np.exp(step)
-            active = active[np.abs(step) > 1e-7]
-            if not len(active):
-                return root
-        raise ArithmeticError("Newton's method did not converge on equation (7)")
+        right = bisect_whole(lambda k: excess(k) > 0, len(x) - 1, len(lam))
+        left = right - 1
+        before = excess(left)
+        share = np.where(before > 0, before, np.nan) / (before - excess(right))
+        start = x[left] * (x[1] / x[0]) ** share
+        # The wider bracket holds a root that rounding has put just outside the narrow one.
+        return Bracket(x[left] / 2, start, x[right] * 2)
+
+    def nearby_root(
+        self, n: Array, lam: Array, near: Array, sampling: Sampling = PAPERS_SAMPLING
+    ) -> Array:
+        """Return λ⋆ from that of a spectrum that is near this one.
+
+        One Newton step is enough: what it leaves is of the order of its square.
+        """
+        step = Equation(n, sampling).newton_step(lam, near, self.count(near))
+        return near * np.exp(step)
 
     def prediction(self, n: Array, lam: Array, lam_star: Array) -> Prediction:
-        """Equations (8) and (9) at a positive root of (7)."""
-        above, small, slope = self.count(lam_star)
+        """Evaluate equations (8) and (9) at a positive root of (7)."""
+        above, rest, slope = self.count(lam_star)
         slack = n * (lam / lam_star) + slope  # n − df₂, as a sum of positive terms.
         df2 = self.moment(lam_star, 2, 0)
         with np.errstate(over="ignore"):
+            variance = df2 / slack
             bias = self.moment(lam_star, 0, 2, signal=True) * (n / slack)
-            return Prediction(
-                n, lam, lam_star, above + small, df2, slack, df2 / slack, bias, lambda: self
-            )
+        return Prediction(n, lam, lam_star, above + rest, df2, slack, variance, bias, lambda: self)
 
 
 def in_blocks(function: Callable[[Array], Array], x: Array, width: int) -> Array:
     """Apply `function` to columns of x short enough that its (x, σ) tables stay in cache."""
-    size = max(1, 2**15 // max(width, 1))
+    size = max(1, CACHED_TERMS // max(width, 1))
     blocks = [function(x[start : start + size, None]) for start in range(0, max(len(x), 1), size)]
     return np.concatenate(blocks, axis=-1)
 
 
 def lower_bound(spectrum: Spectrum, n: Array, lam: Array) -> Array:
-    """A lower bound on λ⋆ wherever λ⋆ is positive."""
+    """Return a lower bound on λ⋆ wherever λ⋆ is positive."""
     ridgeless = spectrum.at(np.minimum(np.ceil(2 * n), spectrum.rank))
     if spectrum.rank < np.inf:
         ridgeless *= np.clip(spectrum.rank / n - 1, 0, 1)
     return np.maximum(lam, ridgeless)
 
 
+def least_scale(spectrum: Spectrum, n: Array, lam: Array) -> Array:
+    """Return how far down each point's sums must be accurate: to λ⋆, or if that is 0 to σ_d."""
+    least_squares = (lam == 0) & (n >= spectrum.rank)
+    last = spectrum.at(min(spectrum.rank, n.max()))
+    return np.where(least_squares, last, lower_bound(spectrum, n, lam))
+
+
 def predict(problem: Problem, n: Array, lam: Array) -> Prediction:
-    """The theory at each point (n[k], lam[k])."""
-    spectrum, d = problem.spectrum, problem.spectrum.rank
-    low = np.where(
-        (lam == 0) & (n >= d), spectrum.at(min(d, n.max())), lower_bound(spectrum, n, lam)
-    )
-    return predict_from(cache(partial(Traces.of, problem.signal, float(low.min()))), d, n, lam, low)
+    """Return the theory of plain ridge on the problem's spectrum, at each (n[k], lam[k])."""
+    low = least_scale(problem.spectrum, n, lam)
+    traces = cache(partial(Traces.of, problem.signal, float(low.min())))
+    return predict_from(traces, problem.spectrum.rank, n, lam, low)
 
 
 def predict_from(
     traces: Callable[[], Traces], d: Array | float, n: Array, lam: Array, low: Array
 ) -> Prediction:
-    """The same from the sums, given a lower bound on each λ⋆."""
+    """Return the same from the sums, given a lower bound on each λ⋆."""
     require(lam <= HUGE / n, "nλ", n, lam)
-    least_squares = (lam == 0) & (n >= d)
-    # For least squares λ⋆ = 0, and V is infinite at d = n.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        df, variance = d + 0 * n, d / (n - d)
-    result = Prediction(n, lam, 0 * n, df, df.copy(), n - d, variance, 0 * n, traces)
-    if len(points := np.flatnonzero(~least_squares)):
-        n, lam = n[points], lam[points]
-        own = traces()[points]
-        lam_star = own.root(n, lam, low[points])
-        require(lam_star > 0, "λ⋆", n, lam)
-        solved = own.prediction(n, lam, lam_star)
-        require(representable(solved.variance), "the variance", n, lam)
-        require(representable(solved.bias) | ~own.energy.weights.any(axis=-1), "the bias", n, lam)
-        for name, values in solved.arrays.items():
-            result.arrays[name][points] = values
+    result = _least_squares(traces, d, n, lam)
+    points = np.flatnonzero((lam != 0) | (n < d))
+    if not len(points):
+        return result
+
+    n = n[points]
+    lam = lam[points]
+    sums = traces()[points]
+    lam_star = sums.root(n, lam, low[points])
+    require(lam_star > 0, "λ⋆", n, lam)
+    solved = sums.prediction(n, lam, lam_star)
+    is_silent = ~sums.energy.weights.any(axis=-1)
+    require(representable(solved.variance), "the variance", n, lam)
+    require(representable(solved.bias) | is_silent, "the bias", n, lam)
+    for name, values in solved.arrays.items():
+        result.arrays[name][points] = values
     return result
+
+
+def _least_squares(
+    traces: Callable[[], Traces], d: Array | float, n: Array, lam: Array
+) -> Prediction:
+    """Return the theory for λ⋆ = 0, where V is infinite at d = n."""
+    df = np.full_like(n, d)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance = df / (n - df)
+    lam_star = np.zeros_like(n)
+    bias = np.zeros_like(n)
+    return Prediction(n, lam, lam_star, df, df.copy(), n - df, variance, bias, traces)
 
 
 def representable(values: Array) -> np.ndarray:
@@ -258,6 +339,7 @@ def representable(values: Array) -> np.ndarray:
 
 def require(fits: np.ndarray, what: str, n: Array, lam: Array) -> None:
     """Refuse the first point at which `what` does not fit in float64."""
-    if (k := first(~fits)) is not None:
+    k = first(~fits)
+    if k is not None:
         where = f"n = {show(n[k])}, λ = {show(lam[k])}"
         raise InputError(f"{what} at {where} is outside the range of float64: change n or λ")

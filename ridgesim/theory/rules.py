@@ -1,7 +1,5 @@
 """From a rule for λ, and an estimator that may have an optimal time, to the numbers at each n."""
 
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,114 +8,94 @@ from numpy.typing import NDArray
 from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator
 from ridgesim.estimators.gradient_flow import GradientFlow
+from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.penalties import Edge, Fixed, Optimal, OptimalSigned, Penalty
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import HUGE, Array, objects
 from ridgesim.numerics.search import global_minimum, minimum_on_half_line
-from ridgesim.theory import edge, general, intercept
-from ridgesim.theory.filters import Filters
-from ridgesim.theory.optimal import optimal_penalty, penalties_to_try
-from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction
+from ridgesim.theory import edge, general, risk
+from ridgesim.theory.model import Model
+from ridgesim.theory.optimal import SAME_RISK, optimal_penalty, penalties_to_try, total_risk
+from ridgesim.theory.stopping_time import best_times
 from ridgesim.values import show
 
+RIDGE = Ridge()
 SIGNED_SHARES = np.expm1(np.arange(-68, 1) / 4)
 """Multiples of the edge from just above −1 to 0. The risk is infinite at −1."""
-LOG_TIME_STEP, CONVERGED = 0.5, 40
-"""After this many times 1/(edge + λ), the flow has become ridge."""
-TIMES_AT_ONCE = 40
-"""The search for a time moves on by so many steps, until the variance alone is too large."""
-SLOWEST_RATE = 1e-280
-"""Where the edge is too small for float64, the search for a time ends at 1 over this."""
+ROUGH_SHARES = SIGNED_SHARES[-16:]
+"""These are enough to say whether a negative λ would help."""
 STILL_FALLING = 1e-6
 """A risk that changes by less than this share as λ doubles is as good as the least."""
-SAME_RISK = 1e-9
-"""The theory is not accurate enough to tell risks apart that are within this share."""
 SHOWN_GAIN = 1e-3
 """A negative λ is worth a word if it lowers the risk by this share."""
 
 
 def edges(problem: Problem, n: Array) -> Array:
-    free = intercept.free_rows(problem.sampling, n)
-    return edge.lower_edge(problem.spectrum, edge.traces_to_edge(problem, free), free) * (free / n)
+    """Return the predicted smallest non-zero eigenvalue of XXᵀ/n, at each n."""
+    model = Model.of(problem)
+    return edge.lower_edge(model, edge.traces_to_edge(model, n), n)
 
 
-def penalties(problem: Problem, rule: Penalty, n: Array, tau: Array) -> Array:
-    """λ at each n, which has its own τ."""
+def penalties(
+    problem: Problem, rule: Penalty, n: Array, tau: Array, estimator: Estimator = RIDGE
+) -> Array:
+    """Return λ at each n, which has its own τ. An optimal λ is the best for this estimator."""
     if rule.formulas and not isinstance(rule, Fixed):
-        own = (penalties(problem, rule.sized(n[k]), n[[k]], tau[[k]]) for k in range(len(n)))
-        return np.concatenate(list(own))
+        each = [
+            penalties(problem, rule.sized(n[k]), n[[k]], tau[[k]], estimator) for k in range(len(n))
+        ]
+        return np.concatenate(each)
     if isinstance(rule, Edge):
-        return rule.edge * edges(problem, n) + 0.0
+        return rule.edge * edges(problem, n) + 0.0  # Adding 0 turns −0 into 0.
     if not isinstance(rule, Optimal):
         return rule.at(n, problem.spectrum)
+
+    best = best_signed_penalties if isinstance(rule, OptimalSigned) else best_penalties
     lam = np.empty_like(n)
     for level in np.unique(tau).tolist():
-        lam[tau == level] = _optimal(problem, rule, n[tau == level], level)
+        lam[tau == level] = best(problem, n[tau == level], level, estimator)
     return lam
 
 
-def _optimal(problem: Problem, rule: Optimal, n: Array, tau: float) -> Array:
-    if problem.is_plain:
+def best_penalties(problem: Problem, n: Array, tau: float, estimator: Estimator = RIDGE) -> Array:
+    """Return the λ ≥ 0 with the least predicted risk at each n, or a huge one if β̂ = 0 is best."""
+    best = np.full_like(n, np.nan)
+    if Model.of(problem).is_the_papers and _is_always_ridge(estimator):
         best = optimal_penalty(problem, n, tau)
-    else:
-        best = np.array([_best_penalty(problem, size, tau) for size in n])
-    return _or_negative(problem, n, tau, best) if isinstance(rule, OptimalSigned) else best
-
-
-def _risk(theory: Prediction, tau: float) -> Array:
-    return theory.bias + (tau**2 * theory.variance if tau else 0)
-
-
-def _risk_along(problem: Problem, n: float, tau: float) -> Callable[[Array], Array]:
-    """Return the predicted risk as a function of λ.
-
-    It is NaN where it would depend on eigenvalues that rounding has lost.
-    """
-    least_lam_star = ABOVE_RESOLUTION * problem.spectrum.resolution
-
-    def risk(lam: Array) -> Array:
-        theory = general.predict(problem, np.full_like(lam, n), lam)
-        if not least_lam_star:
-            return _risk(theory, tau)
-        is_resolved = general.nearest_ridge(problem, theory).lam_star >= least_lam_star
-        return np.where(is_resolved, _risk(theory, tau), np.nan)
-
-    return risk
-
-
-def _best_penalty(problem: Problem, n: float, tau: float) -> float:
-    """Return the λ ≥ 0 with the least predicted risk, or a huge one if β̂ = 0 is best."""
-    risk = _risk_along(problem, n, tau)
-    best = minimum_on_half_line(risk, penalties_to_try(problem, n, tau), largest=HUGE / n)
-    if best and problem.spectrum.resolution:
-        below, least, above = risk(best * np.array([0.999, 1, 2]))
-        if not below >= least * (1 - SAME_RISK) and above > least * (1 + STILL_FALLING):
-            raise InputError(
-                f"at n = {show(n)} the risk still falls at λ = {best:.2g}, below which it depends "
-                f"on eigenvalues of {problem.spectrum.label} that rounding has lost: "
-                "list the values of λ instead"
-            )
+        if problem.spectrum.resolution:
+            best[~_is_resolved(problem, risk.predict(problem, n, best))] = np.nan
+    for k in np.flatnonzero(np.isnan(best)):
+        best[k] = _RiskCurve(problem, estimator, n[k], tau).least_from_zero()
     return best
 
 
-def _or_negative(problem: Problem, n: Array, tau: float, best: Array) -> Array:
-    """The better of each `best` λ ≥ 0 and the best below 0."""
-    below, room = 0 * n, general.predict(problem, n, 0 * n).slack / n
-    for k, own in enumerate(edges(problem, n)):
-        shares = SIGNED_SHARES[(1 + SIGNED_SHARES) * room[k] > 10 * edge.LEAST_CLEARANCE]
-        if len(shares) > 1:
-            below[k] = global_minimum(_risk_along(problem, n[k], tau), own * shares)
-    risks = [_risk(general.predict(problem, n, lam), tau) for lam in (below, best)]
-    return np.where(risks[0] < risks[1], below, best)
+def best_signed_penalties(
+    problem: Problem, n: Array, tau: float, estimator: Estimator = RIDGE
+) -> Array:
+    """Return the λ above −edge with the least predicted risk at each n."""
+    best = best_penalties(problem, n, tau, estimator)
+    model = Model.of(problem)
+    traces = edge.traces_to_edge(model, n)
+    lower_edges = edge.lower_edge(model, traces, n)
+    _, rise = edge.ridgeless_rise(model, traces, n)
+    for k in np.flatnonzero(lower_edges):
+        curve = _RiskCurve(problem, estimator, n[k], tau)
+        is_clear = (1 + SIGNED_SHARES) * rise[k] > 10 * edge.LEAST_CLEARANCE
+        if is_clear.sum() > 1:
+            below = global_minimum(curve, lower_edges[k] * SIGNED_SHARES[is_clear])
+            risk_below, risk_above = curve(np.array([below, best[k]]))
+            if risk_below < risk_above:
+                best[k] = below
+    return best
 
 
-def gains_below_zero(problem: Problem, n: Array, tau: float) -> Array:
-    """By what share a negative λ would lower the ridgeless risk, roughly, or 0 if hardly at all."""
-    lam = np.outer(edges(problem, n), SIGNED_SHARES[-16:])
-    risks = _risk(
-        general.predict(problem, np.repeat(n, lam.shape[1]), lam.ravel() + 0.0), tau
-    ).reshape(lam.shape)
-    gains = 1 - risks.min(axis=1) / risks[:, -1]
+def gains_below_zero(problem: Problem, n: Array, tau: float, estimator: Estimator = RIDGE) -> Array:
+    """Return about the share by which a negative λ would lower the risk at λ = 0, or else 0."""
+    lam = np.outer(edges(problem, n), ROUGH_SHARES) + 0.0  # Adding 0 turns −0 into 0.
+    sizes = np.repeat(n, len(ROUGH_SHARES))
+    risks = _risks(problem, estimator, sizes, lam.ravel(), tau).reshape(lam.shape)
+    with np.errstate(invalid="ignore"):
+        gains = 1 - np.fmin.reduce(risks, axis=1) / risks[:, -1]
     return np.where(gains > SHOWN_GAIN, gains, 0)
 
 
@@ -128,53 +106,74 @@ def has_optimal_time(estimator: Estimator) -> bool:
 def estimators(
     problem: Problem, estimator: Estimator, n: Array, lam: Array, tau: Array
 ) -> NDArray[Any]:
-    """The estimator at each point, with numbers for its parameters."""
-    if has_optimal_time(estimator):
-        times = np.empty_like(n)
-        has_edge = edge.is_representable(problem.spectrum, intercept.free_rows(problem.sampling, n))
-        for chosen, least_penalty in ((has_edge, 0.0), (~has_edge, SLOWEST_RATE)):
-            if chosen.any():
-                filters = Filters(problem, n[chosen], least_penalty)
-                points = np.transpose([n, lam, tau])[chosen].tolist()
-                times[chosen] = [_best_time(filters, *point) for point in points]
-        return objects([GradientFlow(time) for time in times.tolist()])
+    """Return the estimator at each point, with numbers for its parameters."""
+    if isinstance(estimator, GradientFlow) and has_optimal_time(estimator):
+        times = best_times(problem, estimator, n, lam, tau)
+        return objects([estimator.until(time) for time in times.tolist()])
     if not estimator.formulas:
         return objects([estimator]).repeat(len(n))
     return objects([estimator.sized(size) for size in n.tolist()])
 
 
-def _best_time(filters: Filters, n: float, lam: float, tau: float) -> float:
-    """Return the time with the least predicted risk, which is infinite if that falls for ever."""
-    problem = filters.problem
-    lower_edge = filters.supports[n].edge
-    edge.require_above_edge(np.array([n]), np.array([lam]), np.array([lower_edge]))
-    noise = problem.outputs * tau**2 + problem.unexplained
+def _is_always_ridge(estimator: Estimator) -> bool:
+    """Say whether it is ridge at every λ. Each estimator that is ridge at λ = 1 is so."""
+    return not estimator.formulas and estimator.is_ridge(1.0)
 
-    def variance_and_bias(log_times: Array) -> Array:
-        """Return V and B in two rows, with a column for each time."""
-        flows = objects([GradientFlow(time) for time in np.exp(log_times).tolist()])
-        with np.errstate(all="ignore"):
-            solved = filters.solve(np.full_like(log_times, n), np.full_like(log_times, lam), flows)
-            return np.transpose([filters.rough(each, n) for each in solved]) * [[noise], [1]]
 
-    def risk(log_times: Array) -> Array:
-        return variance_and_bias(log_times).sum(axis=0)
+def _is_resolved(problem: Problem, nearest: risk.Prediction) -> np.ndarray:
+    return nearest.lam_star >= risk.ABOVE_RESOLUTION * problem.spectrum.resolution
 
-    rates = penalties_to_try(problem, n, tau)
-    fastest = max(rates[-1], CONVERGED * lam)
-    slowest = max((lower_edge + lam or rates[1]) / CONVERGED, filters.least_penalty)
-    log_times = np.arange(-math.log(fastest), -math.log(slowest), LOG_TIME_STEP)
 
-    # The variance only grows with time. Once it exceeds an earlier risk, no later time is better.
-    least = math.inf
-    for start in range(0, len(log_times), TIMES_AT_ONCE):
-        stop = start + TIMES_AT_ONCE
-        variance, bias = variance_and_bias(log_times[start:stop])
-        least = np.fmin.reduce(variance + bias, initial=least)
-        if variance[-1] > least * (1 + SAME_RISK):
-            return math.exp(global_minimum(risk, log_times[:stop]))
+def _risks(problem: Problem, estimator: Estimator, n: Array, lam: Array, tau: float) -> Array:
+    """Return the predicted risk at each point.
 
-    best = global_minimum(risk, log_times)
-    [limit] = _risk(general.ridge(problem, np.array([n]), np.array([lam])), noise**0.5)
-    [least] = risk(np.array([best]))
-    return math.inf if limit <= least * (1 + SAME_RISK) else math.exp(best)
+    It is NaN where it depends on eigenvalues that rounding has lost, and where an estimator other
+    than ridge cannot be used, as when descent diverges.
+    """
+    is_ridge = _is_always_ridge(estimator)
+    try:
+        sized = None if is_ridge else estimators(problem, estimator, n, lam, np.full_like(n, tau))
+        theory = general.predict(problem, n, lam, sized)
+    except InputError:
+        if is_ridge:
+            raise
+        if len(n) == 1:
+            return np.array([np.nan])
+        halves = np.array_split(np.arange(len(n)), 2)
+        return np.concatenate([_risks(problem, estimator, n[k], lam[k], tau) for k in halves])
+
+    risks = total_risk(theory, tau)
+    if problem.spectrum.resolution:
+        risks[~_is_resolved(problem, general.nearest_ridge(problem, theory))] = np.nan
+    return risks
+
+
+class _RiskCurve:
+    """An estimator's predicted risk at one n and τ, as a function of λ."""
+
+    def __init__(self, problem: Problem, estimator: Estimator, n: float, tau: float) -> None:
+        self.problem = problem
+        self.estimator = estimator
+        self.n = n
+        self.tau = tau
+
+    def __call__(self, lam: Array) -> Array:
+        return _risks(self.problem, self.estimator, np.full_like(lam, self.n), lam, self.tau)
+
+    def least_from_zero(self) -> float:
+        """Return the best λ ≥ 0, and refuse one that is best only among those that are resolved."""
+        spectrum = self.problem.spectrum
+        grid = penalties_to_try(self.problem, self.n, self.tau)
+        best = minimum_on_half_line(self, grid, largest=HUGE / self.n)
+        if not (best and spectrum.resolution):
+            return best
+
+        below, least, above = self(best * np.array([0.999, 1, 2]))
+        is_minimum = below >= least * (1 - SAME_RISK)
+        if not is_minimum and above > least * (1 + STILL_FALLING):
+            raise InputError(
+                f"at n = {show(self.n)} the risk still falls at λ = {best:.2g}, below which it "
+                f"depends on eigenvalues of {spectrum.label} that rounding has lost: "
+                "list the values of λ instead"
+            )
+        return best

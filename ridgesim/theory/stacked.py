@@ -8,9 +8,10 @@ from ridgesim.model.problem import Problem
 from ridgesim.model.signals import Signal
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.numerics.measure import Measure
-from ridgesim.theory.risk import SMALLEST, Prediction, Traces, lower_bound, predict_from
+from ridgesim.numerics.search import Bracket
+from ridgesim.theory.equation import Equation
+from ridgesim.theory.risk import Prediction, Traces, lower_bound, predict_from
 
-MOST_STEPS, SETTLED_STEP = 100, 1e-7
 WIDEST_LOG_RANGE, LONGEST_LIST = 100, 1000
 """Past these, a row of uncompressed terms would be longer than a spectrum of its own is costly."""
 
@@ -53,22 +54,9 @@ class Stacked(Traces):
     def _above(self, x: Array) -> Array:
         return np.vecdot(self.trace.values > x[:, None], self.counts)
 
-    def root(self, n: Array, lam: Array, low: Array) -> Array:
-        """Newton's method in log x, which halves the bracket wherever it would leave it."""
-        high = np.log(2 * (lam + self.trace.weights.sum(axis=1) / n))
-        low = np.log(np.maximum(low / 2, SMALLEST))
-        log_x = (low + high) / 2
-        for _ in range(MOST_STEPS):
-            with np.errstate(all="ignore"):
-                step = self.newton_step(n, lam, np.exp(log_x))
-            low, high = np.where(step > 0, log_x, low), np.where(step > 0, high, log_x)
-            settled = np.abs(step) < SETTLED_STEP
-            log_x = np.where(
-                settled | (np.abs(step) < (high - low) / 2), log_x + step, (low + high) / 2
-            )
-            if settled.all():
-                break
-        return np.where(settled, np.exp(log_x), np.nan)
+    def _bracket(self, equation: Equation, lam: Array, low: Array, high: Array) -> Bracket:
+        """Leave the bounds as they are, since no table serves every point."""
+        return Bracket.between(low, high)
 
     def predict(self, d: Array, n: Array, lam: Array) -> Prediction:
         """λ⋆ is at least λ, and the least σ times the share by which d exceeds n."""

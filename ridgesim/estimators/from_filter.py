@@ -1,0 +1,140 @@
+"""A mixture of ridges for an estimator that has only a filter.
+
+Ridge at z learns the share x/(x + z) of an eigenvalue x. So a rational fit to the share x·φ(x) that
+the estimator learns, over the sample's eigenvalues, has the nodes and weights of a mixture.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ridgesim.errors import InputError
+from ridgesim.numerics.floats import TINY, Array
+from ridgesim.numerics.rational import Complex, Grid, Rational, aaa_nodes, least_squares, ray_nodes
+
+UNLEARNED = 1e-8
+"""A share that is this small beside the largest has no effect once it is squared."""
+BELOW_DEPTH = 1e-3
+"""The fit goes on by this factor below the eigenvalues that are learned."""
+EDGE_MARGIN = 1.01
+"""The fit goes past both edges by at least this factor, so that no node is very near one."""
+SMOOTH_ERROR, JUMP_ERROR = 1e-9, 3e-7
+"""A fit with this error needs no other nodes to be tried. A jump cannot be followed as closely."""
+
+
+class Filtering(Protocol):
+    """The part of an `Estimator` that a fit needs."""
+
+    @property
+    def label(self) -> str: ...
+
+    def filter(self, x: Array, lam: float) -> tuple[Array, Array]: ...
+
+    def jumps(self, lam: float) -> tuple[float, ...]: ...
+
+    def __hash__(self) -> int: ...
+
+
+class Interval(NamedTuple):
+    """Where the filter is fitted. Eigenvalues may lie as low as `bottom`, which can be 0."""
+
+    bottom: float
+    low: float
+    high: float
+
+
+def learned_shares(estimator: Filtering, x: Array, lam: float) -> Array:
+    with np.errstate(all="ignore"):
+        phi, _ = estimator.filter(x, lam)
+        return x * phi
+
+
+def depth(estimator: Filtering, lam: float, largest: float) -> float:
+    """Return a power of ten below which nothing is learned, or 0 if there is none."""
+    x = 10.0 ** np.arange(math.log10(TINY), math.log10(largest))
+    shares = np.abs(learned_shares(estimator, np.append(x, largest), lam))
+    is_unlearned = shares[:-1] <= UNLEARNED * shares.max()
+    return float(x[np.logical_and.accumulate(is_unlearned)].max(initial=0))
+
+
+def fit(estimator: Filtering, lam: float, edge: float, top: float, variant: int) -> Rational:
+    """Fit the filter between the edges. Each `variant` does so on other points."""
+    interval = _interval(estimator, lam, edge, top)
+    grid = Grid.of(interval.low, interval.high, estimator.jumps(lam), variant)
+    shares = learned_shares(estimator, grid.x, lam)
+    if not np.isfinite(shares).all():
+        place = grid.x[~np.isfinite(shares)][0]
+        raise InputError(
+            f"the filter of {estimator.label} at λ = {lam:g} is not finite at x = {place:.3g}, "
+            "where XᵀX/n may have an eigenvalue",
+            "estimator",
+        )
+    if not shares.any():
+        return Rational(np.empty(0, complex), np.empty(0, complex), 0)
+
+    has_jump = any(interval.low < jump < interval.high for jump in estimator.jumps(lam))
+    fits = []
+    for nodes in _nodes_to_try(estimator, lam, interval, variant, has_jump):
+        fits.append(least_squares(grid, shares, _outside(interval, nodes)))
+        if fits[-1].error < (JUMP_ERROR if has_jump else SMOOTH_ERROR):
+            break
+    return min(fits, key=lambda fit: fit.error)
+
+
+def _interval(estimator: Filtering, lam: float, edge: float, top: float) -> Interval:
+    """Widen the edges to round numbers, so that neighbouring points can share their nodes."""
+    high = 2 ** (math.ceil(8 * math.log2(top * EDGE_MARGIN)) / 8)
+    if not edge:
+        low = depth(estimator, lam, top) * BELOW_DEPTH
+        if not low:
+            raise InputError(
+                f"{estimator.label} fits eigenvalues down to 0 here, so its theory cannot be had "
+                "from its filter: raise λ, or change n",
+                "estimator",
+            )
+        return Interval(0, low, high)
+
+    low = 10.0 ** math.floor(math.log10(edge / EDGE_MARGIN))
+    # Ridge's own pole, or a jump, that lies below the edge is best left outside.
+    for obstacle in (-lam, *estimator.jumps(lam)):
+        if obstacle < edge:
+            low = max(low, (obstacle + edge) / 2 if 2 * obstacle > low else 0)
+    return Interval(low, low, high)
+
+
+def _nodes_to_try(
+    estimator: Filtering, lam: float, interval: Interval, variant: int, has_jump: bool
+) -> Iterator[Complex]:
+    """Yield sets of nodes, the cheapest first. Ridge's own, at λ and at 0, are in each."""
+    ridge = np.unique([0, lam]).astype(complex)
+    if has_jump and lam:
+        # AAA is slow at a jump. Its nodes for λ = 0 often serve a whole path of λ.
+        yield np.append(ridge, _aaa_nodes(estimator, 0.0, interval, variant))
+    if not has_jump:
+        yield ridge
+    nodes = np.append(ridge, _aaa_nodes(estimator, lam, interval, variant))
+    yield nodes
+    grid = Grid.of(interval.low, interval.high, (), variant)
+    yield np.append(nodes, ray_nodes(grid.x))
+
+
+@lru_cache(maxsize=256)
+def _aaa_nodes(estimator: Filtering, lam: float, interval: Interval, variant: int) -> Complex:
+    grid = Grid.of(interval.low, interval.high, estimator.jumps(lam), variant)
+    shares = learned_shares(estimator, grid.x, lam)
+    if not (np.isfinite(shares).all() and np.ptp(shares)):
+        return np.empty(0, complex)
+    change = np.abs(shares - shares[0])
+    half_way = grid.x[np.argmax(change >= change.max() / 2)]
+    return aaa_nodes(grid.x, shares, centre=half_way)
+
+
+def _outside(interval: Interval, nodes: Complex) -> Complex:
+    """Drop the real poles that lie among the eigenvalues."""
+    is_inside = (
+        (nodes.imag == 0) & (interval.bottom <= -nodes.real) & (-nodes.real <= interval.high)
+    )
+    return nodes[~is_inside]

@@ -1,0 +1,95 @@
+"""Rational approximation of a function f on an interval of positive x, in the form
+
+    f(x) ≈ 2·Re Σ weights·x/(x + nodes)
+
+The AAA algorithm finds the nodes, which are minus the poles. Least squares then finds the weights.
+"""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgesim.numerics.floats import EPS, Array
+
+Complex = NDArray[np.complex128]
+
+POINTS, POINTS_A_DECADE = 400, 16
+"""The interval is sampled at no fewer points, evenly in log x."""
+NEAREST_JUMP, FARTHEST_JUMP, POINTS_A_SIDE = 2e-8, 0.5, 130
+"""A jump is approached from both sides, between these shares of its place."""
+MOST_POLES = 150
+LOG_RAY_STEP, RAY_MARGIN = 0.3, 30
+"""Nodes this far apart on the imaginary axis, and past the interval by this factor, give every
+digit of a function whose poles are all negative."""
+
+
+class Grid(NamedTuple):
+    """Increasing points `x`, and the length in log x that each stands for."""
+
+    x: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, low: float, high: float, jumps: Sequence[float], variant: int) -> "Grid":
+        """Sample the interval. Each `variant`, from 0, has other points."""
+        density = 1 + variant / 7
+        count = max(POINTS, POINTS_A_DECADE * (np.log10(high) - np.log10(low)))
+        parts = [np.geomspace(low, high, int(density * count))]
+        distances = np.geomspace(
+            NEAREST_JUMP / density, FARTHEST_JUMP, int(density * POINTS_A_SIDE)
+        )
+        for jump in jumps:
+            parts += [jump * (1 - distances), jump * (1 + distances)]
+        x = np.unique(np.concatenate(parts))
+        x = x[(low <= x) & (x <= high)]
+        return cls(x, np.gradient(np.log(x)))
+
+
+class Rational(NamedTuple):
+    """A fit, and the `error` that it may put into a quadratic form, as a share of f's size."""
+
+    nodes: Complex
+    weights: Complex
+    error: float
+
+
+def aaa_nodes(x: Array, values: Array, centre: float) -> Complex:
+    """Return minus the poles of AAA's approximation, with one of each conjugate pair.
+
+    The poles are eigenvalues, whose errors are absolute. So AAA works in t = x/(x + centre), which
+    keeps the digits of those near `centre` however many decades the interval spans.
+    """
+    from scipy.interpolate import AAA  # It is slow to import, and few estimators need it.
+
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", RuntimeWarning)  # The fit's own error is checked instead.
+        poles = AAA(x / (x + centre), values, max_terms=MOST_POLES, clean_up=False).poles()
+        nodes = centre * poles / (poles - 1)
+    return np.asarray(nodes[np.isfinite(nodes) & (nodes.imag >= 0)], complex)
+
+
+def ray_nodes(x: Array) -> Complex:
+    """Return nodes that can stand in for a repeated pole, whose own weights would cancel."""
+    logs = np.arange(np.log(x[0] / RAY_MARGIN), np.log(x[-1] * RAY_MARGIN), LOG_RAY_STEP)
+    return 1j * np.exp(logs)
+
+
+def least_squares(grid: Grid, values: Array, nodes: Complex) -> Rational:
+    """Return the weights that fit the `values` best in the mean square over log x."""
+    x = grid.x[:, None]
+    terms = x / (x + nodes)
+    columns = 2 * np.hstack([terms.real, -terms.imag])  # These multiply Re and Im of the weights.
+    row_scales = np.sqrt(grid.lengths)
+    matrix = columns * row_scales[:, None]
+    norms = np.tile(np.linalg.norm(terms * row_scales[:, None], axis=0), 2)
+    scaled, *_ = np.linalg.lstsq(matrix / norms, values * row_scales, rcond=50 * EPS)
+    solution = scaled / norms
+
+    size = np.abs(values).max()
+    misfit = grid.lengths @ np.abs(columns @ solution - values) / size
+    cancelled = grid.lengths @ (np.abs(columns) @ np.abs(solution) / size) ** 2
+    real, imaginary = np.split(solution, 2)
+    return Rational(nodes, real + 1j * imaginary, float(misfit + EPS * cancelled))
