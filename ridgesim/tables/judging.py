@@ -168,6 +168,7 @@ class Judgement:
     """The tests of a whole summary. They are judged together, as their number sets the limit."""
 
     def __init__(self, summary: pd.DataFrame) -> None:
+        """Run every test. `verdicts` and `obstacles` then have a value for each row."""
         names = [quantity.name for quantity in quantities.standard()]
         self.evidence: Mapping[str, Evidence] = {name: Evidence.of(summary, name) for name in names}
         each = self.evidence.values()

@@ -127,6 +127,7 @@ def _counts(verdicts: np.ndarray) -> str:
 
 
 def _worst_failure(table: pd.DataFrame, judgement: Judgement) -> str:
+    """Describe the test that failed by the most."""
     row, name, of_spread = judgement.worst_failure()
     evidence = judgement.evidence[name]
     if of_spread:

@@ -47,6 +47,7 @@ class Expansion:
     """The fluctuations at each point of `theory`. Unless the law `applies`, a Gaussian's."""
 
     def __init__(self, problem: Problem, theory: Prediction, moments: Moments) -> None:
+        """Work out the fluctuations of V and of B, and their covariance, none of which need τ."""
         design = problem.design
         known = applies(problem)
         self.theory = theory

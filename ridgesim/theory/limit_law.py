@@ -63,6 +63,7 @@ class LimitLaw:
     def __init__(
         self, theory: Prediction, moments: Moments, kurtosis: float, sphere: float
     ) -> None:
+        """Turn the sums into forms that act on a derivative's coefficients."""
         self.theory = theory
         self.kurtosis = kurtosis
         self.sphere = sphere
