@@ -103,7 +103,7 @@ def memory():
 def _operations(arguments):
     """The Gram products of the draw, and 2n³ for the solve."""
     [job] = Sweep.open(arguments, None).jobs.values()
-    sampler = job.engine.sampler
+    sampler = job.engine.draws.sampler
     n, counts = sampler.n, sampler.reduction.blocks.weights
     columns = 2 * sampler.reduction.columns + np.where(counts < n, counts, n / 3).sum()
     return n * n * columns + 2 * n**3

@@ -9,19 +9,23 @@ from ridgesim import machine
 from ridgesim.arguments import Designs, Signals, Spectra
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
-from ridgesim.engines.base import Request, Unable
-from ridgesim.engines.dense import matched_tail
+from ridgesim.engines.base import Unable
+from ridgesim.engines.matching import matched_tail
+from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
 from ridgesim.model.population import Data
-from ridgesim.model.problem import Problem
 from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.runner.predictions import Predictions
 from ridgesim.sampler.pool import Pool
-from ridgesim.sampler.seeds import generator, noise, stream
+from ridgesim.sampler.pool_features import TableColumns
+from ridgesim.sampler.seeds import generator, noise
 from ridgesim.sampler.wide import sampler_for
+from ridgesim.settings.real_rows import RealRows
+from ridgesim.settings.table_rows import TableRows
 
 COPIES = 3
+"""The design is held so many times while it is written out."""
 
 
 @dataclass(frozen=True)
@@ -84,50 +88,67 @@ def draw(
     [case] = read_study(Node(config)).cases
     if case.points > 1:
         raise InputError("draw takes one spectrum, signal, n, tau and design")
-    predictions = Predictions(case, case.models[0], case.designs[0], np.array(case.n))
-    problem, [[deviation]] = predictions.problem, predictions.tau_at_points
+    predictions = Predictions.of(case, case.models[0], case.designs[0], np.array(case.n))
+    setting = predictions.setting
     size = int(case.n[0])
-    name = stream(case.seed, problem.spectrum, problem.design, size)
-    if isinstance(problem.design, Rows):
-        drawn = _real_rows(problem, size, name)
-    elif problem.real_labels:
-        raise InputError("draw takes real labels only with design: rows or held_out")
+    stream = setting.stream(case.seed, size)
+
+    if isinstance(setting, RealRows):
+        drawn = _real_rows(setting.pool, size, stream)
+    elif isinstance(setting.problem.design, Rows):
+        drawn = _real_rows(TableRows(setting.problem, setting.signal).pool, size, stream)
+    elif setting.is_papers_model:
+        drawn = _simulated(predictions.request(setting.problem.design), size, stream)
     else:
-        drawn = _simulated(predictions.request(problem.design), size, name)
-    added = noise(name, 0, drawn.y.size).reshape(drawn.y.T.shape).T
-    return replace(drawn, y=drawn.y + deviation * added)
+        raise InputError("draw takes real labels only with design: rows or held_out")
+
+    [[deviation]] = predictions.tau_at_fits
+    by_output = noise(stream, 0, drawn.y.size).reshape(drawn.y.T.shape)
+    return replace(drawn, y=drawn.y + deviation * by_output.T)
 
 
-def _real_rows(problem: Problem, size: int, name: str) -> Draw:
-    population, pool = problem.population, Pool(problem, np.array([size]))
+def _real_rows(pool: Pool, size: int, stream: str) -> Draw:
+    """A table's rows are given in its own columns, and a kernel's along its eigenvectors."""
+    population = pool.population
     machine.require_memory(8 * COPIES * size * population.dimension, f"a design of {size:,} rows")
-    rows, root = pool.choose(name, 0), np.sqrt(population.levels.values)
-    beta = (population.least_squares[0] if problem.real_labels else pool.b) / root[:, None]
-    x, sigma = population.scores[rows] * root, root**2
-    if isinstance(population, Data):
-        own = population.factors.root
-        x, sigma, beta = population.scores[rows] @ own, own.T @ own, population.basis @ beta
-    outputs = 0 if problem.outputs == 1 else slice(None)
-    return Draw(x, pool.labels.T[rows, outputs], sigma, beta[:, outputs], len(beta), rows)
+    rows = pool.design.choose(generator(stream, 0), population.size, size)
+
+    features = TableColumns(population) if isinstance(population, Data) else pool.features
+    root = features.root
+    sigma = root**2 if root.ndim == 1 else root.T @ root
+    beta = features.coefficients(pool.target.b).T
+    y = pool.labels(rows).T
+    if y.shape[1] == 1:
+        y = y[:, 0]
+        beta = beta[:, 0]
+    return Draw(features.at(rows), y, sigma, beta, len(beta), rows)
 
 
-def _simulated(request: Request, size: int, name: str) -> Draw:
-    problem, basis = request.problem, request.problem.spectrum.basis
+def _simulated(request: Request, size: int, stream: str) -> Draw:
+    problem = request.problem
+    basis = problem.spectrum.basis
+    if basis is not None:
+        request = replace(request, every_column=True)
     try:
-        reduction, _ = matched_tail(
-            replace(request, every_column=request.every_column or basis is not None)
-        )
+        reduction, _ = matched_tail(request)
     except Unable as error:
         raise InputError(f"n = {size} {error}") from None
+
     width = reduction.columns + size * len(reduction.blocks) if basis is None else len(basis)
     machine.require_memory(8 * COPIES * size * width, f"a design of {size:,} rows")
     sampler = sampler_for(problem, np.array([size]), reduction, real_rows=True)
-    x, root, beta, *_ = sampler.explicit(generator(name, 0), fold=False)
-    if root.ndim == 1:  # The sampler has left out β's signs, and any eigenvectors.
-        signs = np.where(problem.signal.roots(np.arange(1.0, reduction.columns + 1)) < 0, -1, 1)
-        x[:, : len(signs)] *= signs
-        beta[: len(signs)] *= signs
-        if basis is not None:
-            x, root, beta = x @ basis.T, root[:, None] * basis.T, basis @ beta
-    sigma, real = (root**2, reduction.columns) if root.ndim == 1 else (root.T @ root, len(beta))
-    return Draw(x, x @ beta, sigma, beta, real)
+    data = sampler.explicit(generator(stream, 0), fold=False)
+    x = data.x
+    root = data.metric.root
+    [beta] = data.beta
+    if root.ndim == 2:
+        return Draw(x, x @ beta, root.T @ root, beta, len(beta))
+
+    # The sampler has left out β's signs, and any eigenvectors.
+    b = problem.signal.roots(np.arange(1.0, reduction.columns + 1))
+    negative = np.flatnonzero(b < 0)
+    x[:, negative] *= -1
+    beta[negative] *= -1
+    if basis is None:
+        return Draw(x, x @ beta, root**2, beta, reduction.columns)
+    return Draw(x @ basis.T, x @ beta, (basis * root**2) @ basis.T, basis @ beta, len(basis))

@@ -12,13 +12,16 @@ from ridgesim.estimators import Estimator
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.precision import without_negatives
-from ridgesim.numerics.floats import HUGE, Array, objects
+from ridgesim.numerics.floats import HUGE, Array
 from ridgesim.quantities import every
 from ridgesim.quantities.base import measure
-from ridgesim.sampler.sample import Draws, ExplicitDesign
-from ridgesim.solver.fit import Fit, ridge_fits
+from ridgesim.sampler.sample import Stack
+from ridgesim.sampler.training_set import Metric, TrainingSet
+from ridgesim.solver.design import DesignSolver
+from ridgesim.solver.filters import Filters
+from ridgesim.solver.fit import Fit
+from ridgesim.solver.fused import ridge_fits
 from ridgesim.solver.resolvent import resolvent_root
-from ridgesim.solver.routes import GeneralFit, Routes
 from ridgesim.theory.risk import representable
 from ridgesim.theory.rules import has_optimal_time
 from ridgesim.values import numeric_array, show, vector
@@ -87,7 +90,7 @@ def exact_risk(
     [0.25, 1.0, 1.25]
     """
     x, root = _design(X, sigma)
-    design = ExplicitDesign(x, root, _coefficients(beta, x))
+    design = TrainingSet(x, _coefficients(beta, x)[None], Metric(root))
     noise, given = at_least_zero("tau", tau), checked("lam", lam, numeric_array).astype(float)
     penalties, back = np.unique(given, return_inverse=True)
     if (worst := np.abs(penalties).max()) > HUGE / len(x):
@@ -109,7 +112,7 @@ def exact_risk(
     return Risk(found.pop("variance"), found.pop("bias"), found.pop("risk"), found)
 
 
-def _fits(design: ExplicitDesign, lam: Array, given: Estimators) -> Iterator[Fit]:
+def _fits(design: TrainingSet, lam: Array, given: Estimators) -> Iterator[Fit]:
     """At each λ, in increasing order."""
     n = len(design.x)
     estimator = one(given, Estimator).sized(n)
@@ -117,10 +120,9 @@ def _fits(design: ExplicitDesign, lam: Array, given: Estimators) -> Iterator[Fit
         raise InputError("time: optimal needs the theory, so exact_risk takes only a number")
     fused = (lam >= 0) & (type(estimator) is Ridge)
     if count := int((~fused).sum()):
-        own = [Ridge() if estimator.is_ridge(value) else estimator for value in lam[:count]]
-        yield GeneralFit(Routes.of_design(design, n), lam[:count], objects(own))
+        yield Fit(DesignSolver(design, n), Filters.of_estimator(n, lam[:count], estimator))
     if fused.any():
-        yield from ridge_fits(Draws.of(design), np.full(fused.sum(), n), lam[fused])
+        yield from ridge_fits(Stack.of(design), np.full(fused.sum(), n), lam[fused])
 
 
 def resolvent_trace(
@@ -150,7 +152,7 @@ def resolvent_trace(
 
 
 def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
-    """X, and Σ's root as `ExplicitDesign` holds it."""
+    """X, and Σ's root as a `Metric` holds it."""
     x, stored = checked("X", design, numeric_array), checked("sigma", sigma, numeric_array)
     if x.ndim != 2:
         raise InputError(f"X must have shape (n, d), but has shape {x.shape}")

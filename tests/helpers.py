@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ridgesim.sampler.training_set import Metric, TrainingSet
+
 ROOT = Path(__file__).parents[1]
 RIDGESIM = [sys.executable, "-m", "ridgesim"]
 SMALL = {
@@ -80,6 +82,11 @@ def awkward(rng, largest):
     ]
     lam = sigma[min(n, d) - 1] * 10 ** np.sort(rng.uniform(-8, 6, rng.choice([1, 5])))
     return z, sigma, signals[rng.integers(3)], np.append(0, lam)
+
+
+def training_set(x, root, beta, noise=None):
+    """One target's rows, with risk measured by Σ's `root`."""
+    return TrainingSet(x, beta[None], Metric(root), noise=None if noise is None else noise[None])
 
 
 def pair(risk):

@@ -81,10 +81,10 @@ def precise_fit(design, lam, tau):
     """Each quantity of the estimator fitted to y = Xβ + τε, in 300 digits, with 1e-70 for λ = 0."""
     with mpmath.workdps(300):
         exact, n = np.vectorize(mpmath.mpf, otypes=[object]), len(design.x)
-        x, beta, root = exact(design.x), exact(design.beta), exact(design.root)
-        if design.entry_error:  # Rows of a table, which rounding has made independent.
+        x, beta, root = exact(design.x), exact(design.beta[0]), exact(design.metric.root)
+        if design.round_off:  # Rows of a table, which rounding has made independent.
             x = exact(np.round(design.x * 2**20) / 2**20)
-        y, ridge = x @ beta + tau * exact(design.noise), n * mpmath.mpf(lam or "1e-70")
+        y, ridge = x @ beta + tau * exact(design.noise[0]), n * mpmath.mpf(lam or "1e-70")
         q = np.array(((mpmath.matrix((x @ x.T).tolist()) + ridge * mpmath.eye(n)) ** -1).tolist())
         dual = q @ y
         missed = beta - x.T @ dual

@@ -15,6 +15,7 @@ MATHEMATICS = [
     "sampler",
     "solver",
     "quantities",
+    "settings",
     "engines",
 ]
 LAYERS = [

@@ -7,7 +7,7 @@ import pytest
 import ridgesim
 from ridgesim import progress
 from ridgesim.numerics import linalg
-from ridgesim.runner.predictions import Predictions
+from ridgesim.runner.grid import Grid
 from ridgesim.runner.tasks import Task
 from tests.helpers import wait_for
 
@@ -17,7 +17,7 @@ MODEL = (ridgesim.PowerLaw(alpha=2), [1], 10)
 @pytest.mark.parametrize("notebook", [False, True])
 @pytest.mark.parametrize(
     ("cls", "method", "word"),
-    [(Predictions, "__init__", "Planning"), (Task, "__call__", "Simulating")],
+    [(Grid, "__init__", "Planning"), (Task, "__call__", "Simulating")],
 )
 def test_a_long_step_shows_progress(monkeypatch, capsys, notebook, cls, method, word):
     step, shown = getattr(cls, method), []

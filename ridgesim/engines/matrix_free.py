@@ -5,7 +5,8 @@ Z is revealed only where an iterative solve needs it, so the cost depends on dfâ
 
 import numpy as np
 
-from ridgesim.engines.base import Footprint, PointEngine, Request, Unable
+from ridgesim.engines.base import Footprint, PointEngine, Unable
+from ridgesim.engines.request import Request
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg

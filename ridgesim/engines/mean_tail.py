@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ridgesim.engines.base import Footprint, PointEngine, Request, Unable
+from ridgesim.engines.base import Footprint, PointEngine, Unable
 from ridgesim.engines.footprint import BATCH
+from ridgesim.engines.request import Request
 from ridgesim.model.designs import Design
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import cost

@@ -1,5 +1,7 @@
 """The designs that draw a user's own rows."""
 
+import math
+
 from numpy.random import Generator
 
 from ridgesim.errors import InputError
@@ -31,13 +33,21 @@ class Rows(Design):
         """Which n of `size` rows are trained on."""
         return rng.integers(size, size=n)
 
+    def untested(self, trained: Indices) -> Indices:
+        """Return the rows that a fit on these is not tested on."""
+        return trained[:0]
+
+    def pool(self, size: int) -> float:
+        """Return how many rows there are to draw from. With replacement they never run out."""
+        return math.inf
+
     def fill_eigenbasis(self, rng: Generator, out: Array, spectrum: Spectrum) -> None:
         assert isinstance(spectrum, Population)
         out[...] = spectrum.scores[self.choose(rng, spectrum.size, len(out))]
 
 
 class HeldOut(Rows):
-    """The same rows, drawn without replacement and tested on the others.
+    """The same rows, drawn without replacement and tested on the others, as scikit-learn does.
 
     Examples
     --------
@@ -50,3 +60,9 @@ class HeldOut(Rows):
 
     def choose(self, rng: Generator, size: int, n: int) -> Indices:
         return rng.choice(size, n, replace=False)
+
+    def untested(self, trained: Indices) -> Indices:
+        return trained
+
+    def pool(self, size: int) -> float:
+        return size

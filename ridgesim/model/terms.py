@@ -33,6 +33,17 @@ class Terms:
         names = (name for name, _ in parts[0].items())
         return cls(**{n: np.concatenate([getattr(p, n) for p in parts], axis) for n in names})
 
+    @classmethod
+    def unknown(cls, shape: tuple[int, ...], has_cross: bool) -> "Terms":
+        """Return a risk that is all NaN, to be filled in."""
+        cross = np.full(shape, np.nan) if has_cross else None
+        return cls(np.full(shape, np.nan), np.full(shape, np.nan), cross)
+
+    @property
+    def is_unknown(self) -> np.ndarray:
+        """Where any term is NaN."""
+        return np.logical_or.reduce([np.isnan(term) for _, term in self.items()])
+
     def at(self, tau: Array | float) -> Array:
         """The value. Without noise there is no term of it, even where that would be infinite."""
         factors = ((term, np.power(tau, POWERS[name])) for name, term in self.items())

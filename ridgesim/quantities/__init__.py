@@ -14,7 +14,7 @@ def every() -> dict[str, Quantity]:
     """Each quantity by its name, in the order of the tables' columns."""
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
-    found = [cls() for cls in Quantity.__subclasses__()]
+    found = [cls() for cls in Quantity.__subclasses__() if cls.is_listed]
     return {quantity.name: quantity for quantity in sorted(found, key=lambda q: (q.place, q.name))}
 
 

@@ -27,6 +27,8 @@ class Quantity(ABC):
     place: ClassVar[float] = np.inf
     """Where its columns stand among the others'."""
     optional: ClassVar[bool] = True
+    is_listed: ClassVar[bool] = True
+    """Whether it has columns of its own in the tables."""
     needs_rows: ClassVar[bool] = False
     """Whether it changes when X's rows are rotated, so that no triangle may stand in for them."""
 

@@ -7,7 +7,10 @@ from ridgesim.theory.risk import Prediction
 class Bias(Quantity):
     """The excess risk that there would be without noise: equations (5) and (9)."""
 
-    name, title, symbol, place = "bias", "Bias", "B", 2
+    name = "bias"
+    title = "Bias"
+    symbol = "B"
+    place = 2
     optional = False
     peak_margin = None
 

@@ -7,7 +7,10 @@ from ridgesim.theory.risk import Prediction
 class Risk(Quantity):
     """The excess risk ‖Σ^(1/2)(β̂ − β)‖², without τ²: equations (5) and (10)."""
 
-    name, title, symbol, place = "risk", "Risk", "R", 3
+    name = "risk"
+    title = "Risk"
+    symbol = "R"
+    place = 3
     optional = False
 
     def measure(self, fit: Fit) -> Terms:

@@ -4,9 +4,9 @@ from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import Array
 from ridgesim.quantities.base import Quantity
-from ridgesim.solver.eigensystem import GRAM_TRUSTED, gram_error, smaller_gram
+from ridgesim.solver.decomposition import Decomposition
+from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
-from ridgesim.solver.pivoted import Pivoted
 from ridgesim.theory.risk import Traces
 
 BELOW_SIGMA_N = 4
@@ -16,24 +16,28 @@ BELOW_SIGMA_N = 4
 class SmallestEigenvalue(Quantity):
     """The smallest non-zero eigenvalue of XᵀX/n."""
 
-    name, title, symbol = "s_min", "Smallest eigenvalue", r"s_{\min}"
+    name = "s_min"
+    title = "Smallest eigenvalue"
+    symbol = r"s_{\min}"
 
     def measure(self, fit: Fit) -> Terms:
-        smallest = np.full(fit.draws.trials, np.nan)
-        if sample := fit.draws.sample:
-            values = np.linalg.eigvalsh(smaller_gram(sample, fit.rows)).astype(float)
-            with np.errstate(all="ignore"):
-                trusted = gram_error(sample, values)[:, 0] < GRAM_TRUSTED
-            smallest[trusted] = values[trusted, 0]
-        for trial in np.flatnonzero(np.isnan(smallest)).tolist():
-            smallest[trial] = Pivoted(fit.explicit(trial)).smallest_eigenvalue()
-        return Terms(signal=np.outer(smallest / fit.n, np.ones_like(fit.ridge)))
+        smallest = fit.from_decomposition(_smallest)
+        return smallest.apply(lambda term: np.where(term < np.inf, term, np.nan))
 
     def watched_sizes(self, problem: Problem, n: Array) -> Array:
         """It does not depend on λ, while a large penalty alone would let the tail be dropped."""
-        spectrum, sizes = problem.spectrum, np.unique(n)
+        spectrum = problem.spectrum
+        sizes = np.unique(n)
         if spectrum.rank <= sizes[-1]:
             return np.empty(0)
+
+        # At λ = 0, these larger sample sizes have the λ⋆ that reaches so far down the spectrum.
         lam_star = spectrum.at(sizes) / BELOW_SIGMA_N
         df1 = Traces.of(problem.signal, lam_star[-1]).moment(lam_star, 1, 0)
         return np.append(sizes, df1.clip(max=spectrum.rank - 0.5))
+
+
+def _smallest(decomposition: Decomposition, filters: Filters) -> Terms:
+    """Return the same value at every point. It is infinite if X is zero, and so has none."""
+    smallest = decomposition.eigenvalues.min(axis=1, initial=np.inf) / filters.n
+    return Terms(signal=np.outer(smallest, np.ones(len(filters))))

@@ -1,9 +1,7 @@
-import numpy as np
-
 from ridgesim.model.terms import Terms
-from ridgesim.numerics.floats import Array
 from ridgesim.quantities.base import Quantity
-from ridgesim.solver.eigensystem import Eigensystem
+from ridgesim.solver.decomposition import Decomposition
+from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.theory.risk import Prediction
 
@@ -11,18 +9,20 @@ from ridgesim.theory.risk import Prediction
 class TrainingError(Quantity):
     """The mean squared residual, ‖y − Xβ̂‖²/n."""
 
-    name, title, place = "training_error", "Training error", 4
+    name = "training_error"
+    title = "Training error"
+    place = 4
     peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
-        def mean_square(system: Eigensystem, ridge: Array) -> Terms:
-            return system.energy(system.shrinkage(ridge), outside=1).apply(
-                lambda term: term / fit.n
-            )
-
-        return fit.from_eigensystem(mean_square, through_kernel=True)
+        return fit.from_decomposition(_mean_squared_residual, needs_only_kernel=True)
 
     def predict(self, theory: Prediction) -> Terms:
-        """(1 − df₁/n)²·(R + τ²). It is zero for an interpolant, even where R is infinite."""
-        share = theory.unfitted_share
-        return theory.test_error.apply(lambda term: np.where(share != 0, term, 0) * share * share)
+        return theory.training_error
+
+
+def _mean_squared_residual(decomposition: Decomposition, filters: Filters) -> Terms:
+    """The residual keeps the share ψ of y along each direction of X, and all of it elsewhere."""
+    psi = filters.at(decomposition.eigenvalues).psi
+    squares = decomposition.squared_norm(psi, weight_outside=1)
+    return squares.apply(lambda term: term / filters.n)

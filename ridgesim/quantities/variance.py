@@ -7,7 +7,10 @@ from ridgesim.theory.risk import Prediction
 class Variance(Quantity):
     """The part of the excess risk that is due to the noise: equations (5) and (8)."""
 
-    name, title, symbol, place = "variance", "Variance", "V", 1
+    name = "variance"
+    title = "Variance"
+    symbol = "V"
+    place = 1
     optional = False
 
     def measure(self, fit: Fit) -> Terms:

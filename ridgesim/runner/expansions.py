@@ -70,8 +70,8 @@ class _Points:
         # These are all that is read of the model.
         self.design = problem.design
         self.spectrum = problem.spectrum
-        self.features = problem.features
-        self.unexplained = problem.unexplained
+        self.features = problem.sampling.features if problem.sampling.features < np.inf else None
+        self.unexplained = problem.sampling.unexplained
         self.is_filter = np.isnan(theory.df1)
 
         needs_fourths = self.design.kurtosis not in (GAUSSIAN_KURTOSIS, None)

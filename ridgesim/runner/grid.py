@@ -1,4 +1,4 @@
-"""A study's grid: the keys and theory at every point, and the jobs that simulate it."""
+"""A study's grid: the keys and the theory at every point, and the jobs that simulate it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ridgesim import columns
-from ridgesim.config.case import Case, Study
+from ridgesim.config.case import Case, Model, Study
 from ridgesim.config.study import MOST_ROWS
-from ridgesim.engines.base import NUMERICS, Engine
-from ridgesim.engines.choice import Plans, plan
+from ridgesim.engines.base import NUMERICS
+from ridgesim.engines.choice import Plan, plan
 from ridgesim.errors import InputError
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import digest
@@ -24,18 +24,19 @@ from ridgesim.progress import Progress
 from ridgesim.quantities.base import Quantity
 from ridgesim.runner import fingerprint
 from ridgesim.runner.curves import curves, is_curve
-from ridgesim.runner.fingerprint import Fingerprint
 from ridgesim.runner.job import Job
 from ridgesim.runner.keys import Keys
 from ridgesim.runner.precision import trial_counts
 from ridgesim.runner.predictions import Predictions
+from ridgesim.runner.sizing import sized_design
 
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows of the summary that one job serves.
+    """Consecutive rows of the summary that have so many `trials` of one job.
 
-    `columns` holds a scalar or a value a row. Row k is point `points[k]` of the job called `key`.
+    `columns` holds one value for all rows, or an array. Row k has the values in column `points[k]`
+    of the job called `key`.
     """
 
     columns: dict[str, Any]
@@ -53,16 +54,16 @@ class Grid:
         self.jobs: dict[str, Job] = {}
         self.optima_at_zero: list[tuple[Problem, Array, float]] = []
         """Where `optimal` stopped at λ = 0: the problem, the sample sizes and τ."""
-        self._keys, progress.total = Keys(study), study.points
+        self._keys = Keys(study)
         self._fingerprint = cache(fingerprint.of_design)
+
+        progress.total = study.points
         for case in study.cases:
-            for predictions, design in _predictions(case):
-                self._add(predictions, design)
-                progress.add(len(predictions.points))
-                if OptimalSigned() not in case.penalties:
-                    self.optima_at_zero += [
-                        (predictions.problem, *own) for own in predictions.optima_at_zero()
-                    ]
+            for model in case.models:
+                for predictions, design in _predictions(case, model):
+                    self._add(predictions, design)
+                    progress.add(len(predictions.points))
+
         if self.rows > MOST_ROWS:
             raise InputError(
                 f"this precision takes {self.rows:,} rows, and the limit is {MOST_ROWS:,}"
@@ -70,81 +71,131 @@ class Grid:
 
     @property
     def rows(self) -> int:
+        """The length of the trials table."""
         return sum(len(block.points) * block.trials for block in self.blocks)
 
-    def _add(self, predictions: Predictions, given: Design) -> None:
-        case, design = predictions.case, given.sized(predictions.n[0])
-        table = self._keys.of(predictions, given) | predictions.columns
-        table |= self._keys.equivalent_penalty(predictions) | predictions.finite_n(design)
-        trials = trial_counts(case, design, table)
-        if not case.simulates:
+    def _add(self, predictions: Predictions, given_design: Design) -> None:
+        """Add the points of one model under one design."""
+        case = predictions.case
+        spectrum = predictions.sized.spectrum
+        design = sized_design(case, given_design, spectrum, predictions.fits.n[0])
+
+        table = self._keys.of(predictions, given_design)
+        table |= predictions.theory_columns
+        table |= self._keys.equivalent_penalty(predictions)
+        table |= predictions.finite_n_columns(design)
+
+        if OptimalSigned() not in case.penalties:
+            for n, tau in predictions.optima_at_zero():
+                self.optima_at_zero.append((predictions.setting.problem, n, tau))
+
+        if case.simulates:
+            with case.origins[given_design].blamed():
+                self._fingerprint(design)
+            self._add_simulated(predictions, design, table)
+        else:
             table |= dict.fromkeys(columns.SIMULATED, np.nan) | {"engine": None}
-            self.blocks.append(
-                Block(predictions.in_order(table), case.quantities, predictions.points, "", 0)
-            )
-            return
-        with case.origins[given].blamed():
-            prints = self._fingerprint(design)
-        # For each row: which plan has it, and as which of its own points.
-        plans, places = (
-            _plans(predictions, design),
-            np.empty((2, len(predictions.theory.n)), np.intp),
-        )
-        for number, (points, _) in enumerate(plans):
-            places[0, points], places[1, points] = number, np.arange(len(points))
-        owner, local = places[:, predictions.points]
-        changes = (np.diff(owner) != 0) | (np.diff(trials) != 0)
-        keys = [_key(predictions, design, prints, *each) for each in plans]
+            self.blocks.append(Block(table, case.quantities, predictions.points.fit, "", 0))
+
+    def _add_simulated(
+        self, predictions: Predictions, design: Design, table: dict[str, Any]
+    ) -> None:
+        """Plan the engines, and start a new block wherever the engine or the trials change."""
+        case = predictions.case
+        trials = trial_counts(case, design, table)
+        plans = _plans(predictions, design)
+        plan_of_point, place_in_plan = _places(plans, predictions)
+        keys = [self._key(predictions, design, each) for each in plans]
+
+        changes = (np.diff(plan_of_point) != 0) | (np.diff(trials) != 0)
         for start, stop in pairwise([0, *(1 + np.flatnonzero(changes)), len(trials)]):
-            rows, key, count = slice(start, stop), keys[owner[start]], int(trials[start])
-            engine = plans[owner[start]][1]
-            if key not in self.jobs:
-                label, spectrum = (
-                    _label(predictions, design, table["n"][owner == owner[start]]),
-                    predictions.problem.spectrum,
-                )
-                self.jobs[key] = Job(engine, count, label, spectrum.identity, design, prints.draws)
-            # Another case, or other rows under `precision`, may want more trials of the same job.
-            self.jobs[key] = replace(self.jobs[key], trials=max(count, self.jobs[key].trials))
-            own = {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in table.items()}
-            own |= {"engine": engine.name} | {k: v[local[rows]] for k, v in engine.columns.items()}
-            self.blocks.append(Block(own, case.quantities, local[rows], key, count))
+            rows = slice(start, stop)
+            number = plan_of_point[start]
+            count = int(trials[start])
+            self._want(keys[number], count, predictions, design, plans[number])
+
+            engine = plans[number].engine
+            places = place_in_plan[rows]
+            block = {name: _cut(column, rows) for name, column in table.items()}
+            block["engine"] = engine.name
+            block |= {name: column[places] for name, column in engine.columns.items()}
+            self.blocks.append(Block(block, case.quantities, places, keys[number], count))
+
+    def _key(self, predictions: Predictions, design: Design, planned: Plan) -> str:
+        """Return a name for all that decides a job's values."""
+        case = predictions.case
+        options = (
+            case.seed,
+            case.tail,
+            case.noise,
+            [quantity.name for quantity in case.quantities],
+        )
+        of_design = (design.identity, self._fingerprint(design))
+        of_fits = predictions.name_of(planned.rows)
+        return digest(NUMERICS, planned.engine.name, of_fits, of_design, options)
+
+    def _want(
+        self, key: str, trials: int, predictions: Predictions, design: Design, planned: Plan
+    ) -> None:
+        """Ask for so many trials of a job. Another case, or other rows, may want more."""
+        if key in self.jobs:
+            self.jobs[key] = replace(self.jobs[key], trials=max(trials, self.jobs[key].trials))
+            return
+        label = _label(predictions.model, design, predictions.fits.n[planned.rows])
+        spectrum = predictions.sized.spectrum.identity
+        draws = self._fingerprint(design).draws
+        self.jobs[key] = Job(planned.engine, trials, label, spectrum, design, draws)
 
 
-def _plans(predictions: Predictions, design: Design) -> Plans:
+def _cut(column: Any, rows: slice) -> Any:
+    return column[rows] if isinstance(column, np.ndarray) else column
+
+
+def _plans(predictions: Predictions, design: Design) -> list[Plan]:
     case = predictions.case
-    culprit = "engine" if case.engine != "auto" else "tail" if case.tail == "drawn" else "n"
+    culprit = "n"
+    if case.tail == "drawn":
+        culprit = "tail"
+    if case.engine != "auto":
+        culprit = "engine"
     with case.origins[culprit].blamed():
         return plan(predictions.request(design), case.engine)
 
 
-def _key(
-    predictions: Predictions, design: Design, prints: Fingerprint, points: Indices, engine: Engine
-) -> str:
-    """A name for all that decides a job's values."""
-    case = predictions.case
-    settings = (case.seed, case.tail, case.noise, [quantity.name for quantity in case.quantities])
-    return digest(NUMERICS, engine.name, predictions.key(points), design.identity, prints, settings)
+def _places(plans: list[Plan], predictions: Predictions) -> tuple[Indices, Indices]:
+    """For each point, find the plan that simulates its fit, and that fit's place in the plan."""
+    plan_of_fit = np.empty(len(predictions.fits), np.intp)
+    place_of_fit = np.empty(len(predictions.fits), np.intp)
+    for number, (rows, _) in enumerate(plans):
+        plan_of_fit[rows] = number
+        place_of_fit[rows] = np.arange(len(rows))
+    fit = predictions.points.fit
+    return plan_of_fit[fit], place_of_fit[fit]
 
 
-def _label(predictions: Predictions, design: Design, n: Array) -> str:
-    model = ", ".join(kind.label for kind in (*predictions.model[:2], design))
-    return f"{model}, n {'=' if n.min() == n.max() else '≤'} {n.max():.0f}"
+def _label(model: Model, design: Design, n: Array) -> str:
+    """Describe a job for a message."""
+    relation = "=" if n.min() == n.max() else "≤"
+    return (
+        f"{model.spectrum.label}, {model.signal.label}, {design.label}, n {relation} {n.max():.0f}"
+    )
 
 
-def _predictions(case: Case) -> Iterator[tuple[Predictions, Design]]:
-    for model in case.models:
-        if is_curve(case, model):
-            yield from ((curve, curve.problem.design) for curve in curves(case, model))
-            continue
-        # Under `precision` small n take the most trials, which must not pay for the large ones.
-        apart = case.precision or model.depends_on_n or any(own.formulas for own in case.designs)
-        for sizes in np.array(case.n)[:, None] if apart else [np.array(case.n)]:
-            shared: dict[Design | None, Predictions] = {}
-            for design in case.designs_for(model.signal):
-                # Only real rows have a theory of their own.
-                if (key := design if isinstance(design, Rows) else None) not in shared:
-                    shared[key] = Predictions(case, model, design, sizes)
-                with case.origins[design].blamed():
-                    design.sized(sizes[0]).require(shared[key].sized.spectrum)
-                yield shared[key], design
+def _predictions(case: Case, model: Model) -> Iterator[tuple[Predictions, Design]]:
+    """Solve one model's theory, for each design and each group of n that shares its draws."""
+    designs = case.designs_for(model.signal)
+    if is_curve(case, model):
+        for curve in curves(case, model):
+            yield curve, designs[0]
+        return
+
+    # Under `precision` small n take the most trials, which must not pay for the large ones.
+    apart = case.precision or model.depends_on_n or any(design.formulas for design in designs)
+    groups = np.array(case.n)[:, None] if apart else [np.array(case.n)]
+    for n in groups:
+        solved: dict[Design | None, Predictions] = {}
+        for design in designs:
+            seen_by_theory = design if isinstance(design, Rows) else None
+            if seen_by_theory not in solved:
+                solved[seen_by_theory] = Predictions.of(case, model, design, n)
+            yield solved[seen_by_theory], design

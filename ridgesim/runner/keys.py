@@ -1,7 +1,10 @@
-"""The columns that say which point a row is: its labels, and its kinds' numeric parameters."""
+"""The columns that say which point a row is: its labels, and its kinds' numeric parameters.
+
+A column is one value for all of a model's points, or an array with a value for each.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,89 +12,153 @@ import numpy as np
 from ridgesim import columns, quantities
 from ridgesim.config.case import Study
 from ridgesim.estimators.ridge import Ridge
+from ridgesim.formulas import Expression
 from ridgesim.model import Design
-from ridgesim.model.kind import written
-from ridgesim.numerics.floats import Array, objects
+from ridgesim.model.kind import Kind, written
+from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.runner.predictions import Predictions
 from ridgesim.theory import diagnostics
 
-Names = dict[tuple[str, str], str]
-"""The column of each (role, parameter)."""
+Columns = dict[str, Any]
+ColumnNames = dict[tuple[str, str], str]
+"""The column of each (role, parameter), such as ("design", "dof")."""
 
 
 class Keys:
     """A label that only some studies need is a column if any case of this one needs it."""
 
     def __init__(self, study: Study) -> None:
-        cases, self._names = study.cases, parameter_columns(study)
-        self._shifted, self._featured = (
-            any(case.test_spectra for case in cases),
-            any(case.features for case in cases),
+        cases = study.cases
+        self._names = parameter_columns(study)
+        self._has_shift = any(case.test_spectra for case in cases)
+        self._has_features = any(case.features for case in cases)
+        self._has_tau_formula = any(isinstance(tau, str) for case in cases for tau in case.tau)
+        self._has_other_estimators = any(
+            type(estimator) is not Ridge for case in cases for estimator in case.estimators
         )
         self._seeds_fit = all(case.seed <= np.iinfo(np.int64).max for case in cases)
-        self._tau_formula = any(isinstance(tau, str) for case in cases for tau in case.tau)
-        self._filtered = any(type(own) is not Ridge for case in cases for own in case.estimators)
 
-    def of(self, predictions: Predictions, design: Design) -> dict[str, Any]:
-        case, model, sized = predictions.case, predictions.model, predictions.sized
-        keys: dict[str, Any] = {
+    def of(self, predictions: Predictions, design: Design) -> Columns:
+        """Return the labels, and then the numeric parameters."""
+        return self._labels(predictions, design) | self._parameters(predictions, design)
+
+    def _labels(self, predictions: Predictions, design: Design) -> Columns:
+        case = predictions.case
+        model = predictions.model
+        points = predictions.points
+        labels = {
             "case": case.name,
             "spectrum": model.spectrum.label,
             "signal": model.signal.label,
             "design": design.label,
-            "lam_rule": predictions.by_fit([rule.label for rule, _ in predictions.fits]),
-            "estimator": case.estimators[0].label,
+            "lam_rule": _labels_at(case.penalties, points.rule),
+            "estimator": _labels_at(case.estimators, points.estimator),
             "noise": case.noise,
             "seed": case.seed if self._seeds_fit else str(case.seed),
         }
-        if len(case.estimators) > 1:
-            keys["estimator"] = predictions.by_fit([own.label for _, own in predictions.fits])
-        if self._tau_formula:
-            labels = objects(list(map(written, predictions.taus)))
-            keys[columns.RULES["tau"]] = labels.repeat(predictions.points_by_tau.shape[1])
-        if self._shifted:
-            keys["test_spectrum"] = (
-                model.test_spectrum.label if model.test_spectrum else columns.NONE
-            )
-        if self._featured:
-            keys[columns.RULES["random_features"]] = written(model.features or columns.NONE)
-        keys |= {"spectrum_kind": model.spectrum.kind} | dict.fromkeys(columns.ALWAYS, np.nan)
-        numbers: dict[str, Mapping[str, Any]] = {
-            "spectrum": predictions.numbers(model.spectrum, sized.spectrum),
-            "signal": predictions.numbers(model.signal, sized.signal),
-            "design": design.sized(predictions.n[0]).numbers,
-            "estimator": predictions.estimator_numbers(),
+        if self._has_tau_formula:
+            labels[columns.RULES["tau"]] = objects(list(map(written, points.taus)))[points.tau]
+        if self._has_shift:
+            test = model.test_spectrum
+            labels["test_spectrum"] = test.label if test else columns.NONE
+        if self._has_features:
+            labels[columns.RULES["random_features"]] = written(model.features or columns.NONE)
+        return labels | {"spectrum_kind": model.spectrum.kind}
+
+    def _parameters(self, predictions: Predictions, design: Design) -> Columns:
+        model = predictions.model
+        sized = predictions.sized
+        fits = predictions.fits
+        points = predictions.points
+        n = fits.n[points.fit]
+
+        by_role: dict[str, Mapping[str, Any]] = {
+            "spectrum": _numbers_at(model.spectrum, sized.spectrum, n),
+            "signal": _numbers_at(model.signal, sized.signal, n),
+            "design": design.sized(n[0]).numbers,
+            "estimator": _estimator_numbers(predictions),
         }
-        for role, own in numbers.items():
-            keys |= {self._names[role, name]: value for name, value in own.items()}
+        found: Columns = dict.fromkeys(columns.ALWAYS, np.nan)
+        for role, numbers in by_role.items():
+            found |= {self._names[role, name]: value for name, value in numbers.items()}
+
         if model.test_spectrum and sized.test_spectrum:
-            own = predictions.numbers(model.test_spectrum, sized.test_spectrum)
-            keys |= {f"test_{name}": value for name, value in own.items()}
-        return keys | ({"random_features": sized.features} if sized.features else {})
+            numbers = _numbers_at(model.test_spectrum, sized.test_spectrum, n)
+            found |= {f"test_{name}": value for name, value in numbers.items()}
+        if sized.features:
+            found["random_features"] = sized.features
+        return found | _rule_numbers(predictions)
 
     def equivalent_penalty(self, predictions: Predictions) -> dict[str, Array]:
-        if not self._filtered:
+        if not self._has_other_estimators:
             return {}
-        pairs = zip(predictions.estimators, predictions.theory.lam.tolist(), strict=True)
-        found = np.array([estimator.equivalent_penalty(lam) for estimator, lam in pairs])
-        return {columns.EQUIVALENT: found[predictions.points]}
+        fits = predictions.fits
+        pairs = zip(fits.estimators, fits.lam.tolist(), strict=True)
+        at_fits = np.array([estimator.equivalent_penalty(lam) for estimator, lam in pairs])
+        return {columns.EQUIVALENT: at_fits[predictions.points.fit]}
 
 
-def parameter_columns(study: Study) -> Names:
-    """A parameter's column has its name. If that is taken, its role comes first: `design_alpha`."""
-    roles: dict[str, dict[str, bool]] = defaultdict(dict)
-    taken = {*columns.FIXED, *columns.SIMULATED}
-    taken |= {*quantities.column_names(), *diagnostics.COLUMNS}
+def _labels_at(kinds: Sequence[Kind], places: Indices) -> Any:
+    return kinds[0].label if len(kinds) == 1 else objects([kind.label for kind in kinds])[places]
+
+
+def _numbers_at(kind: Kind, sized: Kind, n: Array) -> Columns:
+    """Return a kind's numeric parameters at each n. It has become `sized` at one of them."""
+    found: Columns = kind.numbers | sized.numbers
+    for name, formula in kind.formulas.items():
+        if isinstance(formula, Expression) and formula.names == {"n"} and name in found:
+            values = formula.at(n)
+            found[name] = values.round() if name in kind.counts else values
+    return found
+
+
+def _estimator_numbers(predictions: Predictions) -> dict[str, Array]:
+    """Return the estimators' parameters, with an optimal time or a formula worked out."""
+    names = dict.fromkeys(name for kind in predictions.case.estimators for name in kind.parameters)
+    found = {}
+    for name in names:
+        at_fits = [kind.parameters.get(name, np.nan) for kind in predictions.fits.estimators]
+        found[name] = np.array(at_fits)[predictions.points.fit]
+    return found
+
+
+def _rule_numbers(predictions: Predictions) -> dict[str, Array]:
+    """Return the rules' parameters, such as `nu`. λ itself comes with the theory."""
+    numbers = [rule.numbers for rule in predictions.case.penalties]
+    names = dict.fromkeys(name for of_rule in numbers for name in of_rule if name != "lam")
+    return {
+        name: np.array([of_rule.get(name, np.nan) for of_rule in numbers])[predictions.points.rule]
+        for name in names
+    }
+
+
+def parameter_columns(study: Study) -> ColumnNames:
+    """Name each parameter's column. If its name is taken, its role comes first: `design_alpha`."""
+    taken = {*columns.FIXED, *columns.SIMULATED, *quantities.column_names(), *diagnostics.COLUMNS}
     for case in study.cases:
         taken.update(name for rule in case.penalties for name in rule.numbers)
-        for role, kinds in case.kinds.items():
-            for kind in kinds if role != "test_spectrum" else ():
-                for name in (*kind.parameters, *kind.formulas):
-                    roles[name][role] = roles[name].get(role, False) or kind.built_in()
-    names: Names = {}
-    for name, built_in in roles.items():
-        owner = None if name in taken else max(built_in, key=built_in.__getitem__)
+
+    names: ColumnNames = {}
+    for name, is_built_in in _roles_of_parameters(study).items():
         if name in columns.OF_SPECTRUM:
             owner = "spectrum"
-        names |= {(role, name): name if role == owner else f"{role}_{name}" for role in built_in}
+        elif name in taken:
+            owner = None
+        else:  # The first role that has it, and a built-in kind before a user's.
+            owner = max(is_built_in, key=is_built_in.__getitem__)
+        for role in is_built_in:
+            names[role, name] = name if role == owner else f"{role}_{name}"
     return names
+
+
+def _roles_of_parameters(study: Study) -> dict[str, dict[str, bool]]:
+    """For each parameter's name, find the roles that have it, and whether in a built-in kind."""
+    roles: dict[str, dict[str, bool]] = defaultdict(dict)
+    for case in study.cases:
+        for role, kinds in case.kinds.items():
+            if role == "test_spectrum":
+                continue  # Its columns always start with test_.
+            for kind in kinds:
+                for name in (*kind.parameters, *kind.formulas):
+                    roles[name][role] = roles[name].get(role, False) or kind.built_in()
+    return roles

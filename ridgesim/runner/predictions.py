@@ -1,209 +1,187 @@
-"""The theory's columns for one model."""
+"""The theory at every point of one model."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
 from ridgesim import columns, quantities
-from ridgesim.config.case import Case, Model, Scalar
-from ridgesim.engines.base import Request, Tuning
-from ridgesim.estimators import Estimator
+from ridgesim.config.case import Case, Model
+from ridgesim.engines.request import Fits, Request
+from ridgesim.engines.tuning import Tuning
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.model import Design, Penalty
-from ridgesim.model.kind import Kind, digest
+from ridgesim.model import Design
+from ridgesim.model.kind import digest
 from ridgesim.model.penalties import Optimal, Tuned
 from ridgesim.numerics.floats import Array, Indices, objects
+from ridgesim.quantities.base import Quantity
 from ridgesim.runner import fingerprint
 from ridgesim.runner.expansions import finite_n_columns
-from ridgesim.runner.sizing import sized_problem, values_at
+from ridgesim.runner.points import Method, Points
+from ridgesim.runner.sizing import noise_levels, sized_setting, values_at
+from ridgesim.settings.base import Setting
 from ridgesim.theory import general, rules
 from ridgesim.theory.risk import Prediction, representable, require
 
 
-class Slot(NamedTuple):
-    """A way to fit at each n. It has a τ if that decides the fit, and otherwise 0."""
-
-    rule: Penalty
-    estimator: Estimator
-    tau: Scalar
-
-    @classmethod
-    def of(cls, rule: Penalty, estimator: Estimator, tau: Scalar) -> "Slot":
-        chosen = isinstance(rule, Optimal) or rules.has_optimal_time(estimator)
-        return cls(rule, estimator, tau if chosen else 0.0)
-
-    @property
-    def name(self) -> tuple[str, str, str]:
-        # A fitted τ is rounded here, as its last digits may differ from one machine to the next.
-        tau = self.tau if isinstance(self.tau, str) else f"{self.tau:.8g}"
-        return (
-            self.rule.identity,
-            self.estimator.identity + fingerprint.of_code(self.estimator),
-            tau,
-        )
-
-
+@dataclass(frozen=True)
 class Predictions:
-    """`theory` has each distinct point, and `columns` a row for each τ, n, estimator and rule.
+    """One model of a case, with the `points` that the case asks of it and the `fits` behind those.
 
-    Row k is point `points[k]`. The points are sorted, so that the order of a config's lists changes
-    neither the draws nor their `key`.
+    Attributes
+    ----------
+    sized
+        The model with its formulas in n worked out.
+    d, theory
+        The rank and the prediction at each of the fits.
+    ridge
+        The theory of the plain ridge that is nearest to each of them.
     """
 
-    def __init__(self, case: Case, model: Model, design: Design, sizes: Array) -> None:
-        self.case, self.model = case, model
-        self.sized, self.problem = sized_problem(case, model, design, sizes[0])
-        with case.origins[model.signal].blamed():
-            self.taus = case.tau or [self.sized.signal.noise(self.sized.spectrum)]
-        self.fits = [(rule, estimator) for estimator in case.estimators for rule in case.penalties]
-        wanted = [Slot.of(*fit, tau) for tau in self.taus for fit in self.fits]
-        self.slots = sorted(set(wanted), key=lambda slot: slot.name)
-        self.n, position = np.unique(sizes, return_inverse=True)
-        self._solve()
+    case: Case
+    model: Model
+    sized: Model
+    setting: Setting
+    points: Points
+    fits: Fits
+    d: Array
+    theory: Prediction
+    ridge: Prediction
 
-        index = {slot: k for k, slot in enumerate(self.slots)}
-        chosen = np.reshape([index[slot] for slot in wanted], (len(self.taus), 1, len(self.fits)))
-        self.points_by_tau = (chosen * len(self.n) + position[:, None]).reshape(len(self.taus), -1)
-        self.points = self.points_by_tau.ravel()
-        self.tau_at_points = [
-            np.tile(values_at(case, "tau", tau, self.n), len(self.slots)) for tau in self.taus
-        ]
-        with case.origins.get("tau", case.origins[model.signal]).blamed():
-            pairs = zip(self.points_by_tau, self.tau_at_points, strict=True)
-            parts = [self._at(self.theory[points], tau[points]) for points, tau in pairs]
-        self.columns: dict[str, Any] = self._rule_columns() | {"d": self.d[self.points]}
-        self.columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    @classmethod
+    def of(cls, case: Case, model: Model, design: Design, n: Array) -> Self:
+        """Solve the theory. If the model depends on n, there must be only one."""
+        sized, setting = sized_setting(case, model, design, n[0])
+        problem = setting.problem
+        points = Points.of(case, noise_levels(case, model, sized), n)
+        fits = resolve_fits(case, setting, points)
 
-    def _solve(self) -> None:
-        """Find each point's λ and estimator, and then its theory."""
-        origins, problem, n = self.case.origins, self.problem, self.n
-        penalties, estimators = [], []
-        for rule, estimator, given in self.slots:
-            tau = values_at(self.case, "tau", given, n)
-            with origins[rule].blamed():
-                penalties.append(rules.penalties(problem, rule, n, tau))
-            with origins[estimator].blamed():
-                estimators.append(rules.estimators(problem, estimator, n, penalties[-1], tau))
-        lam, self.estimators = np.concatenate(penalties), np.concatenate(estimators)
-        self.d = np.full_like(lam, problem.spectrum.rank)
-        only_ridge = all(type(estimator) is Ridge for estimator in self.case.estimators)
+        origins = case.origins
         culprits = {key: origins[key] for key in ("n", "lambda", "estimator")}
-        with origins["n"].child(culprits, "").blamed(default=origins[self.model.spectrum]):
-            own = None if only_ridge else self.estimators
-            self.theory = general.predict(problem, np.tile(n, len(self.slots)), lam, own)
-            self.ridge = general.nearest_ridge(problem, self.theory)
-            general.require_resolved(problem, self.ridge)
-
-    def by_fit(self, values: list[Any], dtype: type = object) -> np.ndarray:
-        """A column, from a value for each estimator and rule."""
-        return np.tile(np.array(values, dtype), len(self.points) // len(self.fits))
-
-    def _rule_columns(self) -> dict[str, Array]:
-        numbers = [rule.numbers for rule, _ in self.fits]
-        keys = dict.fromkeys(key for own in numbers for key in own if key != "lam")
-        return {key: self.by_fit([own.get(key, np.nan) for own in numbers], float) for key in keys}
-
-    def numbers(self, kind: Kind, sized: Kind) -> dict[str, Any]:
-        """A kind's numeric parameters in these rows, where it has become `sized`."""
-        return kind.numbers | sized.numbers
-
-    def in_order(self, table: dict[str, Any]) -> dict[str, Any]:
-        return table
-
-    def estimator_numbers(self) -> dict[str, Array]:
-        """Each row's, with an optimal time or a formula worked out."""
-        keys = dict.fromkeys(key for own in self.case.estimators for key in own.parameters)
-        own = [estimator.parameters for estimator in self.estimators] if keys else []
-        return {key: np.array([each.get(key, np.nan) for each in own])[self.points] for key in keys}
+        with origins["n"].child(culprits, "").blamed(default=origins[model.spectrum]):
+            estimators = None if fits.is_ridge.all() else fits.estimators
+            theory = general.predict(problem, fits.n, fits.lam, estimators)
+            ridge = general.nearest_ridge(problem, theory)
+            general.require_resolved(problem, ridge)
+        d = np.full(len(fits), problem.spectrum.rank)
+        return cls(case, model, sized, setting, points, fits, d, theory, ridge)
 
     @cached_property
-    def tunings(self) -> np.ndarray:
-        found = np.full((len(self.slots), len(self.n)), None)
-        for row, (rule, _, given) in zip(found, self.slots, strict=True):
-            if isinstance(rule, Tuned):
-                criterion, taus = (
-                    quantities.every()[rule.criterion],
-                    values_at(self.case, "tau", given, self.n),
-                )
-                row[:] = objects([Tuning(criterion, tau) for tau in taus.tolist()])
-        return found.ravel()
+    def tau_at_fits(self) -> Array:
+        """The value of each of the case's τ at each fit's n, (taus, fits)."""
+        points = self.points
+        at_sizes = [values_at(self.case, "tau", tau, points.sizes) for tau in points.taus]
+        return np.tile(at_sizes, len(points.methods))
 
     @cached_property
-    def is_plain(self) -> np.ndarray:
-        """Which points are the paper's own ridge."""
-        tuned = np.repeat([isinstance(slot.rule, Tuned) for slot in self.slots], len(self.n))
-        return self.problem.is_plain & ~tuned & (self.theory.lam >= 0) & ~np.isnan(self.theory.df1)
+    def theory_columns(self) -> dict[str, Array]:
+        """The columns that place each point, and its predictions."""
+        points = self.points
+        theory = self.theory[points.fit]
+        tau = self.tau_at_fits[points.tau, points.fit]
+        found = {"d": self.d[points.fit], "n": theory.n, "lam": theory.lam, "tau": tau}
+        found |= {"lam_star": theory.lam_star, "df1": theory.df1, "df2": theory.df2}
 
-    def request(self, design: Design) -> Request:
-        case, problem = self.case, replace(self.problem, design=design)
-        request = Request(problem, case.quantities, self.theory, case.seed, case.tail == "drawn")
-        if self.is_plain.all():
-            return request
-        pairs = zip(self.estimators, self.theory.lam.tolist(), strict=True)
-        estimators = objects([Ridge() if own.is_ridge(lam) else own for own, lam in pairs])
-        return replace(request, estimators=estimators, tunings=self.tunings, noisy=self._noisy)
+        origins = self.case.origins
+        with origins.get("tau", origins[self.model.signal]).blamed():
+            for quantity in self.case.quantities:
+                if quantity.predicted:
+                    found[columns.of(quantity.name, "theory")] = _predicted(quantity, theory, tau)
+            return found | self.case.diagnostics.columns(self.setting.problem, theory, tau)
 
-    @property
-    def _noisy(self) -> bool:
-        """Only on a kernel does the variance cost enough to be worth leaving out."""
-        return not self.problem.on_kernel or bool(np.any(self.tau_at_points))
-
-    def key(self, points: Indices) -> str:
-        """A name for these points of this model."""
-        spectrum, signal, test, features = self.sized
-        own = (
-            fingerprint.of_model(signal, self.problem),
-            test and (test.identity, fingerprint.of_code(test)),
-        )
-        model = digest(
-            spectrum.identity, spectrum.rank, signal.identity, own, features, self._noisy
-        )
-        slots, which = np.unique(points // len(self.n), return_inverse=True)
-        return digest(model, self.theory.n[points], which, [self.slots[k].name for k in slots])
-
-    def finite_n(self, design: Design) -> dict[str, Array]:
-        """The columns that depend on the design: what is known of the trials in advance."""
-        problem = replace(self.problem, design=design)
+    def finite_n_columns(self, design: Design) -> dict[str, Array]:
+        """Return the columns that depend on the design: what is known of the trials in advance."""
         found = finite_n_columns(
             self.case,
-            problem,
+            self.setting.with_design(design).problem,
             self.theory,
             self.ridge,
-            self.tau_at_points,
-            self.is_plain,
-            self.tunings,
+            list(self.tau_at_fits),
+            self.fits.plain_ridge(self.setting),
+            self.fits.tunings,
         )
-        return {
-            name: np.take_along_axis(values, self.points_by_tau, 1).ravel()
-            for name, values in found.items()
-        }
+        return {name: values[self.points.tau, self.points.fit] for name, values in found.items()}
+
+    def request(self, design: Design) -> Request:
+        """Ask for a simulation of every fit."""
+        case = self.case
+        return Request(
+            self.setting.with_design(design),
+            case.quantities,
+            self.fits,
+            self.theory,
+            case.seed,
+            every_column=case.tail == "drawn",
+            needs_variance=self._needs_variance,
+        )
+
+    @property
+    def _needs_variance(self) -> bool:
+        """Where the variance is cheap it is always found, so that saved work serves any τ."""
+        return not self.setting.variance_is_costly or bool(self.tau_at_fits.any())
+
+    def name_of(self, rows: Indices) -> str:
+        """Return a digest of the model and of some of its fits."""
+        spectrum, signal, test, features = self.sized
+        model: list[Any] = [spectrum.identity, spectrum.rank, signal.identity, features]
+        model.append(fingerprint.of_model(signal, self.setting.problem))
+        if test:
+            model += [test.identity, fingerprint.of_code(test)]
+
+        used, method_at = np.unique(self.points.method_of_fits[rows], return_inverse=True)
+        methods = [self.points.methods[number].name for number in used]
+        return digest(model, self._needs_variance, self.fits.n[rows], method_at, methods)
 
     def optima_at_zero(self) -> list[tuple[Array, float]]:
-        """The sample sizes, at each τ, where `optimal` is 0 and a negative λ is defined."""
-        if self.problem.held_out or self.problem.features or Optimal() not in self.case.penalties:
+        """List the n, with their τ, where `optimal` is 0 and a negative λ might do better."""
+        problem = self.setting.problem
+        if Optimal() not in self.case.penalties or problem.sampling.pool < np.inf:
             return []
-        stopped = (self.theory.lam.reshape(-1, len(self.n)) == 0) & (
-            self.n < self.sized.spectrum.rank
-        )
-        return [
-            (self.n[own][tau == level], level)
-            for slot, own in zip(self.slots, stopped, strict=True)
-            if type(slot.rule) is Optimal and own.any()
-            for tau in [values_at(self.case, "tau", slot.tau, self.n[own])]
-            for level in np.unique(tau).tolist()
-        ]
 
-    def _at(self, theory: Prediction, tau: Array) -> dict[str, Array]:
-        found = {"n": theory.n, "lam": theory.lam, "tau": tau}
-        found |= {"lam_star": theory.lam_star, "df1": theory.df1, "df2": theory.df2}
-        at_peak = np.isinf(theory.variance)
-        for quantity in (quantity for quantity in self.case.quantities if quantity.predicted):
-            terms = quantity.predict(theory)
-            found[columns.of(quantity.name, "theory")] = value = terms.at(tau)
-            fits = representable(value) | at_peak | (terms.at(np.sign(tau)) == 0)
-            require(
-                fits, f"the {quantity.name} for τ = {tau[fits.argmin()]:g}", theory.n, theory.lam
-            )
-        return found | self.case.diagnostics.columns(self.problem, theory, tau)
+        points = self.points
+        n = self.fits.n[points.fit]
+        tau = self.tau_at_fits[points.tau, points.fit]
+        is_optimal = points.rule == self.case.penalties.index(Optimal())
+        stopped = is_optimal & (self.fits.lam[points.fit] == 0) & (n < problem.spectrum.rank)
+        levels = np.unique(tau[stopped]).tolist()
+        return [(np.unique(n[stopped & (tau == level)]), level) for level in levels]
+
+
+def resolve_fits(case: Case, setting: Setting, points: Points) -> Fits:
+    """Work out the λ and the estimator of each method at each sample size."""
+    return Fits.stacked(
+        [_resolve(case, setting, method, points.sizes) for method in points.methods]
+    )
+
+
+def _resolve(case: Case, setting: Setting, method: Method, n: Array) -> Fits:
+    problem = setting.problem
+    rule, estimator, given_tau = method
+    tau = values_at(case, "tau", given_tau, n)
+    with case.origins[rule].blamed():
+        lam = rules.penalties(problem, rule, n, tau, estimator)
+    with case.origins[estimator].blamed():
+        estimators = rules.estimators(problem, estimator, n, lam, tau)
+
+    tunings = np.full(len(n), None)
+    if isinstance(rule, Tuned):
+        criterion = quantities.every()[rule.criterion]
+        tunings = objects([Tuning(criterion, level) for level in tau.tolist()])
+
+    is_ridge = np.full(len(n), True)
+    if type(estimator) is not Ridge:  # Otherwise a large grid need not ask at every point.
+        is_ridge[:] = [each.is_ridge(at) for each, at in zip(estimators, lam.tolist(), strict=True)]
+    return Fits(n, lam, estimators, is_ridge, tunings)
+
+
+def _predicted(quantity: Quantity, theory: Prediction, tau: Array) -> Array:
+    """Return a quantity's theory, and refuse a τ that takes it outside the range of float64."""
+    terms = quantity.predict(theory)
+    values = terms.at(tau)
+    is_zero = terms.at(np.sign(tau)) == 0
+    is_valid = representable(values) | is_zero | np.isinf(theory.variance)
+    require(
+        is_valid, f"the {quantity.name} for τ = {tau[is_valid.argmin()]:g}", theory.n, theory.lam
+    )
+    return values

@@ -10,8 +10,9 @@ from numpy.random import Generator
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.reduction import Reduction
-from ridgesim.sampler.sample import Draws, ExplicitDesign, Sample
+from ridgesim.sampler.sample import Sample, Stack
 from ridgesim.sampler.seeds import generator, noise
+from ridgesim.sampler.training_set import Metric, TrainingSet
 from ridgesim.sampler.wishart import trapezoid
 
 FEWEST_TURNED = 128
@@ -43,10 +44,10 @@ class Sampler(ABC):
         self.b = np.append(problem.signal.roots(i), np.sqrt(carriers.weights))
         self.test: Array | None = None
         """Under a shift, A on each of those columns."""
-        if problem.shift:
+        if problem.test.diagonal:
             carried = reduction.test.carriers if reduction.test else np.empty(0)
-            self.test = np.append(problem.shift.diagonal.roots(i) ** 2, carried)
-        if not self.design.mixes(problem.spectrum) and not problem.has_test_matrix:
+            self.test = np.append(problem.test.diagonal.roots(i) ** 2, carried)
+        if not self.design.mixes(problem.spectrum) and not problem.test.needs_every_column:
             self.b = np.abs(self.b)  # Signs do not change the law, so they shall not change a draw.
 
     @abstractmethod
@@ -54,7 +55,7 @@ class Sampler(ABC):
         """A trial from each generator."""
 
     @abstractmethod
-    def explicit(self, rng: Generator, fold: bool = True) -> ExplicitDesign:
+    def explicit(self, rng: Generator, fold: bool = True) -> TrainingSet:
         """The trial that `sample` makes from the same generator, written out.
 
         `fold` lets a long stream of real columns become n + 1 that pose the same problem.
@@ -69,18 +70,18 @@ class Sampler(ABC):
         """How many rows of a `Sample` stand for each sample size."""
         return np.asarray(n)
 
-    def draws(self, stream: str, trials: range) -> Draws:
+    def stack(self, stream: str, trials: range) -> Stack:
         sample = self.sample([generator(stream, trial) for trial in trials])
         if self.sampled_noise:
             drawn = np.array([noise(stream, trial, sample.z.shape[1]) for trial in trials])
             sample = replace(sample, noise=drawn)
 
         @lru_cache(1)
-        def explicit(k: int) -> ExplicitDesign:
+        def explicit(k: int) -> TrainingSet:
             design = self.explicit(generator(stream, trials[k]))
-            return design._replace(noise=drawn[k]) if self.sampled_noise else design
+            return replace(design, noise=drawn[k, None]) if self.sampled_noise else design
 
-        return Draws(len(trials), sample, explicit, self.rows)
+        return Stack(len(trials), sample, explicit, self.rows)
 
     def _coordinates(self, rngs: list[Generator], rows: int, columns: int) -> Array:
         z = np.empty((len(rngs), rows, columns))
@@ -105,6 +106,7 @@ class Sampler(ABC):
         return np.array([self.design.row_scales(*pair, drawn, self.dimension) for pair in pairs])
 
 
-def along_eigenvectors(z: Array, sigma: Array, b: Array, test: Array | None) -> ExplicitDesign:
+def along_eigenvectors(z: Array, sigma: Array, b: Array, test: Array | None) -> TrainingSet:
     root = np.sqrt(sigma)
-    return ExplicitDesign(z * root, root if test is None else np.sqrt(test), b / root)
+    metric = Metric(root if test is None else np.sqrt(test))
+    return TrainingSet(z * root, (b / root)[None], metric)

@@ -15,7 +15,8 @@ from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.base import CHUNK, Sampler, along_eigenvectors
 from ridgesim.sampler.reduction import Reduction
-from ridgesim.sampler.sample import ExplicitDesign, Sample
+from ridgesim.sampler.sample import Sample
+from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
 from ridgesim.sampler.wishart import bartlett
 
 ROWS_A_COLUMN = 8
@@ -59,13 +60,14 @@ class NarrowSampler(Sampler):
         ]
         return Sample(np.concatenate(batches, axis=1), self.sigma, self.b)
 
-    def explicit(self, rng: Generator, fold: bool = True) -> ExplicitDesign:
+    def explicit(self, rng: Generator, fold: bool = True) -> TrainingSet:
         [z] = self.sample([rng]).z
         if not self.rotated:
             return along_eigenvectors(z, self.sigma, self.b, self.test)
         # Dependencies among real features are plain only in the user's own columns.
         root, beta = self.rotated.factors.root, self.rotated.basis @ (self.b / np.sqrt(self.sigma))
-        return ExplicitDesign(z @ root, root, beta, ROTATION_NOISE)
+        round_off = RoundOff(ROTATION_NOISE, linalg.column_norms(root))
+        return TrainingSet(z @ root, beta[None], Metric(root), round_off)
 
     def _fill(self, rng: Generator, out: Array) -> None:
         if self.rotated:

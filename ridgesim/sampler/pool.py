@@ -1,134 +1,148 @@
-"""Trials that train on some of a user's N real rows, and are tested on all or on the others."""
+"""Training sets that are some of a user's N real rows, and are tested on all or on the others."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ridgesim.model.eigenbasis import ROTATION_NOISE
-from ridgesim.model.kernel import Kernel
-from ridgesim.model.population import Data
-from ridgesim.model.problem import Problem
 from ridgesim.model.rows import Rows
-from ridgesim.numerics import cost, linalg
+from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
-from ridgesim.sampler import seeds
-from ridgesim.sampler.sample import ExplicitDesign
-from ridgesim.sampler.writers import Trial, Writer
-
-KERNEL_ENTRY_ERRORS = (10, 1e-5)
-"""A kernel's features are off by so many times its noise over its last eigenvalue, up to this."""
+from ridgesim.sampler.pool_features import BLOCK_ROWS, Features
+from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
 
 
-class _LeadingGram:
-    """The Gram matrix of a table's first n rows, which grows with n."""
+class Target(NamedTuple):
+    """The labels of all N rows, as scores·b + residuals.
 
-    def __init__(self, table: Array) -> None:
-        self._table, self._rows, self._total = table, 0, np.zeros(())
+    `b` is (rank, outputs), and `residuals` is (N, outputs). A linear signal leaves no residuals.
+    """
 
-    def gram(self, n: int) -> Array:
+    b: Array
+    residuals: Array
+
+
+class Pool:
+    """The N rows, with their features and labels. The `design` says which of them test a fit."""
+
+    def __init__(self, features: Features, target: Target, design: Rows) -> None:
+        self.features = features
+        self.population = features.population
+        self.target = target
+        self.design = design
+        self.beta = features.coefficients(target.b)
+
+    def labels(self, rows: Indices | slice) -> Array:
+        """Return those of some rows, (outputs, rows)."""
+        return (self.population.scores[rows] @ self.target.b + self.target.residuals[rows]).T
+
+    def training_set(self, rows: Indices, noise: Array | None) -> TrainingSet:
+        """Return the rows as they are, for a fit with no intercept."""
+        x = self.features.at(rows)
+        untested = self.design.untested(rows)
+        _, metric = self._test_rows(untested, lambda: self._moments(untested))
+        round_off = RoundOff(self.features.round_off, self.features.deviations(x))
+        return TrainingSet(x, self.beta, metric, round_off, noise, self.target.residuals[rows].T)
+
+    def centred_training_sets(
+        self, rows: Indices, noise: Array | None
+    ) -> Callable[[int], TrainingSet]:
+        """Return what gives the first n rows, centred for a fit with an intercept. n must not fall.
+
+        Rows are held as differences from the first of them, which centring then makes irrelevant.
+        """
+        x = self.features.differences(rows)
+        [origin] = self.features.at(rows[:1])
+        residuals = self.target.residuals[rows].T
+        scatter = _GrowingScatter(x)
+        moments = _GrowingSum(lambda start, stop: self._moments(rows[start:stop]))
+
+        def first(n: int) -> TrainingSet:
+            untested = self.design.untested(rows[:n])
+            constant, metric = self._test_rows(untested, lambda: moments.until(len(untested)))
+            metric = Metric(metric.root - np.outer(constant, origin), metric.offset)
+            own_noise = None if noise is None else noise[:, :n]
+            data = TrainingSet(x[:n], self.beta, metric, None, own_noise, residuals[:, :n])
+            data = data.centred(constant)
+            return replace(
+                data,
+                round_off=RoundOff(self.features.round_off, self.features.deviations(data.x)),
+                column_gram=scatter.until(n) if n > x.shape[1] else None,
+            )
+
+        return first
+
+    def _test_rows(
+        self, untested: Indices, their_moments: Callable[[], Array]
+    ) -> tuple[Array, Metric]:
+        """Return the test rows' column of ones and their metric, with no intercept yet.
+
+        Where the test rows are many, a few rows with the same second moments stand in for them.
+        Those moments are the whole table's less the `untested` rows', which is quick, and is safe
+        as most rows remain.
+        """
+        size, rank = self.population.scores.shape
+        tests = size - len(untested)
+        if tests <= max(len(untested), 2 * rank):
+            rows = np.delete(np.arange(size), untested)
+            weights = np.full(tests, tests**-0.5)
+            root = self.features.at(rows) * weights[:, None]
+            return weights, Metric(root, self.target.residuals[rows].T * weights)
+
+        stand_ins = linalg.semidefinite_root((self._whole_moments - their_moments()) / tests)
+        constant, scores, residuals = np.split(stand_ins, [1, 1 + rank], axis=1)
+        offset = (residuals * self._residual_units).T
+        return constant[:, 0], Metric(self.features.of_scores(scores), offset)
+
+    def _moments(self, rows: Indices) -> Array:
+        """Return the Gram matrix of a column of ones, the scores and the residuals."""
+        ones = np.ones((len(rows), 1))
+        residuals = self.target.residuals[rows] / self._residual_units
+        columns = np.hstack([ones, self.population.scores[rows], residuals])
+        return columns.T @ columns
+
+    @cached_property
+    def _whole_moments(self) -> Array:
+        size = self.population.size
+        blocks = np.array_split(np.arange(size), max(1, size // BLOCK_ROWS))
+        return sum(map(self._moments, blocks[1:]), self._moments(blocks[0]))
+
+    @cached_property
+    def _residual_units(self) -> Array:
+        """Each output's root mean square residual, so that all columns of the moments are alike."""
+        units = linalg.column_norms(self.target.residuals) / self.population.size**0.5
+        return np.where(units > 0, units, 1)
+
+
+class _GrowingSum:
+    """A sum over a trial's first n rows, which takes only the new rows as n grows."""
+
+    def __init__(self, over_rows: Callable[[int, int], Array]) -> None:
+        self._over_rows = over_rows
+        self._rows = 0
+        self._total = np.zeros(())
+
+    def until(self, n: int) -> Array:
         assert n >= self._rows
-        more = self._table[self._rows : n]
-        self._rows, self._total = n, self._total + more.T @ more
+        self._total = self._total + self._over_rows(self._rows, n)
+        self._rows = n
         return self._total
 
 
-class Pool(Writer):
-    """A linear signal gives the rows labels of its own, which the features explain exactly."""
+class _GrowingScatter(_GrowingSum):
+    """XᵀX of the first n rows once they are centred, in a form in which nothing cancels."""
 
-    def __init__(self, problem: Problem, sizes: Indices) -> None:
-        super().__init__(problem)
-        assert isinstance(problem.design, Rows)
-        self.population, self.design = problem.population, problem.design
-        self.held_out, self.real_labels, self.floor = (
-            problem.held_out,
-            problem.real_labels,
-            problem.unexplained,
-        )
-        self.b = problem.signal.roots(np.arange(self.population.rank) + 1)[:, None]
-        self.rows, self.columns = (
-            int(sizes.max()),
-            int(min(self.population.dimension, self.population.size)),
-        )
-        self.seconds = cost.columns(self.columns, self.rows, 0)
+    def __init__(self, x: Array) -> None:
+        super().__init__(self._added_by)
+        self._x = x
 
-    def choose(self, stream: str, trial: int) -> Indices:
-        return self.design.choose(seeds.generator(stream, trial), self.population.size, self.rows)
-
-    @cached_property
-    def labels(self) -> Array:
-        """(outputs, N)."""
-        return (self.population.labels if self.real_labels else self.population.scores @ self.b).T
-
-    @cached_property
-    def _features(self) -> tuple[Array, Array, float]:
-        """The root that turns scores into features, β along those, and their `entry_error`."""
-        population, root = self.population, np.sqrt(self.population.levels.values)
-        beta = (population.least_squares[0] if self.real_labels else self.b).T / root
-        if isinstance(population, Data) and population.dimension <= population.size:
-            # Dependencies among real features are plain only in the user's own columns.
-            return population.factors.root, beta @ population.basis.T, ROTATION_NOISE
-        if not isinstance(population, Kernel):
-            return root, beta, ROTATION_NOISE
-        growth, most = KERNEL_ENTRY_ERRORS
-        return (
-            root,
-            beta,
-            float(np.clip(growth * population.noise / root[-1] ** 2, ROTATION_NOISE, most)),
-        )
-
-    def draw(self, stream: str, trial: int) -> Trial:
-        rows, noise = self.choose(stream, trial), self.noise(stream, trial)
-        (root, beta, entry_error), scores = self._features, self.population.scores[rows]
-        residuals = self.population.least_squares[1][rows].T if self.real_labels else None
-        design = ExplicitDesign(
-            self._to_features(scores), root, beta, entry_error, noise, residuals
-        )
-        x = _LeadingGram(design.x)
-
-        def trained(n: int) -> ExplicitDesign:
-            is_tall = n >= design.x.shape[1]
-            return design.first(n)._replace(column_gram=x.gram(n) if is_tall else None)
-
-        if not self.held_out:
-            return lambda n: trained(n)._replace(floor=self.floor)
-        white = _LeadingGram(np.hstack([scores, self._whitened_residuals[0][rows]]))
-        deviations, rank = design.column_deviations, len(root)
-
-        def tested_on_the_rest(n: int) -> ExplicitDesign:
-            test = self._test_root(rows[:n], white)
-            return trained(n)._replace(
-                root=self._to_features(test[:, :rank]),
-                test_unexplained=test[:, rank:].T if self.real_labels else None,
-                deviations=deviations,
-            )
-
-        return tested_on_the_rest
-
-    def _to_features(self, scores: Array) -> Array:
-        root = self._features[0]
-        return scores * root if root.ndim == 1 else scores @ root
-
-    def _test_root(self, rows: Indices, white: _LeadingGram) -> Array:
-        """A root of the second moments of the other rows' scores and residuals.
-
-        `white` has the scores and whitened residuals of the trial's rows, which start with these.
-        """
-        scores, size = self.population.scores, self.population.size
-        rank, left = scores.shape[1], size - len(rows)
-        if left <= max(len(rows), 2 * rank):
-            residuals = self.population.least_squares[1] if self.real_labels else scores[:, :0]
-            others = np.delete(np.arange(size), rows)
-            return np.hstack([scores[others], residuals[others]]) / left**0.5
-        # Most rows are left, so it is quicker, and safe, to take the others from the whole.
-        taken = white.gram(len(rows))
-        root = linalg.semidefinite_root((size * np.eye(len(taken)) - taken) / left)
-        return np.hstack([root[:, :rank], root[:, rank:] @ self._whitened_residuals[1]])
-
-    @cached_property
-    def _whitened_residuals(self) -> tuple[Array, Array]:
-        """Columns with identity second moments, and what turns them into the residuals."""
-        size = self.population.size
-        if not self.real_labels:
-            return np.empty((size, 0)), np.empty((0, 0))
-        left, values, right = linalg.svd(self.population.least_squares[1])
-        return left * size**0.5, values[:, None] * right / size**0.5
+    def _added_by(self, start: int, stop: int) -> Array:
+        """Return the new rows' own scatter, and what the move of the mean adds."""
+        new_mean = self._x[start:stop].mean(axis=0)
+        new = self._x[start:stop] - new_mean
+        if not start:
+            return new.T @ new
+        gap = new_mean - self._x[:start].mean(axis=0)
+        return new.T @ new + np.outer(gap, gap) * (start * (stop - start) / stop)

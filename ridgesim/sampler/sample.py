@@ -1,13 +1,12 @@
 """What the sampler draws, and the solver is given."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -66,78 +65,29 @@ class Sample:
         return sigma[level], later[level] + sigma[level] * np.maximum(ends[level] - rows, 0)
 
 
-class ExplicitDesign(NamedTuple):
-    """One trial with every column written out.
-
-    `root` is a matrix F with FᵀF = Σ, or the test second moments if those differ. It is held as a
-    vector if it is diagonal. An entry of X may be off by `entry_error` times its column's
-    standard deviation, even where it should be zero. `noise` is ε, if it is sampled.
-
-    With several outputs, `beta` and the vectors below have a row for each. y may have a part that
-    is `unexplained` by X. The risk is then ‖F(β − β̂) + `test_unexplained`‖² + `floor`.
-    """
-
-    x: Array
-    root: Array
-    beta: Array
-    entry_error: float = 0.0
-    noise: Array | None = None
-    unexplained: Array | None = None
-    test_unexplained: Array | None = None
-    floor: float = 0.0
-    deviations: Array | None = None
-    """Those of X's columns, if `root` does not give them."""
-    column_gram: Array | None = None
-    """XᵀX, if it is known already."""
-
-    @property
-    def column_deviations(self) -> Array:
-        if self.deviations is not None:
-            return self.deviations
-        return self.root if self.root.ndim == 1 else linalg.column_norms(self.root)
-
-    def measured(self, errors: Array) -> Array:
-        """F times each vector along the last axis."""
-        return errors * self.root if self.root.ndim == 1 else errors @ self.root.T
-
-    def on_rows(self, rows: slice | np.ndarray) -> "ExplicitDesign":
-        noise, unexplained = (
-            v if v is None else v[..., rows] for v in (self.noise, self.unexplained)
-        )
-        return self._replace(x=self.x[rows], noise=noise, unexplained=unexplained, column_gram=None)
-
-    def outputs(self) -> Iterator["ExplicitDesign"]:
-        """The training problem of each output alone."""
-        for k, beta in enumerate(np.atleast_2d(self.beta)):
-            noise, unexplained = (
-                v if v is None else np.atleast_2d(v)[k] for v in (self.noise, self.unexplained)
-            )
-            yield self._replace(beta=beta, noise=noise, unexplained=unexplained)
-
-    def first(self, rows: int) -> "ExplicitDesign":
-        return self.on_rows(slice(rows))
-
-
 @dataclass(frozen=True)
-class Draws:
-    """A few trials, in the two forms that the solver takes.
+class Stack:
+    """A few trials, in the two forms that plain ridge's routes take.
 
-    The `sample` serves the fast routes, if there is one. `explicit(k)` writes out trial k for the
-    careful route. `rows(n)` is how many of the first rows of either stand for a sample of size n.
+    The `sample` serves the fused routes, if there is one. `training_set(k)` writes out trial k for
+    the careful route. `rows(n)` is how many of the first rows of either stand for n rows.
     """
 
     trials: int
     sample: Sample | None
-    explicit: Callable[[int], ExplicitDesign]
+    training_set: Callable[[int], TrainingSet]
     rows: Callable[[Indices], Indices] = np.asarray
 
     @classmethod
-    def of(cls, design: ExplicitDesign) -> "Draws":
-        """A design that is given. Only a diagonal, invertible Σ has the fast routes."""
-        x, root, beta = design.x, design.root, design.beta
+    def of(cls, data: TrainingSet) -> "Stack":
+        """Make a stack of one given trial. Only a diagonal, invertible Σ has the fused routes."""
+        root = data.metric.root
         if root.ndim == 2 or not root.all():
-            return cls(1, None, lambda _: design)
+            return cls(1, None, lambda _: data)
+
         order = np.argsort(-root, kind="stable")
+        [beta] = data.beta
         with np.errstate(over="ignore"):
-            z = x.take(order, axis=1)[None] / root[order]
-            return cls(1, Sample(z, root[order] ** 2, (root * beta)[order]), lambda _: design)
+            z = data.x.take(order, axis=1)[None] / root[order]
+            sample = Sample(z, root[order] ** 2, (root * beta)[order])
+        return cls(1, sample, lambda _: data)

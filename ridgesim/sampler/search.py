@@ -113,7 +113,9 @@ class _Window:
         self.n, self.size, self.checks_spread = n, size, False
         i, signal = np.arange(1.0, size + 1), problem.signal
         self.sigma, self.energy = problem.spectrum.at(i), signal.roots(i) ** 2
-        self.shifted = ShiftedTail(problem, self.sigma, self.energy) if problem.shift else None
+        self.shifted = (
+            ShiftedTail(problem, self.sigma, self.energy) if problem.test.diagonal else None
+        )
         self.far_trace = problem.eigenvalues.measure(self.sigma[-1], after=size)
         self.far_energy = signal.measure(self.sigma[-1], after=size)
         self.log_far_fourth = (

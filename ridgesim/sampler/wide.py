@@ -17,8 +17,9 @@ from ridgesim.numerics.floats import TINY, Array, Indices
 from ridgesim.sampler.base import CHUNK, Sampler, along_eigenvectors
 from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.reduction import Reduction
-from ridgesim.sampler.sample import ExplicitDesign, Sample
+from ridgesim.sampler.sample import Sample
 from ridgesim.sampler.tail_sums import Columns, sum_columns
+from ridgesim.sampler.training_set import Metric, TrainingSet
 from ridgesim.sampler.wishart import bartlett, match_kurtosis, trapezoid
 
 SPARE_COLUMNS = 256
@@ -29,7 +30,7 @@ UNFOLDED_CHUNKS, UNFOLDED_WIDTHS = 16, 4
 
 def is_wide(problem: Problem, n: int, reduction: Reduction) -> bool:
     """Whether there is a tail to sum. Columns that the design mixes must all be held."""
-    held = problem.design.mixes(problem.spectrum) or problem.has_test_matrix
+    held = problem.design.mixes(problem.spectrum) or problem.test.needs_every_column
     streams = reduction.columns > n + SPARE_COLUMNS and not held
     return streams or len(reduction.blocks) > 0
 
@@ -68,7 +69,7 @@ class WideSampler(Sampler):
             tail.scale_rows(scales)
         return Sample(z, self.sigma, self.b, tail, turned=self.turned)
 
-    def explicit(self, rng: Generator, fold: bool = True) -> ExplicitDesign:
+    def explicit(self, rng: Generator, fold: bool = True) -> TrainingSet:
         z = self._held_columns([rng], self.n)
         squared_norms = linalg.row_dots(z, z)
         parts = [along_eigenvectors(z[0], self.sigma, self.b, self.test)]
@@ -104,7 +105,7 @@ class WideSampler(Sampler):
         for start in range(self.leading, self.reduction.columns, self.chunk):
             i = np.arange(start + 1.0, min(start + self.chunk, self.reduction.columns) + 1)
             sigma, b = problem.spectrum.at(i), np.abs(problem.signal.roots(i))
-            test = problem.shift.diagonal.roots(i) ** 2 if problem.shift else None
+            test = problem.test.diagonal.roots(i) ** 2 if problem.test.diagonal else None
             yield Columns(self._coordinates(rngs, self.n, len(i)), sigma, b, len(i), test=test)
 
     def _blocks(self, rngs: list[Generator], carriers: Array) -> Iterator[Columns]:
@@ -138,15 +139,17 @@ class WideSampler(Sampler):
         return factor
 
 
-def _joined(parts: list[ExplicitDesign]) -> ExplicitDesign:
+def _joined(parts: list[TrainingSet]) -> TrainingSet:
     x = np.hstack([part.x for part in parts])
-    root = np.concatenate([part.root for part in parts])
-    return ExplicitDesign(x, root, np.concatenate([part.beta for part in parts]))
+    root = np.concatenate([part.metric.root for part in parts])
+    return TrainingSet(x, np.hstack([part.beta for part in parts]), Metric(root))
 
 
-def _folded(design: ExplicitDesign) -> ExplicitDesign:
+def _folded(design: TrainingSet) -> TrainingSet:
     """The same problem in n + 1 columns: Σ restricted to the span of β and the rows of X."""
     span = np.linalg.qr(np.vstack([design.x, design.beta]).T).Q
-    sigma, vectors = np.linalg.eigh(span.T * design.root**2 @ span)
+    sigma, vectors = np.linalg.eigh(span.T * design.metric.root**2 @ span)
     span = span @ vectors
-    return ExplicitDesign(design.x @ span, np.sqrt(np.maximum(sigma, TINY)), design.beta @ span)
+    return TrainingSet(
+        design.x @ span, design.beta @ span, Metric(np.sqrt(np.maximum(sigma, TINY)))
+    )

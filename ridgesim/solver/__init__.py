@@ -1,8 +1,20 @@
-"""Ridge regression on a given design, exactly: equation (5), and the eigenvectors of XXᵀ.
+"""The exact risk of a fit on a given design. For ridge, every route here computes this:
 
-    V/τ² = ‖Σ^(1/2)·XᵀK⁻¹‖²,   B = ‖Σ^(1/2)·(β − XᵀK⁻¹Xβ)‖²,   K = XXᵀ + ζI,   ζ = nλ
+    K = X @ X.T + n * lam * np.eye(n)
+    A = X.T @ np.linalg.inv(K)              # β̂ = A·y, where y = Xβ + τε
+    missed = beta - A @ X @ beta
+    bias = missed @ Sigma @ missed
+    variance = tau**2 * np.trace(A.T @ Sigma @ A)
 
-The code calls ζ `ridge`. Start at `risk`. Its fast routes, `wide` and `tall`, estimate their own
-error by `rounding`, and each result that they cannot vouch for is computed again by `pivoted`.
-Every other quantity comes from `eigensystem`, which has a fast and a careful route in the same way.
+That is equation (5) of the paper. Those lines are slow, and on a steep spectrum they lose every
+digit, because they square the condition number of X. The code calls ζ = nλ the `ridge` term.
+
+A *route* is one way to compute the same values. It estimates its own rounding error, and gives NaN
+wherever that is too large. A `Fit` (fit.py) tries the routes in order until no NaN is left:
+
+| The rows are                   | The routes, quickest first                   | Start at   |
+|--------------------------------|----------------------------------------------|------------|
+| a stack, fitted by plain ridge | `wide`, `tall` or `square`; then `pivoted`   | fused.py   |
+| any one training set           | `gram`; then `pivoted_svd`                   | design.py  |
+| some rows of a kernel          | Cholesky's factor; eigenvectors; the features | kernel.py |
 """

@@ -1,92 +1,99 @@
-"""What a quantity is measured from."""
+"""A fit, from which every quantity is measured. It tries the routes in order, point by point."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
+from ridgesim.errors import InputError
 from ridgesim.model.terms import Terms
-from ridgesim.numerics.floats import Array, Indices
-from ridgesim.sampler.sample import Draws, ExplicitDesign
-from ridgesim.solver.eigensystem import (
-    GRAM_TRUSTED,
-    Eigensystem,
-    GramEigensystem,
-    PivotedEigensystem,
-)
-from ridgesim.solver.pivoted import Pivoted
-from ridgesim.solver.risk import solve
+from ridgesim.numerics.floats import Array
+from ridgesim.solver.decomposition import DECOMPOSITION_TRUSTED
+from ridgesim.solver.filters import Filters
+from ridgesim.solver.route import DecompositionRoute, Measurement, RiskRoute, Solver
+
+Route = TypeVar("Route", RiskRoute, DecompositionRoute)
 
 
 class Fit:
-    """A stack of trials, fitted at one n and at each penalty ζ = nλ in `ridge`.
+    """A stack of trials, fitted at one n by each of the `filters`.
 
-    Like `risk`, whatever is measured has terms of shape (trials, penalties).
+    Whatever is measured from it has terms of the shape (trials, points).
     """
 
-    def __init__(self, draws: Draws, n: int, ridge: Array, risk: Terms | None = None) -> None:
-        self.draws, self.n, self.ridge, self._risk = draws, n, ridge, risk
-        self._careful: dict[int, PivotedEigensystem] = {}
-
-    @classmethod
-    def of_risk(cls, n: int, ridge: float, risk: Terms) -> "Fit":
-        """At one penalty, from an engine that holds no design. Each term has a value a trial."""
-        return cls(Draws(0, None, _no_design), n, np.array([ridge]), risk[:, None])
+    def __init__(self, solver: Solver, filters: Filters) -> None:
+        self.solver = solver
+        self.filters = filters
+        self.n = solver.n
 
     @cached_property
     def risk(self) -> Terms:
-        assert self._risk
-        return self._risk
+        """The excess risk, whose signal term is the bias and whose noise term is V/τ²."""
 
-    @property
-    def rows(self) -> int:
-        """How many rows stand for the n observations."""
-        return int(self.draws.rows(np.array(self.n)))
+        def attempt(route: RiskRoute, filters: Filters) -> Terms:
+            return route.risk(filters)
 
-    def explicit(self, trial: int) -> ExplicitDesign:
-        return self.draws.explicit(trial).first(self.rows)
+        return self._first_accurate(self._risk_routes, attempt)
 
-    def from_eigensystem(
-        self, measure: Callable[[Eigensystem, Array], Terms], through_kernel: bool = False
+    def from_decomposition(
+        self, measurement: Measurement, needs_only_kernel: bool = False
     ) -> Terms:
-        """`measure(eigensystem, ridge)`, by the careful route where the fast one is in doubt.
+        """Measure a quantity from the singular values and vectors of X.
 
-        `through_kernel` says that it depends only on K and y. It may return NaN to raise a doubt.
+        `needs_only_kernel` says that it depends only on y and on K = XXᵀ + nλI.
         """
-        if not self._fast:
-            return measure(self._eigensystem_of(0), self.ridge)
+
+        def attempt(route: DecompositionRoute, filters: Filters) -> Terms:
+            return route.measure(measurement, filters, needs_only_kernel)
+
+        return self._first_accurate(self.solver.decomposition_routes, attempt)
+
+    def _risk_routes(self, trial: int) -> Sequence[RiskRoute]:
+        return self.solver.risk_routes(trial, len(self.filters))
+
+    def _first_accurate(
+        self, routes: Callable[[int], Sequence[Route]], attempt: Callable[[Route, Filters], Terms]
+    ) -> Terms:
+        """Give each point of each trial the value of the first route that does not return NaN."""
         with np.errstate(all="ignore"):
-            found = measure(self._fast, self.ridge)
-            trusted = self._fast.error(self.ridge, through_kernel) < GRAM_TRUSTED
-        for _, term in found.items():
-            trusted &= np.isfinite(term)
-        for trial in np.flatnonzero(~trusted.all(axis=1)).tolist():
-            points = ~trusted[trial]
-            found[trial, points] = measure(self._eigensystem_of(trial), self.ridge[points])[0]
+            found = attempt(routes(0)[0], self.filters)
+            for trial in np.flatnonzero(found.is_unknown.any(axis=1)).tolist():
+                for route in routes(trial)[1:]:
+                    points = np.flatnonzero(found[trial].is_unknown)
+                    if len(points):
+                        found[trial, points] = attempt(route, self.filters[points])[0]
+        return self._complete(found)
+
+    def _complete(self, found: Terms) -> Terms:
+        """Refuse a point that no route could solve."""
+        unsolved = self.filters.lam[found.is_unknown.any(axis=0)]
+        if len(unsolved):
+            raise InputError(
+                f"at n = {self.n} and λ = {unsolved[0]:g}, X is too near singular for float64: "
+                "raise λ"
+            )
         return found
 
-    @cached_property
-    def _fast(self) -> GramEigensystem | None:
-        if not self.draws.sample:
-            return None
-        with np.errstate(all="ignore"):
-            return GramEigensystem(self.draws.sample, self.rows, self.n)
 
-    def _eigensystem_of(self, trial: int) -> PivotedEigensystem:
-        if trial not in self._careful:
-            factors = Pivoted(self.explicit(trial))
-            factors.require_determined(self.ridge.min())
-            self._careful[trial] = PivotedEigensystem(factors, self.n)
-        return self._careful[trial]
+class SearchFit(Fit):
+    """A fit at the many λ that a search tries. One that cannot be solved is NaN, and ruled out."""
+
+    def _risk_routes(self, trial: int) -> Sequence[RiskRoute]:
+        """Leave out any route that would factorise X again for each λ."""
+        routes = super()._risk_routes(trial)
+        return [route for route in routes if isinstance(route, DecompositionRoute)]
+
+    def _complete(self, found: Terms) -> Terms:
+        return found
 
 
-def ridge_fits(draws: Draws, n: Indices, lam: Array) -> Iterator[Fit]:
-    """Ridge at each n in turn, by the fused routes. The points are distinct, and sorted by n."""
-    ridge = n * lam
-    risk = solve(draws, draws.rows(n), ridge)  # At once, as points share factorisations.
-    for size in np.unique(n).tolist():
-        yield Fit(draws, size, ridge[n == size], risk[:, n == size])
-
-
-def _no_design(trial: int) -> ExplicitDesign:
-    raise LookupError(f"the design of trial {trial} was never drawn whole")
+def resolved_eigenvalues(solver: Solver) -> Array:
+    """Return the eigenvalues of XᵀX/n that stand above rounding, for a stack of one trial."""
+    with np.errstate(all="ignore"):
+        for route in solver.decomposition_routes(0):
+            decomposition = route.decomposition
+            if decomposition.error(np.zeros(1), needs_only_kernel=True) < DECOMPOSITION_TRUSTED:
+                break
+    eigenvalues = decomposition.eigenvalues
+    return eigenvalues[eigenvalues > decomposition.eigenvalue_errors] / solver.n

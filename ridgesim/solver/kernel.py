@@ -1,240 +1,124 @@
-"""Kernel ridge regression on some rows of a kernel matrix G, tested on others.
+"""The routes for some rows of a kernel matrix G, whose features are known only through G = XXᵀ."""
 
-Repeated rows are merged: u distinct ones with counts c and mean labels ȳ have the dual
-coefficients (G + ζ·diag(1/c))⁻¹ȳ. They stand in order of first appearance, so at ζ = 0 one Cholesky
-factor serves every n.
-"""
-
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 
 import numpy as np
 
-from ridgesim.estimators.base import Filter
-from ridgesim.model.kernel import Kernel
-from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import EPS, Array, Indices
-from ridgesim.solver.rounding import TRUSTED
-from ridgesim.solver.spectral import Spectral
+from ridgesim.numerics.floats import EPS, Array
+from ridgesim.sampler.kernel_rows import KernelSplit
+from ridgesim.sampler.training_set import TrainingSet
+from ridgesim.solver.decomposition import Decomposition, Split
+from ridgesim.solver.kernel_cholesky import CholeskyRoute
+from ridgesim.solver.pivoted import Pivoted
+from ridgesim.solver.pivoted_svd import PivotedRoute
+from ridgesim.solver.route import RiskRoute, Solver
+from ridgesim.solver.spectral import SpectralRoute, TestResiduals
 
-ABOVE_ENTRY_NOISE = 2
-"""From this many times the norm of the errors in G, ζ keeps G + ζI safely positive definite."""
-ABOVE_SOLVER_NOISE = 20
-"""Below this many times float64's rounding of the kernel's norm, ζ is lost in the arithmetic."""
-MOST_CORRECTIONS = 12
-EXACT_FIT = 1e-15
-"""A test residual below this share of the labels is as good as 0."""
+BREAK_EVEN = 12
+"""From so many λ, one eigendecomposition is quicker than a Cholesky factor for each."""
+BREAK_EVEN_WITH_VARIANCE = 3
+"""The mean variance costs each Cholesky factor N more solves."""
 
 
-class KernelDraw:
-    """One trial's rows. `cross` is the distinct ones' kernel with all N. `owner` maps to them."""
+def repays_eigenvectors(points: float, needs_mean_variance: bool) -> bool:
+    """Tell whether so many points at one n are fitted sooner by one eigendecomposition."""
+    return points >= (BREAK_EVEN_WITH_VARIANCE if needs_mean_variance else BREAK_EVEN)
+
+
+class KernelSolver(Solver):
+    """A kernel of clear rank has features too, which are the last resort."""
 
     def __init__(
-        self, kernel: Kernel, labels: Array, rows: Indices, noise: Array | None, held_out: bool
+        self, split: KernelSplit, features: Callable[[], TrainingSet], needs_variance: bool
     ) -> None:
-        self.kernel, self.labels, self.rows, self.noise, self.held_out = (
-            kernel,
-            labels,
-            rows,
-            noise,
-            held_out,
-        )
-        distinct, first, owner = np.unique(
-            kernel.twins[rows], return_index=True, return_inverse=True
-        )
-        order = np.argsort(first)
-        self.distinct, self.owner = distinct[order], np.argsort(order)[owner]
-        self.cross = kernel.gram[self.distinct]
-        self.square = self.cross.take(self.distinct, axis=1)
+        self.n = split.n
+        self._needs_mean_variance = needs_variance and split.noise is None
+        self._by_cholesky = CholeskyRoute(split, needs_variance)
+        self._by_eigenvectors = EigenvectorRoute(split, needs_variance)
+        self._by_features: list[SpectralRoute] = []
+        if split.kernel.has_clear_rank:
+            self._by_features.append(PivotedRoute(cache(lambda: Pivoted(features())), split.n))
+
+    def risk_routes(self, trial: int, points: int) -> Sequence[RiskRoute]:
+        if repays_eigenvectors(points, self._needs_mean_variance):
+            return [self._by_eigenvectors, self._by_cholesky, *self._by_features]
+        return [self._by_cholesky, self._by_eigenvectors, *self._by_features]
+
+    def decomposition_routes(self, trial: int) -> Sequence[SpectralRoute]:
+        return [self._by_eigenvectors, *self._by_features]
+
+
+class KernelDecomposition(Decomposition):
+    """The eigenvectors of the kernel among the distinct rows, each weighed by √count.
+
+    An eigenvalue may be 0 or slightly negative, as the entries are used as they are.
+    """
+
+    def __init__(self, split: KernelSplit) -> None:
+        self.rows = split
+        self.n = split.n
+        self.noise = None if split.noise is None else split.noise[None]
+        self.root_counts = np.sqrt(split.counts)
+        weighted = split.with_itself * np.outer(self.root_counts, self.root_counts)
+        self.eigenvalues, [self.eigenvectors] = linalg.eigh_concurrently(weighted[None])
+
+        # All that X cannot reach is how labels differ between the rows of one observation.
+        means = split.means(split.labels)
+        inside = (means * self.root_counts) @ self.eigenvectors.T
+        outside = split.labels - means[:, split.group]
+        self.signal = Split(inside[None], outside[None])
 
     @cached_property
-    def ridgeless_factor(self) -> Array:
-        """That of as many leading rows as have one."""
-        return linalg.leading_cholesky(self.square)
+    def left_vectors(self) -> Array:
+        return (self.eigenvectors / self.root_counts)[None, :, self.rows.group]
 
+    @property
+    def eigenvalue_errors(self) -> Array:
+        return EPS * self.eigenvalues[:, -1:]
 
-class KernelRows:
-    """The first n rows of a draw."""
-
-    def __init__(self, draw: KernelDraw, n: int) -> None:
-        self.draw, self.n, self.owner = draw, n, draw.owner[:n]
-        self.counts = np.bincount(self.owner)
-        self.size = size = len(self.counts)
-        self.cross, self.square, self.own = (
-            draw.cross[:size],
-            draw.square[:size, :size],
-            draw.distinct[:size],
+    def error(self, ridge: Array, needs_only_kernel: bool) -> Array:
+        nearest_pole = np.abs(self.eigenvalues + ridge[:, None]).min(axis=1)
+        return np.where(
+            self.rows.fits_noise(nearest_pole), np.inf, self.eigenvalue_errors / nearest_pole
         )
-        self.labels = draw.labels[:, draw.rows[:n]]
-        self.noise = None if draw.noise is None else draw.noise[:, :n]
-        tested = np.ones(draw.kernel.size)
-        tested[draw.rows[:n]] = not draw.held_out
-        self.test_weights = tested / tested.sum() ** 0.5
 
-    def means(self, values: Array) -> Array:
-        return np.array([np.bincount(self.owner, row) for row in values]) / self.counts
+    def unreached_shares(self) -> Array:
+        return 1 - 1 / self.rows.counts[None, self.rows.group]
 
-    def fits_noise(self, ridge: Array | float) -> np.ndarray:
-        """Say whether errors in the entries would pass for more of these rows' rank, at this ζ.
 
-        At any larger ζ the entries are used as they are, as scikit-learn uses them.
-        """
-        kernel = self.draw.kernel
-        # Independent errors in n of the N rows and columns have √(n/N) of the norm of all of them.
-        entry_noise = kernel.noise * (self.n * max(self.n, kernel.size)) ** 0.5
-        solver_noise = EPS * kernel.levels.values[0] * kernel.size
-        least = max(ABOVE_ENTRY_NOISE * entry_noise, ABOVE_SOLVER_NOISE * solver_noise)
-        too_small = np.asarray(ridge) < least
-        return too_small & (too_small.any() and self._is_singular_but_for_rounding)
+class EigenvectorRoute(SpectralRoute):
+    """The route for any estimator. Unless it `needs_variance`, that is given as 0."""
+
+    def __init__(self, split: KernelSplit, needs_variance: bool) -> None:
+        self.split = split
+        self.n = split.n
+        self.needs_variance = needs_variance
 
     @cached_property
-    def _is_singular_but_for_rounding(self) -> bool:
-        kernel = self.draw.kernel
-        if kernel.has_clear_rank and self.size > kernel.rank:
-            return True
-        return len(np.unique(kernel.lookalikes[self.own])) < self.size
-
-    def ridge_risk(self, ridge: float, noisy: bool) -> Terms | None:
-        """By Cholesky's factor, refined until it has settled. None if float64 cannot give it."""
-        if self.fits_noise(ridge):
-            return None
-        shift = ridge / self.counts
-        factor = (
-            linalg.leading_cholesky(self.square + np.diag(shift))
-            if ridge
-            else self.draw.ridgeless_factor
-        )
-        if len(factor) < self.size:
-            return None
-        system = _System(np.ascontiguousarray(factor[: self.size, : self.size]), shift)
-        refined = partial(
-            system.refined, self.cross, self.own, lambda _, fitted: fitted * self.test_weights
-        )
-        missed = refined(self.means(self.labels), self.draw.labels * self.test_weights)
-        if self.noise is not None:
-            fitted = refined(self.means(self.noise), np.zeros(1))
-            return (
-                None
-                if missed is None or fitted is None
-                else Terms.squared_norm(missed.ravel(), fitted.ravel())
-            )
-        gains: Array | None = np.zeros(1)
-        if noisy:  # Each test row's prediction weighs the mean labels by its own solution.
-            tests = self.cross.T[self.test_weights > 0]
-            gains = system.refined(
-                self.square,
-                np.arange(self.size),
-                lambda dual, _: dual * (self.test_weights.max() / np.sqrt(self.counts)),
-                tests,
-                np.zeros(1),
-            )
-        if missed is None or gains is None:
-            return None
-        return Terms(np.square(missed).sum(), len(self.labels) * np.square(gains).sum())
-
-
-class _System(NamedTuple):
-    """The Cholesky `factor` of the distinct rows' kernel plus diag(`shift`)."""
-
-    factor: Array
-    shift: Array
-
-    def refined(
-        self,
-        cross: Array,
-        own: Indices,
-        read: Callable[[Array, Array], Array],
-        responses: Array,
-        target: Array,
-    ) -> Array | None:
-        """`target` − read(a, a·cross), for the solutions a, once a correction no longer moves it.
-
-        One correction shows the error. If that is too large, residuals in more digits remove it.
-        """
-        for product, most in ((_plain_product, 2), (_split_product, MOST_CORRECTIONS)):
-            found = target
-            for step, (dual, fitted) in enumerate(
-                islice(self._corrections(product(cross), own, responses), most)
-            ):
-                found = found - (change := read(dual, fitted))
-                allowed = TRUSTED * linalg.norm(found) + EXACT_FIT * linalg.norm(target)
-                if step and linalg.norm(change) <= allowed:
-                    return found
-        return None
-
-    def _corrections(
-        self, product: Callable[[Array], list[Array]], own: Indices, residual: Array
-    ) -> Iterator[tuple[Array, Array]]:
-        while True:
-            dual = linalg.solve_cholesky(self.factor, residual)
-            parts = product(dual)
-            yield dual, sum(parts[1:], parts[0])
-            for part in (*(part[:, own] for part in parts), self.shift * dual):
-                residual = residual - part
-
-
-def _plain_product(matrix: Array) -> Callable[[Array], list[Array]]:
-    return lambda vectors: [vectors @ matrix]
-
-
-def _split_product(matrix: Array) -> Callable[[Array], list[Array]]:
-    """Leading parts so short that their product is exact, and the rest, which is small."""
-    bits = (52 - len(matrix).bit_length()) // 2
-
-    def leading(array: Array, peak: Array) -> Array:
-        unit = np.ldexp(1.0, np.frexp(peak)[1] - bits)
-        return np.round(array / unit) * unit
-
-    high = leading(matrix, np.abs(matrix).max(axis=0))
-    low = matrix - high
-
-    def product(vectors: Array) -> list[Array]:
-        short = leading(vectors, np.abs(vectors).max(axis=1, keepdims=True))
-        return [short @ high, short @ low + (vectors - short) @ matrix]
-
-    return product
-
-
-class FromKernel(Spectral):
-    """The eigenvectors of the rows' kernel. Its directions are dual ones, as s may be 0."""
-
-    def __init__(self, rows: KernelRows) -> None:
-        self.rows, self.n, self.noise, self.nullity = rows, rows.n, rows.noise, rows.n - rows.size
-        self.roots = np.sqrt(rows.counts)
-        self.values, [self._basis] = linalg.eigh(
-            (rows.square * np.outer(self.roots, self.roots))[None]
-        )
-        means = rows.means(rows.labels)
-        self.response = self.unfitted = (means * self.roots) @ self._basis.T
-        self.unexplained = rows.labels - means[:, rows.owner]
-        self.unspanned = (1 - 1 / rows.counts[rows.owner])[None, None]
-        self.start, self.along, self.lengths = (
-            rows.draw.labels * rows.test_weights,
-            0 * self.response,
-            np.ones(1),
-        )
+    def decomposition(self) -> KernelDecomposition:
+        return KernelDecomposition(self.split)
 
     @cached_property
-    def vectors(self) -> Array:
-        return (self._basis / self.roots)[None, :, self.rows.owner]
+    def residuals(self) -> TestResiduals:
+        """Take β = 0, so that all of y is unexplained, and use Xᵀuᵢ = sᵢwᵢ, as sᵢ may be 0."""
+        decomposition = self.decomposition
+        [labels_inside] = decomposition.signal.inside
+        duals = decomposition.eigenvectors * decomposition.root_counts
+        return TestResiduals(
+            factors=(duals, self.split.with_all * self.split.test_weights),
+            lengths=np.ones(1),
+            beta_inside=np.zeros_like(labels_inside),
+            unexplained=labels_inside,
+            unreachable=self.split.test_labels,
+        )
 
-    def image(self, weights: Array) -> Array:
-        dual = np.tensordot(weights, self._basis, 1) * self.roots
-        return np.tensordot(dual, self.rows.cross, 1) * self.rows.test_weights
+    def _mean_variance(self, gains: Array) -> Array:
+        return super()._mean_variance(gains) if self.needs_variance else np.zeros(len(gains))
 
-    def eigenvalue_error(self) -> float:
-        return float(EPS * self.values[0, -1])
-
-    def error(self, ridge: Array, through_kernel: bool) -> Array:
-        nearest = np.abs(self.values[0] + ridge[:, None]).min(axis=1)
-        return np.where(self.rows.fits_noise(nearest), np.inf, self.eigenvalue_error() / nearest)
-
-    def rounding(self, filters: Filter, risk: Terms) -> Array:
+    def rounding_error(self, phi: Array, psi: Array, bias: Array) -> Array:
         """The test residual is a difference from the labels, so a tiny one has few digits."""
-        assert risk.signal is not None
-        nearest = self.n / np.abs(filters.phi).max(axis=1)
-        cancelled = EPS * linalg.norm(self.start) / np.sqrt(risk.signal)
-        return np.where(self.rows.fits_noise(nearest), np.inf, np.nan_to_num(cancelled, nan=0))
+        nearest_pole = self.n / np.abs(phi).max(axis=1)
+        cancellation = EPS * linalg.norm(self.split.test_labels) / np.sqrt(bias)
+        return np.where(self.split.fits_noise(nearest_pole), np.inf, np.nan_to_num(cancellation))

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from ridgesim import quantities
 from ridgesim.columns import SIMULATED, of
-from ridgesim.engines.general import CHOSEN
 from ridgesim.numerics.floats import Array
+from ridgesim.quantities.penalty import ChosenPenalty
 from ridgesim.runner.execute import Results
 from ridgesim.runner.grid import Block, Grid
 from ridgesim.tables.judging import Judgement
 from ridgesim.tables.statistics import divisor, statistics
 
+CHOSEN = ChosenPenalty.name
 CHUNK = 2**17
 """Rows of the trials table that exist at a time while it is written."""
 WHOLE = ("n", "columns_drawn")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ridgesim.errors import InputError
-from ridgesim.model.metric import Metric, TrainingCovariance
+from ridgesim.model.metric import Metric
 from ridgesim.model.problem import Problem
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.series import Series
@@ -28,7 +28,7 @@ class Model:
 
     @classmethod
     def of(cls, problem: Problem) -> "Model":
-        model = cls(problem.signal, problem.sampling, problem.shift or TrainingCovariance())
+        model = cls(problem.signal, problem.sampling, problem.test)
         diagonal = model.metric.diagonal
         if diagonal and model.has_pool:
             raise InputError(

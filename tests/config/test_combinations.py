@@ -113,7 +113,7 @@ def test_every_new_axis_goes_through_shards_resuming_rates_and_figures(cli, png_
     config = write_config(**model, plot={"rows": "risk"})
     cli("run", config, "--shard", "1/2")
     assert "Missing shards: 0" in cli("status", "results/study")
-    assert "no offset is known" in cli("run", config)
+    assert "are untested" in cli("run", config)
     saved = ridgesim.load("results/study")
     same_rows(saved.trials, ridgesim.sweep(SMALL | model).trials)
     close(ridgesim.summarize(saved.trials).risk_mean, saved.summary.risk_mean)

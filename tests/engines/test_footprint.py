@@ -103,6 +103,7 @@ class Operations:
         lapack, blas = scipy.linalg.lapack, scipy.linalg.blas
         self.count_flops(np.linalg, "qr", lambda a, *_: 2 * a.size * min(a.shape[-2:]))
         self.count_flops(lapack, "dsyevd", lambda a: 9 * len(a) ** 3)
+        self.count_flops(np.linalg, "eigh", lambda a, *_: 9 * a.size * a.shape[-1])
         self.count_flops(lapack, "dsygst", lambda a, _: len(a) ** 3)
         self.count_flops(lapack, "dpotrs", lambda a, b: 2 * len(a) * b.size)
         for name in ("dpotrf", "dtrtri", "dlauum"):

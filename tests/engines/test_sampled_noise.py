@@ -29,11 +29,11 @@ def test_each_value_is_that_of_the_estimator_fitted_to_its_draw(case):
     config = {"signal": PowerDecay(0.2), "lam": PATH, "noise": "sampled"} | MORE | case
     [job] = Sweep.open(config, None).jobs.values()
     engine, values = job.engine, job.run(range(2))
-    draws = engine.sampler.draws(engine.stream, range(2))
+    draws = engine.draws.sampler.stack(engine.stream, range(2))
     for trial in range(2):
         for k, point in enumerate(engine.positions.ravel()):
-            design = draws.explicit(trial).first(engine.n[point])
-            for name, expected in precise_fit(design, engine.lam[point], tau=0.3).items():
+            design = draws.training_set(trial).first(int(engine.fused.n[point]))
+            for name, expected in precise_fit(design, engine.fused.lam[point], tau=0.3).items():
                 assert values[name].at(0.3)[trial, k] == pytest.approx(
                     expected, rel=1e-7, abs=1e-28
                 )

@@ -89,10 +89,10 @@ def test_each_simulated_value_is_that_of_really_fitting_its_draw(case):
     [job] = Sweep.open(config, None).jobs.values()
     engine, values = job.engine, job.run(range(3))
     for trial in range(3):
-        design = engine.sampler.explicit(generator(engine.stream, trial))
+        design = engine.draws.sampler.explicit(generator(engine.stream, trial))
         for k, point in enumerate(engine.positions.ravel()):
-            n, lam = engine.n[point], engine.lam[point]
-            x, y = design.x[:n], np.column_stack([design.x[:n] @ design.beta, np.eye(n)])
+            n, lam = int(engine.fused.n[point]), engine.fused.lam[point]
+            x, y = design.x[:n], np.column_stack([design.x[:n] @ design.beta[0], np.eye(n)])
 
             def fit(rows, x=x, y=y, ridge=n * lam):
                 u, s, vt = np.linalg.svd(x[rows], full_matrices=False)
@@ -145,7 +145,7 @@ def test_tail_error_covers_a_quantity_that_needs_more_of_the_tail():
         config = {"spectrum": PowerLaw(2), "signal": [1], "n": 20, "lam": 1.0} | more
         sweep = Sweep.open(config, None)
         [block], [job] = sweep.grid.blocks, sweep.jobs.values()
-        sampler = job.engine.sampler
+        sampler = job.engine.draws.sampler
         values, counts = sampler.reduction.blocks.points
         sigma, counts = np.append(sampler.sigma, values), np.append(np.ones(len(sampler.b)), counts)
         x, variance, _ = dense_theory(sigma, 0 * sigma, 20, 1.0, counts)
@@ -186,8 +186,8 @@ def test_a_new_quantity_takes_one_file():
             name, title = "s_max", "Largest eigenvalue"
 
             def measure(self, fit):
-                return fit.from_eigensystem(
-                    lambda system, ridge: Terms(system.values[:, -1:] / fit.n + 0 * ridge)
+                return fit.from_decomposition(
+                    lambda found, at: Terms(found.eigenvalues[:, -1:] / fit.n + 0 * at.lam)
                 )
     """)
     program = """if True:

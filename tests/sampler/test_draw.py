@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.linalg import solve_triangular
 
 import ridgesim
 from ridgesim import Eigenvalues, Exponential, Isotropic, PowerDecay, PowerLaw, simulate
@@ -42,6 +43,14 @@ CASES = {
 }
 
 
+def smallest_eigenvalue(factors):
+    """One over the largest eigenvalue of the inverse, which keeps its digits on a steep design."""
+    if not factors.space.rank:
+        return np.nan
+    triangle = np.linalg.qr(factors.space.factor, mode="r")
+    return np.linalg.norm(solve_triangular(triangle, np.eye(len(triangle))), 2) ** -2
+
+
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_every_simulated_value_is_exact_for_its_draw(case):
     config = {"signal": PowerDecay(exponent=0.2), "lam": PATH, "trials": 3, "s_min": True} | case
@@ -49,11 +58,14 @@ def test_every_simulated_value_is_exact_for_its_draw(case):
     engine, values = job.engine, job.run(range(job.trials))
     found = np.stack([values["variance"].noise, values["bias"].signal, values["s_min"].signal], 2)
     for trial in range(job.trials):
-        design = engine.sampler.explicit(generator(engine.stream, trial))
-        factors = {n: Pivoted(design.first(engine.sampler.rows(n))) for n in set(engine.n)}
+        design = engine.draws.sampler.explicit(generator(engine.stream, trial))
+        factors = {
+            n: Pivoted(design.first(engine.draws.sampler.rows(n)))
+            for n in set(engine.fused.n.astype(int))
+        }
         for k, point in enumerate(engine.positions.ravel()):
-            n, lam = engine.n[point], engine.lam[point]
-            expected = (*pair(factors[n].risk(n * lam)), factors[n].smallest_eigenvalue() / n)
+            n, lam = int(engine.fused.n[point]), engine.fused.lam[point]
+            expected = (*pair(factors[n].risk(n * lam)), smallest_eigenvalue(factors[n]) / n)
             close(found[trial, k], expected, 1e-7)
 
 

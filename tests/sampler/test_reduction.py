@@ -78,7 +78,7 @@ def test_a_block_with_hardly_more_columns_than_rows(monkeypatch):
     model, options = (Isotropic(d=701), TopK(k=200), 400), {"design": "rademacher", "trials": 250}
     drawn = simulate(*model, **options, tail="drawn")
     reduction = Reduction(300, Measure(np.ones(1), np.array([401.0])))
-    monkeypatch.setattr("ridgesim.engines.dense.reduce", lambda *_: (reduction, np.zeros(1)))
+    monkeypatch.setattr("ridgesim.engines.matching.reduce", lambda *_: (reduction, np.zeros(1)))
     assert apart(simulate(*model, **options, seed=1), drawn) < LIMIT
 
 
@@ -104,7 +104,10 @@ def test_a_reduction_that_keeps_the_means_must_keep_the_spread_too(monkeypatch):
 
     def change():
         [job] = Sweep.open({"spectrum": PowerLaw(0.3, d=1e5)} | model, None).jobs.values()
-        columns, blocks = job.engine.sampler.reduction.columns, job.engine.sampler.reduction.blocks
+        columns, blocks = (
+            job.engine.draws.sampler.reduction.columns,
+            job.engine.draws.sampler.reduction.blocks,
+        )
         values = np.append(np.arange(1, columns + 1) ** -0.3, blocks.values)
         reduced = ridgesim.Eigenvalues(values, np.append(np.ones(columns), blocks.weights.round()))
         table = ridgesim.predict([reduced, PowerLaw(0.3, d=1e5)], **model)
@@ -150,7 +153,7 @@ def test_tail_error_is_small_and_is_what_it_says(spectrum, design):
     }
     sweep = Sweep.open(config, None)
     [block], [job] = sweep.grid.blocks, sweep.jobs.values()
-    sampler, row = job.engine.sampler, block.columns
+    sampler, row = job.engine.draws.sampler, block.columns
     assert row["tail_error"].max() <= 1e-5
     values, counts = sampler.reduction.blocks.points
     assert sampler.leading == sampler.reduction.columns

@@ -4,11 +4,11 @@ from sklearn.linear_model import Ridge
 
 import ridgesim
 from ridgesim import exact_risk
-from ridgesim.sampler.sample import ExplicitDesign, Sample
+from ridgesim.sampler.sample import Sample
+from ridgesim.solver.fused import estimate
 from ridgesim.solver.pivoted import Pivoted
-from ridgesim.solver.risk import estimate
 from ridgesim.solver.rounding import TRUSTED
-from tests.helpers import awkward, close, pair
+from tests.helpers import awkward, close, pair, training_set
 from tests.oracle import dense_risk, precise_risk, reference, reference_design
 
 
@@ -34,7 +34,7 @@ def test_small_designs_against_high_precision(seed):
             expected = precise_risk(x, sigma, beta, lams[k])
             agree([found.variance[k], found.bias[k]], expected)
             agree(
-                pair(Pivoted(ExplicitDesign(x, np.sqrt(sigma), beta)).risk(len(x) * lams[k])),
+                pair(Pivoted(training_set(x, np.sqrt(sigma), beta)).risk(len(x) * lams[k])),
                 expected,
                 1e-9,
             )
@@ -48,7 +48,7 @@ def test_the_guard_lets_no_bad_result_through(largest, designs):
         sample, ridge = Sample(z[None], sigma, np.sqrt(sigma) * beta), len(z) * lams
         fast, factors = (
             estimate(sample, np.full(len(lams), len(z)), ridge),
-            Pivoted(ExplicitDesign(z * np.sqrt(sigma), np.sqrt(sigma), beta)),
+            Pivoted(training_set(z * np.sqrt(sigma), np.sqrt(sigma), beta)),
         )
         slow = np.transpose([pair(factors.risk(zeta)) for zeta in ridge])
         errors.extend((np.abs(np.vstack(fast[:2]) - slow) <= 1e-7 * slow).all(axis=0))

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import ridgesim
-from ridgesim.sampler.sample import ExplicitDesign, Sample
+from ridgesim.sampler.sample import Sample
 from ridgesim.sampler.wishart import bartlett
 from ridgesim.solver.pivoted import Pivoted
 from ridgesim.solver.rounding import TRUSTED
 from ridgesim.solver.square import solve_square
-from tests.helpers import awkward, close, pair, separation
+from tests.helpers import awkward, close, pair, separation, training_set
 
 
 @pytest.mark.parametrize("sampled", [False, True])
@@ -26,7 +26,7 @@ def test_no_result_that_it_trusts_is_wrong(sampled):
             stopped += 1
             continue
         expected = Pivoted(
-            ExplicitDesign(z * root, root, beta, noise=noise[0] if sampled else None)
+            training_set(z * root, root, beta, noise=noise[0] if sampled else None)
         ).risk(0)
         close([found.variance[0, 0], found.bias[0, 0]], pair(expected), 1e-7)
         if sampled:
@@ -69,6 +69,6 @@ def test_signs_in_float32_are_exact():
     for lam, risk in zip(found.lam, found.risk, strict=True):
         close(
             risk,
-            Pivoted(ExplicitDesign(trial.X, trial.sigma**0.5, trial.beta)).risk(500 * lam).at(1),
+            Pivoted(training_set(trial.X, trial.sigma**0.5, trial.beta)).risk(500 * lam).at(1),
             1e-11,
         )

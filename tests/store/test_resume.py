@@ -93,7 +93,9 @@ def test_a_failing_unit_is_named_and_tried_again(run, cli, monkeypatch):
     original = Job.run
     with monkeypatch.context() as patch:
         patch.setattr(
-            Job, "run", lambda e, t: 1 / 0 if e.engine.sampler.sigma[1] < 0.3 else original(e, t)
+            Job,
+            "run",
+            lambda e, t: 1 / 0 if e.engine.draws.sampler.sigma[1] < 0.3 else original(e, t),
         )
         message = cli("run", write_config(), "--out", "out", status=1)
     assert (

@@ -25,7 +25,7 @@ def test_precision_gives_each_point_just_enough_trials(cli, no_figures):
     same_rows(ridgesim.sweep("results/study/run.json").trials, ridgesim.sweep(config).trials)
     assert ridgesim.rates(result.trials).mean_slope_low.notna().any()
     jobs = Sweep.open(config, None).jobs.values()
-    assert all(job.trials < 10 for job in jobs if job.engine.n.max() == 200)
+    assert all(job.trials < 10 for job in jobs if job.engine.fused.n.max() == 200)
 
 
 def test_a_finer_precision_keeps_the_earlier_trials():

@@ -25,8 +25,7 @@ def problem_of(spectrum, signal, test=None, **sampling):
         signal=series,
         eigenvalues=Series(spectrum),
         sampling=Sampling(**sampling),
-        metric=metric,
-        shift=metric,
+        test=metric,
     )
 
 

@@ -12,26 +12,23 @@ from ridgesim.estimators.gradient_flow import GradientFlow
 from ridgesim.model.designs import Gaussian
 from ridgesim.model.penalties import Optimal, OptimalSigned
 from ridgesim.model.population import Data
-from ridgesim.model.problem import Problem
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import objects
+from ridgesim.settings.base import Ingredients
+from ridgesim.settings.choice import setting_of
 from ridgesim.theory import general, rules
 
 ROWS = 60
-
-
-class WithIntercept(Problem):
-    @property
-    def sampling(self):
-        return replace(super().sampling, intercepts=1)
 
 
 def table(d, design):
     rng = np.random.default_rng(0)
     features = rng.standard_normal((ROWS, d)) / np.arange(1, d + 1) ** 0.5
     target = features[:, :2] @ [[1, 0], [1, -1]] + rng.standard_normal((ROWS, 2)) / 3
-    return WithIntercept.of(Data(features, target=target), Labels(), design)
+    ingredients = Ingredients(Data(features, target=target), Labels(), design, None)
+    problem = setting_of(ingredients, sampled_noise=False).problem
+    return replace(problem, sampling=replace(problem.sampling, intercepts=1))
 
 
 def direct(problem, n, lam):

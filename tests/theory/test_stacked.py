@@ -26,8 +26,8 @@ from ridgesim.runner import curves
 def test_it_has_the_values_and_the_order_of_each_size_alone(spectrum, signal, monkeypatch):
     model = (spectrum, signal, [700, 3, 9.5, 40, 41, 20_000], [0, "1/n", 1e4], [0, "n^-0.2"])
     more = {"noise": "sampled", "gcv": True, "squared_norm": True}
-    used, solve = [], curves.Curve._solve
-    monkeypatch.setattr(curves.Curve, "_solve", lambda self: used.append(1) or solve(self))
+    used, solve = [], curves._curve
+    monkeypatch.setattr(curves, "_curve", lambda *given: used.append(1) or solve(*given))
     at_once = ridgesim.predict(*model, **more)
     monkeypatch.setattr("ridgesim.runner.grid.is_curve", lambda *_: False)
     alone = ridgesim.predict(*model, **more)
@@ -37,3 +37,12 @@ def test_it_has_the_values_and_the_order_of_each_size_alone(spectrum, signal, mo
     pd.testing.assert_frame_equal(
         *(t.drop(columns=offsets) for t in (at_once, alone)), rtol=1e-9, atol=0
     )
+
+
+def test_a_list_of_n_is_refused_for_lost_digits_as_each_n_is():
+    x = np.random.default_rng(0).standard_normal((200, 2))
+    kernel = ridgesim.Kernel(np.exp(-np.square(x[:, None] - x).sum(axis=2) / 20))
+    signal = {"kind": "formula", "beta": "(i <= 3)/n"}
+    for n in (100, [100, 110]):
+        with pytest.raises(ValueError, match="rounding has lost"):
+            ridgesim.predict(kernel, signal, n)

@@ -62,7 +62,7 @@ def test_a_whole_matrix_in_the_users_own_columns(design, n):
     model = {"spectrum": data, "signal": beta, "n": n, "lam": 0.1, "design": design}
     found = ridgesim.simulate(**model, test_spectrum=Covariance(test), trials=1).iloc[0]
     own = engine(**model, test_spectrum=Covariance(test))
-    x = own.writer.draw(own.stream, 0)(n).x
+    x = own.draws.training_sets(own.stream, 0)(n).x
     x = x @ data.basis.T if x.shape[1] == 5 else x
     close([found.variance, found.bias], dense_risk(x, test, beta, 0.1 * n / len(x)), 1e-7)
     sigma = np.cov(table.T, bias=True)
@@ -116,23 +116,23 @@ def test_each_draw_against_high_precision(alpha, more):
     own = engine(spectrum=PowerLaw(alpha), signal=TopK(3), n=10, lam=[0, 1e-4], **more)
     for trial in range(3):
         design, risk = (
-            own.writer.draw(own.stream, trial)(10),
+            own.draws.training_sets(own.stream, trial)(10),
             own.run(range(trial, trial + 1))["risk"],
         )
-        x, root, beta = design.x, design.root, np.ravel(design.beta)
+        x, root, beta = design.x, design.metric.root, np.ravel(design.beta)
         if (
             design.unexplained is not None
         ):  # It is one more column, which is too small to be fitted.
-            x = np.column_stack([x, 1e-60 * design.unexplained[0] / design.floor**0.5])
-            root, beta = np.pad(root, (0, 1)), np.append(beta, 1e60 * design.floor**0.5)
+            x = np.column_stack([x, 1e-60 * design.unexplained[0] / design.metric.floor**0.5])
+            root, beta = np.pad(root, (0, 1)), np.append(beta, 1e60 * design.metric.floor**0.5)
             root[-1, -1] = 1e-60
-        for k, lam in enumerate(own.lam * 10 / len(x)):
+        for k, lam in enumerate(own.others.lam * 10 / len(x)):
             variance, bias = precise_risk(
                 x, root**2 if root.ndim == 1 else root, beta, lam or 1e-80
             )
             close(
                 [risk.noise[0, k], risk.signal[0, k]],
-                [variance, bias + design.floor * (root.ndim == 1)],
+                [variance, bias + design.metric.floor * (root.ndim == 1)],
                 1e-7,
             )
 

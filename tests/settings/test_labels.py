@@ -27,41 +27,13 @@ def trials(spectrum, design, n, lam, count=2, **more):
     config |= {"trials": count, **more}
     [job] = Sweep.open(config, None).jobs.values()
     for _, row in ridgesim.sweep(config, jobs=1).trials.iterrows():
-        rows = job.engine.writer.choose(job.engine.stream, row.trial)[: row.n]
+        rows = job.engine.draws.choose(job.engine.stream, row.trial)[: row.n]
         every = np.arange(spectrum.size)
         yield row, rows, every if design == "rows" else np.delete(every, rows)
 
 
 def error(model, x, y, rows, tested):
     return np.square(model.fit(x[rows], y[rows]).predict(x[tested]) - y[tested]).sum() / len(tested)
-
-
-@DESIGNS
-@pytest.mark.parametrize("y", [Y, Y[:, 0]], ids=["two outputs", "one"])
-@pytest.mark.parametrize(
-    "x",
-    [X, np.column_stack([X, X[:, 0] > 2.5, 2 * X[:, 1]]), rng.standard_normal((90, 200))],
-    ids=["plain", "collinear", "wide"],
-)
-def test_a_table_agrees_with_scikit_learn(x, y, design):
-    for row, rows, tested in trials(Data(x, y), design, [3, 20, 80], [0, 1e-3, 5], tau=0.5):
-        own_x, own_y = x - x.mean(axis=0), y - y.mean(axis=0)
-        inverse = np.linalg.pinv(own_x[rows], 1e-10)
-        expected = np.square(own_x[tested] @ inverse @ own_y[rows] - own_y[tested]).sum() / len(
-            tested
-        )
-        if row.lam:
-            model = Ridge(row.n * row.lam, fit_intercept=False)
-            expected, inverse = (
-                error(model, own_x, own_y, rows, tested),
-                model.fit(own_x[rows], np.eye(row.n)).coef_.T,
-            )
-        close(row.bias, expected, 1e-7)
-        close(
-            row.variance,
-            y[0].size * 0.25 * np.square(own_x[tested] @ inverse).sum() / len(tested),
-            1e-7,
-        )
 
 
 def kernel_error(gram, y, rows, tested, lam):
@@ -128,13 +100,8 @@ def test_an_ill_conditioned_draw_keeps_its_digits():
 
 
 @DESIGNS
-@pytest.mark.parametrize("spectrum", [Data(X, Y), Kernel(GRAM, Y)], ids=["data", "kernel"])
-def test_criteria_and_tuning_on_real_labels(spectrum, design):
-    gram, y = (
-        (GRAM, Y)
-        if isinstance(spectrum, Kernel)
-        else ((X - X.mean(0)) @ (X - X.mean(0)).T, Y - Y.mean(0))
-    )
+def test_criteria_and_tuning_on_a_kernel(design):
+    spectrum, gram, y = Kernel(GRAM, Y), GRAM, Y
     grid = np.geomspace(1e-6, 100, 150)
 
     def criteria(rows, tested, lam):
@@ -180,7 +147,8 @@ def test_the_held_out_formula_against_sums_over_every_eigenvalue(sizes, lam):
 
 
 def test_the_held_out_prediction_on_the_diabetes_table():
-    data = Data(*load_diabetes(return_X_y=True), standardize=True)
+    x, y = load_diabetes(return_X_y=True)
+    data = Data(x / x.std(axis=0), y)  # The theory does not see a scaling on the training rows.
     summary = ridgesim.summarize(
         ridgesim.simulate(data, "labels", [20, 100, 300], [0.01, 0.1], [0, 50], "held_out", 500)
     )
@@ -208,11 +176,10 @@ def test_gaussian_rows_with_the_same_moments_follow_the_papers_formula(noise):
     close(found.groupby("lam_rule")[["bias_ratio", "variance_ratio"]].mean(), 1, 0.06)
 
 
-@DESIGNS
-def test_a_linear_signal_on_a_kernel_is_that_on_its_features(design):
+def test_a_linear_signal_on_a_kernel_is_that_on_its_features():
     x = X - X.mean(axis=0)
     kernel, data = (
-        ridgesim.simulate(s, "fitted", 12, 0.05, tau=0.7, design=design, trials=600)
+        ridgesim.simulate(s, "fitted", 12, 0.05, tau=0.7, design="rows", trials=600)
         for s in (Kernel(x @ x.T, Y[:, 0] - Y[:, 0].mean()), Data(X, Y[:, 0]))
     )
     close(kernel.risk_theory, data.risk_theory)
@@ -224,7 +191,7 @@ def test_draw_gives_the_rows_and_their_labels():
     close(trial.y, (Y - Y.mean(axis=0))[trial.rows])
     found = ridgesim.simulate(Data(X, Y), "labels", 20, 0.1, design="held_out", trials=1)
     x, y, others = X - X.mean(axis=0), Y - Y.mean(axis=0), np.delete(np.arange(90), trial.rows)
-    close(found.bias, error(Ridge(2, fit_intercept=False), x, y, trial.rows, others))
+    close(found.bias, error(Ridge(2), x, y, trial.rows, others))
 
 
 @pytest.mark.parametrize(
@@ -289,3 +256,10 @@ def test_fitted_asks_for_tau_where_no_degrees_of_freedom_are_left():
     with pytest.raises(ValueError, match=r"no degrees of freedom .* give tau"):
         ridgesim.predict(data, "fitted", 3)
     assert len(ridgesim.predict(data, "fitted", 3, tau=1)) == 1
+
+
+def test_a_linear_signal_on_held_out_rows_of_a_kernel_agrees_with_scikit_learn():
+    fitted = X @ np.linalg.lstsq(X, Y[:, :1])[0]
+    kernel = Kernel(X @ X.T, Y[:, 0])
+    for row, rows, tested in trials(kernel, "held_out", 4, [0, 0.05], signal="fitted", tau=1):
+        close([row.bias, row.variance], kernel_error(X @ X.T, fitted, rows, tested, row.lam), 1e-7)

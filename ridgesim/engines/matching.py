@@ -1,0 +1,97 @@
+"""Which columns the dense engine draws as they are, and what stands for the others."""
+
+import numpy as np
+
+from ridgesim.engines.base import MOST_DRAWN, Unable
+from ridgesim.engines.request import Request
+from ridgesim.errors import InputError
+from ridgesim.estimators.ridge import Ridge
+from ridgesim.model.spectrum import Spectrum
+from ridgesim.numerics.floats import Array, objects
+from ridgesim.sampler.reduction import Reduction
+from ridgesim.sampler.search import Goal, reduce
+from ridgesim.theory import general
+from ridgesim.theory.risk import Prediction
+from ridgesim.values import show
+
+LONGEST_SIDE = 3e5
+"""A matrix with a longer side is past any machine, so it is refused before it is planned."""
+LEAST_MATRICES = 4
+"""A trial holds at least so many square matrices of that side."""
+PATH_POINTS = 12
+PATH_MARGIN = 10
+"""A tuned λ may be any, so so many are checked, which reach so far past σₙ and σ₁."""
+
+
+def matched_tail(request: Request) -> tuple[Reduction, Array]:
+    """Return what to draw, and the relative change that it makes to the theory of each fit."""
+    problem = request.problem
+    fits = request.fits
+    every_column = _needs_every_column(request)
+    ridge = general.nearest_ridge(problem, request.theory)
+    _require_feasible(request, every_column, ridge)
+    if every_column:
+        return Reduction(int(problem.spectrum.rank)), np.zeros(len(fits))
+
+    theory = request.theory
+    more_n, more_lam = _further_points(request)
+    if len(more_n):
+        estimators = np.append(fits.estimators, objects([Ridge()] * len(more_n)))
+        n = np.append(fits.n, more_n)
+        theory = general.predict(problem, n, np.append(fits.lam, more_lam), estimators)
+        ridge = general.nearest_ridge(problem, theory)
+
+    rows = request.setting.rows_of_tail(float(fits.n.max()))
+    reduction, errors = reduce(problem, rows, Goal(theory, ridge), request.predicted)
+    errors, further_errors = np.split(errors, [len(fits)])
+    for k in np.flatnonzero(fits.is_tuned):
+        errors[k] = further_errors[more_n == fits.n[k]].max(initial=errors[k])
+    return reduction, errors
+
+
+def _needs_every_column(request: Request) -> bool:
+    problem = request.problem
+    d = problem.spectrum.rank
+    has_no_stand_in = problem.design.kurtosis is None
+    if (request.every_column or has_no_stand_in) and d > MOST_DRAWN:
+        cause = "tail: drawn" if request.every_column else problem.design.label
+        raise InputError(f"{cause} draws every column, and cannot at d = {show(d)}")
+    return (
+        request.every_column
+        or has_no_stand_in
+        or request.setting.draws_every_column
+        or problem.test.needs_every_column
+    )
+
+
+def _require_feasible(request: Request, every_column: bool, ridge: Prediction) -> None:
+    """Refuse at once what no machine could hold. Planning it could take very long."""
+    d = request.problem.spectrum.rank
+    n = float(request.fits.n.max())
+    side = min(n, d) if every_column else ridge.df1.max()
+    side = max(side, min(request.setting.rows_of_tail(0), d))
+    if side > LONGEST_SIDE:
+        raise Unable(f"needs over {LEAST_MATRICES * 8e-9 * side * side:,.0f} GB to simulate")
+    if n > MOST_DRAWN:
+        raise Unable("is too large to simulate")
+
+
+def _further_points(request: Request) -> tuple[Array, Array]:
+    """Return more (n, λ) at which the matched tail must keep the theory of ridge."""
+    problem = request.problem
+    fits = request.fits
+    sizes = [quantity.watched_sizes(problem, fits.n) for quantity in request.quantities]
+    beside_peaks = fits.n[np.isinf(request.theory.variance)] + 1
+    ridgeless_n = np.concatenate([*sizes, beside_peaks])
+
+    tuned_n = np.unique(fits.n[fits.is_tuned & (fits.n < problem.spectrum.rank)])
+    paths = _paths(problem.spectrum, tuned_n)
+    n = np.append(ridgeless_n, np.tile(tuned_n, len(paths)))
+    return n, np.append(np.zeros_like(ridgeless_n), paths)
+
+
+def _paths(spectrum: Spectrum, n: Array) -> Array:
+    """Return values of λ from 0 to above the spectrum, with a column for each n."""
+    lowest = spectrum.at(n) / PATH_MARGIN
+    highest = np.full_like(n, spectrum.at(1) * PATH_MARGIN)
+    return np.vstack([np.zeros_like(n), np.geomspace(lowest, highest, PATH_POINTS)])

@@ -1,0 +1,113 @@
+"""What an engine is asked to simulate."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgesim.model.problem import Problem
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.quantities.base import Quantity
+from ridgesim.settings.base import Setting
+from ridgesim.solver.filters import Filters
+from ridgesim.theory.risk import Prediction
+
+
+@dataclass(frozen=True)
+class Fits:
+    """A table with a row for each different fit that a model needs. Its columns are these arrays.
+
+    Attributes
+    ----------
+    lam
+        The penalty. Where each trial chooses its own, this is the theory's.
+    estimators
+        An `Estimator` whose parameters are all numbers.
+    is_ridge
+        Whether that estimator is only ridge at that λ.
+    tunings
+        The `Tuning` by which each trial chooses its λ, or None.
+    """
+
+    n: Array
+    lam: Array
+    estimators: NDArray[Any]
+    is_ridge: NDArray[np.bool_]
+    tunings: NDArray[Any]
+
+    @classmethod
+    def stacked(cls, tables: list[Self]) -> Self:
+        names = [column.name for column in fields(cls)]
+        return cls(*(np.concatenate([getattr(table, name) for table in tables]) for name in names))
+
+    def __len__(self) -> int:
+        return len(self.n)
+
+    def __getitem__(self, rows: Indices | slice) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def is_tuned(self) -> NDArray[np.bool_]:
+        return self.tunings.astype(bool)
+
+    def plain_ridge(self, setting: Setting) -> NDArray[np.bool_]:
+        """Mark the fits that the paper studies: ridge at a given λ ≥ 0, on its own model."""
+        return setting.is_papers_model & self.is_ridge & (self.lam >= 0) & ~self.is_tuned
+
+    def filters(self, lam: Array) -> Filters:
+        """Return these fits, which share one n, with the λ that a trial has chosen for each."""
+        return Filters(int(self.n[0]), lam, self.estimators, self.is_ridge)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The `quantities` of each of the `fits`, whose predictions are in `theory`.
+
+    `every_column` forbids a matched tail. `needs_variance` says that τ is not always 0.
+    """
+
+    setting: Setting
+    quantities: list[Quantity]
+    fits: Fits
+    theory: Prediction
+    seed: int
+    every_column: bool
+    needs_variance: bool
+
+    def __getitem__(self, rows: Indices) -> Self:
+        return replace(self, fits=self.fits[rows], theory=self.theory[rows])
+
+    @property
+    def problem(self) -> Problem:
+        return self.setting.problem
+
+    @property
+    def is_plain_ridge(self) -> NDArray[np.bool_]:
+        return self.fits.plain_ridge(self.setting)
+
+    @property
+    def measured(self) -> list[Quantity]:
+        """The quantities, and any criteria by which λ is chosen."""
+        criteria = (tuning.criterion for tuning in self.fits.tunings[self.fits.is_tuned])
+        return [*self.quantities, *dict.fromkeys(criteria)]
+
+    @property
+    def needs_real_rows(self) -> bool:
+        """Whether some quantity needs more of the rows than their Gram matrix.
+
+        Sampled noise and real labels have a part in each row, which the residuals show.
+        """
+        problem = self.problem
+        has_residuals = problem.sampled_noise or problem.sampling.unexplained > 0
+        return any(
+            quantity.needs_rows or (has_residuals and quantity.optional)
+            for quantity in self.measured
+        )
+
+    def predicted(self, theory: Prediction) -> Array:
+        """Return λ⋆ and every term of every quantity, as rows: what an approximation must keep."""
+        rows = [theory.lam_star]
+        for quantity in self.quantities:
+            rows += [term for _, term in quantity.predict(theory).items()]
+        return np.array(rows)

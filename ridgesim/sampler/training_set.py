@@ -1,0 +1,142 @@
+"""One trial written out in full: its training rows, and the metric that tests a fit on them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ridgesim.numerics.floats import Array
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The second moments under which risk is measured.
+
+    A fit whose coefficients are off by e = β − β̂, and whose intercept is off by c, has the risk
+
+        ‖root·e + offset + c·constant‖² + floor
+
+    The vector in the norm is called the test residual. It has one entry for each test row, or for
+    each row of anything else that has the same second moments.
+
+    Attributes
+    ----------
+    root
+        (tests, columns), such that rootᵀ·root is the test covariance. A diagonal one is (columns,).
+    offset
+        (outputs, tests), the test residual that is left even when β̂ = β.
+    constant
+        (tests,), the column of ones. It is None for a fit that has no intercept.
+    floor
+        Risk that no fit can change.
+    """
+
+    root: Array
+    offset: Array | None = None
+    constant: Array | None = None
+    floor: float = 0.0
+
+    def residuals(self, errors: Array) -> Array:
+        """Multiply each vector along the last axis by the root: (…, columns) → (…, tests)."""
+        if self.root.ndim == 1:
+            return errors * self.root
+        return errors @ self.root.T
+
+
+class RoundOff(NamedTuple):
+    """An entry of X may be off by this `share` of its column's standard deviation.
+
+    That holds even where the entry should be 0, so a far smaller column is only round-off.
+    """
+
+    share: float
+    deviations: Array
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Rows with the targets y = Xβ + unexplained + τε.
+
+    If the fit has an intercept, X and `unexplained` are centred on these rows, and ε is not.
+
+    Attributes
+    ----------
+    x
+        (rows, columns).
+    beta
+        (outputs, columns).
+    round_off
+        How exact X is, unless its entries are exactly as they were drawn or given.
+    noise
+        ε, (outputs, rows), if it is sampled. Otherwise every result is a mean over it.
+    unexplained
+        (outputs, rows), the part of y that is neither linear in x nor noise.
+    column_gram
+        XᵀX, if it is known already.
+    """
+
+    x: Array
+    beta: Array
+    metric: Metric
+    round_off: RoundOff | None = None
+    noise: Array | None = None
+    unexplained: Array | None = None
+    column_gram: Array | None = None
+
+    @property
+    def intercepts(self) -> int:
+        """1 if the fit has an intercept, and otherwise 0."""
+        return 0 if self.metric.constant is None else 1
+
+    def first(self, rows: int) -> Self:
+        """Return the first rows, which are a sample of their own."""
+        return self._on_rows(slice(rows))
+
+    def leaving_out(self, row: int) -> Self:
+        """Return the other rows, with this one as the only test row."""
+        others = self._on_rows(np.arange(len(self.x)) != row)
+        offset = None if self.unexplained is None else self.unexplained[:, [row]]
+        others = replace(others, metric=Metric(self.x[[row]], offset))
+        return others.centred(constant=np.ones(1)) if self.intercepts else others
+
+    def centred(self, constant: Array) -> Self:
+        """Give the fit an intercept, by subtracting the training means from every row.
+
+        `constant` is the test rows' column of ones.
+        """
+        means = self.x.mean(axis=0)
+        root = self.metric.root - np.outer(constant, means)
+        unexplained = self.unexplained
+        offset = self.metric.offset
+        if unexplained is not None and offset is not None:
+            mean_unexplained = unexplained.mean(axis=1, keepdims=True)
+            unexplained = unexplained - mean_unexplained
+            offset = offset - mean_unexplained * constant
+        metric = Metric(root, offset, constant, self.metric.floor)
+        return replace(
+            self, x=self.x - means, metric=metric, unexplained=unexplained, column_gram=None
+        )
+
+    def standardized(self) -> Self:
+        """Divide each column, in the test rows too, by its deviation in these centred rows."""
+        assert self.round_off
+        deviations = self.round_off.deviations
+        scales = np.where(deviations > 0, deviations, 1)  # A constant column stays 0.
+        gram = self.column_gram
+        return replace(
+            self,
+            x=self.x / scales,
+            beta=self.beta * scales,
+            metric=replace(self.metric, root=self.metric.root / scales),
+            round_off=RoundOff(self.round_off.share, deviations / scales),
+            column_gram=None if gram is None else gram / scales / scales[:, None],
+        )
+
+    def _on_rows(self, rows: slice | np.ndarray) -> Self:
+        return replace(
+            self,
+            x=self.x[rows],
+            noise=None if self.noise is None else self.noise[:, rows],
+            unexplained=None if self.unexplained is None else self.unexplained[:, rows],
+            column_gram=None,
+        )

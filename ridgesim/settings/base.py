@@ -1,0 +1,145 @@
+"""What a setting provides: the numbers that the theory needs of it, and draws."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
+
+from ridgesim.model import Design, Signal, Spectrum
+from ridgesim.model.problem import Problem
+from ridgesim.model.sampling import Sampling
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler import seeds
+from ridgesim.sampler.effort import Effort
+from ridgesim.sampler.reduction import Reduction
+from ridgesim.sampler.training_set import TrainingSet
+from ridgesim.solver.design import DesignSolver
+from ridgesim.solver.effort import Workload, to_fit_design
+from ridgesim.solver.fit import Fit
+from ridgesim.solver.route import Solver
+
+
+class Ingredients(NamedTuple):
+    """The parts of a config that decide the setting. `features` is the number of random ones."""
+
+    spectrum: Spectrum
+    signal: Signal
+    design: Design
+    features: float | None
+
+
+class DrawPlan(NamedTuple):
+    """What an engine asks a setting to draw.
+
+    Attributes
+    ----------
+    sizes
+        The sample sizes, in increasing order. A smaller sample is the first rows of a larger one.
+    reduction
+        Which columns are drawn as they are, and what stands for the others.
+    real_rows
+        Whether each row must be drawn as it is, and not only something with the rows' Gram matrix.
+    needs_variance
+        Whether τ is ever positive.
+    """
+
+    sizes: Indices
+    reduction: Reduction
+    real_rows: bool
+    needs_variance: bool
+
+
+class Draws(ABC):
+    """All that a worker needs to draw a setting's trials. Each depends only on its own stream."""
+
+    @abstractmethod
+    def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
+        """Draw one trial, and return what gives its first n rows to fit, for rising n."""
+
+    @abstractmethod
+    def to_draw(self) -> Effort:
+        """Estimate the work of drawing one trial."""
+
+    @abstractmethod
+    def to_fit(self, work: Workload) -> Effort:
+        """Estimate the work on that trial at one n."""
+
+    def fused_fits(self, stream: str, trials: range, n: Indices, lam: Array) -> Iterator[Fit]:
+        """Fit plain ridge to several trials at once, at each n in turn.
+
+        Only the draws of the paper's own model can do this.
+        """
+        raise NotImplementedError
+
+
+class TrainingSetDraws(Draws):
+    """Draws that are written out as training sets, of at most so many `rows` and `columns`."""
+
+    rows: int
+    columns: int
+
+    def __init__(self, problem: Problem) -> None:
+        self.sampled_noise = problem.sampled_noise
+        self.outputs = problem.sampling.outputs
+        self.spectrum = problem.spectrum
+
+    @abstractmethod
+    def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
+        """Draw one trial, and return what gives its first n rows. Call that with rising n."""
+
+    def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
+        first = self.training_sets(stream, trial)
+        return lambda n: DesignSolver(first(n), n)
+
+    def to_fit(self, work: Workload) -> Effort:
+        return to_fit_design(work, self.spectrum, min(work.n, self.rows), self.columns)
+
+    def noise(self, stream: str, trial: int) -> Array | None:
+        """Draw ε as (outputs, rows), if it is sampled."""
+        if not self.sampled_noise:
+            return None
+        return seeds.noise(stream, trial, self.outputs * self.rows).reshape(self.outputs, -1)
+
+
+@dataclass(frozen=True)
+class Setting(ABC):
+    """One way in which rows and targets come about, for a `problem` that has this `signal`."""
+
+    problem: Problem
+    signal: Signal
+
+    draws_every_column: ClassVar[bool] = False
+    """Whether a matched tail can never stand in for some of the columns."""
+    variance_is_costly: ClassVar[bool] = False
+    """Whether the draws leave the variance out when τ is 0 throughout."""
+
+    @classmethod
+    @abstractmethod
+    def serves(cls, ingredients: Ingredients) -> bool:
+        """Tell whether these ingredients ask for this setting, if none before it has taken them."""
+
+    @classmethod
+    @abstractmethod
+    def sampling(cls, ingredients: Ingredients) -> Sampling:
+        """Describe the setting to the theory."""
+
+    @abstractmethod
+    def draws(self, plan: DrawPlan) -> Draws:
+        """Prepare to draw trials."""
+
+    @property
+    def is_papers_model(self) -> bool:
+        """Whether it is the paper's own, which has the fused routes and the large-n engines."""
+        return False
+
+    def rows_of_tail(self, n: float) -> float:
+        """Return the number of rows of the random matrix whose tail of columns is matched."""
+        return n
+
+    def stream(self, seed: int, n: float) -> str:
+        """Name the random numbers of the trials whose largest sample size is n."""
+        return seeds.stream(seed, self.problem.spectrum, self.problem.design, n)
+
+    def with_design(self, design: Design) -> Self:
+        """Return the same setting with another law of z, which the theory does not see."""
+        return replace(self, problem=replace(self.problem, design=design))

@@ -1,0 +1,95 @@
+"""Some rows of a user's kernel matrix, fitted as scikit-learn's `KernelRidge` fits them."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ridgesim.model.eigenbasis import ROTATION_NOISE
+from ridgesim.model.kernel import Kernel
+from ridgesim.model.problem import Problem
+from ridgesim.model.rows import Rows
+from ridgesim.numerics.floats import Array
+from ridgesim.sampler.effort import Effort
+from ridgesim.sampler.kernel_rows import KernelDraw, KernelSplit
+from ridgesim.sampler.pool import Pool
+from ridgesim.sampler.pool_features import Features, PrincipalComponents
+from ridgesim.sampler.training_set import TrainingSet
+from ridgesim.settings.base import DrawPlan, Ingredients
+from ridgesim.settings.real_rows import PoolDraws, RealRows
+from ridgesim.solver.effort import Workload, to_fit_kernel, to_gather_kernel
+from ridgesim.solver.kernel import KernelSolver
+from ridgesim.solver.route import Solver
+
+ABOVE_NOISE = 10
+MOST_ROUND_OFF = 1e-5
+"""A kernel's features are off by so many times its noise over its last eigenvalue, up to this."""
+
+
+class KernelRows(RealRows):
+    variance_is_costly = True
+
+    @classmethod
+    def serves(cls, ingredients: Ingredients) -> bool:
+        return isinstance(ingredients.spectrum, Kernel) and isinstance(ingredients.design, Rows)
+
+    def features(self) -> Features:
+        kernel = self.problem.spectrum
+        assert isinstance(kernel, Kernel)
+        round_off = ABOVE_NOISE * kernel.noise / kernel.levels.values[-1]
+        return PrincipalComponents(
+            kernel, float(np.clip(round_off, ROTATION_NOISE, MOST_ROUND_OFF))
+        )
+
+    def draws(self, plan: DrawPlan) -> "KernelDraws":
+        return KernelDraws(self.problem, self.pool, plan)
+
+
+class KernelDraws(PoolDraws):
+    """The fits use the kernel's entries as they are. Its features are only a last resort."""
+
+    def __init__(self, problem: Problem, pool: Pool, plan: DrawPlan) -> None:
+        super().__init__(problem, pool, plan)
+        assert isinstance(problem.spectrum, Kernel)
+        self.kernel = problem.spectrum
+        self.needs_variance = plan.needs_variance
+        self.with_replacement = problem.sampling.pool > self.kernel.size
+
+    @cached_property
+    def labels(self) -> Array:
+        """Those of all N rows, (outputs, N)."""
+        return self.pool.labels(slice(None))
+
+    def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
+        rows = self.choose(stream, trial)
+        noise = self.noise(stream, trial)
+        return lambda n: self.pool.training_set(rows[:n], None if noise is None else noise[:, :n])
+
+    def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
+        rows = self.choose(stream, trial)
+        draw = KernelDraw(self.kernel, self.labels, rows, self.noise(stream, trial))
+
+        def solver(n: int) -> Solver:
+            split = KernelSplit(draw, n, untested=self.pool.design.untested(rows[:n]))
+            return KernelSolver(
+                split, lambda: self.training_sets(stream, trial)(n), self.needs_variance
+            )
+
+        return solver
+
+    def to_draw(self) -> Effort:
+        return to_gather_kernel(self.rows, self._distinct_rows(self.rows), self.kernel.size)
+
+    def to_fit(self, work: Workload) -> Effort:
+        distinct = self._distinct_rows(work.n)
+        needs_mean_variance = self.needs_variance and not self.sampled_noise
+        effort = to_fit_kernel(work, distinct, self.kernel.size, needs_mean_variance)
+        if self.kernel.has_clear_rank and distinct > self.kernel.rank:
+            return effort + super().to_fit(work)  # A small λ then needs the features.
+        return effort
+
+    def _distinct_rows(self, n: float) -> float:
+        """Return how many different rows a sample of size n has, on average."""
+        if not self.with_replacement:
+            return n
+        return float(-self.kernel.size * np.expm1(-n / self.kernel.size))

@@ -1,0 +1,67 @@
+"""What the settings that draw a user's own rows have in common."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ridgesim.model.population import Population
+from ridgesim.model.problem import Problem
+from ridgesim.model.rows import Rows
+from ridgesim.model.sampling import Sampling
+from ridgesim.model.targets import Labels
+from ridgesim.numerics import cost
+from ridgesim.numerics.floats import Indices
+from ridgesim.sampler import seeds
+from ridgesim.sampler.effort import Effort
+from ridgesim.sampler.pool import Pool, Target
+from ridgesim.sampler.pool_features import Features
+from ridgesim.settings.base import DrawPlan, Ingredients, Setting, TrainingSetDraws
+from ridgesim.settings.gaussian_labels import label_sampling
+
+
+class RealRows(Setting):
+    """The rows keep their real labels, or get the labels that a linear signal gives them."""
+
+    draws_every_column = True
+
+    @classmethod
+    def sampling(cls, ingredients: Ingredients) -> Sampling:
+        population, signal, design, _ = ingredients
+        assert isinstance(population, Population) and isinstance(design, Rows)
+        of_target = label_sampling(population) if isinstance(signal, Labels) else Sampling()
+        return replace(of_target, pool=design.pool(population.size))
+
+    @abstractmethod
+    def features(self) -> Features:
+        """Choose the coordinates in which the rows are fitted."""
+
+    @cached_property
+    def pool(self) -> Pool:
+        features = self.features()
+        population = features.population
+        if isinstance(self.signal, Labels):
+            target = Target(*population.least_squares)
+        else:
+            b = self.problem.signal.roots(np.arange(population.rank) + 1)
+            target = Target(b[:, None], residuals=np.zeros((population.size, 1)))
+        assert isinstance(self.problem.design, Rows)
+        return Pool(features, target, self.problem.design)
+
+
+class PoolDraws(TrainingSetDraws):
+    def __init__(self, problem: Problem, pool: Pool, plan: DrawPlan) -> None:
+        super().__init__(problem)
+        self.pool = pool
+        self.rows = int(plan.sizes[-1])
+        self.columns = pool.beta.shape[1]
+
+    def choose(self, stream: str, trial: int) -> Indices:
+        """Draw the numbers of one trial's rows."""
+        rng = seeds.generator(stream, trial)
+        return self.pool.design.choose(rng, self.pool.population.size, self.rows)
+
+    def to_draw(self) -> Effort:
+        side = min(self.rows, self.columns)
+        return Effort(cost.columns(side, max(self.rows, self.columns), 0), self.rows * self.columns)

@@ -1,0 +1,57 @@
+"""Some rows of a user's table, fitted as scikit-learn's `Ridge` fits them.
+
+Nothing about the test rows may reach the fit. So each trial centres its own training rows, which
+is to fit an intercept, and with `standardize` it scales them by their own deviations too.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ridgesim.model.population import Data
+from ridgesim.model.rows import HeldOut, Rows
+from ridgesim.model.sampling import Sampling
+from ridgesim.model.targets import Labels
+from ridgesim.sampler.effort import Effort
+from ridgesim.sampler.pool_features import Features, PrincipalComponents, TableColumns
+from ridgesim.sampler.training_set import TrainingSet
+from ridgesim.settings.base import DrawPlan, Ingredients
+from ridgesim.settings.real_rows import PoolDraws, RealRows
+from ridgesim.solver.effort import Workload, to_apply_metric, to_compress_test_rows
+
+
+class TableRows(RealRows):
+    @classmethod
+    def serves(cls, ingredients: Ingredients) -> bool:
+        """Rows that are drawn with replacement and given a linear signal are the paper's model."""
+        _, signal, design, _ = ingredients
+        has_real_labels = isinstance(signal, Labels) and isinstance(design, Rows)
+        return has_real_labels or isinstance(design, HeldOut)
+
+    @classmethod
+    def sampling(cls, ingredients: Ingredients) -> Sampling:
+        return replace(super().sampling(ingredients), intercepts=1)
+
+    def features(self) -> Features:
+        """Take a wide table's principal components, which are fewer, unless it is to be scaled."""
+        table = self.problem.spectrum
+        assert isinstance(table, Data)
+        if table.dimension > table.size and not table.standardize:
+            return PrincipalComponents(table)
+        return TableColumns(table)
+
+    def draws(self, plan: DrawPlan) -> "TableDraws":
+        return TableDraws(self.problem, self.pool, plan)
+
+
+class TableDraws(PoolDraws):
+    def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
+        rows = self.choose(stream, trial)
+        first = self.pool.centred_training_sets(rows, self.noise(stream, trial))
+        if self.pool.population.parameters.get("standardize"):
+            return lambda n: first(n).standardized()
+        return first
+
+    def to_fit(self, work: Workload) -> Effort:
+        rank = self.pool.population.rank
+        testing = to_apply_metric(work.n, self.columns, rank) + to_compress_test_rows(rank)
+        return super().to_fit(work) + testing

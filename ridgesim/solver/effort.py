@@ -1,0 +1,105 @@
+"""What it takes to fit one written-out trial at one n. These estimates change no draw."""
+
+import math
+from typing import NamedTuple
+
+from ridgesim.model.spectrum import Spectrum
+from ridgesim.numerics import cost
+from ridgesim.numerics.floats import EPS
+from ridgesim.sampler.effort import Effort, qr_seconds
+from ridgesim.solver.decomposition import DECOMPOSITION_TRUSTED
+from ridgesim.solver.kernel import repays_eigenvectors
+
+# How many arrays of each shape live at once, as measured.
+DESIGNS = 4
+SQUARES = 4
+POINT_VECTORS = 4
+RESIDUALS = 10
+WORKING_COPIES = 2
+
+# How many calls into NumPy it takes at each n, and for each point, as measured.
+SIZE_CALLS = 150
+POINT_CALLS = 5
+
+CAREFUL_DECOMPOSITIONS = 12
+"""The pivoted decomposition takes as long as so many of the Gram matrix's."""
+
+
+class Workload(NamedTuple):
+    """The work at one n: how many `points` are fitted or searched, on so many `outputs`.
+
+    Some quantities need the decomposition of X, and some also need each row's residual.
+    """
+
+    n: float
+    points: float
+    outputs: int
+    needs_decomposition: bool
+    needs_residuals: bool
+
+
+def is_steep(spectrum: Spectrum, rank: float) -> bool:
+    """Tell whether a design of this rank is likely to need the pivoted decomposition."""
+    return bool(EPS * spectrum.at(1) > DECOMPOSITION_TRUSTED * spectrum.at(rank))
+
+
+def to_fit_design(work: Workload, spectrum: Spectrum, rows: float, columns: float) -> Effort:
+    """Estimate the fits from the decomposition of a design of this shape."""
+    rank = min(rows, columns)
+    entries = rows * columns
+    seconds = 3 * rank * entries * cost.FLOP + cost.eigendecomposition(rank)
+    total = Effort(seconds, DESIGNS * entries + SQUARES * rank**2)
+    if is_steep(spectrum, rank):
+        seconds = CAREFUL_DECOMPOSITIONS * cost.eigendecomposition(rank)
+        total += Effort(seconds + 2 * qr_seconds(rows, columns), WORKING_COPIES * entries)
+    return total + _to_measure(work, rows, rank, tests=columns)
+
+
+def to_apply_metric(rows: float, columns: float, tests: float = math.inf) -> Effort:
+    """Estimate the product of each direction with a root that is a whole matrix."""
+    return Effort(2 * min(rows, columns) * columns * min(tests, columns) * cost.FLOP)
+
+
+def to_compress_test_rows(rank: float) -> Effort:
+    """Estimate finding a root of the test rows' second moments."""
+    return Effort(3 * rank**3 * cost.FLOP, SQUARES * rank**2)
+
+
+def to_gather_kernel(rows: float, distinct: float, size: float) -> Effort:
+    """Estimate picking out the kernel of a sample's `distinct` rows with all `size` rows."""
+    entries = distinct * (size + distinct)
+    sorting = rows * math.log2(rows + 1) * POINT_VECTORS * cost.PASS
+    return Effort(2 * entries * cost.PASS + sorting, entries + POINT_VECTORS * rows)
+
+
+def to_fit_kernel(
+    work: Workload, distinct: float, size: float, needs_mean_variance: bool
+) -> Effort:
+    """Estimate a kernel's fits, by a Cholesky factor for each λ or by eigenvectors."""
+    entries = distinct * (size + distinct)
+    total = _to_measure(work, work.n, distinct, tests=size)
+
+    by_eigenvectors = repays_eigenvectors(work.points, needs_mean_variance)
+    if by_eigenvectors or work.needs_decomposition:
+        total += Effort(cost.eigendecomposition(distinct), SQUARES * distinct**2)
+    if not by_eigenvectors:
+        each = distinct**3 / 3 * cost.FLOP + 2 * entries * cost.PASS
+        total += Effort(work.points * each, WORKING_COPIES * distinct**2)
+    if needs_mean_variance:  # It takes a solution for each of the test rows.
+        products = 1 if by_eigenvectors else 3 * work.points
+        total += Effort(2 * products * distinct * entries * cost.FLOP, WORKING_COPIES * entries)
+    return total
+
+
+def _to_measure(work: Workload, rows: float, rank: float, tests: float) -> Effort:
+    """Estimate the quantities, given `rank` directions and so many test rows."""
+    fits = work.points * work.outputs
+    seconds = (SIZE_CALLS + POINT_CALLS * work.points) * cost.CALL
+    seconds += 2 * fits * rank * tests * cost.FLOP
+    values = POINT_VECTORS * fits * (rank + tests)
+
+    if work.needs_residuals:
+        residuals = RESIDUALS * fits * rows
+        seconds += residuals * (2 * cost.PASS + rank * cost.FLOP)
+        values += residuals + WORKING_COPIES * rank * rows
+    return Effort(seconds, values)

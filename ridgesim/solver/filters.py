@@ -1,0 +1,73 @@
+"""The estimators that are fitted at one n, each as a function of the eigenvalues of XXᵀ."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgesim.estimators.base import Estimator, Filter
+from ridgesim.estimators.ridge import Ridge
+from ridgesim.numerics.floats import TINY, Array, Indices, objects
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Point k fits `estimators[k]` with the penalty `lam[k]` to n rows.
+
+    `is_ridge` marks the points whose estimator is only ridge at its λ.
+    """
+
+    n: int
+    lam: Array
+    estimators: NDArray[Any]
+    is_ridge: NDArray[np.bool_]
+
+    @classmethod
+    def of_ridge(cls, n: int, lam: Array) -> Self:
+        return cls(n, lam, objects([Ridge()]).repeat(len(lam)), np.full(len(lam), True))
+
+    @classmethod
+    def of_estimator(cls, n: int, lam: Array, estimator: Estimator) -> Self:
+        is_ridge = np.array([estimator.is_ridge(penalty) for penalty in lam.tolist()], bool)
+        return cls(n, lam, objects([estimator]).repeat(len(lam)), is_ridge)
+
+    def __len__(self) -> int:
+        return len(self.lam)
+
+    def __getitem__(self, points: Indices) -> Self:
+        return type(self)(self.n, self.lam[points], self.estimators[points], self.is_ridge[points])
+
+    @property
+    def ridge(self) -> Array:
+        """ζ = nλ at each point."""
+        return self.n * self.lam
+
+    def at(self, eigenvalues: Array) -> Filter:
+        """Return φ and ψ as (…, points, rank), for eigenvalues of XXᵀ with the shape (…, rank)."""
+        x = eigenvalues / self.n
+        with np.errstate(divide="ignore", invalid="ignore"):
+            phi, psi = Ridge().filter(x[..., None, :], self.lam[:, None])  # type: ignore[arg-type]
+        for k in np.flatnonzero(~self.is_ridge).tolist():
+            phi[..., k, :], psi[..., k, :] = self.estimators[k].filter(x, float(self.lam[k]))
+        return Filter(phi, psi)
+
+    def relative_psi(self, eigenvalues: Array) -> Array:
+        """Return ψ over its largest size at each point, with the shape that `at` gives.
+
+        For ridge ψ = λ/(x + λ). The λ on top cancels, so this has a limit at λ = 0.
+        """
+        phi, psi = self.at(eigenvalues)
+        psi = np.where(self.is_ridge[:, None], phi, psi)
+        return psi / np.abs(psi).max(axis=-1, keepdims=True, initial=0)
+
+    def sensitivity(self, eigenvalues: Array, errors: Array) -> Array:
+        """Return the relative change, (…, points), that errors in the eigenvalues make to φ and ψ.
+
+        It is large near a pole of the filter, and late in a gradient flow.
+        """
+        change = np.zeros((*eigenvalues.shape[:-1], len(self)))
+        for exact, moved in zip(self.at(eigenvalues), self.at(eigenvalues + errors), strict=True):
+            largest_change = np.abs(moved - exact).max(axis=-1, initial=0)
+            change += largest_change / np.abs(exact).max(axis=-1, initial=TINY)
+        return change
