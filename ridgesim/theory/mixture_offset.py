@@ -1,0 +1,188 @@
+"""The finite-n offset of any mixture of ridges, under the training covariance or a diagonal shift.
+
+The mean of each pair's Q gains a term of order 1/n. It comes from the same log-determinant as plain
+ridge's offset, with a 2×2 block for the two penalties. With ℓ, q and a as in `quadratic.py`,
+⟨f⟩ = Σf/n, and κ for the design's fourth moment,
+
+    G₁ = 1/(1 − ⟨ℓ²⟩)        G₂ = 1/(1 − ⟨ℓ′²⟩)        G = 1/(1 − ⟨ℓℓ′⟩)
+    ω = b²·qq′               h = G·⟨ω⟩                 μ = G·⟨a·ℓℓ′⟩
+
+    U  = ℓ′·(μq − aℓ)                W  = h·ℓq′ − ω
+    E₁ = (aℓ − μq)·(ω + h·ℓℓ′)       E₂ = −W·(a + μ)·ℓ′
+    D₁ = E₁ − G₁·⟨E₁⟩·ℓq             D₂ = E₂ − G₂·⟨E₂⟩·ℓ′q′
+
+    gain = G₁⟨ℓD₁⟩ + G₂⟨ℓ′D₂⟩ + G⟨UW⟩ + G·(G₁⟨ℓU⟩⟨ℓW⟩ + G₂⟨ℓ′U⟩⟨ℓ′W⟩) + (κ − 3)·⟨ℓD₁ + ℓ′D₂ + UW⟩
+
+For rows on a sphere the last term is −(2n/d)·(⟨ℓ⟩⟨D₁⟩ + ⟨ℓ′⟩⟨D₂⟩ + ⟨U⟩⟨W⟩). The noise is one more
+coordinate, with σ = 0, a = 0 and b = τ, which the sphere's term leaves out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgesim.model.problem import Problem
+from ridgesim.numerics.floats import Array
+from ridgesim.numerics.polynomial import Monomial, Polynomial
+from ridgesim.theory.equation import Numbers
+from ridgesim.theory.general import GeneralPrediction
+from ridgesim.theory.model import Model
+from ridgesim.theory.pairs import Mixed, Pairs, Ridges, Shares
+from ridgesim.theory.risk import Prediction, Traces
+
+POINTS_AT_A_TIME = 256
+"""The tables of so many points of ridge stay small."""
+
+
+class Offset(NamedTuple):
+    """The mean of a quantity over its prediction, less 1, at each point.
+
+    `allowance` is the size of the next order, which is about the square of the offset's parts.
+    """
+
+    offset: Array
+    allowance: Array
+
+
+class Offsets(NamedTuple):
+    variance: Offset
+    bias: Offset
+
+
+def offsets(
+    problem: Problem, theory: Prediction, kurtosis: float, sphere: float = math.inf
+) -> Offsets:
+    """Return the offsets for independent coordinates, or for rows on a sphere of this dimension.
+
+    They are NaN where there is no formula: with random features, a pool, an intercept or a whole
+    test matrix, for a filter that jumps, and where the prediction is 0 or infinite.
+    """
+    model = Model.of(problem)
+    found = np.full((2, 2, len(theory.n)), np.nan)  # (V or B, the gain or its size, points)
+    is_covered = not (
+        model.has_features
+        or model.has_pool
+        or model.sampling.intercepts
+        or model.metric.needs_every_column
+    )
+    with np.errstate(all="ignore"):
+        if is_covered:
+            for points, means in _groups(model, theory):
+                found[..., points] = _gains(means, kurtosis, sphere)
+        predicted = np.array([theory.variance / theory.outputs, theory.bias])
+        found /= np.where((predicted > 0) & (predicted < np.inf), predicted, np.nan)[:, None]
+    return Offsets(*(Offset(offset, size**2) for offset, size in found))
+
+
+def _groups(model: Model, theory: Prediction) -> list[tuple[np.ndarray, "_Means"]]:
+    """Group the points: ridge's a block at a time, and each mixture by itself."""
+    groups = []
+    ridge = np.flatnonzero(~np.isnan(theory.lam_star))
+    for start in range(0, len(ridge), POINTS_AT_A_TIME):
+        points = ridge[start : start + POINTS_AT_A_TIME]
+        part = theory[points]
+        groups.append((points, _Means(model, part.traces(), part.n, part.lam_star, Ridges())))
+
+    for k, point in enumerate(theory.mixed if isinstance(theory, GeneralPrediction) else []):
+        if point and not point.estimator.jumps(point.lam):
+            traces = point.shared.traces(point.refinements[1])
+            solved = point.solved[0].on(traces)
+            pairs = Mixed(solved.mixture.weights)
+            groups.append((np.array([k]), _Means(model, traces, theory.n[[k]], solved.nu, pairs)))
+    return groups
+
+
+class _Means:
+    """⟨f⟩ for each pair, where f is a polynomial in ℓ, q, ℓ′, q′, a and b²."""
+
+    def __init__(self, model: Model, traces: Traces, n: Array, nu: Numbers, pairs: Pairs) -> None:
+        self.unexplained = model.sampling.unexplained
+        self.traces = traces
+        self.n = n
+        self.nu = nu
+        self.pairs = pairs
+        self._known: dict[Monomial, Numbers] = {}
+
+    def of(self, f: Polynomial, signal: float, noise: float) -> Numbers:
+        """Multiply each b² by `signal`, and add a coordinate with σ = 0, a = 0 and b² = `noise`."""
+        total = np.zeros(1)
+        for monomial, coefficient in f.terms.items():
+            if "b²" not in monomial:
+                total = total + coefficient * self._sum(monomial)
+                continue
+            if signal:
+                total = total + coefficient * signal * self._sum(monomial)
+            if not {"a", "ℓ", "ℓ′"} & set(monomial):
+                total = total + coefficient * noise
+        return total / self.n
+
+    def _sum(self, monomial: Monomial) -> Numbers:
+        """Sum one monomial over the spectrum, for each pair."""
+        if monomial in self._known:
+            return self._known[monomial]
+
+        is_shifted = "a" in monomial and self.traces.test is not None
+        sums = self.traces.test if is_shifted and self.traces.test else self.traces
+        measure = sums.energy if "b²" in monomial else sums.trace
+        # Without b², the weights are σ or aσ². Each such σ turns one ℓ = σg into g.
+        spare_sigmas = 0 if "b²" in monomial else 1 + is_shifted
+
+        shares = Shares(measure.values, self.nu)
+        factors = []
+        for learned, missed in (("ℓ", "q"), ("ℓ′", "q′")):
+            turned = min(spare_sigmas, monomial.count(learned))
+            spare_sigmas -= turned
+            factor = shares.inverse**turned * shares.learned ** (monomial.count(learned) - turned)
+            factors.append(factor * shares.missed ** monomial.count(missed))
+        self._known[monomial] = self.pairs.sum(measure.weights, *factors)
+        return self._known[monomial]
+
+
+def _gains(means: _Means, kurtosis: float, sphere: float) -> Array:
+    """Return the gain of V/τ² and of B, and the summed sizes of its parts: (2, 2, estimators)."""
+    found = []
+    for signal, noise in ((0, 1), (1, means.unexplained)):
+        tables = _parts(means, signal, noise, kurtosis, sphere)
+        parts = np.array([means.pairs.total(table) for table in tables])
+        found.append([parts.sum(axis=0), np.abs(parts).sum(axis=0)])
+    return np.array(found)
+
+
+def _parts(
+    means: _Means, signal: float, noise: float, kurtosis: float, sphere: float
+) -> list[Numbers]:
+    """Return the terms of the gain, in the letters of the formulas above."""
+
+    def mean(f: Polynomial) -> Numbers:
+        return means.of(f, signal, noise)
+
+    def mean_on_sphere(f: Polynomial) -> Numbers:
+        return means.of(f, signal, 0)
+
+    l1, q1, l2, q2, a, b2 = map(Polynomial.variable, ("ℓ", "q", "ℓ′", "q′", "a", "b²"))
+    g1 = 1 / (1 - mean(l1 * l1))
+    g2 = 1 / (1 - mean(l2 * l2))
+    g = 1 / (1 - mean(l1 * l2))
+    omega = b2 * q1 * q2
+    h = g * mean(omega)
+    mu = g * mean(a * l1 * l2)
+
+    u = l2 * (q1 * mu - a * l1)
+    w = l1 * q2 * h - omega
+    e1 = (a * l1 - q1 * mu) * (omega + l1 * l2 * h)
+    e2 = w * (a * l2 + l2 * mu) * -1
+    d1 = e1 - l1 * q1 * (g1 * mean(e1))
+    d2 = e2 - l2 * q2 * (g2 * mean(e2))
+
+    if sphere < math.inf:
+        products = [mean_on_sphere(x) * mean_on_sphere(y) for x, y in ((l1, d1), (l2, d2), (u, w))]
+        of_design = -2 * means.n / sphere * np.sum(products, axis=0)
+    else:
+        of_design = (kurtosis - 3) * mean(l1 * d1 + l2 * d2 + u * w)
+    return [
+        g1 * mean(l1 * d1) + g2 * mean(l2 * d2),
+        g * mean(u * w),
+        g * (g1 * mean(l1 * u) * mean(l1 * w) + g2 * mean(l2 * u) * mean(l2 * w)),
+        of_design,
+    ]
