@@ -19,10 +19,14 @@ UNLEARNED = 1e-8
 """A share that is this small beside the largest has no effect once it is squared."""
 BELOW_DEPTH = 1e-3
 """The fit goes on by this factor below the eigenvalues that are learned."""
+CLEAR_OF_LOW = 30
+"""No node is then within this factor of the lowest point."""
 EDGE_MARGIN = 1.01
 """The fit goes past both edges by at least this factor, so that no node is very near one."""
-SMOOTH_ERROR, JUMP_ERROR = 1e-9, 3e-7
-"""A fit with this error needs no other nodes to be tried. A jump cannot be followed as closely."""
+SMOOTH_ERROR = 1e-9
+"""A fit with this error needs no other nodes to be tried."""
+JUMP_ERROR = 3e-7
+"""This is the same for a filter with a jump, which cannot be followed as closely."""
 
 
 class Filtering(Protocol):
@@ -133,8 +137,12 @@ def _aaa_nodes(estimator: Filtering, lam: float, interval: Interval, variant: in
 
 
 def _outside(interval: Interval, nodes: Complex) -> Complex:
-    """Drop the real poles that lie among the eigenvalues."""
-    is_inside = (
-        (nodes.imag == 0) & (interval.bottom <= -nodes.real) & (-nodes.real <= interval.high)
-    )
+    """Drop the real poles that lie among the eigenvalues.
+
+    If those reach below the fitted points, drop every pole down there: nothing would restrain it.
+    """
+    poles = -nodes.real
+    is_inside = (nodes.imag == 0) & (interval.bottom <= poles) & (poles <= interval.high)
+    if interval.bottom < interval.low:
+        is_inside |= np.abs(nodes) < CLEAR_OF_LOW * interval.low
     return nodes[~is_inside]

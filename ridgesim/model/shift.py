@@ -70,6 +70,7 @@ class MatrixShift(Shift):
 
     @classmethod
     def lined_up(cls, test: Rotated, spectrum: Spectrum, signal: Signal, series: Series) -> Self:
+        """Put A in the training columns, and find what it sees of Σ's range and null space."""
         root = _matrix_root(test, spectrum)
         unseen = np.zeros(len(root))
         if _rescaling(series) and signal.null_part(spectrum):

@@ -16,12 +16,16 @@ from ridgesim.numerics.floats import EPS, Array
 
 Complex = NDArray[np.complex128]
 
-POINTS, POINTS_A_DECADE = 400, 16
+POINTS = 400
+POINTS_A_DECADE = 16
 """The interval is sampled at no fewer points, evenly in log x."""
-NEAREST_JUMP, FARTHEST_JUMP, POINTS_A_SIDE = 2e-8, 0.5, 130
+POINTS_A_SIDE = 130
+NEAREST_JUMP = 2e-8
+FARTHEST_JUMP = 0.5
 """A jump is approached from both sides, between these shares of its place."""
 MOST_POLES = 150
-LOG_RAY_STEP, RAY_MARGIN = 0.3, 30
+LOG_RAY_STEP = 0.3
+RAY_MARGIN = 30
 """Nodes this far apart on the imaginary axis, and past the interval by this factor, give every
 digit of a function whose poles are all negative."""
 

@@ -105,7 +105,7 @@ def newton_in_bracket(step: Callable[[Array, Indices], Array], bracket: Bracket)
 
 
 def global_minimum(function: Callable[[Array], Array], grid: Array) -> float:
-    """The least of a positive function, over an increasing grid that shows each of its dips.
+    """Return where a positive function is least, over an increasing grid that shows its dips.
 
     A value that is not finite rules its point out. The lowest dips are interpolated, which unlike
     a bracketing search finds their place to full precision, so that all machines agree on it.

@@ -25,7 +25,7 @@ from ridgesim.theory import edge, mixtures, risk
 from ridgesim.theory.equation import Root
 from ridgesim.theory.mixtures import Evaluation, Mixtures
 from ridgesim.theory.model import Model
-from ridgesim.theory.pairs import Ridges
+from ridgesim.theory.pairs import Ridges, Shares
 from ridgesim.theory.quadratic import Quadratic
 from ridgesim.theory.risk import Prediction, Traces
 from ridgesim.theory.roots import ridge_roots
@@ -70,6 +70,7 @@ class GeneralPrediction(Prediction):
         return np.flatnonzero(self.mixed)
 
     def on(self, traces: Traces) -> Prediction:
+        """Solve every point again on the nearby sums, starting from its own roots."""
         fields: dict[str, Any] = {name: np.full_like(self.n, np.nan) for name in RIDGE_FIELDS}
         ridge = np.flatnonzero(~self.mixed.astype(bool))
         if len(ridge):
@@ -131,7 +132,13 @@ def predict(
     problem: Problem, n: Array, lam: Array, estimators: NDArray[Any] | None = None
 ) -> Prediction:
     """Return the theory at each (n[k], lam[k], estimators[k]), or without them for ridge."""
-    model = Model.of(problem)
+    return predict_model(Model.of(problem), n, lam, estimators)
+
+
+def predict_model(
+    model: Model, n: Array, lam: Array, estimators: NDArray[Any] | None = None
+) -> Prediction:
+    """Return the same for a model, which keeps its sums from one call to the next."""
     is_ridge = np.full(len(n), True)
     equivalent = lam
     if estimators is not None:
@@ -141,7 +148,7 @@ def predict(
             [estimator.equivalent_penalty(penalty) for estimator, penalty in pairs]
         )
     if model.is_the_papers and is_ridge.all() and lam.min() >= 0:
-        return risk.predict(problem, n, lam)
+        return risk.predict_signal(model.signal, n, lam)
 
     risk.require(lam <= HUGE / n, "nλ", n, lam)
     fields: dict[str, Any] = {name: np.full_like(n, np.nan) for name in RIDGE_FIELDS}
@@ -227,7 +234,8 @@ def _ridge_fields(model: Model, traces: Traces, n: Array, lam: Array, nu: Array)
     def rows(column: Any) -> Array:
         points = column[:, 0]
         part = Root(*(values[points] for values in root))
-        found = Quadratic(model, traces, n[points], part, Ridges())
+        shares = Shares(traces.trace.values, part.nu)
+        found = Quadratic(model, traces, n[points], part, shares, Ridges())
         df2 = np.where(least_squares[points], part.df, found.df2)
         unfitted = part.spare_rows / n[points]
         return np.array(

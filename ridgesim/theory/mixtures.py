@@ -16,9 +16,9 @@ from ridgesim.estimators.base import Complex, Estimator, Mixture, Support
 from ridgesim.numerics.floats import EPS, TINY, Array
 from ridgesim.numerics.measure import SPAN
 from ridgesim.theory import edge
-from ridgesim.theory.equation import Equation, Numbers, Root
+from ridgesim.theory.equation import Degrees, Equation, Numbers
 from ridgesim.theory.model import Model
-from ridgesim.theory.pairs import Mixed
+from ridgesim.theory.pairs import Mixed, Shares
 from ridgesim.theory.quadratic import Quadratic
 from ridgesim.theory.risk import Traces
 from ridgesim.theory.roots import complex_degrees, complex_roots, polished
@@ -49,13 +49,14 @@ class Solved(NamedTuple):
         degrees_at = partial(complex_degrees, traces)
         return self._replace(nu=polished(self.equation, degrees_at, self.mixture.nodes, self.nu))
 
-    def root(self, traces: Traces) -> Root:
-        return self.equation.root(self.mixture.nodes, self.nu, complex_degrees(traces, self.nu))
-
     def quadratic(self, traces: Traces) -> Quadratic:
         """Do the calculation, on the sums for which it was solved."""
+        shares = Shares(traces.trace.values, self.nu)
+        df = shares.learned @ traces.counts
+        degrees = Degrees(whole=np.zeros(len(df)), rest=df, slope=np.full(len(df), np.nan))
+        root = self.equation.root(self.mixture.nodes, self.nu, degrees)
         pairs = Mixed(self.mixture.weights)
-        return Quadratic(self.model, traces, self.equation.n[:1], self.root(traces), pairs)
+        return Quadratic(self.model, traces, self.equation.n[:1], root, shares, pairs)
 
 
 class Mixtures:
@@ -135,7 +136,9 @@ class Point:
         self.lam = lam
         self.estimator = estimator
         self.support = shared.supports[n]
-        self.refinements = REFINEMENTS_FOR_FITS if estimator.is_fitted else REFINEMENTS
+        self.refinements: tuple[int, ...] = (
+            REFINEMENTS_FOR_FITS if estimator.is_fitted else REFINEMENTS
+        )
 
     def mixtures(self, support: Support) -> list[Mixture]:
         return self.estimator.mixtures(self.lam, support)

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 
 from ridgesim.errors import InputError
 from ridgesim.model.metric import Metric
@@ -17,6 +16,9 @@ from ridgesim.theory.equation import Equation
 from ridgesim.theory.risk import PAPERS_SAMPLING, ShiftedSums, Traces
 from ridgesim.values import show
 
+Rule = Callable[..., Measure]
+"""`Series.measure` or `Series.measure_to_pole`."""
+
 
 @dataclass(frozen=True)
 class Model:
@@ -25,9 +27,12 @@ class Model:
     signal: Series
     sampling: Sampling
     metric: Metric
+    _made: dict[tuple[Rule, float], tuple[float, Traces]] = field(default_factory=dict)
+    """The deepest sums so far, by their rule and span. A search asks for them again and again."""
 
     @classmethod
     def of(cls, problem: Problem) -> "Model":
+        """Read a problem, and refuse one whose risk has no theory or is infinite."""
         model = cls(problem.signal, problem.sampling, problem.test)
         diagonal = model.metric.diagonal
         if diagonal and model.has_pool:
@@ -78,11 +83,17 @@ class Model:
 
     def traces(self, scale: float, span: float = SPAN) -> Traces:
         """Return sums that are accurate for every ν ≥ scale."""
-        return self._traces(partial(Series.measure, scale=scale, span=span))
+        return self._reaching(Series.measure, scale, span)
 
     def traces_to_pole(self, distance: float, span: float = SPAN) -> Traces:
         """Return sums that are accurate for every ν that is at least `distance` above −σ_d."""
-        return self._traces(partial(Series.measure_to_pole, distance=distance, span=span))
+        return self._reaching(Series.measure_to_pole, distance, span)
+
+    def _reaching(self, rule: Rule, depth: float, span: float) -> Traces:
+        if (rule, span) not in self._made or depth < self._made[rule, span][0]:
+            traces = self._traces(lambda series: rule(series, depth, span=span))
+            self._made[rule, span] = (depth, traces)
+        return self._made[rule, span][1]
 
     def _traces(self, measure: Callable[[Series], Measure]) -> Traces:
         test = None

@@ -43,13 +43,16 @@ class Quadratic:
     Miss(1) + u, and `bias` and `variance` are B and V.
     """
 
-    def __init__(self, model: Model, traces: Traces, n: Array, root: Root, pairs: Pairs) -> None:
+    def __init__(
+        self, model: Model, traces: Traces, n: Array, root: Root, spectrum: Shares, pairs: Pairs
+    ) -> None:
+        """`spectrum` has the shares of the eigenvalues of `traces.trace` at the roots."""
         self.model = model
         self.traces = traces
         self.n = n
         self.root = root
         self.pairs = pairs
-        self._spectrum = Shares(traces.trace.values, root.nu)
+        self._spectrum = spectrum
         self._signal = Shares(traces.energy.values, root.nu)
 
         self._fit_population()

@@ -30,8 +30,10 @@ ABOVE_RESOLUTION = 30
 SMALLEST = 1e10 * TINY
 """Below this λ⋆, the eigenvalues that float64 cannot hold would begin to matter."""
 PAPERS_SAMPLING = Sampling()
-TABLE_STEP, LONGEST_TABLE = 0.25, 2000
+TABLE_STEP = 0.25
 """Newton's method starts from a table of df₁ that is at least this fine in log x."""
+LONGEST_TABLE = 2000
+"""For many points the table is finer, up to this length, which saves a step at each."""
 CACHED_TERMS = 2**15
 """A table of so many terms stays in the processor's cache."""
 
@@ -292,9 +294,14 @@ def least_scale(spectrum: Spectrum, n: Array, lam: Array) -> Array:
 
 def predict(problem: Problem, n: Array, lam: Array) -> Prediction:
     """Return the theory of plain ridge on the problem's spectrum, at each (n[k], lam[k])."""
-    low = least_scale(problem.spectrum, n, lam)
-    traces = cache(partial(Traces.of, problem.signal, float(low.min())))
-    return predict_from(traces, problem.spectrum.rank, n, lam, low)
+    return predict_signal(problem.signal, n, lam)
+
+
+def predict_signal(signal: Series, n: Array, lam: Array) -> Prediction:
+    """Return the same for a signal and its spectrum."""
+    low = least_scale(signal.spectrum, n, lam)
+    traces = cache(partial(Traces.of, signal, float(low.min())))
+    return predict_from(traces, signal.spectrum.rank, n, lam, low)
 
 
 def predict_from(

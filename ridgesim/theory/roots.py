@@ -55,6 +55,8 @@ def complex_roots(model: Model, traces: Traces, n: Array, nodes: Complex) -> Com
     degrees_at = partial(complex_degrees, traces)
     nu = np.where(np.isinf(nodes), nodes, np.nan)
     finite = np.flatnonzero(np.isfinite(nodes))
+    if not len(finite):
+        return nu
     start = nu.copy()
     start[finite] = ridge_roots(model, traces, n[finite], np.abs(nodes[finite]))
 

@@ -1,5 +1,6 @@
 """From a rule for λ, and an estimator that may have an optimal time, to the numbers at each n."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ def best_penalties(problem: Problem, n: Array, tau: float, estimator: Estimator 
         if problem.spectrum.resolution:
             best[~_is_resolved(problem, risk.predict(problem, n, best))] = np.nan
     for k in np.flatnonzero(np.isnan(best)):
-        best[k] = _RiskCurve(problem, estimator, n[k], tau).least_from_zero()
+        best[k] = _Risk(problem, estimator, tau).best_penalty(n[k])
     return best
 
 
@@ -79,7 +80,7 @@ def best_signed_penalties(
     lower_edges = edge.lower_edge(model, traces, n)
     _, rise = edge.ridgeless_rise(model, traces, n)
     for k in np.flatnonzero(lower_edges):
-        curve = _RiskCurve(problem, estimator, n[k], tau)
+        curve = _Risk(problem, estimator, tau).along(n[k])
         is_clear = (1 + SIGNED_SHARES) * rise[k] > 10 * edge.LEAST_CLEARANCE
         if is_clear.sum() > 1:
             below = global_minimum(curve, lower_edges[k] * SIGNED_SHARES[is_clear])
@@ -93,7 +94,7 @@ def gains_below_zero(problem: Problem, n: Array, tau: float, estimator: Estimato
     """Return about the share by which a negative λ would lower the risk at λ = 0, or else 0."""
     lam = np.outer(edges(problem, n), ROUGH_SHARES) + 0.0  # Adding 0 turns −0 into 0.
     sizes = np.repeat(n, len(ROUGH_SHARES))
-    risks = _risks(problem, estimator, sizes, lam.ravel(), tau).reshape(lam.shape)
+    risks = _Risk(problem, estimator, tau).at(sizes, lam.ravel()).reshape(lam.shape)
     with np.errstate(invalid="ignore"):
         gains = 1 - np.fmin.reduce(risks, axis=1) / risks[:, -1]
     return np.where(gains > SHOWN_GAIN, gains, 0)
@@ -124,55 +125,56 @@ def _is_resolved(problem: Problem, nearest: risk.Prediction) -> np.ndarray:
     return nearest.lam_star >= risk.ABOVE_RESOLUTION * problem.spectrum.resolution
 
 
-def _risks(problem: Problem, estimator: Estimator, n: Array, lam: Array, tau: float) -> Array:
-    """Return the predicted risk at each point.
+class _Risk:
+    """An estimator's predicted risk at one τ."""
 
-    It is NaN where it depends on eigenvalues that rounding has lost, and where an estimator other
-    than ridge cannot be used, as when descent diverges.
-    """
-    is_ridge = _is_always_ridge(estimator)
-    try:
-        sized = None if is_ridge else estimators(problem, estimator, n, lam, np.full_like(n, tau))
-        theory = general.predict(problem, n, lam, sized)
-    except InputError:
-        if is_ridge:
-            raise
-        if len(n) == 1:
-            return np.array([np.nan])
-        halves = np.array_split(np.arange(len(n)), 2)
-        return np.concatenate([_risks(problem, estimator, n[k], lam[k], tau) for k in halves])
-
-    risks = total_risk(theory, tau)
-    if problem.spectrum.resolution:
-        risks[~_is_resolved(problem, general.nearest_ridge(problem, theory))] = np.nan
-    return risks
-
-
-class _RiskCurve:
-    """An estimator's predicted risk at one n and τ, as a function of λ."""
-
-    def __init__(self, problem: Problem, estimator: Estimator, n: float, tau: float) -> None:
+    def __init__(self, problem: Problem, estimator: Estimator, tau: float) -> None:
         self.problem = problem
+        self.model = Model.of(problem)
         self.estimator = estimator
-        self.n = n
         self.tau = tau
 
-    def __call__(self, lam: Array) -> Array:
-        return _risks(self.problem, self.estimator, np.full_like(lam, self.n), lam, self.tau)
+    def at(self, n: Array, lam: Array) -> Array:
+        """Return the risk at each point.
 
-    def least_from_zero(self) -> float:
+        It is NaN where it depends on eigenvalues that rounding has lost, and where an estimator
+        other than ridge cannot be used, as when descent diverges.
+        """
+        if _is_always_ridge(self.estimator):
+            return self._resolved(general.predict_model(self.model, n, lam))
+        try:
+            sized = estimators(self.problem, self.estimator, n, lam, np.full_like(n, self.tau))
+            return self._resolved(general.predict_model(self.model, n, lam, sized))
+        except InputError:
+            if len(n) == 1:
+                return np.array([np.nan])
+            halves = np.array_split(np.arange(len(n)), 2)
+            return np.concatenate([self.at(n[half], lam[half]) for half in halves])
+
+    def _resolved(self, theory: risk.Prediction) -> Array:
+        risks = total_risk(theory, self.tau)
+        if self.problem.spectrum.resolution:
+            risks[~_is_resolved(self.problem, general.nearest_ridge(self.problem, theory))] = np.nan
+        return risks
+
+    def along(self, n: float) -> Callable[[Array], Array]:
+        """Return the risk at one n, as a function of λ."""
+        return lambda lam: self.at(np.full_like(lam, n), lam)
+
+    def best_penalty(self, n: float) -> float:
         """Return the best λ ≥ 0, and refuse one that is best only among those that are resolved."""
         spectrum = self.problem.spectrum
-        grid = penalties_to_try(self.problem, self.n, self.tau)
-        best = minimum_on_half_line(self, grid, largest=HUGE / self.n)
+        grid = penalties_to_try(self.problem, n, self.tau)
+        curve = self.along(n)
+        best = minimum_on_half_line(curve, grid, largest=HUGE / n)
         if not (best and spectrum.resolution):
             return best
 
-        below, least, above = self(best * np.array([0.999, 1, 2]))
+        below, least, above = curve(best * np.array([0.999, 1, 2]))
         is_minimum = below >= least * (1 - SAME_RISK)
         if not is_minimum and above > least * (1 + STILL_FALLING):
             raise InputError(
-                f"at n = {show(self.n)} the risk still falls at λ = {best:.2g}, below which it "
+                f"at n = {show(n)} the risk still falls at λ = {best:.2g}, below which it "
                 f"depends on eigenvalues of {spectrum.label} that rounding has lost: "
                 "list the values of λ instead"
             )

@@ -12,7 +12,8 @@ from ridgesim.numerics.search import Bracket
 from ridgesim.theory.equation import Equation
 from ridgesim.theory.risk import Prediction, Traces, lower_bound, predict_from
 
-WIDEST_LOG_RANGE, LONGEST_LIST = 100, 1000
+WIDEST_LOG_RANGE = 100
+LONGEST_LIST = 1000
 """Past these, a row of uncompressed terms would be longer than a spectrum of its own is costly."""
 
 
@@ -21,30 +22,32 @@ class Stacked(Traces):
 
     @classmethod
     def of_each(cls, problems: Sequence[Problem], n: Array) -> "Stacked":
-        own = []
+        """Stack the sums of each problem, made for its own n."""
+        rows = []
         for problem, size in zip(problems, n[:, None], strict=True):
             spectrum = problem.spectrum
-            least = lower_bound(spectrum, size, 0 * size)[0] or float(spectrum.at(spectrum.rank))
-            own.append(Traces.of(problem.signal, least))
-        return cls(_padded([each.trace for each in own]), _padded([each.energy for each in own]))
+            least = lower_bound(spectrum, size, np.zeros(1))[0] or float(spectrum.at(spectrum.rank))
+            rows.append(Traces.of(problem.signal, least))
+        return cls(_padded([row.trace for row in rows]), _padded([row.energy for row in rows]))
 
     @classmethod
     def of_truncations(cls, longest: Problem, signal: Signal, d: Array) -> "Stacked | None":
-        """Where only d changes. It is None if the terms are too many to be worth it."""
+        """Stack the sums where only d changes, or return None if the terms are too many."""
         series = longest.signal
         first, last = longest.spectrum.log_at(np.array([1, d.max()]))
         if first - last > WIDEST_LOG_RANGE or (series.factors and series.length > LONGEST_LIST):
             return None
         sigma, energy = series.heads(d).points
-        if signal.norm or signal.power:
-            total = (energy / sigma if signal.norm else energy).sum(axis=1, keepdims=True)
-            energy = energy * (signal.norm**2 if signal.norm else signal.power or 0) / total
+        if signal.norm:
+            energy = energy * signal.norm**2 / (energy / sigma).sum(axis=1, keepdims=True)
+        elif signal.power:
+            energy = energy * signal.power / energy.sum(axis=1, keepdims=True)
         return cls(longest.eigenvalues.heads(d), Measure(sigma, energy))
 
     def __getitem__(self, points: Indices | slice) -> "Stacked":
-        return Stacked(
-            *(Measure(own.values[points], own.weights[points]) for own in (self.trace, self.energy))
-        )
+        trace = Measure(self.trace.values[points], self.trace.weights[points])
+        energy = Measure(self.energy.values[points], self.energy.weights[points])
+        return Stacked(trace, energy)
 
     def _summed(
         self, sums: Callable[[Array, Array, Array], Array], x: Array, signal: bool
@@ -59,14 +62,18 @@ class Stacked(Traces):
         return Bracket.between(low, high)
 
     def predict(self, d: Array, n: Array, lam: Array) -> Prediction:
-        """λ⋆ is at least λ, and the least σ times the share by which d exceeds n."""
+        """Return plain ridge's theory at each point, which has its own d."""
+        # λ⋆ is at least λ, and the least σ times the share by which d exceeds n.
         least = self.trace.values.min(axis=1) * np.clip(d / n - 1, 0, 1)
         return predict_from(lambda: self, d, n, lam, np.maximum(lam, least))
 
 
 def _padded(measures: list[Measure]) -> Measure:
-    values, weights = np.ones((2, len(measures), max(1, *map(len, measures))))
+    """Return the measures as the rows of one, with zero weights after the end of each."""
+    shape = (len(measures), max(1, *map(len, measures)))
+    values = np.ones(shape)
+    weights = np.zeros(shape)
     for row, measure in enumerate(measures):
-        values[row, : len(measure)], weights[row, : len(measure)] = measure.points
-        weights[row, len(measure) :] = 0
+        values[row, : len(measure)] = measure.values
+        weights[row, : len(measure)] = measure.weights
     return Measure(values, weights)

@@ -38,6 +38,7 @@ def best_times(problem: Problem, flow: GradientFlow, n: Array, lam: Array, tau: 
 def _best_time(
     problem: Problem, shared: Mixtures, flow: GradientFlow, n: float, lam: float, tau: float
 ) -> float:
+    """Search a grid in log t, from before the flow starts to learn until it has become ridge."""
     sampling = problem.sampling
     lower_edge = shared.supports[n].edge
     edge.require_above_edge(np.array([n]), np.array([lam]), np.array([lower_edge]))
@@ -48,8 +49,17 @@ def _best_time(
         points = shared.points(np.full_like(log_times, n), np.full_like(log_times, lam), flows)
         return np.transpose([point.rough_risk() for point in points])
 
+    known: dict[float, Array] = {}
+
+    def remembered(log_times: Array) -> Array:
+        """Return the same, without working out any time twice."""
+        new = [time for time in log_times.tolist() if time not in known]
+        if new:
+            known.update(zip(new, bias_and_variance(np.array(new)).T, strict=True))
+        return np.transpose([known[time] for time in log_times.tolist()])
+
     def risk(log_times: Array) -> Array:
-        bias, variance = bias_and_variance(log_times)
+        bias, variance = remembered(log_times)
         return bias + tau**2 * variance
 
     rates = penalties_to_try(problem, n, tau)
@@ -63,7 +73,7 @@ def _best_time(
     least = math.inf
     for start in range(0, len(log_times), TIMES_AT_ONCE):
         stop = start + TIMES_AT_ONCE
-        bias, variance = bias_and_variance(log_times[start:stop])
+        bias, variance = remembered(log_times[start:stop])
         least = np.fmin.reduce(bias + tau**2 * variance, initial=least)
         if noise * variance[-1] > least * (1 + SAME_RISK):
             return math.exp(global_minimum(risk, log_times[:stop]))
