@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ridgesim.arguments import Designs, Estimators, Numbers, PathLike, Signals, Spectra, switches
 from ridgesim.errors import InputError
+from ridgesim.proof.diagnostics import Diagnostics
 from ridgesim.results import Result
 from ridgesim.runner.execute import Results
 from ridgesim.runner.resources import using_cores
@@ -21,7 +22,6 @@ from ridgesim.store.record import study_of
 from ridgesim.sweeps import Config, Sweep, checked_cores
 from ridgesim.tables import build
 from ridgesim.tables.rates import fit_rates, needed_columns
-from ridgesim.theory.diagnostics import Diagnostics
 
 if TYPE_CHECKING:
     from distributed import Client

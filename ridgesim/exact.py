@@ -13,6 +13,7 @@ from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.precision import without_negatives
 from ridgesim.numerics.floats import HUGE, Array
+from ridgesim.proof.random_resolvent import resolvent_root
 from ridgesim.quantities import every
 from ridgesim.quantities.base import measure
 from ridgesim.sampler.sample import Stack
@@ -21,7 +22,6 @@ from ridgesim.solver.design import DesignSolver
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.fused import ridge_fits
-from ridgesim.solver.resolvent import resolvent_root
 from ridgesim.theory.risk import representable
 from ridgesim.theory.rules import has_optimal_time
 from ridgesim.values import numeric_array, show, vector

@@ -23,13 +23,12 @@ from ridgesim.model.problem import Problem
 from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array, first
+from ridgesim.proof import dimension, random_resolvent, resolvent
+from ridgesim.proof.diagnostics import Diagnostics
 from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.seeds import generator, stream
 from ridgesim.sampler.wide import WideSampler, is_wide
-from ridgesim.solver import resolvent as random_side
-from ridgesim.theory import dimension, resolvent
-from ridgesim.theory.diagnostics import Diagnostics
 from ridgesim.values import LARGEST_SIZE, show, vector
 
 LARGEST_PATH = 10_000
@@ -260,7 +259,7 @@ def interpolating_path(
         z = WideSampler(problem, i[1:], every_column).explicit(rng, fold=False).x / np.sqrt(sigma)
     else:
         [z] = NarrowSampler(problem, i[1:], every_column).sample([rng]).z
-    path, traces = random_side.interpolating_path(z, sigma, zeta, start)
+    path, traces = random_resolvent.interpolating_path(z, sigma, zeta, start)
     level = resolvent.population_trace(Series(sized), zeta, start)
     line = start - i / (1 + level)
     return pd.DataFrame(

@@ -12,6 +12,7 @@ MATHEMATICS = [
     "model",
     "estimators",
     "theory",
+    "proof",
     "sampler",
     "solver",
     "quantities",

@@ -13,8 +13,8 @@ from ridgesim.model.designs import Gaussian
 from ridgesim.model.kind import Kind
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
+from ridgesim.proof.diagnostics import Diagnostics
 from ridgesim.quantities.base import Quantity
-from ridgesim.theory.diagnostics import Diagnostics
 
 Scalar = float | Expression
 

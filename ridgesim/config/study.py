@@ -18,8 +18,8 @@ from ridgesim.estimators import Estimator
 from ridgesim.model import Design, Penalty, Signal, Spectrum
 from ridgesim.model.kind import Kind
 from ridgesim.model.penalties import Tuned
+from ridgesim.proof.diagnostics import GROUPS, Diagnostics
 from ridgesim.quantities.base import Quantity
-from ridgesim.theory.diagnostics import GROUPS, Diagnostics
 from ridgesim.values import LARGEST_SIZE, number, text, whole
 
 REQUIRED = ("spectrum", "signal", "n")

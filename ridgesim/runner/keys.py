@@ -16,8 +16,8 @@ from ridgesim.formulas import Expression
 from ridgesim.model import Design
 from ridgesim.model.kind import Kind, written
 from ridgesim.numerics.floats import Array, Indices, objects
+from ridgesim.proof import diagnostics
 from ridgesim.runner.predictions import Predictions
-from ridgesim.theory import diagnostics
 
 Columns = dict[str, Any]
 ColumnNames = dict[tuple[str, str], str]

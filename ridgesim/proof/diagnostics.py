@@ -6,10 +6,10 @@ import numpy as np
 
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
-from ridgesim.theory.accuracy import accuracy
-from ridgesim.theory.bounds import bounds, sequence_model
-from ridgesim.theory.limits import COLUMNS as LIMITS
-from ridgesim.theory.limits import limits
+from ridgesim.proof.accuracy import accuracy
+from ridgesim.proof.bounds import bounds, sequence_model
+from ridgesim.proof.limits import COLUMNS as LIMITS
+from ridgesim.proof.limits import limits
 from ridgesim.theory.risk import Prediction
 
 GROUPS = ("sequence_model", "bounds", "accuracy", "limits")
@@ -30,7 +30,7 @@ class Diagnostics:
     order: float = 10
 
     def columns(self, problem: Problem, theory: Prediction, tau: Array) -> dict[str, Array]:
-        """NaN marks a quantity that is undefined at a point, or too large for float64."""
+        """Return the groups' columns, with NaN where one is undefined or too large for float64."""
         compute = {
             "sequence_model": lambda: sequence_model(theory, tau),
             "bounds": lambda: bounds(problem, theory, tau),

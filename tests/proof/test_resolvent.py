@@ -3,7 +3,7 @@ import pytest
 
 import ridgesim
 from ridgesim import PowerDecay, PowerLaw
-from ridgesim.solver.resolvent import interpolating_path
+from ridgesim.proof.random_resolvent import interpolating_path
 from tests.helpers import close
 
 N, LAM, i = 40, 0.01, np.arange(1.0, 61)

@@ -11,6 +11,7 @@ from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array
 
 ACCURACY = 1e-7
+"""A resolvent whose rounding error may exceed this share is refused."""
 NEAR_POLE = 1.1
 """μ falls by less than 1 a row, so with less room than this the eigenvectors are refreshed."""
 REFRESH = 32
@@ -18,8 +19,9 @@ REFRESH = 32
 
 
 def resolvent_root(x: Array, root: Array, zeta: float, mu: float) -> Array:
-    """A matrix F with FᵀF = (ζI + μΣ + XᵀX)⁻¹. `root` is Σ's, as in `ExplicitDesign`."""
-    matrix = np.tril(mu * (np.diag(root**2) if root.ndim == 1 else root.T @ root))[None]
+    """Return F with FᵀF = (ζI + μΣ + XᵀX)⁻¹. `root` is √σ, or a matrix R with RᵀR = Σ."""
+    covariance = np.diag(root**2) if root.ndim == 1 else root.T @ root
+    matrix = np.tril(mu * covariance)[None]
     linalg.add_gram(matrix, x[None], of_columns=True)
     linalg.diagonal(matrix)[...] += zeta
     sizes = linalg.diagonal(matrix)[0].copy()
@@ -32,8 +34,9 @@ def resolvent_root(x: Array, root: Array, zeta: float, mu: float) -> Array:
 
 
 def interpolating_path(z: Array, sigma: Array, zeta: float, start: float) -> tuple[Array, Array]:
-    """μᵢ and Rᵢ(I) for i = 0 … n, from μ₀ = `start`, as the rows of X = z·√σ are added."""
-    x, mu = z * np.sqrt(sigma), [start]
+    """Return μᵢ and Rᵢ(I) for i = 0 … n, from μ₀ = `start`, as the rows of X = z·√σ are added."""
+    x = z * np.sqrt(sigma)
+    mu = [start]
     traces: list[float] = []
     while len(traces) <= len(z):
         first = len(traces)
@@ -53,7 +56,10 @@ def interpolating_path(z: Array, sigma: Array, zeta: float, start: float) -> tup
 
 
 def _trace(step: float, values: Array, rows: Array, fallen: float) -> float:
-    """Tr A, where A had eigenvalues `values` before μ fell by fallen + step and `rows` came."""
+    """Return Tr A, where A had eigenvalues `values` before `rows` came and μ fell.
+
+    It has fallen by `fallen` since then, and now falls by `step` more.
+    """
     lowered = values / (1 - (fallen + step) * values)
     solved = rows * lowered
     middle = np.eye(len(rows)) + solved @ rows.T
@@ -61,5 +67,5 @@ def _trace(step: float, values: Array, rows: Array, fallen: float) -> float:
 
 
 def _mismatch(step: float, values: Array, rows: Array, fallen: float) -> float:
-    """Zero where μᵢ − μᵢ₊₁ = `step` satisfies (54)."""
+    """Return what is zero where μᵢ − μᵢ₊₁ = `step` satisfies (54)."""
     return step * (1 + _trace(step, values, rows, fallen)) - 1
