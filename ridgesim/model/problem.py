@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from ridgesim.model.designs import Design, Gaussian
-from ridgesim.model.metric import Metric, TrainingCovariance
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.model.test_covariance import TestCovariance, TrainingCovariance
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Problem:
     signal: Series
     design: Design = field(default_factory=Gaussian)
     sampling: Sampling = field(default_factory=Sampling)
-    test: Metric = field(default_factory=TrainingCovariance)
+    test: TestCovariance = field(default_factory=TrainingCovariance)
     has_null_part: bool = False
     sampled_noise: bool = False
 

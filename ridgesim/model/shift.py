@@ -14,7 +14,6 @@ import numpy as np
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.empirical import Covariance, Eigenvalues, Rotated
-from ridgesim.model.metric import Metric, Shares
 from ridgesim.model.population import Data
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.profile import Listing, Profile
@@ -22,14 +21,15 @@ from ridgesim.model.series import Series
 from ridgesim.model.signals import Coefficients, Signal, TopK
 from ridgesim.model.spectra import Formula, Isotropic
 from ridgesim.model.spectrum import Spectrum, Steps
+from ridgesim.model.test_covariance import Shares, TestCovariance
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.values import show
 
 
 @dataclass(frozen=True)
-class Shift(Metric):
-    """A test covariance other than Σ. `Metric` describes the attributes."""
+class Shift(TestCovariance):
+    """A test covariance other than Σ. `TestCovariance` describes the attributes."""
 
     diagonal: Series
     energy: Series

@@ -13,7 +13,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import TINY, Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler.reduction import Reduction, TestValues
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.risk import ShiftedSums
 
 SQUARES_TOLERANCE = 0.02
@@ -34,9 +34,9 @@ class ShiftedTail:
 
     def __init__(self, problem: Problem, sigma: Array, energy: Array) -> None:
         """`energy` has their b²."""
-        model = Model.of(problem)
-        diagonal = model.metric.diagonal
-        test_energy = model.metric.energy
+        model = TheoryModel.of(problem)
+        diagonal = model.test.diagonal
+        test_energy = model.test.energy
         assert diagonal and test_energy
         size = len(sigma)
         self.sigma = sigma

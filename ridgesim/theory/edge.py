@@ -13,7 +13,7 @@ from ridgesim.numerics.floats import Array, Indices, first
 from ridgesim.numerics.measure import SPAN, Measure
 from ridgesim.numerics.search import Bracket, bisect_log, newton_in_bracket
 from ridgesim.theory.equation import Degrees, Equation
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.risk import SMALLEST, Traces, require
 from ridgesim.theory.roots import polished, ridge_roots
 from ridgesim.values import show
@@ -28,7 +28,7 @@ LEAST_CLEARANCE = 1e-8
 """Nearer to the edge than this, in (1 + λ/edge)·dz/dν at λ = 0, V has too few digits."""
 
 
-def _pole(model: Model, equation: Equation) -> Array:
+def _pole(model: TheoryModel, equation: Equation) -> Array:
     """Return σ_d where ν may become negative, and 0 elsewhere."""
     d = model.spectrum.rank
     fills_pool = model.has_pool and d >= model.sampling.pool - model.sampling.intercepts
@@ -38,7 +38,7 @@ def _pole(model: Model, equation: Equation) -> Array:
     return np.where(reaches_pole, model.spectrum.at(d), 0)
 
 
-def _least_distance(model: Model, equation: Equation) -> Array:
+def _least_distance(model: TheoryModel, equation: Equation) -> Array:
     """Return a lower bound on ν + `_pole` at the edge."""
     spectrum = model.spectrum
     d = spectrum.rank
@@ -56,12 +56,12 @@ def _least_distance(model: Model, equation: Equation) -> Array:
     return np.where(n < d, wide, tall) / 2
 
 
-def is_representable(model: Model, n: Array) -> np.ndarray:
+def is_representable(model: TheoryModel, n: Array) -> np.ndarray:
     """Say at which n the lower edge is within the range of float64."""
     return _least_distance(model, model.equation(n)) > SMALLEST
 
 
-def traces_to_edge(model: Model, n: Array, span: float = SPAN) -> Traces:
+def traces_to_edge(model: TheoryModel, n: Array, span: float = SPAN) -> Traces:
     """Return sums that are accurate for every ν down to the edge's, at each n."""
     equation = model.equation(n)
     distance = _least_distance(model, equation)
@@ -71,7 +71,7 @@ def traces_to_edge(model: Model, n: Array, span: float = SPAN) -> Traces:
     return model.traces(float(distance.min()), span)
 
 
-def _edge_and_distance(model: Model, traces: Traces, n: Array) -> tuple[Array, Array]:
+def _edge_and_distance(model: TheoryModel, traces: Traces, n: Array) -> tuple[Array, Array]:
     """Return the lower edge at each n, and ν + `_pole` there."""
     sizes, back = np.unique(n, return_inverse=True)
     equation = model.equation(sizes)
@@ -95,13 +95,13 @@ def _edge_and_distance(model: Model, traces: Traces, n: Array) -> tuple[Array, A
     return np.where(is_peak, 0, -z)[back], distance[back]
 
 
-def lower_edge(model: Model, traces: Traces, n: Array) -> Array:
+def lower_edge(model: TheoryModel, traces: Traces, n: Array) -> Array:
     """Return the predicted smallest non-zero eigenvalue of XXᵀ/n. It is 0 at a peak."""
     edge, _ = _edge_and_distance(model, traces, n)
     return edge
 
 
-def upper_edge(model: Model, n: Array) -> Array:
+def upper_edge(model: TheoryModel, n: Array) -> Array:
     """Return the predicted largest eigenvalue of XXᵀ/n: −z where dz/dν = 0 below −σ₁."""
     sizes, back = np.unique(n, return_inverse=True)
     equation = model.equation(sizes)
@@ -137,14 +137,14 @@ def require_above_edge(n: Array, lam: Array, edge: Array) -> None:
         )
 
 
-def ridgeless_rise(model: Model, traces: Traces, n: Array) -> tuple[Array, Array]:
+def ridgeless_rise(model: TheoryModel, traces: Traces, n: Array) -> tuple[Array, Array]:
     """Return ν and dz/dν at λ = 0. The second is 1 − df₂/n in the paper's model."""
     nu = ridge_roots(model, traces, n, np.zeros_like(n))
     _, rise = model.equation(n).penalty(nu, traces.count(nu))
     return nu, rise
 
 
-def roots_below_zero(model: Model, traces: Traces, n: Array, lam: Array) -> Array:
+def roots_below_zero(model: TheoryModel, traces: Traces, n: Array, lam: Array) -> Array:
     """Return ν at each negative λ, and refuse one that is not clear of −edge."""
     edge, edge_distance = _edge_and_distance(model, traces, n)
     require_above_edge(n, lam, edge)

@@ -24,7 +24,7 @@ from ridgesim.numerics.floats import HUGE, Array, Indices, first, objects
 from ridgesim.theory import edge, mixtures, risk
 from ridgesim.theory.equation import Root
 from ridgesim.theory.mixtures import Evaluation, Mixtures
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Ridges, Shares
 from ridgesim.theory.quadratic import Quadratic
 from ridgesim.theory.risk import Prediction, Traces
@@ -57,7 +57,7 @@ class GeneralPrediction(Prediction):
         The sums that were given to `on`, if it made this prediction.
     """
 
-    model: Model
+    model: TheoryModel
     unfitted: Array
     unshifted_bias: Array
     unshifted_variance: Array
@@ -132,11 +132,11 @@ def predict(
     problem: Problem, n: Array, lam: Array, estimators: NDArray[Any] | None = None
 ) -> Prediction:
     """Return the theory at each (n[k], lam[k], estimators[k]), or without them for ridge."""
-    return predict_model(Model.of(problem), n, lam, estimators)
+    return predict_model(TheoryModel.of(problem), n, lam, estimators)
 
 
 def predict_model(
-    model: Model, n: Array, lam: Array, estimators: NDArray[Any] | None = None
+    model: TheoryModel, n: Array, lam: Array, estimators: NDArray[Any] | None = None
 ) -> Prediction:
     """Return the same for a model, which keeps its sums from one call to the next."""
     is_ridge = np.full(len(n), True)
@@ -177,7 +177,7 @@ def predict_model(
 
 
 def mixed_points(
-    model: Model, n: Array, lam: Array, estimators: NDArray[Any]
+    model: TheoryModel, n: Array, lam: Array, estimators: NDArray[Any]
 ) -> list[mixtures.Point]:
     """Solve points whose estimator is not ridge, on sums that reach as deep as any of them."""
     largest = float(model.spectrum.at(1))
@@ -191,7 +191,7 @@ def _fill(fields: dict[str, Array], points: Indices, values: Array) -> None:
         fields[name][points] = row
 
 
-def _ridge_traces(model: Model, n: Array, lam: Array) -> Callable[[], Traces]:
+def _ridge_traces(model: TheoryModel, n: Array, lam: Array) -> Callable[[], Traces]:
     """Return a function that gives the sums for these points, which it makes only once."""
 
     def traces() -> Traces:
@@ -205,7 +205,7 @@ def _ridge_traces(model: Model, n: Array, lam: Array) -> Callable[[], Traces]:
     return cache(traces)
 
 
-def _solve_ridge(model: Model, traces: Traces, n: Array, lam: Array) -> Array:
+def _solve_ridge(model: TheoryModel, traces: Traces, n: Array, lam: Array) -> Array:
     """Return the RIDGE_FIELDS as rows, for λ of either sign."""
     nu = np.empty_like(n)
     negative = lam < 0
@@ -224,7 +224,7 @@ def _solve_ridge(model: Model, traces: Traces, n: Array, lam: Array) -> Array:
     return rows
 
 
-def _ridge_fields(model: Model, traces: Traces, n: Array, lam: Array, nu: Array) -> Array:
+def _ridge_fields(model: TheoryModel, traces: Traces, n: Array, lam: Array, nu: Array) -> Array:
     """Return the RIDGE_FIELDS as rows, given each point's ν."""
     least_squares = nu == 0
     degrees = traces.count(nu)

@@ -27,7 +27,7 @@ from ridgesim.numerics.floats import Array
 from ridgesim.numerics.polynomial import Monomial, Polynomial
 from ridgesim.theory.equation import Numbers
 from ridgesim.theory.general import GeneralPrediction
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Mixed, Pairs, Ridges, Shares
 from ridgesim.theory.risk import Prediction, Traces
 
@@ -58,13 +58,13 @@ def offsets(
     They are NaN where there is no formula: with random features, a pool, an intercept or a whole
     test matrix, for a filter that jumps, and where the prediction is 0 or infinite.
     """
-    model = Model.of(problem)
+    model = TheoryModel.of(problem)
     found = np.full((2, 2, len(theory.n)), np.nan)  # (V or B, the gain or its size, points)
     is_covered = not (
         model.has_features
         or model.has_pool
         or model.sampling.intercepts
-        or model.metric.needs_every_column
+        or model.test.needs_every_column
     )
     with np.errstate(all="ignore"):
         if is_covered:
@@ -75,7 +75,7 @@ def offsets(
     return Offsets(*(Offset(offset, size**2) for offset, size in found))
 
 
-def _groups(model: Model, theory: Prediction) -> list[tuple[np.ndarray, "_Means"]]:
+def _groups(model: TheoryModel, theory: Prediction) -> list[tuple[np.ndarray, "_Means"]]:
     """Group the points: ridge's a block at a time, and each mixture by itself."""
     groups = []
     ridge = np.flatnonzero(~np.isnan(theory.lam_star))
@@ -96,7 +96,9 @@ def _groups(model: Model, theory: Prediction) -> list[tuple[np.ndarray, "_Means"
 class _Means:
     """⟨f⟩ for each pair, where f is a polynomial in ℓ, q, ℓ′, q′, a and b²."""
 
-    def __init__(self, model: Model, traces: Traces, n: Array, nu: Numbers, pairs: Pairs) -> None:
+    def __init__(
+        self, model: TheoryModel, traces: Traces, n: Array, nu: Numbers, pairs: Pairs
+    ) -> None:
         self.unexplained = model.sampling.unexplained
         self.traces = traces
         self.n = n

@@ -17,7 +17,7 @@ from ridgesim.numerics.floats import EPS, TINY, Array
 from ridgesim.numerics.measure import SPAN
 from ridgesim.theory import edge
 from ridgesim.theory.equation import Degrees, Equation, Numbers
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Mixed, Shares
 from ridgesim.theory.quadratic import Quadratic
 from ridgesim.theory.risk import Traces
@@ -39,7 +39,7 @@ Evaluation = Callable[[Quadratic], Array]
 class Solved(NamedTuple):
     """A mixture at one sample size, and the ν of each node. `equation` has an n for each node."""
 
-    model: Model
+    model: TheoryModel
     equation: Equation
     mixture: Mixture
     nu: Complex
@@ -62,7 +62,7 @@ class Solved(NamedTuple):
 class Mixtures:
     """The sums and the supports that estimators share, at some sample sizes."""
 
-    def __init__(self, model: Model, n: Array, depth: float) -> None:
+    def __init__(self, model: TheoryModel, n: Array, depth: float) -> None:
         """No estimator learns much of an eigenvalue below `depth`."""
         self.model = model
         self.depth = depth

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ridgesim.errors import InputError
-from ridgesim.model.metric import Metric
 from ridgesim.model.problem import Problem
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.model.test_covariance import TestCovariance
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import SPAN, Measure
 from ridgesim.theory.equation import Equation
@@ -21,20 +21,20 @@ Rule = Callable[..., Measure]
 
 
 @dataclass(frozen=True)
-class Model:
+class TheoryModel:
     """A signal on its spectrum, a way of sampling, and a test covariance."""
 
     signal: Series
     sampling: Sampling
-    metric: Metric
+    test: TestCovariance
     _made: dict[tuple[Rule, float], tuple[float, Traces]] = field(default_factory=dict)
     """The deepest sums so far, by their rule and span. A search asks for them again and again."""
 
     @classmethod
-    def of(cls, problem: Problem) -> "Model":
+    def of(cls, problem: Problem) -> "TheoryModel":
         """Read a problem, and refuse one whose risk has no theory or is infinite."""
         model = cls(problem.signal, problem.sampling, problem.test)
-        diagonal = model.metric.diagonal
+        diagonal = model.test.diagonal
         if diagonal and model.has_pool:
             raise InputError(
                 "held_out tests on the other rows, so it takes no test_spectrum: drop one of them"
@@ -62,7 +62,7 @@ class Model:
     @property
     def is_the_papers(self) -> bool:
         """Say whether ridge at λ ≥ 0 has the formulas of `risk.py`."""
-        return self.sampling == PAPERS_SAMPLING and self.metric.diagonal is None
+        return self.sampling == PAPERS_SAMPLING and self.test.diagonal is None
 
     def equation(self, n: Array) -> Equation:
         """Return the equation for ν, and refuse a sample size that leaves nothing to do."""
@@ -97,11 +97,11 @@ class Model:
 
     def _traces(self, measure: Callable[[Series], Measure]) -> Traces:
         test = None
-        diagonal = self.metric.diagonal
-        if diagonal and self.metric.energy:
+        diagonal = self.test.diagonal
+        if diagonal and self.test.energy:
             test = ShiftedSums(
                 trace=measure(diagonal.times(1)),
-                energy=measure(self.metric.energy),
+                energy=measure(self.test.energy),
                 diagonal=measure(diagonal) if self.has_features else None,
             )
         return Traces(measure(Series(self.spectrum)), measure(self.signal), test=test)

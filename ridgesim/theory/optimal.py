@@ -12,7 +12,7 @@ from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import HUGE, SMALLEST_FLOAT, Array, Indices
 from ridgesim.numerics.search import bisect_log
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.risk import SMALLEST, Prediction, Traces, lower_bound, require
 
 LOG_STEP = 0.125
@@ -132,7 +132,7 @@ def penalties_to_try(problem: Problem, n: float, tau: float) -> Array:
 
     It is where a search starts for a theory that has no derivative.
     """
-    rows = Model.of(problem).equation(np.array([n])).rows
+    rows = TheoryModel.of(problem).equation(np.array([n])).rows
     low = lower_bound(problem.spectrum, rows, np.zeros(1))
     start = np.where(rows < problem.spectrum.rank, low * FAR_BELOW, 0)
     grid = _grid(_traces(problem, low), start, rows, tau**2 + problem.sampling.unexplained)

@@ -24,7 +24,7 @@ import numpy as np
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.theory.equation import Numbers, Root
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Pairs, Shares
 from ridgesim.theory.risk import Traces
 
@@ -44,7 +44,13 @@ class Quadratic:
     """
 
     def __init__(
-        self, model: Model, traces: Traces, n: Array, root: Root, spectrum: Shares, pairs: Pairs
+        self,
+        model: TheoryModel,
+        traces: Traces,
+        n: Array,
+        root: Root,
+        spectrum: Shares,
+        pairs: Pairs,
     ) -> None:
         """`spectrum` has the shares of the eigenvalues of `traces.trace` at the roots."""
         self.model = model
@@ -143,7 +149,7 @@ class Quadratic:
         def missed(sigma: Array) -> Array:
             return self.pairs.mean(Shares(sigma, self.root.nu).missed)
 
-        direct = self.model.metric.missed(missed, test.energy)
+        direct = self.model.test.missed(missed, test.energy)
         indirect = miss + _product(fit / self.n, self.bias)
         return self._risk(direct, indirect, _product(fit / self.n, 1 + self.variance))
 
@@ -155,7 +161,7 @@ class Quadratic:
         fit = exposure * self._fit_leak
 
         # A direction with σ = 0 has g = 1/ν, which cancels against the ν in each q.
-        null_trace = self.model.metric.null_trace
+        null_trace = self.model.test.null_trace
         if null_trace:
             learned_norm, noise_norm = self._norms
             miss = miss + null_trace * _ratio(learned_norm, self._features_left)

@@ -12,7 +12,7 @@ import numpy as np
 from ridgesim.estimators.base import Complex
 from ridgesim.numerics.floats import Array
 from ridgesim.theory.equation import Degrees, Equation, Numbers
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.risk import Traces, in_blocks, lower_bound
 
 NEWTON_STEPS = 100
@@ -26,7 +26,7 @@ EFFORTS = (1, 8, 64)
 """A root that was lost on the way is followed again, in so many times more turns."""
 
 
-def ridge_roots(model: Model, traces: Traces, n: Array, lam: Array) -> Array:
+def ridge_roots(model: TheoryModel, traces: Traces, n: Array, lam: Array) -> Array:
     """Return ν at each λ ≥ 0. It is 0 for least squares, and NaN if float64 cannot hold it."""
     fewer = model.equation(n).fewer
     nu = np.zeros_like(n)
@@ -49,7 +49,7 @@ def complex_degrees(traces: Traces, nu: Complex) -> Degrees:
     return Degrees(np.zeros(len(nu)), df1, df1 - df2)
 
 
-def complex_roots(model: Model, traces: Traces, n: Array, nodes: Complex) -> Complex:
+def complex_roots(model: TheoryModel, traces: Traces, n: Array, nodes: Complex) -> Complex:
     """Return ν at each node. It is infinite at an infinite node, and NaN where it is not found."""
     equation = model.equation(n)
     degrees_at = partial(complex_degrees, traces)

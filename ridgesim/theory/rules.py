@@ -15,7 +15,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import HUGE, Array, objects
 from ridgesim.numerics.search import global_minimum, minimum_on_half_line
 from ridgesim.theory import edge, general, risk
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.optimal import SAME_RISK, optimal_penalty, penalties_to_try, total_risk
 from ridgesim.theory.stopping_time import best_times
 from ridgesim.values import show
@@ -33,7 +33,7 @@ SHOWN_GAIN = 1e-3
 
 def edges(problem: Problem, n: Array) -> Array:
     """Return the predicted smallest non-zero eigenvalue of XXᵀ/n, at each n."""
-    model = Model.of(problem)
+    model = TheoryModel.of(problem)
     return edge.lower_edge(model, edge.traces_to_edge(model, n), n)
 
 
@@ -61,7 +61,7 @@ def penalties(
 def best_penalties(problem: Problem, n: Array, tau: float, estimator: Estimator = RIDGE) -> Array:
     """Return the λ ≥ 0 with the least predicted risk at each n, or a huge one if β̂ = 0 is best."""
     best = np.full_like(n, np.nan)
-    if Model.of(problem).is_the_papers and _is_always_ridge(estimator):
+    if TheoryModel.of(problem).is_the_papers and _is_always_ridge(estimator):
         best = optimal_penalty(problem, n, tau)
         if problem.spectrum.resolution:
             best[~_is_resolved(problem, risk.predict(problem, n, best))] = np.nan
@@ -75,7 +75,7 @@ def best_signed_penalties(
 ) -> Array:
     """Return the λ above −edge with the least predicted risk at each n."""
     best = best_penalties(problem, n, tau, estimator)
-    model = Model.of(problem)
+    model = TheoryModel.of(problem)
     traces = edge.traces_to_edge(model, n)
     lower_edges = edge.lower_edge(model, traces, n)
     _, rise = edge.ridgeless_rise(model, traces, n)
@@ -130,7 +130,7 @@ class _Risk:
 
     def __init__(self, problem: Problem, estimator: Estimator, tau: float) -> None:
         self.problem = problem
-        self.model = Model.of(problem)
+        self.model = TheoryModel.of(problem)
         self.estimator = estimator
         self.tau = tau
 

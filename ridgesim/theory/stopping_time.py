@@ -10,7 +10,7 @@ from ridgesim.numerics.floats import Array, objects
 from ridgesim.numerics.search import global_minimum
 from ridgesim.theory import edge, general
 from ridgesim.theory.mixtures import Mixtures
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.optimal import SAME_RISK, penalties_to_try, total_risk
 
 LOG_TIME_STEP = 0.5
@@ -24,7 +24,7 @@ SLOWEST_RATE = 1e-280
 
 def best_times(problem: Problem, flow: GradientFlow, n: Array, lam: Array, tau: Array) -> Array:
     """Return the best time at each point. It is infinite if the risk falls for ever."""
-    model = Model.of(problem)
+    model = TheoryModel.of(problem)
     times = np.empty_like(n)
     has_edge = edge.is_representable(model, n)
     for chosen, depth in ((has_edge, 0.0), (~has_edge, SLOWEST_RATE)):

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 
 from ridgesim.estimators.base import Estimator
-from ridgesim.model.metric import TrainingCovariance
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.series import Series
 from ridgesim.model.shift import Shift
 from ridgesim.model.signals import Signal
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.model.test_covariance import TrainingCovariance
 from ridgesim.numerics.floats import objects
 from ridgesim.theory import general
 

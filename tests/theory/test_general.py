@@ -21,7 +21,7 @@ from ridgesim.estimators.base import Filter, Mixture
 from ridgesim.model.penalties import Optimal, OptimalSigned
 from ridgesim.numerics.measure import Measure
 from ridgesim.theory import edge, rules
-from ridgesim.theory.model import Model
+from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.risk import ShiftedSums, Traces
 from tests.helpers import close
 from tests.oracle import reference
@@ -176,7 +176,7 @@ def test_the_edges_are_those_of_a_sample(sampling, n, d):
     sigma, values = sample_eigenvalues(sampling, n, d, np.random.default_rng(0))
     problem = problem_of(Eigenvalues(sigma), TopK(1), **sampling)
     sizes = np.array([float(n)])
-    ends = [*rules.edges(problem, sizes), *edge.upper_edge(Model.of(problem), sizes)]
+    ends = [*rules.edges(problem, sizes), *edge.upper_edge(TheoryModel.of(problem), sizes)]
     close(ends, [values.min(), values.max()], 0.12)
     fresh = problem_of(Eigenvalues(sigma), TopK(1))
     assert abs(rules.edges(fresh, sizes)[0] / values.min() - 1) > 0.12

@@ -17,7 +17,7 @@ Shares = Callable[[Array], Array]
 """It maps eigenvalues (d,) to the share of β that each of some fits misses there, (fits, d)."""
 
 
-class Metric:
+class TestCovariance:
     """What the samplers and the theory need to know of A.
 
     Attributes
@@ -56,7 +56,7 @@ class Metric:
 
 
 @dataclass(frozen=True)
-class TrainingCovariance(Metric):
+class TrainingCovariance(TestCovariance):
     """A = Σ, which gives the paper's risk."""
 
     diagonal = None
