@@ -12,7 +12,7 @@ import ridgesim
 from benchmarks.timing import MODEL, best, command, heading, row, seconds
 from benchmarks.workloads import CURVE
 from ridgesim.numerics.threads import blas_threads
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 
 # Linux's high-water mark. getrusage would count the memory of the process that started this one.
 PEAK = """

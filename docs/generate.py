@@ -16,9 +16,9 @@ OPENING = """# API reference
 Made from the docstrings by `make docs`. [Python](python.md) is the guide.
 """
 SECTIONS = {
-    "Theory and simulation": ("api", "drawing", "exact"),
-    "Results": ("results",),
-    "The paper's other results": ("paper",),
+    "Theory and simulation": ("api.calls", "api.drawing", "api.exact"),
+    "Results": ("api.results",),
+    "The paper's other results": ("api.paper",),
     "Errors": ("errors",),
 }
 

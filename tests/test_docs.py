@@ -16,7 +16,7 @@ import ridgesim
 from ridgesim.config import study
 from ridgesim.config.arrays import READING_KEYS
 from ridgesim.runner.estimate import Forecast
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

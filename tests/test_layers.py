@@ -4,42 +4,13 @@ from graphlib import TopologicalSorter
 from tests.helpers import ROOT
 
 MATHEMATICS = [
-    "errors",
-    "numerics",
-    "columns",
-    "values",
-    "formulas",
-    "model",
-    "estimators",
-    "theory",
-    "proof",
-    "sampler",
-    "solver",
-    "quantities",
-    "settings",
-    "engines",
+    *("errors", "common", "numerics", "model", "estimators", "theory", "sampler", "solver"),
+    *("proof", "quantities", "settings", "rules", "engines"),
 ]
 LAYERS = [
     *MATHEMATICS,
-    "machine",
-    "progress",
-    "files",
-    "config",
-    "runner",
-    "tables",
-    "store",
-    "plots",
-    "sweeps",
-    "cluster",
-    "arguments",
-    "results",
-    "drawing",
-    "api",
-    "exact",
-    "paper",
-    "version",
-    "cli",
-    "__main__",
+    *("system", "files", "config", "runner", "tables", "store", "plots", "sweeps", "cluster"),
+    *("api", "cli", "__main__"),
 ]
 OUTSIDE = {"click", "joblib", "matplotlib", "os", "pandas", "pathlib", "pyarrow", "ruamel", "tqdm"}
 MODULES = {

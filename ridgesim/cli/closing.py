@@ -6,7 +6,7 @@ import pandas as pd
 
 from ridgesim import quantities
 from ridgesim.cli.text import SHOWN, aligned
-from ridgesim.columns import of
+from ridgesim.common.columns import of
 from ridgesim.tables.keys import curve_columns, curve_keys
 from ridgesim.tables.statistics import typical_ratio
 

@@ -40,7 +40,7 @@ def submit(
     from ridgesim.cli import report
     from ridgesim.cluster.options import Options, parse
     from ridgesim.cluster.submission import Submission, require_room_in_shards
-    from ridgesim.sweeps import Sweep
+    from ridgesim.sweeps.sweep import Sweep
 
     chosen: Options = {name: value for name, value in sorted(named.items()) if value}
     if cpus:
@@ -86,7 +86,7 @@ def merge(root: Path) -> None:
     from ridgesim.runner import resources
     from ridgesim.store.folder import Folder
     from ridgesim.store.status import Status
-    from ridgesim.sweeps import Sweep
+    from ridgesim.sweeps.sweep import Sweep
 
     click.get_current_context().with_resource(resources.using_cores(None))
     folder = Folder(root)

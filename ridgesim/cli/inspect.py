@@ -15,10 +15,10 @@ def plot(root: Path) -> None:
 
     Example: ridgesim plot results/mine
     """
+    from ridgesim.api.results import study_if_known
     from ridgesim.cli import report
     from ridgesim.config.document import Node
     from ridgesim.plots.figures import draw_sweep
-    from ridgesim.results import study_if_known
     from ridgesim.store import tables
     from ridgesim.store.folder import Folder
     from ridgesim.store.outputs import publishing

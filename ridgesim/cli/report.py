@@ -12,18 +12,18 @@ from ridgesim.cli import closing
 from ridgesim.cli.text import SHOWN, aligned
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import spans
+from ridgesim.common.values import counted
 from ridgesim.errors import RunError
-from ridgesim.machine import in_bytes
 from ridgesim.runner import tasks
 from ridgesim.runner.estimate import forecast_time
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
 from ridgesim.store.status import Status
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
+from ridgesim.system.machine import in_bytes
 from ridgesim.tables.keys import curve_columns, curve_keys
 from ridgesim.tables.verdict import verdict
-from ridgesim.values import counted
 
 
 def command(name: str, folder: Folder) -> str:

@@ -45,7 +45,7 @@ def run(
     from ridgesim.runner import backends, resources
     from ridgesim.runner.table_memory import NO_TABLES, WRITTEN_TABLES
     from ridgesim.store.folder import Folder
-    from ridgesim.sweeps import Sweep
+    from ridgesim.sweeps.sweep import Sweep
 
     click.get_current_context().with_resource(resources.using_cores(jobs))
     table_sizes = NO_TABLES if shard else WRITTEN_TABLES

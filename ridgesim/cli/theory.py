@@ -92,7 +92,7 @@ def predict(csv: bool, **options: str | bool | None) -> None:
     Example: ridgesim predict --spectrum 'power_law(alpha=2)' --signal 'top_k(k=100)' -n 500,1000
     """
     from ridgesim.cli.text import aligned
-    from ridgesim.sweeps import Sweep
+    from ridgesim.sweeps.sweep import Sweep
     from ridgesim.tables import build
     from ridgesim.tables.keys import curve_keys
 
@@ -132,10 +132,10 @@ def path(out: Path, **texts: str) -> None:
     """
     import pyarrow as pa
 
+    from ridgesim.api.paper import interpolating_path
     from ridgesim.cli import report
     from ridgesim.cli.text import aligned
     from ridgesim.model.kind import digest
-    from ridgesim.paper import interpolating_path
     from ridgesim.plots.path import draw_path
     from ridgesim.store import record, tables
     from ridgesim.store.folder import PATH, Folder

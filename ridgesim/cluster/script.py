@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ridgesim.cluster.options import MEMORY, Options, directive, spans
 from ridgesim.errors import InputError
-from ridgesim.machine import MEBIBYTE
 from ridgesim.store.folder import Folder
+from ridgesim.system.machine import MEBIBYTE
 
 WARNING_SECONDS = 30
 """Slurm warns a task so long before its time limit."""

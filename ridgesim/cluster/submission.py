@@ -4,7 +4,6 @@ import shlex
 import time
 from collections.abc import Iterator
 
-from ridgesim import machine
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import Options, granted_memory, spans
 from ridgesim.cluster.script import Script, Scripts
@@ -15,7 +14,8 @@ from ridgesim.runner.resources import IMPORTS
 from ridgesim.runner.table_memory import NO_TABLES, THEORY_BYTES
 from ridgesim.store import record
 from ridgesim.store.folder import Folder
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
+from ridgesim.system import machine
 
 USUAL_MEMORY = 1e9
 """The bytes that a job can count on, on most clusters, without asking."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ridgesim.common.values import counted, number
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.files import shapes
@@ -24,8 +25,7 @@ from ridgesim.files.target import as_rows, paired
 from ridgesim.files.totals import without_totals
 from ridgesim.model.empirical import Eigenvalues
 from ridgesim.model.kind import Kind
-from ridgesim.progress import notice
-from ridgesim.values import counted, number
+from ridgesim.system.progress import notice
 
 LAYOUT_KEYS = ("header", "sheet", "skip_rows", "transpose")
 """The keys that say where a file's table is. A target's file has its own."""

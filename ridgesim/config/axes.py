@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from ridgesim.common.values import number, show, whole
 from ridgesim.config.arrays import READING_KEYS, array_parameters
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError, unknown
-from ridgesim.formulas import Expression, is_formula, number_or_formula
 from ridgesim.model.empirical import Eigenvalues
+from ridgesim.model.formulas import Expression, is_formula, number_or_formula
 from ridgesim.model.kind import Kind
 from ridgesim.model.penalties import Decaying, Edge, Fixed, Optimal, Penalty, Scaled
 from ridgesim.model.signals import Coefficients, Signal
 from ridgesim.model.spectrum import Spectrum
-from ridgesim.values import number, show, whole
 
 LONGEST = 100_000
 RANGE = ("from", "to", "count", "spacing")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ridgesim.config.document import Node
 from ridgesim.estimators import Estimator
-from ridgesim.formulas import Expression
 from ridgesim.model import Design, Penalty, Signal, Spectrum
 from ridgesim.model.designs import Gaussian
+from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Kind
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels

@@ -12,8 +12,8 @@ from ruamel.yaml import YAML, MappingNode, ScalarNode
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError, unknown
-from ridgesim.values import show
 
 MOST_BYTES = 128 * 1024
 MOST_DEPTH = 20

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ridgesim import quantities
+from ridgesim.common.values import LARGEST_SIZE, number, text, whole
 from ridgesim.config import axes
 from ridgesim.config.arrays import READING_KEYS
 from ridgesim.config.case import Case, Scalar, Study
@@ -20,7 +21,6 @@ from ridgesim.model.kind import Kind
 from ridgesim.model.penalties import Tuned
 from ridgesim.proof.diagnostics import GROUPS, Diagnostics
 from ridgesim.quantities.base import Quantity
-from ridgesim.values import LARGEST_SIZE, number, text, whole
 
 REQUIRED = ("spectrum", "signal", "n")
 OPTIONAL = ("design", "tau", "noise", "precision", "test_spectrum", "random_features")

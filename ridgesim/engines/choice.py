@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ridgesim.common.values import show
 from ridgesim.engines.base import Engine, PointEngine, Unable
 from ridgesim.engines.dense import Dense
 from ridgesim.engines.footprint import rough_seconds
@@ -14,7 +15,6 @@ from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
 from ridgesim.model.designs import Gaussian
 from ridgesim.numerics.floats import Indices
-from ridgesim.values import show
 
 POINT_ENGINES: dict[str, type[PointEngine]] = {
     engine.name: engine for engine in (MeanTail, MatrixFree)

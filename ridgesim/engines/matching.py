@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ridgesim.common.values import show
 from ridgesim.engines.base import MOST_DRAWN, Unable
 from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
@@ -12,7 +13,6 @@ from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.search import Goal, reduce
 from ridgesim.theory import general
 from ridgesim.theory.risk import Prediction
-from ridgesim.values import show
 
 LONGEST_SIDE = 3e5
 """A matrix with a longer side is past any machine, so it is refused before it is planned."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgesim.model.problem import Problem
+from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.quantities.base import Quantity
 from ridgesim.settings.base import Setting
@@ -98,8 +99,7 @@ class Request:
 
         Sampled noise and real labels have a part in each row, which the residuals show.
         """
-        problem = self.problem
-        has_residuals = problem.sampled_noise or problem.sampling.unexplained > 0
+        has_residuals = self.problem.sampled_noise or isinstance(self.setting.signal, Labels)
         return any(
             quantity.needs_rows or (has_residuals and quantity.optional)
             for quantity in self.measured

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator
 
+from ridgesim.common.values import is_infinite, number
 from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator, Filter, Mixture, Support, penalised, talbot
 from ridgesim.numerics.floats import Array
-from ridgesim.values import is_infinite, number
 
 SHORTEST_TIME = 1e-150
 LONGEST_TIME = 1e300

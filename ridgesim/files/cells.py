@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.files.layout import Layout
 from ridgesim.files.notation import UNNAMED, Row, decimal_mark, is_comment, is_number
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import Origin, Table
-from ridgesim.values import show
 
 HEAD_ROWS = 200
 """The rows that are looked at to decide the layout."""

@@ -11,7 +11,6 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from ridgesim import machine
 from ridgesim.errors import InputError
 from ridgesim.files.cells import HEAD_ROWS, read_cells
 from ridgesim.files.delimiter import COMMENT, WHITE_SPACE, find_delimiter
@@ -20,6 +19,7 @@ from ridgesim.files.reading import Reading, require_room
 from ridgesim.files.table import Origin, Table
 from ridgesim.files.text import TextFile
 from ridgesim.files.transposing import transposed
+from ridgesim.system import machine
 
 HEAD_CHARACTERS = 2**20
 LEAST_HEAD_ROWS = 12

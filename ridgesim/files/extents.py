@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import IO
 from xml.etree import ElementTree
 
-from ridgesim import machine
 from ridgesim.errors import InputError
 from ridgesim.files.text import open_archive
+from ridgesim.system import machine
 
 BYTES_PER_CELL = 100
 """A loaded cell is held by calamine, and then as a Python object."""

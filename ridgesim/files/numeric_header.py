@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.files.layout import header_or_data
 from ridgesim.files.notation import is_number
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import Mask, Origin, Table
 from ridgesim.model.precision import Stored
-from ridgesim.values import show
 
 COMPARED_ROWS = 200
 MOST_HEADING_ROWS = 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from ridgesim import machine
+from ridgesim.system import machine
 
 Names = tuple[str, ...]
 Shape = Literal["table", "square", "vector"]

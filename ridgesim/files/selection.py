@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgesim import machine
 from ridgesim.errors import InputError, blame
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import Table
+from ridgesim.system import machine
 
 EVERY_COLUMN = "all"
 

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ridgesim.common.values import real_part
 from ridgesim.errors import InputError, unknown
 from ridgesim.files.notation import MISSING, NOTHING, UNNAMED, as_numbers, listed, quoted
 from ridgesim.model.precision import Stored
-from ridgesim.values import real_part
 
 MOST_CHOICES = 50
 """A message that offers the columns to choose from names at most this many."""

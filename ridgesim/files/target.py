@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ridgesim.common.values import counted
 from ridgesim.errors import InputError
 from ridgesim.files.notation import listed
 from ridgesim.files.reading import Names, Reading
 from ridgesim.files.shapes import with_labels
 from ridgesim.files.table import Table, is_count
-from ridgesim.progress import notice
-from ridgesim.values import counted
+from ridgesim.system.progress import notice
 
 
 class _LabelledTarget(NamedTuple):

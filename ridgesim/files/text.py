@@ -12,9 +12,9 @@ from typing import IO, Any
 
 import charset_normalizer
 
-from ridgesim import machine
 from ridgesim.errors import InputError
 from ridgesim.files.notation import listed
+from ridgesim.system import machine
 
 SAMPLE_BYTES = 2**16
 """The encoding is that of the file's first bytes."""

@@ -8,7 +8,7 @@ from ridgesim.errors import InputError
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import Table
 from ridgesim.model.precision import Stored
-from ridgesim.progress import notice
+from ridgesim.system.progress import notice
 
 FEWEST_SUMMED = 3
 LABELLED_TOLERANCE = 1e-3

@@ -5,6 +5,7 @@ from typing import Any
 
 import python_calamine as calamine
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError, unknown
 from ridgesim.files.cells import HEAD_ROWS
 from ridgesim.files.delimited import read_rows
@@ -12,7 +13,6 @@ from ridgesim.files.extents import Block, Extent, Position, ods_extents, xlsx_ex
 from ridgesim.files.notation import decimal_mark, listed, quoted
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import MOST_CHOICES, Table
-from ridgesim.values import show
 
 
 def read_workbook(path: Path, reading: Reading) -> Table:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
+from ridgesim.common.values import LARGEST_SIZE, counted, show
 from ridgesim.errors import InputError, blame
 from ridgesim.model.decompose import factor_covariance
 from ridgesim.model.eigenbasis import ROTATION_NOISE, Factors
@@ -14,7 +15,6 @@ from ridgesim.model.precision import positive_round_off, without_negatives
 from ridgesim.model.spectrum import Projection, Spectrum, Steps
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
-from ridgesim.values import LARGEST_SIZE, counted, show
 
 NULL_SHARE = 1e-12
 """Less than this share of ‖β‖² outside Σ's range is the rounding of numbers printed to 6 digits."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgesim.formulas import Expression, operate
+from ridgesim.model.formulas import Expression, operate
 from ridgesim.numerics import expansion
 from ridgesim.numerics.expansion import LOG_SMALL, LOGARITHMS, Expansion
 from ridgesim.numerics.floats import HUGE, TINY, Array

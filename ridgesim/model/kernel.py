@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ridgesim.common.values import counted
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import ABOVE_NOISE, require_symmetric
 from ridgesim.model.eigenbasis import TIE, settle_ties
@@ -15,7 +16,6 @@ from ridgesim.model.spectrum import Steps
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array, Indices, first
 from ridgesim.numerics.threads import blas_threads
-from ridgesim.values import counted
 
 MOST_INDEFINITE = 1e-4
 """A negative eigenvalue up to this share of the largest is taken as an error in the entries."""

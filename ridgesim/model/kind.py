@@ -19,9 +19,18 @@ from pydantic import (
     field_validator,
 )
 
+from ridgesim.common.values import (
+    dimension,
+    matrix,
+    number,
+    show,
+    text,
+    vector,
+    vector_or_matrix,
+    whole,
+)
 from ridgesim.errors import InputError, unknown
-from ridgesim.formulas import Expression, is_formula, number_or_formula
-from ridgesim.values import dimension, matrix, number, show, text, vector, vector_or_matrix, whole
+from ridgesim.model.formulas import Expression, is_formula, number_or_formula
 
 _serials = itertools.count()
 

@@ -6,13 +6,13 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from ridgesim import formulas
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
-from ridgesim.formulas import Expression
+from ridgesim.model import formulas
+from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Kind, NonNegative, Number, written
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import HUGE, TINY, Array
-from ridgesim.values import show
 
 
 class Penalty(Kind):

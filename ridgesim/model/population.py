@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
+from ridgesim.common.values import counted
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import factor_table
 from ridgesim.model.eigenbasis import Factors
 from ridgesim.model.empirical import Listed, Rotated
 from ridgesim.model.kind import Matrix, Target
 from ridgesim.numerics.floats import Array
-from ridgesim.values import counted
 
 TALL = 20
 

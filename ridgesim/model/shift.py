@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.empirical import Covariance, Eigenvalues, Rotated
@@ -24,7 +25,6 @@ from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.model.test_covariance import Shares, TestCovariance
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
-from ridgesim.values import show
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError, blame
 from ridgesim.model.empirical import NULL_SHARE
 from ridgesim.model.kind import Headings, InIndex, Kind, Name, NonNegative, Number, Vector, Whole
@@ -13,7 +14,6 @@ from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.model.typed_profile import Typed
 from ridgesim.numerics.floats import HUGE, TINY, Array
-from ridgesim.values import show
 
 Order = Annotated[Number, Field(ge=-100, le=100)]
 SMALLEST_VALUE = 1e-140

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ridgesim.errors import InputError
-from ridgesim.formulas import Expression
+from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Dimension, NonNegative, Number, Positive
 from ridgesim.model.spectrum import (
     FIRST_INTEGRATED,

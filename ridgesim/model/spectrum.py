@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.kind import Kind
 from ridgesim.numerics.floats import TINY, Array, Indices
-from ridgesim.values import show
 
 LAST_INDEX = 2.0**900
 """Sums run term by term to here at most. Beyond, they have closed forms."""

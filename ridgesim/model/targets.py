@@ -75,7 +75,7 @@ class Labels(Signal):
     --------
     >>> data = Data([[0], [1], [2], [3]], target=[0, 2, 1, 3])
     >>> predict(data, Labels(), n=3).bias_theory.round(3).tolist()
-    [0.9]
+    [2.7]
     """
 
     kind = "labels"

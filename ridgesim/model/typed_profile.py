@@ -14,8 +14,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from ridgesim.errors import InputError
-from ridgesim.formulas import Expression
 from ridgesim.model import index_formula
+from ridgesim.model.formulas import Expression
 from ridgesim.model.index_formula import Step
 from ridgesim.model.profile import ACCURACY, LOG_NEGLIGIBLE
 from ridgesim.model.spectrum import DOUBLINGS, LAST_INDEX

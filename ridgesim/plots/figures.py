@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ridgesim.columns import of
+from ridgesim.common.columns import of
 from ridgesim.config.case import Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError

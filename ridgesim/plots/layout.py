@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import LABELS, MORE_LABELS, RULES, STATISTICS, of
+from ridgesim.common.columns import LABELS, MORE_LABELS, RULES, STATISTICS, of
+from ridgesim.common.values import text
 from ridgesim.config import axes
 from ridgesim.config.document import Node
 from ridgesim.config.study import PLOT_KEYS
-from ridgesim.values import text
 
 TEXT = (*LABELS, *MORE_LABELS, *RULES.values(), "spectrum_kind", "engine")
 MOST_ROWS = 8

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 
 from ridgesim import quantities
-from ridgesim.columns import of
+from ridgesim.common.columns import of
 from ridgesim.model.penalties import Tuned
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.canvas import ink

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import of
+from ridgesim.common.columns import of
 from ridgesim.plots import figures
 from ridgesim.plots.layout import MOST_ROWS, Layout
 from ridgesim.store.folder import RATES

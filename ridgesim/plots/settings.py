@@ -4,11 +4,11 @@ import re
 
 import pandas as pd
 
-from ridgesim.columns import EQUIVALENT, FIXED, NONE, RULES
+from ridgesim.common.columns import EQUIVALENT, FIXED, NONE, RULES
+from ridgesim.common.values import show
 from ridgesim.model import Design, Spectrum
 from ridgesim.model.kind import Kind
 from ridgesim.tables.keys import added_labels
-from ridgesim.values import show
 
 RULE = ("nu", "scale", "decay", "edge")
 """The parameters of the rules for λ."""

@@ -20,8 +20,8 @@ from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.scales import wants_log
 from ridgesim.plots.settings import across, of_design
-from ridgesim.progress import Progress
 from ridgesim.runner.grid import Grid
+from ridgesim.system.progress import Progress
 from ridgesim.tables import build
 from ridgesim.theory.rules import has_optimal_time
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import EQUIVALENT, NONE, RULES, of
+from ridgesim.common.columns import EQUIVALENT, NONE, RULES, of
 from ridgesim.model import Spectrum
 from ridgesim.plots.settings import PLAIN_NUMBER
 

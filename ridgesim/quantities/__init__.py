@@ -5,7 +5,7 @@ from collections.abc import Container
 from functools import cache
 from importlib import import_module
 
-from ridgesim.columns import FINITE_N, STATISTICS, of
+from ridgesim.common.columns import FINITE_N, STATISTICS, of
 from ridgesim.quantities.base import Quantity
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgesim.columns import MOMENT_COLUMNS
+from ridgesim.common.columns import MOMENT_COLUMNS
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Array

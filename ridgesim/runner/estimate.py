@@ -12,11 +12,11 @@ from typing import NamedTuple
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.numerics.threads import blas_threads
-from ridgesim.progress import Progress
 from ridgesim.runner.grid import Grid
 from ridgesim.runner.job import Job
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Jobs, Unit, seconds
+from ridgesim.system.progress import Progress
 
 REFERENCE_CONFIG = {
     "spectrum": {"kind": "power_law", "alpha": 2},

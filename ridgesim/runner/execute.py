@@ -10,11 +10,11 @@ import numpy as np
 
 from ridgesim.errors import RunError
 from ridgesim.model.terms import Values
-from ridgesim.progress import Progress
 from ridgesim.runner import backends
 from ridgesim.runner.job import Job
 from ridgesim.runner.resources import Allocation, allocate
 from ridgesim.runner.tasks import Jobs, Outcome, Unit, bundle, missing, seconds
+from ridgesim.system.progress import Progress
 
 Where = Allocation | Any
 """A share of this machine, or a Dask client."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgesim import columns
+from ridgesim.common import columns
 from ridgesim.config.case import Case
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array

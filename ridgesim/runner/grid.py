@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgesim import columns
+from ridgesim.common import columns
 from ridgesim.config.case import Case, Model, Study
 from ridgesim.config.study import MOST_ROWS
 from ridgesim.engines.base import NUMERICS
@@ -20,7 +20,6 @@ from ridgesim.model.penalties import OptimalSigned
 from ridgesim.model.problem import Problem
 from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array, Indices
-from ridgesim.progress import Progress
 from ridgesim.quantities.base import Quantity
 from ridgesim.runner import fingerprint
 from ridgesim.runner.curves import curves, is_curve
@@ -29,6 +28,7 @@ from ridgesim.runner.keys import Keys
 from ridgesim.runner.precision import trial_counts
 from ridgesim.runner.predictions import Predictions
 from ridgesim.runner.sizing import sized_design
+from ridgesim.system.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ridgesim import columns, quantities
+from ridgesim import quantities
+from ridgesim.common import columns
 from ridgesim.config.case import Study
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.formulas import Expression
 from ridgesim.model import Design
+from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Kind, written
 from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.proof import diagnostics

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ridgesim import quantities
-from ridgesim.columns import CAVEAT, of
+from ridgesim.common.columns import CAVEAT, of
 from ridgesim.config.case import Case
 from ridgesim.config.study import MOST_ROWS
 from ridgesim.model.designs import Design

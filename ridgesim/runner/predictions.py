@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ridgesim import columns, quantities
+from ridgesim import quantities
+from ridgesim.common import columns
 from ridgesim.config.case import Case, Model
 from ridgesim.engines.request import Fits, Request
 from ridgesim.engines.tuning import Tuning

@@ -3,10 +3,10 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from ridgesim import machine
 from ridgesim.numerics.threads import blas_threads, current_blas_threads
 from ridgesim.runner.job import Job
 from ridgesim.runner.tasks import Jobs, Unit, count, seconds
+from ridgesim.system import machine
 
 IMPORTS = 220e6
 """The bytes that the libraries take in the main process."""

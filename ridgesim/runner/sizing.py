@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ridgesim import formulas
+from ridgesim.common.values import show, whole
 from ridgesim.config.case import Case, Model, Scalar
 from ridgesim.config.study import deviation
 from ridgesim.errors import InputError
-from ridgesim.model import Design, Spectrum
+from ridgesim.model import Design, Spectrum, formulas
 from ridgesim.model.shift import Shift
 from ridgesim.numerics.floats import Array
 from ridgesim.settings.base import Ingredients, Setting
 from ridgesim.settings.choice import setting_of
-from ridgesim.values import show, whole
 
 
 def sized_setting(case: Case, model: Model, design: Design, n: float) -> tuple[Model, Setting]:

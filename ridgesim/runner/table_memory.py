@@ -5,10 +5,10 @@ The sizes in bytes are measured, and tests hold them to a factor of two.
 
 from dataclasses import dataclass
 
-from ridgesim import machine
+from ridgesim.common.values import counted
 from ridgesim.config.case import Study
+from ridgesim.system import machine
 from ridgesim.theory.reliability import FEWEST_TRIALS
-from ridgesim.values import counted
 
 THEORY_BYTES = 400
 """What each grid point takes from the time that it is planned."""

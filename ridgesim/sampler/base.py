@@ -109,4 +109,4 @@ class Sampler(ABC):
 def along_eigenvectors(z: Array, sigma: Array, b: Array, test: Array | None) -> TrainingSet:
     root = np.sqrt(sigma)
     metric = Metric(root if test is None else np.sqrt(test))
-    return TrainingSet(z * root, (b / root)[None], metric)
+    return TrainingSet(z * root, (b / root)[None], metric, root_eigenvalues=root)

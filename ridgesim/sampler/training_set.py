@@ -73,6 +73,8 @@ class TrainingSet:
         (outputs, rows), the part of y that is neither linear in x nor noise.
     column_gram
         XᵀX, if it is known already.
+    root_eigenvalues
+        √σ for each column, if the columns lie along Σ's eigenvectors.
     """
 
     x: Array
@@ -82,6 +84,7 @@ class TrainingSet:
     noise: Array | None = None
     unexplained: Array | None = None
     column_gram: Array | None = None
+    root_eigenvalues: Array | None = None
 
     @property
     def intercepts(self) -> int:

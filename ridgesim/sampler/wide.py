@@ -142,7 +142,10 @@ class WideSampler(Sampler):
 def _joined(parts: list[TrainingSet]) -> TrainingSet:
     x = np.hstack([part.x for part in parts])
     root = np.concatenate([part.metric.root for part in parts])
-    return TrainingSet(x, np.hstack([part.beta for part in parts]), Metric(root))
+    beta = np.hstack([part.beta for part in parts])
+    known = [part.root_eigenvalues for part in parts if part.root_eigenvalues is not None]
+    root_eigenvalues = np.concatenate(known) if len(known) == len(parts) else None
+    return TrainingSet(x, beta, Metric(root), root_eigenvalues=root_eigenvalues)
 
 
 def _folded(design: TrainingSet) -> TrainingSet:

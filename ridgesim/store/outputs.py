@@ -17,8 +17,8 @@ from pathlib import Path
 
 from ridgesim.errors import InputError
 from ridgesim.model.kind import digest
-from ridgesim.progress import notice
 from ridgesim.store.folder import PICTURES, Folder, flush_to_disk, is_marked, temporary_beside
+from ridgesim.system.progress import notice
 
 ENDS = {
     ".parquet": (b"PAR1", b"PAR1"),

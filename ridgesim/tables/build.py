@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridgesim import quantities
-from ridgesim.columns import SIMULATED, of
+from ridgesim.common.columns import SIMULATED, of
 from ridgesim.numerics.floats import Array
 from ridgesim.quantities.penalty import ChosenPenalty
 from ridgesim.runner.execute import Results

@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ridgesim import quantities
-from ridgesim.columns import CAVEAT, of
+from ridgesim.common.columns import CAVEAT, of
 from ridgesim.numerics.floats import Array
 from ridgesim.tables.statistics import ROUNDING
 from ridgesim.theory.reliability import FEWEST_TRIALS, TRIALS_A_SKEWNESS, log_normal_skewness

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ridgesim import columns, quantities
-from ridgesim.columns import CURVE, MORE_LABELS, NONE, RULES
-from ridgesim.values import show
+from ridgesim import quantities
+from ridgesim.common import columns
+from ridgesim.common.columns import CURVE, MORE_LABELS, NONE, RULES
+from ridgesim.common.values import show
 
 PANDAS_INDEX = re.compile(r"index|level_\d+|Unnamed: \d+")
 """What pandas calls an index that has become a column."""

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ridgesim import quantities
-from ridgesim.columns import CURVE, MOMENT_COLUMNS, MORE_LABELS, RULES, of
+from ridgesim.common.columns import CURVE, MOMENT_COLUMNS, MORE_LABELS, RULES, of
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.quantities.base import Quantity

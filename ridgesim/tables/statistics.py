@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgesim.columns import STATISTICS, of
+from ridgesim.common.columns import STATISTICS, of
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
 from ridgesim.quantities.base import Quantity
 

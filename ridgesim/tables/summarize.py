@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ridgesim import columns, quantities
-from ridgesim.columns import CURVE, of
+from ridgesim import quantities
+from ridgesim.common import columns
+from ridgesim.common.columns import CURVE, of
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import Indices
 from ridgesim.quantities.base import Quantity

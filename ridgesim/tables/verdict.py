@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.columns import CAVEAT, NONE, RULES, of
+from ridgesim.common.columns import CAVEAT, NONE, RULES, of
+from ridgesim.common.values import counted
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.penalties import Tuned
 from ridgesim.model.targets import Labels
 from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
 from ridgesim.tables.keys import curve_keys
 from ridgesim.tables.statistics import divisor
-from ridgesim.values import counted
 
 PREFIXES = {
     "lam_rule": "λ = ",

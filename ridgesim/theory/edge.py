@@ -7,6 +7,7 @@ rows, ν stays positive, unless the rows come from a pool that has full rank.
 
 import numpy as np
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array, Indices, first
@@ -16,7 +17,6 @@ from ridgesim.theory.equation import Degrees, Equation
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.risk import SMALLEST, Traces, require
 from ridgesim.theory.roots import polished, ridge_roots
-from ridgesim.values import show
 
 NEAREST_POLE = 1e-12
 """ν is never taken nearer to −σ_d than this share of it."""

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
@@ -29,7 +30,6 @@ from ridgesim.theory.pairs import Ridges, Shares
 from ridgesim.theory.quadratic import Quadratic
 from ridgesim.theory.risk import Prediction, Traces
 from ridgesim.theory.roots import ridge_roots
-from ridgesim.values import show
 
 RIDGE_FIELDS = (
     *("lam_star", "df1", "df2", "slack", "unfitted"),

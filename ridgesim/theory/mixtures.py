@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.estimators.base import Complex, Estimator, Mixture, Support
 from ridgesim.numerics.floats import EPS, TINY, Array
@@ -22,7 +23,6 @@ from ridgesim.theory.pairs import Mixed, Shares
 from ridgesim.theory.quadratic import Quadratic
 from ridgesim.theory.risk import Traces
 from ridgesim.theory.roots import complex_degrees, complex_roots, polished
-from ridgesim.values import show
 
 ACCURACY = 1e-7
 FITS_AGREE = 2e-6

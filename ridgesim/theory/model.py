@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.model.sampling import Sampling
@@ -14,7 +15,6 @@ from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import SPAN, Measure
 from ridgesim.theory.equation import Equation
 from ridgesim.theory.risk import PAPERS_SAMPLING, ShiftedSums, Traces
-from ridgesim.values import show
 
 Rule = Callable[..., Measure]
 """`Series.measure` or `Series.measure_to_pole`."""

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.problem import Problem
 from ridgesim.model.sampling import Sampling
@@ -23,7 +24,6 @@ from ridgesim.numerics.floats import HUGE, TINY, Array, Indices, first
 from ridgesim.numerics.measure import SPAN, Measure
 from ridgesim.numerics.search import Bracket, bisect_whole, newton_in_bracket
 from ridgesim.theory.equation import Degrees, Equation
-from ridgesim.values import show
 
 ABOVE_RESOLUTION = 30
 """Eigenvalues that are this far below λ⋆ can be lost without harm."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator
 from ridgesim.estimators.gradient_flow import GradientFlow
@@ -18,7 +19,6 @@ from ridgesim.theory import edge, general, risk
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.optimal import SAME_RISK, optimal_penalty, penalties_to_try, total_risk
 from ridgesim.theory.stopping_time import best_times
-from ridgesim.values import show
 
 RIDGE = Ridge()
 SIGNED_SHARES = np.expm1(np.arange(-68, 1) / 4)

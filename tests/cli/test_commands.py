@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 import ridgesim
 from ridgesim.cli import main
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import ROOT, close, write_config
 
 SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))

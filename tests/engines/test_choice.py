@@ -5,7 +5,7 @@ import pytest
 import ridgesim
 from ridgesim import PowerLaw, TopK, simulate
 from ridgesim.runner import tasks
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import SMALL, same_rows, write_config
 
 CROSSING = SMALL | {

@@ -11,7 +11,7 @@ import scipy.spatial
 from ridgesim.model.designs import Rademacher
 from ridgesim.model.rows import Rows
 from ridgesim.numerics import cost
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 
 FLOW = {"estimator": {"kind": "gradient_flow", "time": 100}}
 RIDGE = {"lambda": 0.01}

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 
 import ridgesim
 from ridgesim import Data, Exponential, PowerDecay, PowerLaw, TopK, simulate
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import SMALL, close, separation
 from tests.oracle import precise_fit
 

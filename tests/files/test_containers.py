@@ -46,7 +46,7 @@ def ods(*rows):
 
 @pytest.fixture
 def little_memory(monkeypatch):
-    monkeypatch.setattr("ridgesim.machine.spare_memory", lambda: 30e6)
+    monkeypatch.setattr("ridgesim.system.machine.spare_memory", lambda: 30e6)
 
 
 @pytest.mark.parametrize("cell", ["ZZ100000", "XFD1048576"])

@@ -10,7 +10,7 @@ import pytest
 import ridgesim
 from ridgesim import Coefficients, Covariance, Data, Eigenvalues
 from ridgesim.sampler.seeds import generator
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close, same_rows, separation
 from tests.oracle import dense_risk, dense_theory, precise_risk
 

@@ -8,7 +8,7 @@ import pytest
 
 import ridgesim
 from ridgesim import PowerLaw, SignalFormula, SpectrumFormula, TopK
-from ridgesim.formulas import Expression
+from ridgesim.model.formulas import Expression
 from ridgesim.model.index_formula import signs_and_logs
 from ridgesim.model.series import Series
 from tests.helpers import close

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 import ridgesim
 from ridgesim import Data, Exponential, Isotropic, LogPower, PowerDecay, PowerLaw, TopK, exact_risk
 from ridgesim.sampler.seeds import generator
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import SMALL, awkward, close, same_rows, separation, write_config
 from tests.oracle import dense_theory, precise_quantities, reference
 

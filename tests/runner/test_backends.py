@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 import ridgesim
 from ridgesim.runner import backends, tasks
 from ridgesim.runner.resources import Allocation
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import LONG, SMALL, parts, same_rows, wait_for, write_config
 
 

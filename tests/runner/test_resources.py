@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 
 import ridgesim
-from ridgesim import machine, sweeps
 from ridgesim.numerics.threads import blas_threads, current_blas_threads
 from ridgesim.plots import figures
 from ridgesim.runner import resources, tasks
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps import sweep as sweeps
+from ridgesim.sweeps.sweep import Sweep
+from ridgesim.system import machine
 from tests.helpers import LONG, RIDGESIM, write_config
 
 
@@ -146,7 +147,7 @@ def no_planning(monkeypatch):
     def planned(*_):
         raise OSError("planned")
 
-    monkeypatch.setattr("ridgesim.sweeps.Grid", planned)
+    monkeypatch.setattr("ridgesim.sweeps.sweep.Grid", planned)
     monkeypatch.setattr(machine, "spare_memory", lambda: 6e9)
 
 

@@ -4,7 +4,7 @@ import pytest
 import ridgesim
 from ridgesim.engines import footprint
 from ridgesim.runner import tasks
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import LONG, SMALL, close, same_rows
 
 

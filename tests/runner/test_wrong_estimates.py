@@ -8,11 +8,11 @@ import pytest
 from distributed import Client
 
 import ridgesim
-from ridgesim import machine
 from ridgesim.runner import backends, estimate, tasks
 from ridgesim.runner.job import Job
 from ridgesim.store import parts
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
+from ridgesim.system import machine
 from tests.helpers import SMALL, same_rows, wait_for, write_config
 
 pytestmark = pytest.mark.usefixtures("no_figures")

@@ -9,7 +9,7 @@ from ridgesim import Eigenvalues, Exponential, Isotropic, PowerDecay, PowerLaw, 
 from ridgesim.sampler import narrow
 from ridgesim.sampler.seeds import generator
 from ridgesim.solver.pivoted import Pivoted
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close, pair, separation
 from tests.oracle import dense_risk
 

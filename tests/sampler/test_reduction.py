@@ -11,7 +11,7 @@ from ridgesim import Isotropic, LogPower, PowerDecay, PowerLaw, Source, TopK, si
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler import wide
 from ridgesim.sampler.reduction import Reduction
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import separation
 from tests.oracle import dense_theory
 

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import ridgesim
 from ridgesim import Data, Kernel
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close, write_config
 from tests.oracle import precise_kernel_error
 

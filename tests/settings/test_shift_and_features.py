@@ -3,7 +3,7 @@ import pytest
 
 import ridgesim
 from ridgesim import Covariance, Data, Eigenvalues, Isotropic, PowerLaw, Source, TopK
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close, separation
 from tests.oracle import dense_risk, dense_theory, precise_risk
 

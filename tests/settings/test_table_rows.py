@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 import ridgesim
 from ridgesim import Data
 from ridgesim.sampler import seeds
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close
 
 rng = np.random.default_rng(0)

@@ -17,7 +17,7 @@ import pytest
 import ridgesim
 from ridgesim.plots import figures
 from ridgesim.store.folder import Folder
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import RIDGESIM, ROOT, SMALL, same_rows, write_config
 
 

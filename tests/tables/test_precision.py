@@ -6,7 +6,7 @@ import pytest
 
 import ridgesim
 from ridgesim import Isotropic, PowerLaw, TopK
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import SMALL, same_rows, write_config
 
 PRECISE = {key: value for key, value in SMALL.items() if key != "trials"} | {"precision": 0.1}

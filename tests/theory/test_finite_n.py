@@ -3,7 +3,7 @@ import pytest
 
 import ridgesim
 from ridgesim import Covariance, Exponential, Isotropic, PowerLaw, Source, TopK, predict
-from ridgesim.sweeps import Sweep
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close
 from tests.oracle import reference
 

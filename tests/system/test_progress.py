@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import ridgesim
-from ridgesim import progress
 from ridgesim.numerics import linalg
 from ridgesim.runner.grid import Grid
 from ridgesim.runner.tasks import Task
+from ridgesim.system import progress
 from tests.helpers import wait_for
 
 MODEL = (ridgesim.PowerLaw(alpha=2), [1], 10)

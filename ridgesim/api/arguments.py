@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgesim import quantities
+from ridgesim.common.values import number, show
 from ridgesim.config import axes
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError, unknown
 from ridgesim.estimators import Estimator
 from ridgesim.model import Design, Signal, Spectrum
 from ridgesim.model.kind import Kind
-from ridgesim.values import number, show
 
 Form = str | Mapping[str, object]
 """What a config holds: a word, or keys and values."""

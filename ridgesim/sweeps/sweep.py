@@ -9,6 +9,7 @@ from typing import Any, SupportsIndex
 
 import pyarrow as pa
 
+from ridgesim.common.values import counted, show
 from ridgesim.config import document
 from ridgesim.config.case import Study
 from ridgesim.config.study import OPTIONAL, read_study
@@ -16,7 +17,6 @@ from ridgesim.errors import InputError, RunError
 from ridgesim.model.empirical import Eigenvalues, Listed
 from ridgesim.model.terms import Values
 from ridgesim.plots import layout
-from ridgesim.progress import Progress, notice
 from ridgesim.runner import resources, tasks
 from ridgesim.runner.execute import Results, Where, execute
 from ridgesim.runner.grid import Grid
@@ -33,9 +33,9 @@ from ridgesim.store import parts, record, tables
 from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import publishing
 from ridgesim.store.record import Record
+from ridgesim.system.progress import Progress, notice
 from ridgesim.tables import build
 from ridgesim.theory import rules
-from ridgesim.values import counted, show
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
 Precheck = Callable[[Study], None]

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ridgesim.api import predict
-from ridgesim.arguments import (
+from ridgesim.api.arguments import (
     Designs,
     Numbers,
     Signals,
@@ -15,6 +14,8 @@ from ridgesim.arguments import (
     one,
     positive,
 )
+from ridgesim.api.calls import predict
+from ridgesim.common.values import LARGEST_SIZE, show, vector
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
@@ -29,7 +30,6 @@ from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.seeds import generator, stream
 from ridgesim.sampler.wide import WideSampler, is_wide
-from ridgesim.values import LARGEST_SIZE, show, vector
 
 LARGEST_PATH = 10_000
 

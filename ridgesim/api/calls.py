@@ -9,17 +9,25 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 import pyarrow as pa
 
-from ridgesim.arguments import Designs, Estimators, Numbers, PathLike, Signals, Spectra, switches
+from ridgesim.api.arguments import (
+    Designs,
+    Estimators,
+    Numbers,
+    PathLike,
+    Signals,
+    Spectra,
+    switches,
+)
+from ridgesim.api.results import Result
 from ridgesim.errors import InputError
 from ridgesim.proof.diagnostics import Diagnostics
-from ridgesim.results import Result
 from ridgesim.runner.execute import Results
 from ridgesim.runner.resources import using_cores
 from ridgesim.runner.table_memory import RETURNED_TABLES
 from ridgesim.store import tables
 from ridgesim.store.folder import Folder
 from ridgesim.store.record import study_of
-from ridgesim.sweeps import Config, Sweep, checked_cores
+from ridgesim.sweeps.sweep import Config, Sweep, checked_cores
 from ridgesim.tables import build
 from ridgesim.tables.rates import fit_rates, needed_columns
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
-from ridgesim.columns import CURVE
+from ridgesim.common.columns import CURVE
+from ridgesim.common.values import counted
 from ridgesim.config.case import Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.plots import layout
 from ridgesim.tables import summarize as summaries
 from ridgesim.tables.verdict import verdict
-from ridgesim.values import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

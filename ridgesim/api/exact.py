@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgesim.arguments import Estimators, at_least_zero, checked, one, positive, switches
+from ridgesim.api.arguments import Estimators, at_least_zero, checked, one, positive, switches
+from ridgesim.common.values import numeric_array, show, vector
 from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
 from ridgesim.estimators.ridge import Ridge
@@ -24,7 +25,6 @@ from ridgesim.solver.fit import Fit
 from ridgesim.solver.fused import ridge_fits
 from ridgesim.theory.risk import representable
 from ridgesim.theory.rules import has_optimal_time
-from ridgesim.values import numeric_array, show, vector
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ridgesim import machine
-from ridgesim.arguments import Designs, Signals, Spectra
+from ridgesim.api.arguments import Designs, Signals, Spectra
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.engines.base import Unable
@@ -23,6 +22,7 @@ from ridgesim.sampler.seeds import generator, noise
 from ridgesim.sampler.wide import sampler_for
 from ridgesim.settings.real_rows import RealRows
 from ridgesim.settings.table_rows import TableRows
+from ridgesim.system import machine
 
 COPIES = 3
 """The design is held so many times while it is written out."""

@@ -1,0 +1,1 @@
+"""The Python interface. `ridgesim/__init__.pyi` lists what it exports."""
