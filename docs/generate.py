@@ -17,7 +17,7 @@ Made from the docstrings by `make docs`. [Python](python.md) is the guide.
 """
 SECTIONS = {
     "Theory and simulation": ("api.calls", "api.drawing", "api.exact"),
-    "Results": ("api.results",),
+    "Results": ("api.results", "api.plotting"),
     "The paper's other results": ("api.paper",),
     "Errors": ("errors",),
 }

@@ -17,8 +17,8 @@ from .api.paper import limits as limits
 from .api.paper import mu_star as mu_star
 from .api.paper import resolvent_equivalent as resolvent_equivalent
 from .api.paper import sequence_model as sequence_model
+from .api.plotting import plot as plot
 from .api.results import Result as Result
-from .api.results import plot as plot
 from .api.results import summarize as summarize
 from .common.version import __version__ as __version__
 from .errors import InputError as InputError

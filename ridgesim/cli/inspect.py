@@ -15,7 +15,7 @@ def plot(root: Path) -> None:
 
     Example: ridgesim plot results/mine
     """
-    from ridgesim.api.results import study_if_known
+    from ridgesim.api.plot_keys import study_if_known
     from ridgesim.cli import report
     from ridgesim.config.document import Node
     from ridgesim.plots.figures import draw_sweep
