@@ -13,6 +13,8 @@ from ridgesim.numerics.floats import Array
 Complex = NDArray[np.complex128]
 ROUNDED_WEIGHT = 1e-11
 """The weights of a contour around 0 add up to 1 within this."""
+FITTED_WEIGHT = 1e-14
+"""Fitted weights that add up to 1 within this have no constant term, but only rounding."""
 TALBOT_NODES = 28
 """The error falls 3.9 times with each, and rounding grows past this many."""
 
@@ -112,7 +114,7 @@ class Estimator(Kind):
         if not self.is_fitted:
             return [self.mixture(lam, support).completed(math.inf)]
         fits = [from_filter.fit(self, lam, support.edge, support.top, k) for k in range(2)]
-        return [Mixture(fit.nodes, fit.weights).completed(math.inf, tolerance=0) for fit in fits]
+        return [Mixture(fit.nodes, fit.weights).completed(math.inf, FITTED_WEIGHT) for fit in fits]
 
     def depth(self, lam: float, largest: float) -> float:
         """Return how far down the sums over a spectrum must be accurate, given its `largest` σ."""

@@ -87,13 +87,13 @@ def newton_in_bracket(step: Callable[[Array, Indices], Array], bracket: Bracket)
     points = np.flatnonzero(np.isfinite(bracket.start))
     low, x, high = (values[points] for values in bracket)
     for _ in range(NEWTON_STEPS):
-        if not len(points):
-            break
         with np.errstate(all="ignore"):
             change = step(x, points)
             following = x * np.exp(change)
         is_settled = np.abs(change) < SETTLED_STEP
         roots[points[is_settled]] = following[is_settled]
+        if is_settled.all():
+            break
 
         low = np.where(change > 0, x, low)
         high = np.where(change > 0, high, x)

@@ -72,6 +72,7 @@ class ShiftedTail:
         return TestValues(_weights(values, trace) / values**power / counts, carriers, floor)
 
     def _columns(self, reduction: Reduction) -> _Columns:
+        """List the drawn columns, then the carriers, and then the blocks."""
         test = reduction.test
         assert test
         m = reduction.columns

@@ -94,7 +94,9 @@ class Equation:
         Subtracting df would cancel at a small z. Instead s solves s·(s/`more` + gap) = product,
         where gap = 1 − `fewer`/`more`. For the paper's model that is s = nλ/λ⋆.
         """
-        product = self.n * ratio * self._pool_share(degrees)
+        product = self.n * ratio
+        if self.sampling.pool < math.inf:
+            product = product * self._pool_share(degrees)
         if self.sampling.features == math.inf:
             return product, product
 
@@ -112,7 +114,8 @@ class Equation:
     def newton_step(self, z: Array, nu: Array, degrees: Degrees) -> Array:
         """Return the change in log ν that Newton's method makes towards the root for a real z."""
         required, rate = self.required_spare(z / nu, degrees)
-        rate = rate * (1 - degrees.slope / self._spare_pool(degrees))
+        if self.sampling.pool < math.inf:
+            rate = rate * (1 - degrees.slope / self._spare_pool(degrees))
         return (required - degrees.short_of(self.fewer)) / (degrees.slope + rate)
 
     def root(self, z: Numbers, nu: Numbers, degrees: Degrees) -> Root:

@@ -199,8 +199,9 @@ class Point:
         if not self.estimator.is_fitted:
             raise InputError(f"{where} cannot keep its digits in float64", "estimator")
         raise InputError(
-            f"{where} cannot be had from its filter, as two rational fits to that disagree: "
-            "name any place where the filter jumps in `jumps`, or give the estimator a `mixture`",
+            f"{where} cannot be had from its filter, as two rational fits to that disagree. "
+            "If the filter jumps, name the places in `jumps`. If the bias is too small for a fit "
+            "to hold its digits, raise λ or give the estimator a `mixture`",
             "estimator",
         )
 

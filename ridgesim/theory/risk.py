@@ -172,9 +172,10 @@ class Traces:
 
         rest, slope = self._summed(sums, x, signal=False)
         above = self._above(x)
-        is_whole = np.abs(above - above.round()) < 1e-12 * above
+        rounded = above.round()
+        is_whole = np.abs(above - rounded) < 1e-12 * above
         # Below 0 every q is negative, and `copysign` has dropped that sign.
-        return Degrees(np.where(is_whole, above.round(), above), rest * np.sign(x), slope)
+        return Degrees(np.where(is_whole, rounded, above), rest * np.sign(x), slope)
 
     def moment(self, x: Array, p_power: int, q_power: int, signal: bool = False) -> Array:
         """Return Σ p^p_power·q^q_power, with each term weighed by b² if `signal`."""
@@ -233,12 +234,12 @@ class Traces:
         size = max((log_high - log_low) / TABLE_STEP, min(len(lam) / 8, LONGEST_TABLE))
         x = np.exp(np.linspace(log_low, log_high, int(size) + 2))
         table = self.count(x)
+        floor = lam / 4  # The root has λ/x ≤ 1, and a far larger ratio could overflow.
 
         def excess(k: Indices) -> Array:
             """Return a number that is positive where x[k] is below the root."""
             degrees = Degrees(table.whole[k], table.rest[k], table.slope[k])
-            ratio = lam / np.maximum(x[k], lam / 4)  # The root has λ/x ≤ 1. More could overflow.
-            required, _ = equation.required_spare(ratio, degrees)
+            required, _ = equation.required_spare(lam / np.maximum(x[k], floor), degrees)
             return required - degrees.short_of(equation.fewer)
 
         right = bisect_whole(lambda k: excess(k) > 0, len(x) - 1, len(lam))

@@ -90,6 +90,8 @@ def test_pcr_past_either_edge():
     problem = problem_of(PowerLaw(2), TopK(1))
     close(risk(problem, 50, 0, Pcr(1e-4)), risk(problem, 50, 0, Ridge()))
     close(risk(problem, 50, 0, Pcr(10)), [1, 0])
+    tall = problem_of(PowerLaw(1, d=20), TopK(5))
+    close(risk(tall, 100, 0, Pcr(1e-3)), [0, 0.25])
 
 
 @pytest.mark.validation
