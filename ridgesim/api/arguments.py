@@ -29,6 +29,7 @@ Kinds = TypeVar("Kinds", bound=Kind)
 
 
 def checked(name: str, value: object, read: Callable[[Any], Read]) -> Read:
+    """Return `read(value)`, and name the argument and its value in any error."""
     try:
         return read(value)
     except InputError as error:
@@ -36,19 +37,23 @@ def checked(name: str, value: object, read: Callable[[Any], Read]) -> Read:
 
 
 def at_least_zero(name: str, value: object) -> float:
-    if checked(name, value, number) < 0:
+    """Read an argument that must be a number of at least 0."""
+    result = checked(name, value, number)
+    if result < 0:
         raise InputError(f"{name} must be at least 0, got {show(value)}")
-    return number(value)
+    return result
 
 
 def positive(name: str, value: object) -> float:
-    if checked(name, value, number) <= 0:
+    """Read an argument that must be a positive number."""
+    result = checked(name, value, number)
+    if result <= 0:
         raise InputError(f"{name} must be positive, got {show(value)}")
-    return number(value)
+    return result
 
 
 def switches(given: Mapping[str, bool]) -> Mapping[str, bool]:
-    """Keywords that each ask for one more quantity."""
+    """Check the keywords that each ask for one more quantity."""
     for name, value in given.items():
         if name not in quantities.optional():
             raise InputError(unknown("keyword", name, quantities.optional()))
@@ -58,8 +63,10 @@ def switches(given: Mapping[str, bool]) -> Mapping[str, bool]:
 
 
 def one(value: object, base: type[Kinds]) -> Kinds:
-    """The kind below `base` that an argument gives, in any of a config's forms."""
-    axis = axes.kinds(Node(value, base.__name__.lower()), base)
+    """Read the one kind below `base` that an argument gives, in any of a config's forms."""
+    key = base.__name__.lower()
+    axis = axes.kinds(Node(value, key), base)
     if axis.size != 1:
-        raise InputError(f"give one {base.__name__.lower()}, not {axis.size}")
-    return axis.make()[0][0]
+        raise InputError(f"give one {key}, not {axis.size}")
+    [(kind, _origin)] = axis.make()
+    return kind

@@ -1,4 +1,4 @@
-"""The main Python calls."""
+"""The main Python calls. Each turns its arguments into a config, and plans it as a `Sweep`."""
 
 import os
 from collections.abc import Sequence
@@ -35,10 +35,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def _trials(plan: Sweep, results: Results) -> pd.DataFrame:
-    return pa.concat_tables(build.trials(plan.grid, results)).to_pandas()
-
-
 def predict(
     spectrum: Spectra,
     signal: Signals,
@@ -56,7 +52,9 @@ def predict(
     order: float = Diagnostics.order,
     **quantities: bool,
 ) -> pd.DataFrame:
-    """λ⋆ and the predicted variance, bias and risk: (7) to (10), with their offset and spread.
+    """Predict the variance, bias and risk from the theory alone, with their offset and spread.
+
+    These are equations (7) to (10) of the paper. The table also holds the effective penalty λ⋆.
 
     Parameters
     ----------
@@ -97,14 +95,24 @@ def predict(
     >>> predict(Isotropic(d=200), TopK(1), n=[100, 400]).risk_theory.round(3).tolist()
     [1.5, 1.0]
     """
-    model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
-    model |= {"test_spectrum": test_spectrum, "random_features": random_features}
-    more = {"diagnostics": diagnostics, "eta": eta, "order": order, **switches(quantities)}
-    return build.predictions(
-        Sweep.of_keywords(
-            **model, **more, design=design, estimator=estimator, noise=noise, trials=0
-        ).grid
+    plan = Sweep.of_keywords(
+        spectrum=spectrum,
+        signal=signal,
+        n=n,
+        lam=lam,
+        tau=tau,
+        design=design,
+        estimator=estimator,
+        test_spectrum=test_spectrum,
+        random_features=random_features,
+        noise=noise,
+        diagnostics=diagnostics,
+        eta=eta,
+        order=order,
+        trials=0,
+        **switches(quantities),
     )
+    return build.predictions(plan.grid)
 
 
 def simulate(
@@ -127,7 +135,7 @@ def simulate(
     engine: Literal["auto", "dense", "mean_tail", "matrix_free"] = "auto",
     **quantities: bool,
 ) -> pd.DataFrame:
-    """Draw designs, and solve equation (5) on each. Nothing is written.
+    """Draw random training sets, and compute the exact risk of each fit. Nothing is written.
 
     Parameters
     ----------
@@ -165,15 +173,32 @@ def simulate(
     >>> len(trials), round(float(trials.risk_ratio.mean()), 1)
     (20, 1.0)
     """
-    model = {"spectrum": spectrum, "signal": signal, "n": n, "lam": lam, "tau": tau}
-    model |= {"test_spectrum": test_spectrum, "random_features": random_features}
-    more = {"design": design, "trials": trials, "precision": precision, "seed": seed, "tail": tail}
     cores = checked_cores(jobs)
     with using_cores(cores):
         plan = Sweep.of_keywords(
-            **model, **more, estimator=estimator, noise=noise, engine=engine, **switches(quantities)
+            spectrum=spectrum,
+            signal=signal,
+            n=n,
+            lam=lam,
+            tau=tau,
+            design=design,
+            trials=trials,
+            seed=seed,
+            tail=tail,
+            precision=precision,
+            estimator=estimator,
+            test_spectrum=test_spectrum,
+            random_features=random_features,
+            noise=noise,
+            engine=engine,
+            **switches(quantities),
         )
-        return _trials(plan, plan.in_memory(cores))
+        return _trials_table(plan, plan.in_memory(cores))
+
+
+def _trials_table(plan: Sweep, results: Results) -> pd.DataFrame:
+    """Join the pieces of the trials table."""
+    return pa.concat_tables(build.trials(plan.grid, results)).to_pandas()
 
 
 def sweep(
@@ -213,20 +238,27 @@ def sweep(
     with using_cores(cores):
         plan = Sweep.open(config, out, RETURNED_TABLES.require_room)
         if plan.saves:
-            [units] = plan.missing()
-            here = plan.place(
-                [] if client else units, cores, plan.table_memory(whole=True)
-            ).checked()
-            plan.begin()
-            plan.compute(units, client or here)
-            results = plan.saved_results()
+            results = _resume(plan, cores, client)
             summary = plan.finish(results)
         else:
             results = plan.in_memory(cores, client)
             summary = build.summary(plan.grid, results)
-    plot = plan.study.plot.plain if plan.study.plot else {}
-    # Not read back from the folder, where another process may have written its own since.
-    return Result(_trials(plan, results), summary.to_pandas(), plot, partial(replace, plan.study))
+
+    # Nothing is read back from the folder, where another process may have written its own since.
+    trials = _trials_table(plan, results)
+    plot_keys = plan.study.plot.plain if plan.study.plot else {}
+    return Result(trials, summary.to_pandas(), plot_keys, partial(replace, plan.study))
+
+
+def _resume(plan: Sweep, cores: int | None, client: "Client | None") -> Results:
+    """Run the work that the sweep's folder lacks, and return all of its results."""
+    [units] = plan.missing()
+    local_units = [] if client else units
+    here = plan.place(local_units, cores, plan.table_memory(whole=True)).checked()
+
+    plan.begin()
+    plan.compute(units, client or here)
+    return plan.saved_results()
 
 
 def load(out: PathLike) -> Result:
@@ -244,16 +276,16 @@ def load(out: PathLike) -> Result:
     20
     """
     folder = Folder(out)
-    (trials, _), (summary, record) = (
-        tables.read(folder, t) for t in (folder.trials, folder.summary)
-    )
-    return Result(
-        trials, summary, record["config"].get("plot", {}), partial(study_of, record, folder)
-    )
+    trials, _ = tables.read(folder, folder.trials)
+    summary, record = tables.read(folder, folder.summary)
+    plot_keys = record["config"].get("plot", {})
+    return Result(trials, summary, plot_keys, partial(study_of, record, folder))
 
 
 def rates(trials: pd.DataFrame | Result | PathLike, local: bool = False) -> pd.DataFrame:
-    """Slopes on log n of the log RMS relative error, of the log mean, and of the log theory.
+    """Fit the powers of n at which the mean, the theory and their RMS relative gap change.
+
+    Each is the slope of a straight line on log-log axes.
 
     Parameters
     ----------
@@ -275,9 +307,9 @@ def rates(trials: pd.DataFrame | Result | PathLike, local: bool = False) -> pd.D
     """
     if isinstance(trials, str | os.PathLike):
         folder = Folder(trials)
-        trials = Result(
-            *(tables.read(folder, t, needed_columns)[0] for t in (folder.trials, folder.summary))
-        )
+        rows, _ = tables.read(folder, folder.trials, needed_columns)
+        summary, _ = tables.read(folder, folder.summary, needed_columns)
+        return fit_rates(rows, summary, local)
     if isinstance(trials, Result):
         return fit_rates(trials.trials, trials.summary, local)
     if "trial" in trials:

@@ -19,7 +19,7 @@ from ridgesim.common.values import LARGEST_SIZE, show, vector
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
-from ridgesim.model import Signal, Spectrum
+from ridgesim.model import Design, Signal, Spectrum
 from ridgesim.model.problem import Problem
 from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.series import Series
@@ -31,13 +31,15 @@ from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.seeds import generator, stream
 from ridgesim.sampler.wide import WideSampler, is_wide
 
-LARGEST_PATH = 10_000
+PATH_COLUMNS = 10_000
+PATH_ROWS = 100_000
+"""The largest draw for a path, which updates a d × d matrix once for each row."""
 
 
 def sequence_model(
     spectrum: Spectra, signal: Signals, n: Numbers, lam: Numbers = 0, tau: Numbers | None = None
 ) -> pd.DataFrame:
-    """`predict`, with the equivalent sequence model's ω and risk, (18) to (21).
+    """Predict, and add the equivalent sequence model's ω and risk, (18) to (21).
 
     Parameters
     ----------
@@ -55,7 +57,7 @@ def sequence_model(
 def bounds(
     spectrum: Spectra, signal: Signals, n: Numbers, lam: Numbers = 0, tau: Numbers | None = None
 ) -> pd.DataFrame:
-    """`predict`, with Proposition 2.2: k⋆, the ranks (15), and the bounds (16) and (17).
+    """Predict, and add Proposition 2.2: k⋆, the ranks (15), and the bounds (16) and (17).
 
     Parameters
     ----------
@@ -79,7 +81,7 @@ def accuracy(
     eta: float = Diagnostics.eta,
     order: float = Diagnostics.order,
 ) -> pd.DataFrame:
-    """`predict`, with d_Σ, χₙ, χ′ₙ, κ, ρ, C_Σ and the error scales (28) and (29).
+    """Predict, and add d_Σ, χₙ, χ′ₙ, κ, ρ, C_Σ and the error scales (28) and (29).
 
     Parameters
     ----------
@@ -99,7 +101,7 @@ def accuracy(
 def limits(
     spectrum: Spectra, signal: Signals, n: Numbers, nu: Numbers = 0, tau: Numbers | None = None
 ) -> pd.DataFrame:
-    """`predict` at Theorem 5's λ, with its c⋆ and its limits of λ⋆, V and B.
+    """Predict at Theorem 5's λ, and add its c⋆ and its limits of λ⋆, V and B.
 
     Parameters
     ----------
@@ -117,7 +119,7 @@ def limits(
 
 
 def lambda_zero(spectrum: Spectra, m: ArrayLike) -> pd.DataFrame:
-    """λ₀(m) of (30), with the two ends of Proposition 3.2's bracket.
+    """Solve for λ₀(m) of (30), with the two ends of Proposition 3.2's bracket.
 
     Parameters
     ----------
@@ -136,7 +138,7 @@ def lambda_zero(spectrum: Spectra, m: ArrayLike) -> pd.DataFrame:
 
 
 def effective_dimension(spectrum: Spectra, n: ArrayLike) -> Array:
-    """d_Σ(n) of (6).
+    """Return the effective dimension d_Σ(n) of (6).
 
     Parameters
     ----------
@@ -151,11 +153,12 @@ def effective_dimension(spectrum: Spectra, n: ArrayLike) -> Array:
     [30.0, 50.0]
     """
     sizes = _sizes("n", n, 1)
-    return dimension.EffectiveDimension(_spectrum(spectrum), sizes.max())(sizes)
+    dimension_at = dimension.EffectiveDimension(_spectrum(spectrum), sizes.max())
+    return dimension_at(sizes)
 
 
 def mu_star(spectrum: Spectra, n: float, zeta: float, mu: float = 0) -> float:
-    """μ⋆(ζ, μ) of (44). At ζ = nλ and μ = 0 it is nλ/λ⋆.
+    """Solve for μ⋆(ζ, μ) of (44). At ζ = nλ and μ = 0 it is nλ/λ⋆.
 
     Parameters
     ----------
@@ -178,7 +181,7 @@ def mu_star(spectrum: Spectra, n: float, zeta: float, mu: float = 0) -> float:
 def resolvent_equivalent(
     spectrum: Spectra, n: float, zeta: float, mu: float = 0, signal: Signals | None = None
 ) -> float:
-    """R₀(ζ, μ⋆; Q), which predicts `resolvent_trace`.
+    """Return R₀(ζ, μ⋆; Q), which predicts `resolvent_trace`.
 
     Parameters
     ----------
@@ -193,15 +196,17 @@ def resolvent_equivalent(
     1.0
     """
     sized = _spectrum(spectrum, positive("n", n))
-    weights, null = Series(sized), 0.0
+    weights = Series(sized)
+    from_null_space = 0.0
     if signal is not None:
         kind = one(signal, Signal).sized(n)
         weights = kind.on(sized).times(-1)
-        null = kind.null_part(sized) * np.exp(weights.log_scale) / positive("zeta", zeta)
+        null_energy = kind.null_part(sized) * np.exp(weights.log_scale)
+        from_null_space = null_energy / positive("zeta", zeta)
         if weights.log_total() == np.inf:
             raise InputError(f"{kind.label} has infinite ‖β‖₂, so its trace is infinite")
     star = mu_star(sized, n, zeta, mu)
-    return resolvent.population_trace(weights, float(zeta), star) + float(null)
+    return resolvent.population_trace(weights, float(zeta), star) + float(from_null_space)
 
 
 def interpolating_path(
@@ -212,7 +217,7 @@ def interpolating_path(
     design: Designs = "gaussian",
     seed: int = 0,
 ) -> pd.DataFrame:
-    """The path (54) on one draw, with a row for each i = 0 … n.
+    """Follow the path (54) on one draw, with a row for each i = 0 … n.
 
     The column `mu` is μᵢ and `mu_line` its straight line from μ⋆ to μ. `trace` is Rᵢ(I) and
     `trace_theory` R₀(I).
@@ -237,48 +242,68 @@ def interpolating_path(
     [case] = read_study(Node(config)).cases
     if len(case.spectra) * len(case.n) * len(case.designs) > 1:
         raise InputError("the path takes one spectrum, one n and one design")
-    size, sized, law = (
-        int(case.n[0]),
-        _spectrum(case.spectra[0], case.n[0]),
-        case.designs[0].sized(case.n[0]),
-    )
-    if max(sized.rank, size / 10) > LARGEST_PATH:
-        limits = f"d ≤ {LARGEST_PATH:,} and n ≤ {10 * LARGEST_PATH:,}"
-        raise InputError(f"the path needs {limits}, but d = {show(sized.rank)} and n = {size}")
-    law.require(sized)
-    if isinstance(law, Rows) and (isinstance(law, HeldOut) or sized.basis is None):
-        raise InputError("the path takes rows only from a data spectrum, and with replacement")
-    zeta, i = size * positive("lam", lam), np.arange(size + 1)
+    size = int(case.n[0])
+    sized = _spectrum(case.spectra[0], case.n[0])
+    law = case.designs[0].sized(case.n[0])
+    _check_path(sized, law, size)
+
+    zeta = size * positive("lam", lam)
     start = mu_star(sized, size, zeta, mu)
-    problem, every_column = Problem(sized, Series(sized), law), Reduction(int(sized.rank))
-    rng, sigma = (
-        generator(stream(case.seed, sized, law, size), 0),
-        sized.at(np.arange(sized.rank) + 1),
-    )
-    if is_wide(problem, size, every_column):
-        z = WideSampler(problem, i[1:], every_column).explicit(rng, fold=False).x / np.sqrt(sigma)
-    else:
-        [z] = NarrowSampler(problem, i[1:], every_column).sample([rng]).z
+    sigma = sized.at(np.arange(sized.rank) + 1)
+    z = _whitened_rows(sized, sigma, law, size, case.seed)
     path, traces = random_resolvent.interpolating_path(z, sigma, zeta, start)
-    level = resolvent.population_trace(Series(sized), zeta, start)
-    line = start - i / (1 + level)
+
+    steps = np.arange(size + 1)
+    predicted_trace = resolvent.population_trace(Series(sized), zeta, start)
+    line = start - steps / (1 + predicted_trace)
     return pd.DataFrame(
-        {"i": i, "mu": path, "mu_line": line, "trace": traces, "trace_theory": level}
+        {"i": steps, "mu": path, "mu_line": line, "trace": traces, "trace_theory": predicted_trace}
     )
+
+
+def _check_path(spectrum: Spectrum, design: Design, n: int) -> None:
+    """Refuse a path that is too large, or whose rows are not independent."""
+    if spectrum.rank > PATH_COLUMNS or n > PATH_ROWS:
+        raise InputError(
+            f"the path needs d ≤ {PATH_COLUMNS:,} and n ≤ {PATH_ROWS:,}, "
+            f"but d = {show(spectrum.rank)} and n = {n}"
+        )
+    design.require(spectrum)
+    if isinstance(design, Rows) and (isinstance(design, HeldOut) or spectrum.basis is None):
+        raise InputError("the path takes rows only from a data spectrum, and with replacement")
+
+
+def _whitened_rows(spectrum: Spectrum, sigma: Array, design: Design, n: int, seed: int) -> Array:
+    """Draw the first trial's Z, of shape (n, d), where X = ZΣ^(1/2) and Σ = diag(sigma)."""
+    problem = Problem(spectrum, Series(spectrum), design)
+    every_column = Reduction(int(spectrum.rank))
+    every_size = np.arange(1, n + 1)
+    rng = generator(stream(seed, spectrum, design, n), 0)
+
+    if is_wide(problem, n, every_column):
+        drawn = WideSampler(problem, every_size, every_column).explicit(rng, fold=False)
+        return drawn.x / np.sqrt(sigma)
+    [z] = NarrowSampler(problem, every_size, every_column).sample([rng]).z
+    return z
 
 
 def _spectrum(given: Spectra, n: float | None = None) -> Spectrum:
-    spectrum = one(given, Spectrum) if n is None else one(given, Spectrum).sized(n)
+    """Read one spectrum with a finite trace. Its formulas are evaluated at `n`, if there is one."""
+    spectrum = one(given, Spectrum)
+    if n is not None:
+        spectrum = spectrum.sized(n)
     if spectrum.formulas:
-        raise InputError(
-            f"{spectrum.label} depends on n: give it numbers", next(iter(spectrum.formulas))
-        )
+        parameter = next(iter(spectrum.formulas))
+        raise InputError(f"{spectrum.label} depends on n: give it numbers", parameter)
     spectrum.require_trace()
     return spectrum
 
 
 def _sizes(name: str, value: ArrayLike, least: float) -> Array:
+    """Read an argument that is a vector of sizes, none below `least`."""
     sizes = checked(name, value, vector).astype(float)
-    if (k := first((sizes < least) | (sizes > LARGEST_SIZE))) is not None:
-        raise InputError(f"{name} must be from {least:g} to {LARGEST_SIZE:g}, got {show(sizes[k])}")
+    culprit = first((sizes < least) | (sizes > LARGEST_SIZE))
+    if culprit is not None:
+        allowed = f"from {least:g} to {LARGEST_SIZE:g}"
+        raise InputError(f"{name} must be {allowed}, got {show(sizes[culprit])}")
     return sizes

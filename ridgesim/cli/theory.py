@@ -11,7 +11,7 @@ spectrum = click.option("--spectrum", required=True, help="Such as 'power_law(al
 
 def _value(option: str, text: str) -> Any:
     """`a, b` is a list and `kind(key=value)` a mapping. What is in braces or quotes is YAML."""
-    from ridgesim.config.document import parse
+    from ridgesim.config.yaml_file import parse
 
     def mapping(parts: list[str]) -> dict[str, Any] | None:
         pairs = [re.fullmatch(r"(\w+) *=(.*)", part, re.DOTALL) for part in parts]

@@ -1,4 +1,8 @@
-"""Axes: one value, a list, or a range, of numbers or of kinds."""
+"""Reading an axis of the grid: one value, a list or a range, of numbers or of kinds.
+
+A kind is a named choice with parameters, such as `{kind: power_law, alpha: 2}`. Each numeric
+parameter may itself be a list or a range, and the entry then stands for every combination.
+"""
 
 import math
 from collections.abc import Callable
@@ -21,23 +25,18 @@ from ridgesim.model.signals import Coefficients, Signal
 from ridgesim.model.spectrum import Spectrum
 
 LONGEST = 100_000
-RANGE = ("from", "to", "count", "spacing")
+"""The most values on one axis."""
+NEEDED_BY_RANGE = ("from", "to", "count")
+RANGE = (*NEEDED_BY_RANGE, "spacing")
+RULE_KEYS = ("nu", "edge", "scale", "decay")
+"""The keys that make a mapping under `lambda` a rule, and not a range."""
+TEXT_PARAMETERS = ("name", "headings")
+RANGE_DIGITS = 12
+"""So many digits give tidy labels, and the same values on every machine."""
+ROUND_OFF = 1e-14
+"""A value of a linear range that is below this share of its width was meant to be zero."""
 BARE_ARRAYS: dict[type[Kind], type[Kind]] = {Spectrum: Eigenvalues, Signal: Coefficients}
-
-
-def scalar(node: Node, read: Callable[[Any], float] = number) -> float:
-    if isinstance(found := scalar_or_formula(node, read), Expression):
-        raise node.error(f"{node.key} cannot depend on n, got {node.shown}")
-    return found
-
-
-def scalar_or_formula(node: Node, read: Callable[[Any], float]) -> Expression | float:
-    with node.blamed():
-        value = number_or_formula(node.value) if is_formula(node.value) else node.value
-    try:
-        return value if isinstance(value, Expression) else read(value)
-    except InputError as error:
-        raise node.error(f"{node.key} {error}, got {node.shown}") from None
+"""The kind that plain numbers stand for."""
 
 
 @dataclass(frozen=True)
@@ -48,109 +47,191 @@ class Axis:
     make: Callable[[], list[Any]]
 
     @classmethod
+    def of_one(cls, value: Any) -> "Axis":
+        """Return the axis that holds only `value`."""
+        return cls(1, lambda: [value])
+
+    @classmethod
     def joined(cls, parts: list["Axis"]) -> "Axis":
-        return cls(sum(part.size for part in parts), lambda: [v for p in parts for v in p.make()])
+        """Return the axis that holds each of the `parts` in turn."""
+
+        def make() -> list[Any]:
+            return [value for part in parts for value in part.make()]
+
+        return cls(sum(part.size for part in parts), make)
 
 
-def _single(value: Any) -> Axis:
-    return Axis(1, lambda: [value])
+def scalar(node: Node, read: Callable[[Any], float] = number) -> float:
+    """Read one number, which `read` checks."""
+    value = scalar_or_formula(node, read)
+    if isinstance(value, Expression):
+        raise node.error(f"{node.key} cannot depend on n, got {node.shown}")
+    return value
+
+
+def scalar_or_formula(node: Node, read: Callable[[Any], float]) -> Expression | float:
+    """Read a formula in n, or else one number, which `read` checks."""
+    value = node.value
+    if is_formula(value):
+        with node.blamed():
+            value = number_or_formula(value)
+    if isinstance(value, Expression):
+        return value
+    try:
+        return read(value)
+    except InputError as error:
+        raise node.error(f"{node.key} {error}, got {node.shown}") from None
 
 
 def values(node: Node, rounded: bool = False) -> Axis:
-    """An axis of Nodes, with each range written out."""
-    if node.is_list and len(node.value) > LONGEST:
-        raise node.error(f"an axis holds at most {LONGEST:,} values, got {len(node.value):,}")
-    axis = Axis.joined([_range(v, rounded) if v.is_mapping else _single(v) for v in node.items()])
-    if axis.size > LONGEST:
-        raise node.error(f"an axis holds at most {LONGEST:,} values, got {axis.size:,}")
+    """Read an axis of Nodes. Each range is written out, and `rounded` to whole numbers or not."""
+    if node.is_list:
+        _require_short(len(node.value), node)
+    parts = [
+        _range(item, rounded) if item.is_mapping else Axis.of_one(item) for item in node.items()
+    ]
+    axis = Axis.joined(parts)
+    _require_short(axis.size, node)
     return axis
 
 
+def _require_short(size: int, node: Node) -> None:
+    if size > LONGEST:
+        raise node.error(f"an axis holds at most {LONGEST:,} values, got {size:,}")
+
+
 def _range(node: Node, rounded: bool) -> Axis:
+    """Read `{from, to, count, spacing}` as an axis of Nodes."""
     entries = node.entries(RANGE)
-    for key in RANGE[:3]:
+    for key in NEEDED_BY_RANGE:
         if key not in entries:
             raise node.error(f"a range needs from, to and count, but {node.shown} has no {key}")
-    start, stop = scalar(entries["from"]), scalar(entries["to"])
+
+    start = scalar(entries["from"])
+    stop = scalar(entries["to"])
     count = int(scalar(entries["count"], whole))
-    log = "spacing" in entries and entries["spacing"].word(["linear", "log"]) == "log"
-    if log and min(start, stop) <= 0:
+    is_log = "spacing" in entries and entries["spacing"].word(["linear", "log"]) == "log"
+    if is_log and min(start, stop) <= 0:
         raise node.error(f"log spacing needs positive ends, got {show(min(start, stop))}")
     if count == 1 and start != stop:
         raise entries["count"].error(f"count 1 cannot reach from {show(start)} to {show(stop)}")
 
     def make() -> list[Node]:
-        # Twelve digits give tidy labels, and the same values on every machine.
-        spaced = (np.geomspace if log else np.linspace)(start, stop, count).tolist()
-        tidy = [0.0 if abs(v) < 1e-14 * abs(stop - start) and not log else v for v in spaced]
-        found = [start, *(float(f"{v:.12g}") for v in tidy[1:-1]), stop]
-        return [node.child(float(round(v)) if rounded else v, node.key) for v in found[:count]]
+        spaced = _spaced(start, stop, count, is_log)
+        if rounded:
+            spaced = [float(round(value)) for value in spaced]
+        return [node.child(value, node.key) for value in spaced]
 
     return Axis(count, make)
 
 
+def _spaced(start: float, stop: float, count: int, is_log: bool) -> list[float]:
+    """Return evenly spaced values. The ends are exact, and those between them are tidied."""
+    if count == 1:
+        return [start]
+    if is_log:
+        exact = np.geomspace(start, stop, count)
+    else:
+        exact = np.linspace(start, stop, count)
+        exact[np.abs(exact) < ROUND_OFF * abs(stop - start)] = 0
+    between = [float(f"{value:.{RANGE_DIGITS}g}") for value in exact[1:-1].tolist()]
+    return [start, *between, stop]
+
+
 def kinds(node: Node, base: type[Kind]) -> Axis:
-    """An axis of (kind, the Node that it came from), for the kinds below `base`."""
-    numeric = node.is_list and len(node.value) and isinstance(next(iter(node.value)), Real)
-    if base in BARE_ARRAYS and (hasattr(node.value, "ndim") or numeric):
+    """Read an axis of pairs: a kind below `base`, and the Node that it came from."""
+    if base in BARE_ARRAYS and _is_bare_array(node):
         return _family(BARE_ARRAYS[base], {"values": node}, node)
     return Axis.joined([_entry(item, base) for item in node.items()])
 
 
+def _is_bare_array(node: Node) -> bool:
+    """Say whether a value from Python is an array, or a list of numbers."""
+    if hasattr(node.value, "ndim"):
+        return True
+    return node.is_list and isinstance(next(iter(node.value), None), Real)
+
+
 def _entry(node: Node, base: type[Kind]) -> Axis:
+    """Read one entry of an axis of kinds: an object, a kind's name, or a mapping."""
     if isinstance(node.value, base):
-        return _single((node.value, node))
+        return Axis.of_one((node.value, node))
+
+    known = base.kinds()
     entries = node.entries() if node.is_mapping else {"kind": node}
     if "kind" not in entries:
-        raise node.error(f"{node.shown} needs a kind, one of {', '.join(base.kinds())}")
-    return _family(base.kinds()[entries.pop("kind").word(base.kinds())], entries, node)
+        raise node.error(f"{node.shown} needs a kind, one of {', '.join(known)}")
+    name = entries.pop("kind").word(known)
+    return _family(known[name], entries, node)
 
 
 def _family(cls: type[Kind], entries: dict[str, Node], node: Node) -> Axis:
-    """Every `cls` in the product of its numeric parameters."""
-    valid = [*cls.model_fields, *(READING_KEYS if cls.arrays else ())]
+    """Return an axis with one `cls` for each combination of its numeric parameters."""
+    _check_parameters(cls, entries)
+    never_axes = (*cls.arrays, *READING_KEYS, *TEXT_PARAMETERS)
+    axes = {
+        key: values(entry, rounded=key in cls.counts)
+        for key, entry in entries.items()
+        if key not in never_axes
+    }
+
+    def make() -> list[tuple[Kind, Node]]:
+        arrays, array_nodes = array_parameters(cls, entries, node)
+        family = []
+        for combination in product(*(axis.make() for axis in axes.values())):
+            chosen = dict(zip(axes, combination, strict=True))
+            numbers = {key: entry.plain for key, entry in chosen.items()}
+            origin = Node(array_nodes | chosen, node.key, node.place, node.folder)
+            with origin.blamed():
+                family.append((cls(**arrays, **numbers), origin))
+        return family
+
+    return Axis(math.prod(axis.size for axis in axes.values()), make)
+
+
+def _check_parameters(cls: type[Kind], entries: dict[str, Node]) -> None:
+    """Refuse a parameter that `cls` does not have, or that has no value."""
+    valid = list(cls.model_fields)
+    if cls.arrays:
+        valid += READING_KEYS
     for key, entry in entries.items():
         if key not in valid:
             raise entry.error(unknown(f"{cls.kind} parameter", key, valid))
         if entry.value is None:
             raise entry.error(f"{entry.key} needs a value")
-    fixed = (*cls.arrays, *READING_KEYS, "name", "headings")
-    axes = {key: values(v, key in cls.counts) for key, v in entries.items() if key not in fixed}
-
-    def make() -> list[tuple[Kind, Node]]:
-        data, source = array_parameters(cls, entries, node)
-        found = []
-        for chosen in product(*(axis.make() for axis in axes.values())):
-            nodes = dict(zip(axes, chosen, strict=True))
-            origin = Node(source | nodes, node.key, node.place, node.folder)
-            with origin.blamed():
-                found.append((cls(**data, **{k: v.plain for k, v in nodes.items()}), origin))
-        return found
-
-    return Axis(math.prod(axis.size for axis in axes.values()), make)
 
 
 def penalties(node: Node) -> Axis:
-    """An axis of (rule for λ, the Node that it came from)."""
-    parts = []
-    for item in node.items():
-        keys = (
-            set(item.entries([*RANGE, "nu", "edge", "scale", "decay"]))
-            if item.is_mapping
-            else set()
-        )
-        if isinstance(item.value, Penalty):
-            parts.append(_single((item.value, item)))
-        elif keys - set(RANGE):
-            rule = Scaled if "nu" in keys else Edge if "edge" in keys else Decaying
-            parts.append(_family(rule, item.entries(), item))
-        elif isinstance(item.value, str) and item.value.isidentifier() and item.value != "n":
-            if (word := item.value.lower()) not in Optimal.kinds():
-                forms = ["a number", "a formula in n", *Optimal.kinds(), "{nu: ν}", "{edge: c}"]
-                raise item.error(unknown("rule", item.value, forms))
-            parts.append(_single((Optimal.kinds()[word](), item)))
-        elif item.is_list:
-            raise item.error(f"a list cannot hold a list, got {item.shown}")
-        else:
-            parts.append(_family(Fixed, {"lam": item}, item))
-    return Axis.joined(parts)
+    """Read an axis of pairs: a rule for λ, and the Node that it came from."""
+    return Axis.joined([_penalty(item) for item in node.items()])
+
+
+def _penalty(node: Node) -> Axis:
+    """Read one entry under `lambda`: an object, a rule, a number, a formula or a range."""
+    if isinstance(node.value, Penalty):
+        return Axis.of_one((node.value, node))
+    if node.is_list:
+        raise node.error(f"a list cannot hold a list, got {node.shown}")
+
+    entries = node.entries([*RANGE, *RULE_KEYS]) if node.is_mapping else {}
+    if "nu" in entries:
+        return _family(Scaled, entries, node)
+    if "edge" in entries:
+        return _family(Edge, entries, node)
+    if "scale" in entries or "decay" in entries:
+        return _family(Decaying, entries, node)
+
+    is_word = isinstance(node.value, str) and node.value.isidentifier()
+    if is_word and node.value != "n":
+        return Axis.of_one((_named_rule(node), node))
+    return _family(Fixed, {"lam": node}, node)
+
+
+def _named_rule(node: Node) -> Kind:
+    """Read a rule that is one word, such as `optimal`."""
+    known = Optimal.kinds()
+    word = node.value.lower()
+    if word not in known:
+        forms = ["a number", "a formula in n", *known, "{nu: ν}", "{edge: c}"]
+        raise node.error(unknown("rule", node.value, forms))
+    return known[word]()

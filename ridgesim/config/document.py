@@ -1,4 +1,14 @@
-"""A config as a tree of values that know where they came from."""
+"""A config as a tree of values that know where they came from.
+
+The way from a config to a checked study has four steps:
+
+1. `yaml_file.py` turns a file into a tree of `Node`s. A Python mapping becomes one directly.
+2. `axes.py` reads each axis, such as `n` or `spectrum`, and counts its values.
+3. `study.py` fills in the defaults, refuses a grid that is too large, and makes each `Case`.
+4. `resolved.py` writes the study out again, as the config that is stored with the results.
+
+Every step raises its errors through a `Node`, so that each names its file, line and key.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,20 +18,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ruamel.yaml import YAML, MappingNode, ScalarNode
-from ruamel.yaml.composer import MaxDepthExceededError
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ridgesim.common.values import show
 from ridgesim.errors import InputError, unknown
 
-MOST_BYTES = 128 * 1024
-MOST_DEPTH = 20
-MOST_VALUES = 20_000
-"""As written, which bounds the time to parse, and again once aliases are expanded."""
-YES, NO = ("true", "yes", "on"), ("false", "no", "off")
-NO_BREAK_SPACE = "\u00a0".encode()
-"""It comes with text that is pasted from a web page."""
+YES = ("true", "yes", "on")
+NO = ("false", "no", "off")
 SLIPS = (
     (r"'\w+:\S+': None", "put a space after each colon"),
     (r"^'[-+.\de]+(, [-+.\de]+)+'$", "a list goes in square brackets"),
@@ -33,80 +35,34 @@ SLIPS = (
 
 @dataclass(frozen=True)
 class Node:
-    """A value, its key, and its place. Read from YAML, the children of a value are Nodes too."""
+    """One value of a config. Read from YAML, the children of a value are Nodes too."""
 
     value: Any
     key: str = ""
+    """The keys that lead to the value, such as "spectrum.alpha"."""
     place: str = ""
+    """The file and line, or nothing for a value from Python."""
     folder: Path = field(default_factory=Path)
+    """Where a relative path in the value starts from."""
 
-    def error(self, message: str) -> InputError:
-        key = "" if message.startswith(f"{self.key.rpartition('.')[2]} ") else self.key
-        slips = () if "\n" in message else SLIPS  # It already points at the place.
-        hints = (f" ({hint})" for slip, hint in slips if re.search(slip, self.shown))
-        placed = ": ".join(filter(None, (self.place, key, message)))
-        return InputError(placed + next(hints, ""), located=True)
-
-    @contextmanager
-    def blamed(self, default: "Node | None" = None) -> Iterator[None]:
-        """Give this place, or that of the parameter at fault, to errors inside a `with` block."""
-        try:
-            yield
-        except InputError as error:
-            if error.located:
-                raise
-            entries = self.entries() if self.is_mapping else {}
-            raise entries.get(error.key or "", default or self).error(str(error)) from None
+    @property
+    def last_key(self) -> str:
+        """Return the value's own key, such as "alpha" for "spectrum.alpha"."""
+        return self.key.rpartition(".")[2]
 
     @property
     def is_mapping(self) -> bool:
+        """Say whether the value holds keys and values."""
         return isinstance(self.value, Mapping)
 
     @property
     def is_list(self) -> bool:
+        """Say whether the value is a list, or anything like one, such as an array."""
         return isinstance(self.value, list | tuple | range) or getattr(self.value, "ndim", 0) > 0
-
-    def child(self, value: Any, key: str) -> "Node":
-        return value if isinstance(value, Node) else Node(value, key, self.place, self.folder)
-
-    def entries(self, valid: Iterable[str] | None = None) -> dict[str, "Node"]:
-        """The children of a mapping, whose keys must be among `valid`."""
-        if not self.is_mapping:
-            raise self.error(f"expected keys and values such as `key: value`, got {self.shown}")
-        found = {
-            str(key): self.child(value, f"{self.key}.{key}".lstrip("."))
-            for key, value in self.value.items()
-        }
-        allowed = list(found if valid is None else valid)
-        for key, node in found.items():
-            if key not in allowed:
-                raise node.error(unknown("key", key, allowed))
-        return found
-
-    def items(self) -> list["Node"]:
-        """The entries of a list, or this value alone."""
-        if not self.is_list:
-            return [self]
-        values = self.value.tolist() if isinstance(self.value, np.ndarray) else self.value
-        if not len(values):
-            raise self.error("the list is empty")
-        return [self.child(value, self.key) for value in values]
-
-    def word(self, valid: Iterable[str]) -> str:
-        """One of the `valid` words, in any letter case."""
-        word, valid = str(self.value).strip().lower(), list(valid)
-        if self.value is None:
-            raise self.error(f"{self.key} needs a value, one of {', '.join(valid)}")
-        if word not in valid:
-            raise self.error(unknown(self.key.rpartition(".")[2] or "word", self.plain, valid))
-        return word
-
-    def truth(self) -> bool:
-        return self.word([*YES, *NO]) in YES
 
     @property
     def plain(self) -> Any:
-        """The value, with no Nodes inside."""
+        """Return the value with no Nodes inside it."""
         if isinstance(self.value, dict):
             return {key: node.plain for key, node in self.entries().items()}
         if isinstance(self.value, list) and self.value and isinstance(self.value[0], Node):
@@ -115,69 +71,86 @@ class Node:
 
     @property
     def shown(self) -> str:
+        """Write the value briefly, for a message."""
         return "nothing" if self.value is None else show(self.plain)
 
+    def child(self, value: Any, key: str) -> "Node":
+        """Return `value` as a Node in this place, unless it already has a place of its own."""
+        if isinstance(value, Node):
+            return value
+        return Node(value, key, self.place, self.folder)
 
-def read(path: Path) -> Node:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if (
-        len(content) > MOST_BYTES
-        or sum(map(content.count, (b",", b":", b"- ", b"["))) > MOST_VALUES
-    ):
-        limit = f"{MOST_BYTES // 1024} KiB or {MOST_VALUES:,} values"
-        raise InputError(f"{path} is larger than {limit}: put long lists in a file of their own")
-    return parse(content.replace(NO_BREAK_SPACE, b" "), str(path), path.absolute().parent)
+    def entries(self, valid: Iterable[str] | None = None) -> dict[str, "Node"]:
+        """Return the children of a mapping, whose keys must be among `valid` if that is given."""
+        if not self.is_mapping:
+            raise self.error(f"expected keys and values such as `key: value`, got {self.shown}")
+        children = {
+            str(key): self.child(value, key_below(self.key, key))
+            for key, value in self.value.items()
+        }
+        allowed = list(children if valid is None else valid)
+        for key, child in children.items():
+            if key not in allowed:
+                raise child.error(unknown("key", key, allowed))
+        return children
+
+    def items(self) -> list["Node"]:
+        """Return the entries of a list. Any other value counts as a list of one."""
+        if not self.is_list:
+            return [self]
+        values = self.value.tolist() if isinstance(self.value, np.ndarray) else self.value
+        if len(values) == 0:
+            raise self.error("the list is empty")
+        return [self.child(value, self.key) for value in values]
+
+    def word(self, valid: Iterable[str]) -> str:
+        """Read one of the `valid` words, in any letter case."""
+        choices = list(valid)
+        if self.value is None:
+            raise self.error(f"{self.key} needs a value, one of {', '.join(choices)}")
+        word = str(self.value).strip().lower()
+        if word not in choices:
+            raise self.error(unknown(self.last_key or "word", self.plain, choices))
+        return word
+
+    def truth(self) -> bool:
+        """Read a word for yes or no."""
+        return self.word([*YES, *NO]) in YES
+
+    def error(self, message: str) -> InputError:
+        """Return an error that puts this value's place and key before the `message`."""
+        names_its_key = message.startswith(f"{self.last_key} ")
+        parts = [self.place, message] if names_its_key else [self.place, self.key, message]
+        located = ": ".join(part for part in parts if part)
+
+        points_at_the_fault = "\n" in message
+        if not points_at_the_fault:
+            located += self._hint()
+        return InputError(located, located=True)
+
+    def _hint(self) -> str:
+        """Say what was probably meant, if the value shows one of the usual slips."""
+        for pattern, hint in SLIPS:
+            if re.search(pattern, self.shown):
+                return f" ({hint})"
+        return ""
+
+    @contextmanager
+    def blamed(self, default: "Node | None" = None) -> Iterator[None]:
+        """Give a place to the errors inside a `with` block that have none yet.
+
+        It is that of the parameter which the error names, or else `default`'s, or else this one's.
+        """
+        try:
+            yield
+        except InputError as error:
+            if error.located:
+                raise
+            parameters = self.entries() if self.is_mapping else {}
+            culprit = parameters.get(error.key or "", default or self)
+            raise culprit.error(str(error)) from None
 
 
-def parse(content: bytes | str, source: str, folder: Path) -> Node:
-    """Read YAML. Scalars stay text, so that each is read as what its key expects."""
-    yaml, budget = YAML(typ="safe", pure=True), iter(range(MOST_VALUES))
-    yaml.max_depth = MOST_DEPTH
-
-    def convert(item: Any, key: str, line: int, depth: int) -> Node:
-        node = Node(None, key, f"{source}, line {line + 1}", folder)
-        if depth > MOST_DEPTH or next(budget, None) is None:
-            raise Node(None, "", source).error(f"aliases expand past {MOST_VALUES:,} values")
-        if isinstance(item, ScalarNode):
-            return node.child(None if str(item.tag).endswith(":null") else item.value, key)
-        if not isinstance(item, MappingNode):
-            return node.child(
-                [convert(v, key, v.start_mark.line, depth + 1) for v in item.value], key
-            )
-        merged: dict[str, Node] = {}
-        own: dict[str, Node] = {}
-        for name, value in item.value:
-            if not isinstance(name, ScalarNode):
-                raise node.error("a key must be a word")
-            child = convert(
-                value, f"{key}.{name.value}".lstrip("."), name.start_mark.line, depth + 1
-            )
-            if name.value in own:
-                raise child.error("this key is given twice")
-            if name.value == "<<":
-                for parent in child.items():
-                    merged = parent.entries() | merged
-            else:
-                own[name.value] = child
-        return node.child(merged | own, key)
-
-    try:
-        root = yaml.compose(content)
-    except MaxDepthExceededError:
-        raise InputError(f"{source} is nested more than {MOST_DEPTH} deep") from None
-    except MarkedYAMLError as error:
-        line = (error.problem_mark or error.context_mark).line + 1
-        opened = error.context_mark and f" ({error.context} on line {error.context_mark.line + 1})"
-        advice = ": indent with spaces" * ("'\\t'" in str(error.problem))
-        raise InputError(f"{source}, line {line}: {error.problem}{opened or ''}{advice}") from None
-    except (YAMLError, AssertionError) as error:
-        raise InputError(
-            f"{source} is not YAML text in UTF-8: {str(error).splitlines()[0]}"
-        ) from None
-    if root is None:
-        raise InputError(f"{source} is empty")
-    return convert(root, "", root.start_mark.line, 0)
+def key_below(parent: str, key: object) -> str:
+    """Join a key to those that lead to it, as in "spectrum.alpha"."""
+    return f"{parent}.{key}".lstrip(".")

@@ -1,5 +1,9 @@
-"""A study written out as a config in which nothing is left to defaults, ranges or users' files."""
+"""A study written out as a config in which nothing is left to defaults, ranges or users' files.
 
+This config is stored with the results. The order of its keys is part of a run's identity.
+"""
+
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,57 +16,87 @@ INLINE = 100
 """Longer arrays are written as files."""
 
 
-def _shares_designs(case: Case) -> bool:
-    """Whether one list of designs serves every signal, so that a config can write it."""
-    return bool(case.given_designs) or len(case.designs) == 1
-
-
 def resolve(study: Study, inputs: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The config, and the arrays to save under the paths that it gives them inside `inputs`."""
-    arrays = {}
+    """Return the config, and the arrays to save under the paths that it gives them in `inputs`."""
+    writer = _Writer(inputs)
+    config: dict[str, Any] = {"cases": [writer.case(case) for case in study.cases]}
+    if study.plot:
+        config["plot"] = study.plot.plain
+    return config, writer.arrays
 
-    def value(item: Any) -> Any:
-        if isinstance(item, tuple):
-            return list(item)
-        if not isinstance(item, np.ndarray):
-            return "inf" if item == np.inf else item
-        if item.size <= INLINE and item.dtype == np.float64:
-            return item.tolist()
-        arrays[path := f"{inputs}/{digest(item)}.npy"] = item
-        return path
 
-    def written(kind: Kind) -> Any:
-        parameters = {key: value(item) for key, item in kind.parameters.items()}
+class _Writer:
+    """Writes the parts of a study as plain values, and collects the arrays that need files."""
+
+    def __init__(self, inputs: str) -> None:
+        self.inputs = inputs
+        self.arrays: dict[str, np.ndarray] = {}
+
+    def case(self, case: Case) -> dict[str, Any]:
+        """Write one case, with every key that it uses."""
+        return {"name": case.name} | self._axes(case) | _options(case)
+
+    def _axes(self, case: Case) -> dict[str, Any]:
+        """Write the axes of a case's grid."""
+        axes: dict[str, Any] = {
+            "spectrum": self._kinds(case.spectra),
+            "signal": self._kinds(case.signals),
+        }
+        one_list_serves_every_signal = bool(case.given_designs) or len(case.designs) == 1
+        if one_list_serves_every_signal:
+            axes["design"] = self._kinds(case.designs)
+        axes["estimator"] = self._kinds(case.estimators)
+        if case.test_spectra:
+            axes["test_spectrum"] = self._kinds(case.test_spectra)
+        if case.features:
+            axes["random_features"] = case.features
+        axes["n"] = case.n
+        axes["lambda"] = self._kinds(case.penalties)
+        if case.tau:
+            axes["tau"] = case.tau
+        return axes
+
+    def _kinds(self, kinds: Iterable[Kind]) -> list[Any]:
+        return [self._kind(kind) for kind in kinds]
+
+    def _kind(self, kind: Kind) -> Any:
+        """Write a kind as a mapping. A rule for λ is a number, its parameters, or its word."""
+        parameters = {key: self._parameter(value) for key, value in kind.parameters.items()}
         if isinstance(kind, Penalty):
             return parameters.get("lam", parameters or kind.kind)
-        return {"kind": kind.kind} | parameters | ({"name": kind.title} if kind.arrays else {})
 
-    def whole_case(case: Case) -> dict[str, Any]:
-        return {
-            "name": case.name,
-            "spectrum": [written(kind) for kind in case.spectra],
-            "signal": [written(kind) for kind in case.signals],
-            **({"design": list(map(written, case.designs))} if _shares_designs(case) else {}),
-            "estimator": [written(kind) for kind in case.estimators],
-            **(
-                {"test_spectrum": list(map(written, case.test_spectra))}
-                if case.test_spectra
-                else {}
-            ),
-            **({"random_features": case.features} if case.features else {}),
-            "n": case.n,
-            "lambda": [written(kind) for kind in case.penalties],
-            **({"tau": case.tau} if case.tau else {}),
-            **({"precision": case.precision} if case.precision else {"trials": case.trials}),
-            "seed": case.seed,
-            "tail": case.tail,
-            "noise": case.noise,
-            "engine": case.engine,
-            **{quantity.name: True for quantity in case.quantities if quantity.optional},
-            "diagnostics": list(case.diagnostics.groups) or False,
-            "eta": case.diagnostics.eta,
-            "order": case.diagnostics.order,
-        }
+        written = {"kind": kind.kind} | parameters
+        if kind.arrays:
+            written["name"] = kind.title
+        return written
 
-    config = {"cases": [whole_case(case) for case in study.cases]}
-    return config | ({"plot": study.plot.plain} if study.plot else {}), arrays
+    def _parameter(self, value: Any) -> Any:
+        """Write a parameter as JSON can hold it. A long array becomes the path of its file."""
+        if isinstance(value, tuple):
+            return list(value)
+        if not isinstance(value, np.ndarray):
+            return "inf" if value == np.inf else value
+        if value.size <= INLINE and value.dtype == np.float64:
+            return value.tolist()
+
+        path = f"{self.inputs}/{digest(value)}.npy"
+        self.arrays[path] = value
+        return path
+
+
+def _options(case: Case) -> dict[str, Any]:
+    """Write the keys of a case that are not axes."""
+    options: dict[str, Any] = {}
+    if case.precision:
+        options["precision"] = case.precision
+    else:
+        options["trials"] = case.trials
+    options |= {"seed": case.seed, "tail": case.tail, "noise": case.noise, "engine": case.engine}
+
+    for quantity in case.quantities:
+        if quantity.optional:
+            options[quantity.name] = True
+    options["diagnostics"] = list(case.diagnostics.groups) or False
+    options["eta"] = case.diagnostics.eta
+    options["order"] = case.diagnostics.order
+    return options

@@ -1,10 +1,14 @@
-"""Reading a study from a config."""
+"""Reading a study from a config.
+
+A config has one grid, or a list of `cases` that each override its keys. All the grids are first
+counted, which is quick. Only then are their values made, which may mean reading large files.
+"""
 
 import math
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ridgesim import quantities
 from ridgesim.common.values import LARGEST_SIZE, number, text, whole
@@ -24,7 +28,7 @@ from ridgesim.quantities.base import Quantity
 
 REQUIRED = ("spectrum", "signal", "n")
 OPTIONAL = ("design", "tau", "noise", "precision", "test_spectrum", "random_features")
-MODEL_KEYS = ("spectrum", "signal", "design", "test_spectrum", "random_features")
+"""The keys that may be left out, and have no fixed default."""
 DEFAULTS = {
     "lambda": 0,
     "trials": 20,
@@ -40,48 +44,71 @@ PLOT_KEYS = (
     *("x", "rows", "columns", "color", "xscale", "yscale", "spread"),
     *("statistic", "extend", "size", "title", "xlabel", "ylabel"),
 )
-MOST_MODELS, MOST_POINTS, MOST_ROWS = 10**5, 10**7, 10**9
+AXIS_READERS: dict[str, Callable[[Node], axes.Axis]] = {
+    "spectrum": partial(axes.kinds, base=Spectrum),
+    "test_spectrum": partial(axes.kinds, base=Spectrum),
+    "signal": partial(axes.kinds, base=Signal),
+    "design": partial(axes.kinds, base=Design),
+    "estimator": partial(axes.kinds, base=Estimator),
+    "lambda": axes.penalties,
+    "n": partial(axes.values, rounded=True),
+    "random_features": partial(axes.values, rounded=True),
+    "tau": axes.values,
+}
+"""The keys that are axes of the grid, and how each is read."""
+MODEL_KEYS = ("spectrum", "signal", "design", "test_spectrum", "random_features")
+"""The axes whose every combination is planned on its own, which is the slow part."""
+
+MOST_MODELS = 10**5
+MOST_POINTS = 10**7
+MOST_ROWS = 10**9
+LARGEST_EXACT_INTEGER = 2**53
+"""Past this, a float cannot tell whole numbers apart."""
+
+
+class _Outline(NamedTuple):
+    """A case whose axes have been counted, but not yet made."""
+
+    name: str
+    entries: dict[str, Node]
+    axes: dict[str, axes.Axis]
+    models: int
+    points: int
+    rows: int
 
 
 def read_study(root: Node) -> Study:
-    keys = (*REQUIRED, *DEFAULTS, *quantities.optional(), "lam", *OPTIONAL)
-    top = _entries(root, (*keys, "cases", "plot"))
-    plot, listed = top.pop("plot", None), top.pop("cases", None)
+    """Check a whole config, and return its study."""
+    case_keys = (*REQUIRED, *DEFAULTS, *quantities.optional(), "lam", *OPTIONAL)
+    given = _entries(root, (*case_keys, "cases", "plot"))
+    plot = given.pop("plot", None)
+    cases = given.pop("cases", None)
     if plot:
         plot.entries(PLOT_KEYS)
-    totals = [0, 0, 0]
-    pending: list[tuple[str, dict[str, Node], dict[str, axes.Axis]]] = []
-    for position, node in enumerate(listed.items() if listed else [root], 1):
-        own = _entries(node, (*keys, "name")) if listed else {}
-        entries = {key: root.child(value, key) for key, value in DEFAULTS.items()} | top | own
-        if "trials" in own:  # Either of the two replaces the other, too.
-            entries.pop("precision", None)
-        for key in REQUIRED:
-            if key not in entries:
-                raise node.error(f"the required key {key} is missing")
-        name = text(own["name"].plain) if "name" in own else f"case {position}"
-        if name in (earlier for earlier, _, _ in pending):
-            raise own.get("name", node).error(f"two cases are named {name!r}")
-        found = _axes(entries)
-        models = math.prod(found[key].size for key in MODEL_KEYS if key in found)
-        points = math.prod(axis.size for axis in found.values())
-        totals = [
-            a + b for a, b in zip(totals, (models, points, points * _trials(entries)), strict=True)
-        ]
-        _check_size(totals, node)
-        pending.append((name, entries, found))
-    return Study([_case(*arguments) for arguments in pending], plot)
+
+    defaults = {key: root.child(value, key) for key, value in DEFAULTS.items()}
+    shared = defaults | given
+    outlines: list[_Outline] = []
+    case_nodes = cases.items() if cases else [root]
+    for node in case_nodes:
+        own = _entries(node, (*case_keys, "name")) if cases else {}
+        entries = _overridden(shared, own, node)
+        name = _case_name(own, node, taken=[outline.name for outline in outlines])
+        outlines.append(_outline(name, entries))
+        _check_size(outlines, node)
+    return Study([_case(outline) for outline in outlines], plot)
 
 
 def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
-    parameters = {"kind", *READING_KEYS}.union(
-        *(cls.model_fields for cls in Kind.kinds().values())
-    ) - set(valid)
+    """Return the checked entries of a config or of one case, with `lam` renamed `lambda`."""
+    parameters = {"kind", *READING_KEYS}
+    for cls in Kind.kinds().values():
+        parameters.update(cls.model_fields)
     for key, entry in node.entries().items():
-        if key in parameters:
-            raise entry.error(
-                f"{key} is not a key here: indent it under the entry that it is part of"
-            )
+        if key in parameters and key not in valid:
+            message = f"{key} is not a key here: indent it under the entry that it is part of"
+            raise entry.error(message)
+
     entries = node.entries(valid)
     if "lam" in entries and "lambda" in entries:
         raise entries["lam"].error("give lambda or lam, not both")
@@ -90,116 +117,83 @@ def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
     return {"lambda" if key == "lam" else key: value for key, value in entries.items()}
 
 
-def _axes(entries: dict[str, Node]) -> dict[str, axes.Axis]:
-    readers: dict[str, Callable[[Node], axes.Axis]] = {
-        **dict.fromkeys(("spectrum", "test_spectrum"), partial(axes.kinds, base=Spectrum)),
-        "signal": partial(axes.kinds, base=Signal),
-        "design": partial(axes.kinds, base=Design),
-        "estimator": partial(axes.kinds, base=Estimator),
-        "lambda": axes.penalties,
-        **dict.fromkeys(("n", "random_features"), partial(axes.values, rounded=True)),
-        "tau": axes.values,
-    }
-    return {key: read(entries[key]) for key, read in readers.items() if key in entries}
+def _overridden(shared: dict[str, Node], own: dict[str, Node], node: Node) -> dict[str, Node]:
+    """Return all the entries of a case: its own, and the shared ones that it does not replace."""
+    entries = shared | own
+    if "trials" in own:  # A precision wins wherever there is one, so the shared one must go.
+        entries.pop("precision", None)
+    for key in REQUIRED:
+        if key not in entries:
+            raise node.error(f"the required key {key} is missing")
+    return entries
 
 
-def _check_size(totals: list[int], node: Node) -> None:
-    names = ("combinations of spectrum, signal and design", "points", "rows (points × trials)")
-    for total, most, name in zip(totals, (MOST_MODELS, MOST_POINTS, MOST_ROWS), names, strict=True):
-        if total > most:
-            raise node.error(f"the grid has {total:,} {name}, and the limit is {most:,}")
+def _case_name(own: dict[str, Node], node: Node, taken: list[str]) -> str:
+    """Return the name of the case that comes after those whose names are `taken`."""
+    name = text(own["name"].plain) if "name" in own else f"case {len(taken) + 1}"
+    if name in taken:
+        raise own.get("name", node).error(f"two cases are named {name!r}")
+    return name
 
 
-def _between(low: float, high: float, integer: bool = False) -> Callable[[Any], float]:
-    def read(value: Any) -> float:
-        result = number(value)
-        if not low <= result <= high or (integer and not result.is_integer()):
-            raise InputError(f"must be a {'whole ' * integer}number from {low:g} to {high:g}")
-        return result
-
-    return read
+def _outline(name: str, entries: dict[str, Node]) -> _Outline:
+    """Read the axes of a case, and count its grid."""
+    grid = {key: read(entries[key]) for key, read in AXIS_READERS.items() if key in entries}
+    models = math.prod(grid[key].size for key in MODEL_KEYS if key in grid)
+    points = math.prod(axis.size for axis in grid.values())
+    return _Outline(name, entries, grid, models, points, points * _trials(entries))
 
 
-def _trials(entries: dict[str, Node]) -> int:
-    if "precision" in entries:
-        return 0
-    return int(axes.scalar(entries["trials"], _between(0, MOST_ROWS, integer=True)))
-
-
-def deviation(value: Any) -> float:
-    if number(value) and not 1e-150 <= number(value) <= 1e150:
-        raise InputError("must be 0, or from 1e-150 to 1e150")
-    return number(value)
-
-
-def _noise_kind(node: Node | None, rules: list[Penalty]) -> str:
-    if node is None:
-        validated = any(isinstance(rule, Tuned) and rule.needs_responses for rule in rules)
-        return "sampled" if validated else "averaged"
-    if re.fullmatch(r"[\[\d.].*", node.shown):
-        raise node.error(f"noise is averaged or sampled, got {node.shown}: its size is tau")
-    return node.word(["averaged", "sampled"])
-
-
-def _seed(node: Node) -> int:
-    if str(node.value).isdecimal():  # Read exactly: a float would merge large seeds.
-        return int(node.value)
-    return int(axes.scalar(node, _between(0, 2**53, integer=True)))
-
-
-def _diagnostics(entries: dict[str, Node]) -> Diagnostics:
-    words = [item.word([*GROUPS, *YES, *NO]) for item in entries["diagnostics"].items()]
-    groups = tuple(group for group in GROUPS if group in words or set(words) & set(YES))
-    eta = axes.scalar(entries["eta"], _between(1e-9, 0.5))
-    return Diagnostics(groups, eta, axes.scalar(entries["order"], whole))
-
-
-def _quantities(entries: dict[str, Node]) -> list[Quantity]:
-    return [
-        quantity
-        for name, quantity in quantities.every().items()
-        if not quantity.optional or (name in entries and entries[name].truth())
+def _check_size(outlines: list[_Outline], node: Node) -> None:
+    """Refuse cases that are too large together. The `node` is the last one's."""
+    models = sum(outline.models for outline in outlines)
+    points = sum(outline.points for outline in outlines)
+    rows = sum(outline.rows for outline in outlines)
+    limits = [
+        (models, MOST_MODELS, "combinations of spectrum, signal and design"),
+        (points, MOST_POINTS, "points"),
+        (rows, MOST_ROWS, "rows (points × trials)"),
     ]
+    for total, most, noun in limits:
+        if total > most:
+            raise node.error(f"the grid has {total:,} {noun}, and the limit is {most:,}")
 
 
-def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> Case:
+def _case(outline: _Outline) -> Case:
+    """Make every value of a case, and check that its features go together."""
+    entries = outline.entries
     origins: dict[Any, Node] = dict(entries)
+    kinds = partial(_distinct_kinds, outline, origins)
 
-    def distinct(key: str) -> list[Any]:
-        by_label: dict[str, Kind] = {}
-        for kind, node in found[key].make() if key in found else []:
-            if by_label.setdefault(kind.label, kind) != kind:
-                raise node.error(f"two entries share the label {kind.label}: give each a name")
-            origins.setdefault(kind, node)
-        return list(by_label.values())
-
-    def scalars(key: str, read: Callable[[Any], float]) -> list[Scalar]:
-        nodes = found[key].make() if key in found else []
-        return list(dict.fromkeys(axes.scalar_or_formula(node, read) for node in nodes))
-
-    trials, precision, rules = _trials(entries), None, distinct("lambda")
+    trials = _trials(entries)
+    rules = kinds("lambda")
+    precision = None
     if "precision" in entries:
         precision = axes.scalar(entries["precision"], _between(1e-12, 0.5))
-    size = whole if trials or precision else _between(1, LARGEST_SIZE)
+
+    # The theory takes any n, but a training set has a whole number of rows.
+    read_size = whole if trials or precision else _between(1, LARGEST_SIZE)
+    sizes = [axes.scalar(node, read_size) for node in outline.axes["n"].make()]
+
     case = Case(
-        name,
-        n=list(dict.fromkeys(axes.scalar(node, size) for node in found["n"].make())),
-        tau=scalars("tau", deviation),
-        features=scalars("random_features", whole),
+        outline.name,
+        n=list(dict.fromkeys(sizes)),
+        tau=_distinct_scalars(outline, "tau", deviation),
+        features=_distinct_scalars(outline, "random_features", whole),
         trials=trials,
         precision=precision,
         seed=_seed(entries["seed"]),
         tail=entries["tail"].word(["auto", "drawn"]),
         noise=_noise_kind(entries.get("noise"), rules),
         engine=entries["engine"].word(choice.NAMES),
-        estimators=distinct("estimator"),
+        estimators=kinds("estimator"),
         quantities=_quantities(entries),
         diagnostics=_diagnostics(entries),
         penalties=rules,
-        given_designs=distinct("design"),
-        signals=distinct("signal"),
-        spectra=distinct("spectrum"),
-        test_spectra=distinct("test_spectrum"),
+        given_designs=kinds("design"),
+        signals=kinds("signal"),
+        spectra=kinds("spectrum"),
+        test_spectra=kinds("test_spectrum"),
         origins=origins,
     )
     if not case.given_designs:  # A fault of the usual design is then the signal's.
@@ -207,3 +201,90 @@ def _case(name: str, entries: dict[str, Node], found: dict[str, axes.Axis]) -> C
     with origins["lambda"].blamed():
         require_supported(case)
     return case
+
+
+def _distinct_kinds(outline: _Outline, origins: dict[Any, Node], key: str) -> list[Any]:
+    """Make the kinds on one axis without repeats, and note in `origins` where each was given."""
+    if key not in outline.axes:
+        return []
+    by_label: dict[str, Kind] = {}
+    for kind, node in outline.axes[key].make():
+        first_with_label = by_label.setdefault(kind.label, kind)
+        if first_with_label != kind:
+            raise node.error(f"two entries share the label {kind.label}: give each a name")
+        origins.setdefault(kind, node)
+    return list(by_label.values())
+
+
+def _distinct_scalars(outline: _Outline, key: str, read: Callable[[Any], float]) -> list[Scalar]:
+    """Make the numbers and formulas on one axis, without repeats."""
+    if key not in outline.axes:
+        return []
+    scalars = [axes.scalar_or_formula(node, read) for node in outline.axes[key].make()]
+    return list(dict.fromkeys(scalars))
+
+
+def _between(low: float, high: float, integer: bool = False) -> Callable[[Any], float]:
+    """Return a reader of one number from `low` to `high`."""
+    noun = "whole number" if integer else "number"
+
+    def read(value: Any) -> float:
+        result = number(value)
+        if not low <= result <= high or (integer and not result.is_integer()):
+            raise InputError(f"must be a {noun} from {low:g} to {high:g}")
+        return result
+
+    return read
+
+
+def deviation(value: Any) -> float:
+    """Read a standard deviation, whose square must fit in float64."""
+    result = number(value)
+    if result != 0 and not 1e-150 <= result <= 1e150:
+        raise InputError("must be 0, or from 1e-150 to 1e150")
+    return result
+
+
+def _trials(entries: dict[str, Node]) -> int:
+    """Read the number of trials. With a precision it is 0, until the planner chooses it."""
+    if "precision" in entries:
+        return 0
+    return int(axes.scalar(entries["trials"], _between(0, MOST_ROWS, integer=True)))
+
+
+def _seed(node: Node) -> int:
+    """Read a seed. Digits are read exactly, because a float would merge large seeds."""
+    if str(node.value).isdecimal():
+        return int(node.value)
+    return int(axes.scalar(node, _between(0, LARGEST_EXACT_INTEGER, integer=True)))
+
+
+def _noise_kind(node: Node | None, rules: list[Penalty]) -> str:
+    """Read `noise`. By default it is sampled only if a rule for λ must see the responses."""
+    if node is None:
+        needs_responses = any(isinstance(rule, Tuned) and rule.needs_responses for rule in rules)
+        return "sampled" if needs_responses else "averaged"
+    looks_like_numbers = re.fullmatch(r"[\[\d.].*", node.shown)
+    if looks_like_numbers:
+        raise node.error(f"noise is averaged or sampled, got {node.shown}: its size is tau")
+    return node.word(["averaged", "sampled"])
+
+
+def _diagnostics(entries: dict[str, Node]) -> Diagnostics:
+    """Read the groups of the paper's other quantities. A word for yes asks for all of them."""
+    words = {item.word([*GROUPS, *YES, *NO]) for item in entries["diagnostics"].items()}
+    wants_all = not words.isdisjoint(YES)
+    groups = tuple(group for group in GROUPS if wants_all or group in words)
+
+    eta = axes.scalar(entries["eta"], _between(1e-9, 0.5))
+    order = axes.scalar(entries["order"], whole)
+    return Diagnostics(groups, eta, order)
+
+
+def _quantities(entries: dict[str, Node]) -> list[Quantity]:
+    """List the quantities that every case has, and the optional ones that this one asks for."""
+    return [
+        quantity
+        for name, quantity in quantities.every().items()
+        if not quantity.optional or (name in entries and entries[name].truth())
+    ]

@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex
 import pyarrow as pa
 
 from ridgesim.common.values import counted, show
-from ridgesim.config import document
+from ridgesim.config import document, yaml_file
 from ridgesim.config.case import Study
 from ridgesim.config.study import OPTIONAL, read_study
 from ridgesim.errors import InputError, RunError
@@ -84,7 +84,7 @@ class Sweep:
                 lambda: record.study_of(record.read(path), origin), folder or origin, precheck
             )
         folder = folder or Folder.for_config(path)
-        return cls(lambda: read_study(document.read(path)), folder, precheck)
+        return cls(lambda: read_study(yaml_file.read(path)), folder, precheck)
 
     @classmethod
     def of_keywords(cls, **keys: object) -> "Sweep":
