@@ -20,6 +20,8 @@ FINITE_N = ("offset", "spread", "allowance", "spread_bound", "trials_needed")
 """What is known of a quantity's trials in advance. `predict` has only the first two."""
 CAVEAT = "caveat"
 """Why the theory is known to fail at a point. A table has it only if some point has a reason."""
+GIVEN = "given"
+"""Which columns the config set, and what its kinds are called. See `tables.axes`."""
 SIMULATED = ("engine", "columns_drawn", "tail_error")
 FIXED = (
     *CURVE,
@@ -39,6 +41,7 @@ FIXED = (
     "seed",
     "verdict",
     CAVEAT,
+    GIVEN,
 )
 OF_RATES = ("quantity", "n_from", "n_to")
 

@@ -177,6 +177,8 @@ def _family(cls: type[Kind], entries: dict[str, Node], node: Node) -> Axis:
 
     def make() -> list[tuple[Kind, Node]]:
         arrays, array_nodes = array_parameters(cls, entries, node)
+        if "name" in entries:
+            arrays["name"] = str(entries["name"].plain)
         family = []
         for combination in product(*(axis.make() for axis in axes.values())):
             chosen = dict(zip(axes, combination, strict=True))
@@ -213,7 +215,7 @@ def _penalty(node: Node) -> Axis:
     if node.is_list:
         raise node.error(f"a list cannot hold a list, got {node.shown}")
 
-    entries = node.entries([*RANGE, *RULE_KEYS]) if node.is_mapping else {}
+    entries = node.entries([*RANGE, *RULE_KEYS, "name"]) if node.is_mapping else {}
     if "nu" in entries:
         return _family(Scaled, entries, node)
     if "edge" in entries:

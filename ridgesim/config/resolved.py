@@ -62,13 +62,10 @@ class _Writer:
     def _kind(self, kind: Kind) -> Any:
         """Write a kind as a mapping. A rule for λ is a number, its parameters, or its word."""
         parameters = {key: self._parameter(value) for key, value in kind.parameters.items()}
+        name = {"name": kind.title} if kind.arrays or kind.name else {}
         if isinstance(kind, Penalty):
-            return parameters.get("lam", parameters or kind.kind)
-
-        written = {"kind": kind.kind} | parameters
-        if kind.arrays:
-            written["name"] = kind.title
-        return written
+            return parameters.get("lam", parameters | name) if parameters else kind.kind
+        return {"kind": kind.kind} | parameters | name
 
     def _parameter(self, value: Any) -> Any:
         """Write a parameter as JSON can hold it. A long array becomes the path of its file."""

@@ -47,7 +47,9 @@ class GradientFlow(Estimator):
 
     def until(self, time: float) -> Self:
         """Return the same flow, stopped at this time."""
-        return type(self)(**self.parameters | {"time": time})
+        parameters = self.parameters.copy()
+        parameters["time"] = time
+        return type(self)(**parameters)
 
     def filter(self, x: Array, lam: float) -> Filter:
         exponent = -float(self.time) * (x + lam)

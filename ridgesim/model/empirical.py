@@ -10,7 +10,7 @@ from ridgesim.common.values import LARGEST_SIZE, counted, show
 from ridgesim.errors import InputError, blame
 from ridgesim.model.decompose import factor_covariance
 from ridgesim.model.eigenbasis import ROTATION_NOISE, Factors
-from ridgesim.model.kind import Headings, Matrix, Name, Vector
+from ridgesim.model.kind import Headings, Matrix, Vector
 from ridgesim.model.precision import positive_round_off, without_negatives
 from ridgesim.model.spectrum import Projection, Spectrum, Steps
 from ridgesim.numerics import linalg
@@ -24,8 +24,6 @@ NEARLY_WHOLE = 1e-12
 
 class Listed(Spectrum):
     """A spectrum that is held as numbers. `name` stands for them in labels."""
-
-    name: Name | None = Field(default=None, kw_only=True)
 
     @property
     def levels(self) -> Steps:

@@ -81,6 +81,7 @@ def _signature(cls: type[BaseModel]) -> inspect.Signature:
         style = Parameter.KEYWORD_ONLY if field.kw_only else Parameter.POSITIONAL_OR_KEYWORD
         default = Parameter.empty if field.is_required() else field.default
         parameters.append(Parameter(name, style, default=default))
+    parameters.sort(key=lambda given: given.name == "name")
     parameters.sort(key=lambda given: (given.kind, given.default is not Parameter.empty))
     return inspect.Signature(parameters)
 
@@ -98,6 +99,9 @@ class Kind(BaseModel, frozen=True):
     """The parameters whose ranges are rounded."""
     serial: ClassVar[int]
     """Counts the classes as they are defined. Of two with one name, the later is meant."""
+
+    name: Name | None = Field(default=None, kw_only=True)
+    """What legends and printed tables call it. It decides no value."""
 
     def __init__(self, *values: Any, **parameters: Any) -> None:
         """Take the parameters by position or by name, and check them."""
@@ -169,7 +173,7 @@ class Kind(BaseModel, frozen=True):
 
         try:
             worked_out = {key: at_n(value, key) for key, value in formulas.items()}
-            return type(self)(**self.parameters | worked_out)
+            return type(self)(**self.parameters | worked_out, name=self.name)
         except InputError as error:
             raise InputError(f"{self.label} at n = {show(n)}: {error}", error.key) from None
 
@@ -255,12 +259,12 @@ class Kind(BaseModel, frozen=True):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Return the parameters that are given, which leaves out those that are None or False."""
+        """Return the parameters that are given: not the name, nor any that is None or False."""
         return self._parameters
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
-        values = {key: getattr(self, key) for key in type(self).model_fields}
+        values = {key: getattr(self, key) for key in type(self).model_fields if key != "name"}
         return {
             key: value for key, value in values.items() if value is not None and value is not False
         }
@@ -277,8 +281,11 @@ class Kind(BaseModel, frozen=True):
     @property
     def title(self) -> str:
         """Return what a kind's data go by: their name, their formulas, or else their digest."""
-        if "name" in self.parameters:
-            return str(self.parameters["name"])
+        return self.default_title if self.name is None else self.name
+
+    @property
+    def default_title(self) -> str:
+        """Return the title of a kind that has no name."""
         if set(self.arrays) & set(self.formulas):
             given = [self.parameters[key] for key in self.arrays if key in self.parameters]
             return " × ".join(map(written, given))
@@ -287,11 +294,7 @@ class Kind(BaseModel, frozen=True):
     @cached_property
     def label(self) -> str:
         """Return the name that tables and messages use, such as `power_law(alpha=2)`."""
-        words = {
-            key: value
-            for key, value in self.parameters.items()
-            if isinstance(value, str) and key != "name"
-        }
+        words = {key: value for key, value in self.parameters.items() if isinstance(value, str)}
         shown = self.numbers | words
         formulas_first = sorted(shown, key=lambda key: not isinstance(shown[key], Expression))
 
@@ -305,7 +308,7 @@ class Kind(BaseModel, frozen=True):
         """Return a digest of all that decides values, which leaves out the name."""
         parts: list[object] = [self.kind]
         for key in type(self).model_fields:
-            if key in self.parameters and key != "name":
+            if key in self.parameters:
                 parts += [key, self.parameters[key]]
         return digest(*parts)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from ridgesim.common.values import show
 from ridgesim.errors import InputError, blame
 from ridgesim.model.empirical import NULL_SHARE
-from ridgesim.model.kind import Headings, InIndex, Kind, Name, NonNegative, Number, Vector, Whole
+from ridgesim.model.kind import Headings, InIndex, Kind, NonNegative, Number, Vector, Whole
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.model.typed_profile import Typed
@@ -214,7 +214,6 @@ class Coefficients(Signal):
     values: Vector
     scale: Literal["function"] | None = None
     headings: Headings | None = Field(default=None, kw_only=True)
-    name: Name | None = Field(default=None, kw_only=True)
 
     def check(self) -> None:
         super().check()

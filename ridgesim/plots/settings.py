@@ -8,6 +8,7 @@ from ridgesim.common.columns import EQUIVALENT, FIXED, NONE, RULES
 from ridgesim.common.values import show
 from ridgesim.model import Design, Spectrum
 from ridgesim.model.kind import Kind
+from ridgesim.tables.axes import GridAxes
 from ridgesim.tables.keys import added_labels
 
 RULE = ("nu", "scale", "decay", "edge")
@@ -27,10 +28,11 @@ PLAIN_NUMBER = r"[-+.e\d]+"
 
 def _parameters(summary: pd.DataFrame) -> list[str]:
     """They stand before n, unless stacking tables has moved some to the end."""
-    placed = summary.loc[:, "spectrum_kind":"n"].columns[1:-1]
+    placed = GridAxes(summary).role_of.keys() - {"lam"} | {"d", "alpha", "d_over_n"}
     known = {name for kind in Kind.kinds().values() for name in kind.model_fields} - set(FIXED)
     known |= {"random_features", *(f"test_{name}" for name in known)}
-    return [name for name in summary if name in placed or name in known]
+    numeric = summary.select_dtypes("number")
+    return [name for name in numeric if name in placed or name in known]
 
 
 def of_design(columns: pd.Index) -> list[str]:

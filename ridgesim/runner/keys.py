@@ -3,6 +3,7 @@
 A column is one value for all of a model's points, or an array with a value for each.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from ridgesim import quantities
 from ridgesim.common import columns
-from ridgesim.config.case import Study
+from ridgesim.config.case import Case, Study
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model import Design
 from ridgesim.model.formulas import Expression
@@ -23,6 +24,8 @@ from ridgesim.runner.predictions import Predictions
 Columns = dict[str, Any]
 ColumnNames = dict[tuple[str, str], str]
 """The column of each (role, parameter), such as ("design", "dof")."""
+Described = dict[str, dict[str, Any]]
+"""Some of the entries of the column `given`, by role."""
 
 
 class Keys:
@@ -38,10 +41,59 @@ class Keys:
             type(estimator) is not Ridge for case in cases for estimator in case.estimators
         )
         self._seeds_fit = all(case.seed <= np.iinfo(np.int64).max for case in cases)
+        self._methods = {case.name: self._described_methods(case) for case in cases}
 
     def of(self, predictions: Predictions, design: Design) -> Columns:
-        """Return the labels, and then the numeric parameters."""
-        return self._labels(predictions, design) | self._parameters(predictions, design)
+        """Return the labels, the numeric parameters, and which of those the config gave."""
+        found = self._labels(predictions, design) | self._parameters(predictions, design)
+        return found | {columns.GIVEN: self._given(predictions, design)}
+
+    def _given(self, predictions: Predictions, design: Design) -> Any:
+        """Return the column that `tables.axes` reads."""
+        model = predictions.model
+        described = self._described("spectrum", model.spectrum)
+        described |= self._described("signal", model.signal)
+        described |= self._described("design", design)
+        if model.test_spectrum:
+            described |= self._described("test_spectrum", model.test_spectrum)
+
+        estimators, rules = self._methods[predictions.case.name]
+        texts = [
+            [_json(described | estimator | rule) for rule in rules.entries]
+            for estimator in estimators.entries
+        ]
+        points = predictions.points
+        places = (estimators.places[points.estimator], rules.places[points.rule])
+        return np.array(texts, object)[places]
+
+    def _described_methods(self, case: Case) -> tuple["_Distinct", "_Distinct"]:
+        """Describe a case's estimators and rules once, as they serve all of its models."""
+        estimators = [self._described("estimator", kind) for kind in case.estimators]
+        rules = [self._described("lam_rule", kind) for kind in case.penalties]
+        return _Distinct(estimators), _Distinct(rules)
+
+    def _described(self, role: str, kind: Kind) -> Described:
+        """Say what a kind is called, and which of its parameters are numbers and which are text."""
+        text = {}
+        for name, value in kind.parameters.items():
+            if value is True:
+                text[self._column(role, name)] = "true"
+            elif isinstance(value, str):
+                text[self._column(role, name)] = str(value)
+            elif name in kind.arrays and name in kind.formulas:
+                text[self._column(role, name)] = written(value)
+
+        # A stored config names unnamed arrays by their digest.
+        own_name = None if kind.arrays and kind.name == kind.default_title else kind.name
+        axes = [self._column(role, name) for name in kind.numbers]
+        entry = {"name": own_name, "axes": axes, "text": text}
+        entry = {key: value for key, value in entry.items() if value}
+        return {role: {"kind": kind.kind} | entry} if entry or kind.arrays else {}
+
+    def _column(self, role: str, parameter: str) -> str:
+        if role == "test_spectrum":
+            return f"test_{parameter}"
+        return self._names.get((role, parameter), parameter)
 
     def _labels(self, predictions: Predictions, design: Design) -> Columns:
         case = predictions.case
@@ -97,6 +149,18 @@ class Keys:
         pairs = zip(fits.estimators, fits.lam.tolist(), strict=True)
         at_fits = np.array([estimator.equivalent_penalty(lam) for estimator, lam in pairs])
         return {columns.EQUIVALENT: at_fits[predictions.points.fit]}
+
+
+class _Distinct:
+    """The distinct `entries` of a list, and the `places` of the list's items among them."""
+
+    def __init__(self, described: list[Described]) -> None:
+        texts, self.places = np.unique(list(map(_json, described)), return_inverse=True)
+        self.entries: list[Described] = list(map(json.loads, texts))
+
+
+def _json(described: Described) -> str:
+    return json.dumps(described, ensure_ascii=False, separators=(",", ":"))
 
 
 def _labels_at(kinds: Sequence[Kind], places: Indices) -> Any:
