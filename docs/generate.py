@@ -1,12 +1,14 @@
 """Rewrite the parts of the docs that come from the code. Run it with `make docs`."""
 
+import importlib
 import inspect
+import pkgutil
 import re
 import textwrap
 from pathlib import Path
 
 import ridgesim
-from ridgesim.config.combinations import REFUSED
+from ridgesim.model.abilities import Ability, Declaration
 
 DOCS = Path(__file__).parent
 BASES = (ridgesim.Spectrum, ridgesim.Signal, ridgesim.Design, ridgesim.Estimator)
@@ -40,10 +42,23 @@ def kinds(base):
     return lines
 
 
+def declarations():
+    """Every part's declaration of what it needs and lacks."""
+    found = {}
+    for module in pkgutil.walk_packages(ridgesim.__path__, "ridgesim."):
+        if module.name != "ridgesim.__main__":
+            values = vars(importlib.import_module(module.name)).values()
+            found |= dict.fromkeys(value for value in values if isinstance(value, Declaration))
+    return sorted(found, key=lambda declaration: declaration.title.lstrip("`"))
+
+
 def combinations():
+    parts = declarations()
     lines = ["| This | Is refused with | Because |", "|---|---|---|"]
-    for feature, others, reason in REFUSED:
-        lines.append(f"| {feature.title} | {'; '.join(own.title for own in others)} | {reason} |")
+    for ability in Ability:
+        needing = "; ".join(part.title for part in parts if ability in part.needs)
+        lacking = "; ".join(part.title for part in parts if ability in part.lacks)
+        lines.append(f"| {needing} | {lacking} | {ability.value} |")
     return lines
 
 

@@ -97,7 +97,7 @@ def draw(
         drawn = _real_rows(setting.pool, size, stream)
     elif isinstance(setting.problem.design, Rows):
         drawn = _real_rows(TableRows(setting.problem, setting.signal).pool, size, stream)
-    elif setting.is_papers_model:
+    elif not setting.has_real_labels:
         drawn = _simulated(predictions.request(setting.problem.design), size, stream)
     else:
         raise InputError("draw takes real labels only with design: rows or held_out")

@@ -1,6 +1,6 @@
 """Exact quantities for a design that the user supplies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,13 +10,13 @@ from ridgesim.api.arguments import Estimators, at_least_zero, checked, one, posi
 from ridgesim.common.values import numeric_array, show, vector
 from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
-from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.precision import without_negatives
+from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, Array
 from ridgesim.proof.random_resolvent import resolvent_root
 from ridgesim.quantities import every
-from ridgesim.quantities.base import measure
+from ridgesim.quantities.base import Quantity, measure
 from ridgesim.sampler.sample import Stack
 from ridgesim.sampler.training_set import Metric, TrainingSet
 from ridgesim.solver.design import DesignSolver
@@ -24,7 +24,6 @@ from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.fused import ridge_fits
 from ridgesim.theory.risk import representable
-from ridgesim.theory.rules import has_optimal_time
 
 
 @dataclass(frozen=True)
@@ -90,39 +89,53 @@ def exact_risk(
     [0.25, 1.0, 1.25]
     """
     x, root = _design(X, sigma)
-    design = TrainingSet(x, _coefficients(beta, x)[None], Metric(root))
-    noise, given = at_least_zero("tau", tau), checked("lam", lam, numeric_array).astype(float)
-    penalties, back = np.unique(given, return_inverse=True)
-    if (worst := np.abs(penalties).max()) > HUGE / len(x):
-        raise InputError(f"lam must be at most {HUGE / len(x):g} in size, got {show(worst)}")
-    wanted = [q for q in every().values() if not q.optional or switches(quantities).get(q.name)]
-    if type(one(estimator, Estimator)) is not Ridge and any(
-        q.optional and q.predicted for q in wanted
-    ):
-        raise InputError("an estimator other than ridge has only the variance, bias and risk")
-    found = {}
+    data = TrainingSet(x, _coefficients(beta, x)[None], Metric(root))
+    noise = at_least_zero("tau", tau)
+    given = checked("lam", lam, numeric_array).astype(float)
+    penalties, place_of_given = np.unique(given, return_inverse=True)
+    largest = np.abs(penalties).max()
+    if largest > HUGE / len(x):
+        raise InputError(f"lam must be at most {HUGE / len(x):g} in size, got {show(largest)}")
+
+    fitted = one(estimator, Estimator).sized(len(x))
+    wanted = _wanted(switches(quantities), fitted)
+    found: dict[str, float | Array] = {}
     with np.errstate(over="ignore", invalid="ignore"):
-        for name, terms in measure(wanted, _fits(design, penalties, estimator)).items():
-            values, at_unit_noise = terms.at(noise)[0], terms.at(float(noise > 0))[0]
-            if not (representable(values) | ((values == at_unit_noise) & ~np.isinf(values))).all():
-                raise InputError(
-                    f"the {name} is outside the range of float64: rescale X, beta or tau"
-                )
-            found[name] = values[back].reshape(given.shape) if given.ndim else float(values[0])
+        for name, terms in measure(wanted, _fits(data, penalties, fitted)).items():
+            values = _at_noise(name, terms[0], noise)[place_of_given]
+            found[name] = values.reshape(given.shape) if given.ndim else values.item()
     return Risk(found.pop("variance"), found.pop("bias"), found.pop("risk"), found)
 
 
-def _fits(design: TrainingSet, lam: Array, given: Estimators) -> Iterator[Fit]:
-    """At each λ, in increasing order."""
-    n = len(design.x)
-    estimator = one(given, Estimator).sized(n)
-    if has_optimal_time(estimator):
+def _wanted(switched_on: Mapping[str, bool], estimator: Estimator) -> list[Quantity]:
+    """List the quantities to measure, and refuse any that this estimator does not have."""
+    if estimator.has_optimal_parameter:
         raise InputError("time: optimal needs the theory, so exact_risk takes only a number")
-    fused = (lam >= 0) & (type(estimator) is Ridge)
-    if count := int((~fused).sum()):
-        yield Fit(DesignSolver(design, n), Filters.of_estimator(n, lam[:count], estimator))
-    if fused.any():
-        yield from ridge_fits(Stack.of(design), np.full(fused.sum(), n), lam[fused])
+    wanted = [q for q in every().values() if not q.optional or switched_on.get(q.name)]
+    for quantity in wanted:
+        reason = quantity.declaration.conflict_with(estimator.declaration)
+        if reason:
+            raise InputError(f"{quantity.name} does not go with {estimator.label}: {reason}")
+    return wanted
+
+
+def _fits(data: TrainingSet, lam: Array, estimator: Estimator) -> Iterator[Fit]:
+    """Fit at each λ, in increasing order. Any negative ones come before the fused ones."""
+    n = len(data.x)
+    is_fused = (lam >= 0) & estimator.is_always_ridge
+    if not is_fused.all():
+        yield Fit(DesignSolver(data, n), Filters.of_estimator(n, lam[~is_fused], estimator))
+    if is_fused.any():
+        yield from ridge_fits(Stack.of(data), np.full(is_fused.sum(), n), lam[is_fused])
+
+
+def _at_noise(name: str, terms: Terms, tau: float) -> Array:
+    """Return a quantity's values, and refuse any that has overflowed or that τ makes underflow."""
+    values = terms.at(tau)
+    is_unscaled = (values == terms.at(float(tau > 0))) & ~np.isinf(values)
+    if not (representable(values) | is_unscaled).all():
+        raise InputError(f"the {name} is outside the range of float64: rescale X, beta or tau")
+    return values
 
 
 def resolvent_trace(
@@ -152,8 +165,9 @@ def resolvent_trace(
 
 
 def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
-    """X, and Σ's root as a `Metric` holds it."""
-    x, stored = checked("X", design, numeric_array), checked("sigma", sigma, numeric_array)
+    """Return X, and Σ's root as a `Metric` holds it."""
+    x = checked("X", design, numeric_array)
+    stored = checked("sigma", sigma, numeric_array)
     if x.ndim != 2:
         raise InputError(f"X must have shape (n, d), but has shape {x.shape}")
     d = x.shape[1]

@@ -20,9 +20,11 @@ from ridgesim.errors import InputError, unknown
 from ridgesim.model.empirical import Eigenvalues
 from ridgesim.model.formulas import Expression, is_formula, number_or_formula
 from ridgesim.model.kind import Kind
-from ridgesim.model.penalties import Decaying, Edge, Fixed, Optimal, Penalty, Scaled
 from ridgesim.model.signals import Coefficients, Signal
 from ridgesim.model.spectrum import Spectrum
+from ridgesim.rules import Rule
+from ridgesim.rules.given import Decaying, Fixed, Scaled
+from ridgesim.rules.predicted import Edge, Optimal
 
 LONGEST = 100_000
 """The most values on one axis."""
@@ -210,7 +212,7 @@ def penalties(node: Node) -> Axis:
 
 def _penalty(node: Node) -> Axis:
     """Read one entry under `lambda`: an object, a rule, a number, a formula or a range."""
-    if isinstance(node.value, Penalty):
+    if isinstance(node.value, Rule):
         return Axis.of_one((node.value, node))
     if node.is_list:
         raise node.error(f"a list cannot hold a list, got {node.shown}")

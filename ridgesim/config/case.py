@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ridgesim.config.document import Node
 from ridgesim.estimators import Estimator
-from ridgesim.model import Design, Penalty, Signal, Spectrum
+from ridgesim.model import Design, Signal, Spectrum
 from ridgesim.model.designs import Gaussian
 from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Kind
@@ -15,6 +15,7 @@ from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.proof.diagnostics import Diagnostics
 from ridgesim.quantities.base import Quantity
+from ridgesim.rules import Rule
 
 Scalar = float | Expression
 
@@ -55,7 +56,7 @@ class Case:
     spectra: list[Spectrum]
     signals: list[Signal]
     given_designs: list[Design]
-    penalties: list[Penalty]
+    penalties: list[Rule]
     n: list[float]
     tau: list[Scalar]
     trials: int

@@ -1,137 +1,81 @@
-"""Which features do not go together. All other combinations work. `make docs` copies the table."""
+"""Refusing a case in which one part needs what another lacks, as each declares for itself."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from ridgesim.config.case import Case
+from ridgesim.engines.base import POINT_ENGINE
 from ridgesim.engines.choice import POINT_ENGINES
-from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.designs import Gaussian
-from ridgesim.model.kernel import Kernel
-from ridgesim.model.penalties import Edge, Optimal, Tuned, is_negative
-from ridgesim.model.rows import HeldOut, Rows
-from ridgesim.model.targets import Labels
+from ridgesim.model.abilities import Ability, Declaration
+from ridgesim.model.shift import SHIFT
+from ridgesim.settings.base import Ingredients
+from ridgesim.settings.choice import row_source
+from ridgesim.settings.random_features import RANDOM_FEATURES
+
+# These two keys have no class of their own to declare for them.
+AVERAGED_NOISE = Declaration("`noise: averaged`", lacks=(Ability.ONE_SET_OF_RESPONSES,))
+PRECISION = Declaration("`precision`", needs=(Ability.PREDICTED_SPREAD,))
 
 
-class Feature(NamedTuple):
-    """`found` gives how a case asks for it, in the config's words. It is empty if it does not."""
+class Part(NamedTuple):
+    """Something that a case asks for by the config's `key`, in these `words`."""
 
-    title: str
-    found: Callable[[Case], list[str]]
-
-
-def _kinds(title: str, key: str, test: Callable[..., object]) -> Feature:
-    return Feature(
-        title, lambda case: [f"{key}: {kind.label}" for kind in case.axis(key) if test(kind)]
-    )
-
-
-def _quantities(*names: str) -> Feature:
-    title = ", ".join(f"`{name}: true`" for name in names)
-    return Feature(
-        title, lambda case: [f"{q.name}: true" for q in case.quantities if q.name in names]
-    )
-
-
-def _key(key: str, value: str, test: Callable[[Case], object]) -> Feature:
-    written = f"{key}: {value}" if value else key
-    return Feature(f"`{written}`", lambda case: [written] * bool(test(case)))
-
-
-def _simulated(feature: Feature) -> Feature:
-    return feature._replace(found=lambda case: feature.found(case) if case.simulates else [])
-
-
-def _negative(case: Case) -> list[str]:
-    rules = (
-        r
-        for r in case.penalties
-        if isinstance(r, Edge)
-        or any(is_negative(r, n) for n in (case.n if r.formulas else case.n[:1]))
-    )
-    return [f"lambda: {rule.label}" for rule in rules]
-
-
-def _kernel_rows(case: Case) -> list[str]:
-    on_kernel = any(isinstance(spectrum, Kernel) for spectrum in case.spectra)
-    return [
-        f"design: {own.label} on a kernel"
-        for own in case.designs
-        if on_kernel and isinstance(own, Rows)
-    ]
-
-
-OTHER_ESTIMATORS = _kinds(
-    "an `estimator` other than ridge", "estimator", lambda kind: type(kind) is not Ridge
-)
-NEGATIVE = Feature("a negative λ, `edge` or `optimal_signed`", _negative)
-CHOSEN = _kinds(
-    "`optimal`, `optimal_signed`, `gcv`, `loo` or `oracle`",
-    "lambda",
-    lambda rule: isinstance(rule, Optimal),
-)
-TUNED = _kinds("λ by `gcv`, `loo` or `oracle`", "lambda", lambda rule: isinstance(rule, Tuned))
-VALIDATED = _kinds(
-    "λ by `gcv` or `loo`", "lambda", lambda rule: isinstance(rule, Tuned) and rule.needs_responses
-)
-LABELS = _kinds("`signal: labels`", "signal", lambda signal: isinstance(signal, Labels))
-HELD_OUT = _kinds("`design: held_out`", "design", lambda design: isinstance(design, HeldOut))
-KERNEL_ROWS = Feature("`rows` or `held_out` on a `kernel`", _kernel_rows)
-NOT_GAUSSIAN = _kinds(
-    "a design other than `gaussian`", "design", lambda design: type(design) is not Gaussian
-)
-INVENTED = _kinds(
-    "a design other than `gaussian`, `rows` and `held_out`",
-    "design",
-    lambda design: type(design) is not Gaussian and not isinstance(design, Rows),
-)
-SHIFT = _key("test_spectrum", "", lambda case: case.test_spectra)
-FEATURES = _key("random_features", "", lambda case: case.features)
-AVERAGED = _key("noise", "averaged", lambda case: case.noise == "averaged")
-DIAGNOSTICS = _key("diagnostics", "", lambda case: case.diagnostics.groups)
-PRECISION = _key("precision", "", lambda case: case.precision)
-LARGE_N = Feature(
-    "`engine: mean_tail` or `matrix_free`",
-    lambda case: [f"engine: {case.engine}"] * (case.engine in POINT_ENGINES),
-)
-ERRORS, NORMS = _quantities("training_error", "gcv", "loo"), _quantities("squared_norm")
-SMALLEST = _quantities("s_min")
-BEYOND_THE_PAPER = (OTHER_ESTIMATORS, NEGATIVE, LABELS, HELD_OUT, SHIFT, FEATURES)
-
-REFUSED: list[tuple[Feature, tuple[Feature, ...], str]] = [
-    (OTHER_ESTIMATORS, (CHOSEN,), "those rules choose ridge's λ"),
-    (
-        OTHER_ESTIMATORS,
-        (ERRORS, NORMS, HELD_OUT, SHIFT, FEATURES),
-        "the theory is known only for ridge",
-    ),
-    (NEGATIVE, (HELD_OUT, FEATURES), "the edge is not known there"),
-    (VALIDATED, (AVERAGED,), "a criterion needs one set of responses, so give noise: sampled"),
-    (VALIDATED, (SHIFT,), "they estimate the risk without the shift, so its theory is not theirs"),
-    (SHIFT, (LABELS, HELD_OUT, KERNEL_ROWS), "the test rows are then the user's own"),
-    (SHIFT, (ERRORS, NORMS), "a shift leaves them as they are, so ask for them without it"),
-    (FEATURES, (SHIFT, LABELS, HELD_OUT, ERRORS, NORMS), "there is no theory of the two together"),
-    (
-        FEATURES,
-        (_simulated(NOT_GAUSSIAN), VALIDATED, SMALLEST),
-        "the features are drawn only through their Gaussian law",
-    ),
-    (LABELS, (_simulated(INVENTED),), "only Gaussian rows can be given labels like the real ones"),
-    (HELD_OUT, (NORMS,), "there is no theory of the two together"),
-    (
-        KERNEL_ROWS,
-        (NORMS, SMALLEST),
-        "they depend on eigenvalues that a kernel's entries do not fix",
-    ),
-    (DIAGNOSTICS, BEYOND_THE_PAPER, "the paper's results are for ridge at λ ≥ 0 on its own model"),
-    (PRECISION, (*BEYOND_THE_PAPER, TUNED), "no spread is predicted, so give trials"),
-    (LARGE_N, (*BEYOND_THE_PAPER, TUNED), "only the dense engine writes a design out"),
-]
+    key: str
+    words: str
+    declaration: Declaration
 
 
 def require_supported(case: Case) -> None:
-    for feature, others, reason in REFUSED:
-        for own in feature.found(case)[:1]:
-            if other := next((found for each in others for found in each.found(case)), None):
-                message = f"{own} does not go with {other}: {reason}. Use cases to keep them apart."
-                raise case.origins[own.partition(":")[0]].error(message)
+    """Refuse the first two parts of the case that do not go together, and name both."""
+    shared = _one_of_each(list(_shared_parts(case)))
+    for parts_of_rows in _row_parts(case):
+        parts = [*shared, *parts_of_rows]
+        for needing, lacking in product(parts, parts):
+            reason = needing.declaration.conflict_with(lacking.declaration)
+            if reason:
+                message = f"{needing.words} does not go with {lacking.words}: {reason}"
+                raise case.origins[needing.key].error(message)
+
+
+def _shared_parts(case: Case) -> Iterator[Part]:
+    """Yield the parts that meet every model of the case."""
+    for rule in case.penalties:
+        yield Part("lambda", f"lambda: {rule.label}", rule.declaration(case.n))
+    for estimator in case.estimators:
+        yield Part("estimator", f"estimator: {estimator.label}", estimator.declaration)
+    for quantity in case.quantities:
+        yield Part(quantity.name, f"{quantity.name}: true", quantity.declaration)
+
+    if case.test_spectra:
+        yield Part("test_spectrum", "test_spectrum", SHIFT)
+    if case.features:
+        yield Part("random_features", "random_features", RANDOM_FEATURES)
+    if case.noise == "averaged":
+        yield Part("noise", "noise: averaged", AVERAGED_NOISE)
+    if case.precision:
+        yield Part("precision", "precision", PRECISION)
+    if case.engine in POINT_ENGINES:
+        yield Part("engine", f"engine: {case.engine}", POINT_ENGINE)
+
+
+def _one_of_each(parts: list[Part]) -> list[Part]:
+    """Keep the first part that makes each declaration, as an axis may be very long."""
+    first: dict[Declaration, Part] = {}
+    for part in parts:
+        first.setdefault(part.declaration, part)
+    return list(first.values())
+
+
+def _row_parts(case: Case) -> Iterator[list[Part]]:
+    """Yield each way in which the case's rows come about, with the design that goes with it."""
+    spectra = {type(spectrum): spectrum for spectrum in case.spectra}.values()
+    signals = {type(signal): signal for signal in case.signals}.values()
+    for spectrum, signal in product(spectra, signals):
+        for design in case.designs_for(signal):
+            ingredients = Ingredients(spectrum, signal, design)
+            source = row_source(ingredients)
+            parts = [Part("signal", source.words(ingredients), source.declaration)]
+            if case.simulates:  # The theory alone draws nothing.
+                parts.append(Part("design", f"design: {design.label}", design.declaration))
+            yield parts

@@ -10,7 +10,7 @@ import numpy as np
 
 from ridgesim.config.case import Case, Study
 from ridgesim.model.kind import Kind, digest
-from ridgesim.model.penalties import Penalty
+from ridgesim.rules import Rule
 
 INLINE = 100
 """Longer arrays are written as files."""
@@ -63,7 +63,7 @@ class _Writer:
         """Write a kind as a mapping. A rule for λ is a number, its parameters, or its word."""
         parameters = {key: self._parameter(value) for key, value in kind.parameters.items()}
         name = {"name": kind.title} if kind.arrays or kind.name else {}
-        if isinstance(kind, Penalty):
+        if isinstance(kind, Rule):
             return parameters.get("lam", parameters | name) if parameters else kind.kind
         return {"kind": kind.kind} | parameters | name
 

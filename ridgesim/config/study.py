@@ -20,11 +20,12 @@ from ridgesim.config.document import NO, YES, Node
 from ridgesim.engines import choice
 from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
-from ridgesim.model import Design, Penalty, Signal, Spectrum
+from ridgesim.model import Design, Signal, Spectrum
 from ridgesim.model.kind import Kind
-from ridgesim.model.penalties import Tuned
 from ridgesim.proof.diagnostics import GROUPS, Diagnostics
 from ridgesim.quantities.base import Quantity
+from ridgesim.rules import Rule
+from ridgesim.rules.tuned import Validated
 
 REQUIRED = ("spectrum", "signal", "n")
 OPTIONAL = ("design", "tau", "noise", "precision", "test_spectrum", "random_features")
@@ -259,10 +260,10 @@ def _seed(node: Node) -> int:
     return int(axes.scalar(node, _between(0, LARGEST_EXACT_INTEGER, integer=True)))
 
 
-def _noise_kind(node: Node | None, rules: list[Penalty]) -> str:
+def _noise_kind(node: Node | None, rules: list[Rule]) -> str:
     """Read `noise`. By default it is sampled only if a rule for λ must see the responses."""
     if node is None:
-        needs_responses = any(isinstance(rule, Tuned) and rule.needs_responses for rule in rules)
+        needs_responses = any(isinstance(rule, Validated) for rule in rules)
         return "sampled" if needs_responses else "averaged"
     looks_like_numbers = re.fullmatch(r"[\[\d.].*", node.shown)
     if looks_like_numbers:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
+from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Array
 from ridgesim.quantities.base import measure
@@ -20,6 +21,8 @@ MOST_DRAWN = 1e15
 """Counts of rows and columns past this are no longer exact in float64."""
 NUMERICS = 3
 """Part of every saved result's name. Raise it with any change that alters a simulated value."""
+
+POINT_ENGINE = Declaration("`engine: mean_tail` or `matrix_free`", needs=(Ability.NO_DESIGN_HELD,))
 
 
 class Unable(InputError):

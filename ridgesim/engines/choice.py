@@ -128,7 +128,7 @@ def _changes_for_matrix_free(request: Request) -> list[str]:
     eased = replace(problem, design=Gaussian(), sampled_noise=True)
     hardest = request[np.array([np.argmax(request.theory.df2)])]
     try:
-        MatrixFree(replace(hardest, setting=replace(request.setting, problem=eased)))
+        MatrixFree(replace(hardest, setting=request.setting.with_problem(eased)))
     except Unable:
         changes.append("raise lambda")
     return changes

@@ -50,18 +50,21 @@ def matched_tail(request: Request) -> tuple[Reduction, Array]:
 
 
 def _needs_every_column(request: Request) -> bool:
+    """Tell whether no tail may be matched, and refuse a d that is then too large."""
     problem = request.problem
     d = problem.spectrum.rank
-    has_no_stand_in = problem.design.kurtosis is None
-    if (request.every_column or has_no_stand_in) and d > MOST_DRAWN:
-        cause = "tail: drawn" if request.every_column else problem.design.label
-        raise InputError(f"{cause} draws every column, and cannot at d = {show(d)}")
-    return (
-        request.every_column
-        or has_no_stand_in
-        or request.setting.draws_every_column
-        or problem.test.needs_every_column
-    )
+    causes = []
+    if request.every_column:
+        causes.append("tail: drawn draws every column")
+    if problem.design.kurtosis is None:
+        causes.append(f"{problem.design.label} draws every column")
+    for quantity in request.quantities:  # Only the theory can tell that a tail is close enough.
+        if quantity.predicted and quantity.predict(request.theory).is_unknown.any():
+            causes.append(f"the {quantity.name} has no theory here, so every column is drawn")
+
+    if causes and d > MOST_DRAWN:
+        raise InputError(f"{causes[0]}, which cannot be done at d = {show(d)}: give a finite d")
+    return request.setting.draws_every_column() or bool(causes)
 
 
 def _require_feasible(request: Request, every_column: bool, ridge: Prediction) -> None:

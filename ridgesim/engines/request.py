@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgesim.model.problem import Problem
-from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.quantities.base import Quantity
 from ridgesim.settings.base import Setting
@@ -54,7 +53,7 @@ class Fits:
 
     def plain_ridge(self, setting: Setting) -> NDArray[np.bool_]:
         """Mark the fits that the paper studies: ridge at a given λ ≥ 0, on its own model."""
-        return setting.is_papers_model & self.is_ridge & (self.lam >= 0) & ~self.is_tuned
+        return setting.has_fused_routes & self.is_ridge & (self.lam >= 0) & ~self.is_tuned
 
     def filters(self, lam: Array) -> Filters:
         """Return these fits, which share one n, with the λ that a trial has chosen for each."""
@@ -99,7 +98,7 @@ class Request:
 
         Sampled noise and real labels have a part in each row, which the residuals show.
         """
-        has_residuals = self.problem.sampled_noise or isinstance(self.setting.signal, Labels)
+        has_residuals = self.problem.sampled_noise or self.setting.has_real_labels
         return any(
             quantity.needs_rows or (has_residuals and quantity.optional)
             for quantity in self.measured

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgesim.estimators import from_filter
+from ridgesim.model.abilities import NO_LIMITS, OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.kind import Kind
 from ridgesim.numerics.floats import Array
 
@@ -17,6 +18,10 @@ FITTED_WEIGHT = 1e-14
 """Fitted weights that add up to 1 within this have no constant term, but only rounding."""
 TALBOT_NODES = 28
 """The error falls 3.9 times with each, and rounding grows past this many."""
+
+NOT_RIDGE = Declaration(
+    "an `estimator` other than ridge", lacks=(Ability.LEAVE_ONE_OUT, *OF_PLAIN_RIDGE)
+)
 
 
 class Filter(NamedTuple):
@@ -103,6 +108,21 @@ class Estimator(Kind):
     def is_ridge(self, lam: float) -> bool:
         """Say whether at this λ it is only ridge."""
         return False
+
+    @property
+    def is_always_ridge(self) -> bool:
+        """Whether it is ridge at every λ. Each estimator that is ridge at λ = 1 is so."""
+        return not self.formulas and self.is_ridge(1.0)
+
+    @property
+    def has_optimal_parameter(self) -> bool:
+        """Whether the theory is to choose one of its parameters, as for `time: optimal`."""
+        return "optimal" in (value for value in self.parameters.values() if isinstance(value, str))
+
+    @property
+    def declaration(self) -> Declaration:
+        """Say what it lacks."""
+        return NO_LIMITS if self.is_always_ridge else NOT_RIDGE
 
     @property
     def is_fitted(self) -> bool:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from ridgesim.errors import InputError
+from ridgesim.model.abilities import NO_LIMITS, Ability, Declaration
 from ridgesim.model.kind import Kind, Number
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import Array
@@ -19,6 +20,10 @@ TRAPEZOID_REACH = 150
 """The law of a row's scale is held at so many steps on either side of its mode."""
 UNMET = 1e-9
 """A row scale that a trial meets with less than this chance is left out."""
+
+NOT_GAUSSIAN = Declaration(
+    "a design other than `gaussian`, `rows` and `held_out`", lacks=(Ability.MATCHING_LABELS,)
+)
 
 
 class Design(Kind):
@@ -48,6 +53,11 @@ class Design(Kind):
     def kurtosis(self) -> float | None:
         """Return E z⁴, which lets a Wishart block stand for many columns, or None to draw all."""
         return None
+
+    @property
+    def declaration(self) -> Declaration:
+        """Say what it lacks."""
+        return NO_LIMITS if type(self) is Gaussian else NOT_GAUSSIAN
 
     def row_scales(self, rng: Generator, norms: Array, drawn: float, dimension: float) -> Array:
         """Return each row's factor, given its squared norm over the `drawn` coordinates.

@@ -13,6 +13,7 @@ import numpy as np
 
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
+from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.empirical import Covariance, Eigenvalues, Rotated
 from ridgesim.model.population import Data
@@ -25,6 +26,8 @@ from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.model.test_covariance import Shares, TestCovariance
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
+
+SHIFT = Declaration("`test_spectrum`", needs=(Ability.OTHER_TEST_ROWS,), lacks=OF_PLAIN_RIDGE)
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from matplotlib.transforms import ScaledTranslation
 
 from ridgesim import quantities
 from ridgesim.common.columns import of
-from ridgesim.model.penalties import Tuned
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.canvas import ink
 from ridgesim.plots.curves import Curve
 from ridgesim.plots.layout import Layout
+from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.statistics import typical_ratio
 
 THIN, SHADE = 0.7, 0.2

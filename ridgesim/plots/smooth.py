@@ -14,16 +14,16 @@ from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.designs import Design, Gaussian
 from ridgesim.model.kind import Kind
-from ridgesim.model.penalties import Fixed, Optimal, OptimalSigned
 from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.scales import wants_log
 from ridgesim.plots.settings import across, of_design
+from ridgesim.rules.given import Fixed
+from ridgesim.rules.predicted import Optimal, OptimalSigned
 from ridgesim.runner.grid import Grid
 from ridgesim.system.progress import Progress
 from ridgesim.tables import build
-from ridgesim.theory.rules import has_optimal_time
 
 FINE, COARSE = 300, 100
 """How many points a curve gets: along n or λ, which cost little, and along any other axis."""
@@ -122,7 +122,8 @@ def _models(study: Study) -> int:
             isinstance(rule, OptimalSigned if plain else Optimal) for rule in case.penalties
         )
         filters = sum(
-            SEARCH if has_optimal_time(own) else type(own) is not Ridge for own in case.estimators
+            SEARCH if own.has_optimal_parameter else type(own) is not Ridge
+            for own in case.estimators
         )
         each = len(case.n) * (
             searches * max(len(case.tau), 1) * RULE_SEARCH + filters * len(case.penalties)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgesim.common.columns import MOMENT_COLUMNS
+from ridgesim.model.abilities import NO_LIMITS, Declaration
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Array
@@ -27,6 +28,7 @@ class Quantity(ABC):
     place: ClassVar[float] = np.inf
     """Where its columns stand among the others'."""
     optional: ClassVar[bool] = True
+    declaration: ClassVar[Declaration] = NO_LIMITS
     is_listed: ClassVar[bool] = True
     """Whether it has columns of its own in the tables."""
     needs_rows: ClassVar[bool] = False

@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import Array
 from ridgesim.quantities.base import Quantity
@@ -10,6 +11,8 @@ from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.rounding import TRUSTED
 from ridgesim.theory.risk import Prediction
+
+LEAVE_ONE_OUT = Declaration("`loo: true`", needs=(Ability.LEAVE_ONE_OUT,))
 
 
 class LeaveOneOut(Quantity):
@@ -20,6 +23,7 @@ class LeaveOneOut(Quantity):
     place = 6
     needs_rows = True
     peak_margin = 1
+    declaration = LEAVE_ONE_OUT
 
     def measure(self, fit: Fit) -> Terms:
         return fit.from_decomposition(_mean_square, needs_only_kernel=True)

@@ -1,5 +1,6 @@
 import numpy as np
 
+from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import Array
@@ -12,6 +13,8 @@ from ridgesim.theory.risk import Traces
 BELOW_SIGMA_N = 4
 """The eigenvalues that decide the spectrum's lower edge reach to about σₙ over this."""
 
+SMALLEST_EIGENVALUE = Declaration("`s_min: true`", needs=(Ability.KNOWN_FEATURES,))
+
 
 class SmallestEigenvalue(Quantity):
     """The smallest non-zero eigenvalue of XᵀX/n."""
@@ -19,6 +22,7 @@ class SmallestEigenvalue(Quantity):
     name = "s_min"
     title = "Smallest eigenvalue"
     symbol = r"s_{\min}"
+    declaration = SMALLEST_EIGENVALUE
 
     def measure(self, fit: Fit) -> Terms:
         smallest = fit.from_decomposition(_smallest)

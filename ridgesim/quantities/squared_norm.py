@@ -1,11 +1,14 @@
 import numpy as np
 
+from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.theory.risk import Prediction
+
+SQUARED_NORM = Declaration("`squared_norm: true`", needs=(Ability.KNOWN_FEATURES,))
 
 
 class SquaredNorm(Quantity):
@@ -15,6 +18,7 @@ class SquaredNorm(Quantity):
     title = "Squared norm"
     symbol = r"\|\hat\beta\|^2"
     place = 7
+    declaration = SQUARED_NORM
 
     def measure(self, fit: Fit) -> Terms:
         return fit.from_decomposition(_squared_norm)

@@ -11,8 +11,8 @@ import numpy as np
 from ridgesim.config.case import Case, Model
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.designs import Gaussian
-from ridgesim.model.penalties import Decaying, Fixed
 from ridgesim.numerics.floats import Array
+from ridgesim.rules.given import InSampleSize
 from ridgesim.runner.points import Points
 from ridgesim.runner.predictions import Predictions, resolve_fits
 from ridgesim.runner.sizing import noise_levels, sized_setting
@@ -32,14 +32,13 @@ def is_curve(case: Case, model: Model) -> bool:
         return False
 
     for rule in case.penalties:
-        is_given = isinstance(rule, Fixed) or (isinstance(rule, Decaying) and not rule.formulas)
         with case.origins["lambda"].blamed():
-            if not is_given or rule.at(np.array(case.n), model.spectrum).min() < 0:
+            if not isinstance(rule, InSampleSize) or rule.at(np.array(case.n)).min() < 0:
                 return False
 
     # Where rounding has lost eigenvalues, each point must be checked against them.
     sized, setting = sized_setting(case, model, Gaussian(), case.n[0])
-    return setting.is_papers_model and not sized.spectrum.resolution
+    return setting.has_papers_theory and not sized.spectrum.resolution
 
 
 def curves(case: Case, model: Model) -> Iterator[Predictions]:

@@ -16,11 +16,11 @@ from ridgesim.engines.choice import Plan, plan
 from ridgesim.errors import InputError
 from ridgesim.model.designs import Design
 from ridgesim.model.kind import digest
-from ridgesim.model.penalties import OptimalSigned
 from ridgesim.model.problem import Problem
 from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.quantities.base import Quantity
+from ridgesim.rules.predicted import OptimalSigned
 from ridgesim.runner import fingerprint
 from ridgesim.runner.curves import curves, is_curve
 from ridgesim.runner.job import Job

@@ -10,23 +10,21 @@ import numpy as np
 
 from ridgesim.config.case import Case, Scalar
 from ridgesim.estimators import Estimator
-from ridgesim.model import Penalty
-from ridgesim.model.penalties import Optimal
 from ridgesim.numerics.floats import Array, Indices
+from ridgesim.rules import Rule
 from ridgesim.runner import fingerprint
-from ridgesim.theory import rules
 
 
 class Method(NamedTuple):
     """A way to fit at each n. It has a τ if that decides the fit, and otherwise 0."""
 
-    rule: Penalty
+    rule: Rule
     estimator: Estimator
     tau: Scalar
 
     @classmethod
-    def of(cls, rule: Penalty, estimator: Estimator, tau: Scalar) -> Self:
-        depends_on_tau = isinstance(rule, Optimal) or rules.has_optimal_time(estimator)
+    def of(cls, rule: Rule, estimator: Estimator, tau: Scalar) -> Self:
+        depends_on_tau = rule.depends_on_tau or estimator.has_optimal_parameter
         return cls(rule, estimator, tau if depends_on_tau else 0.0)
 
     @property

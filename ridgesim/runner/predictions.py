@@ -6,23 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ridgesim import quantities
 from ridgesim.common import columns
 from ridgesim.config.case import Case, Model
 from ridgesim.engines.request import Fits, Request
-from ridgesim.engines.tuning import Tuning
-from ridgesim.estimators.ridge import Ridge
 from ridgesim.model import Design
 from ridgesim.model.kind import digest
-from ridgesim.model.penalties import Optimal, Tuned
-from ridgesim.numerics.floats import Array, Indices, objects
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.quantities.base import Quantity
+from ridgesim.rules.predicted import Optimal
 from ridgesim.runner import fingerprint
 from ridgesim.runner.expansions import finite_n_columns
 from ridgesim.runner.points import Method, Points
 from ridgesim.runner.sizing import noise_levels, sized_setting, values_at
 from ridgesim.settings.base import Setting
-from ridgesim.theory import general, rules
+from ridgesim.theory import best_penalty, general
 from ridgesim.theory.risk import Prediction, representable, require
 
 
@@ -89,7 +86,17 @@ class Predictions:
             for quantity in self.case.quantities:
                 if quantity.predicted:
                     found[columns.of(quantity.name, "theory")] = _predicted(quantity, theory, tau)
-            return found | self.case.diagnostics.columns(self.setting.problem, theory, tau)
+            return found | self._diagnostics(tau)
+
+    def _diagnostics(self, tau: Array) -> dict[str, Array]:
+        """Return the paper's other results, which are null at a point that it does not cover."""
+        if not self.case.diagnostics.groups:
+            return {}
+        rows = self.points.fit
+        fits = self.fits[rows]
+        is_covered = self.setting.has_papers_theory & fits.is_ridge & (fits.lam >= 0)
+        found = self.case.diagnostics.columns(self.setting.problem, self.ridge[rows], tau)
+        return {name: np.where(is_covered, values, np.nan) for name, values in found.items()}
 
     def finite_n_columns(self, design: Design) -> dict[str, Array]:
         """Return the columns that depend on the design: what is known of the trials in advance."""
@@ -144,6 +151,9 @@ class Predictions:
         n = self.fits.n[points.fit]
         tau = self.tau_at_fits[points.tau, points.fit]
         is_optimal = points.rule == self.case.penalties.index(Optimal())
+        is_optimal &= np.array([kind.is_always_ridge for kind in self.case.estimators])[
+            points.estimator
+        ]
         stopped = is_optimal & (self.fits.lam[points.fit] == 0) & (n < problem.spectrum.rank)
         levels = np.unique(tau[stopped]).tolist()
         return [(np.unique(n[stopped & (tau == level)]), level) for level in levels]
@@ -161,19 +171,14 @@ def _resolve(case: Case, setting: Setting, method: Method, n: Array) -> Fits:
     rule, estimator, given_tau = method
     tau = values_at(case, "tau", given_tau, n)
     with case.origins[rule].blamed():
-        lam = rules.penalties(problem, rule, n, tau, estimator)
+        lam = rule.penalties(problem, estimator, n, tau)
     with case.origins[estimator].blamed():
-        estimators = rules.estimators(problem, estimator, n, lam, tau)
-
-    tunings = np.full(len(n), None)
-    if isinstance(rule, Tuned):
-        criterion = quantities.every()[rule.criterion]
-        tunings = objects([Tuning(criterion, level) for level in tau.tolist()])
+        estimators = best_penalty.estimators(problem, estimator, n, lam, tau)
 
     is_ridge = np.full(len(n), True)
-    if type(estimator) is not Ridge:  # Otherwise a large grid need not ask at every point.
+    if not estimator.is_always_ridge:  # Otherwise a large grid need not ask at every point.
         is_ridge[:] = [each.is_ridge(at) for each, at in zip(estimators, lam.tolist(), strict=True)]
-    return Fits(n, lam, estimators, is_ridge, tunings)
+    return Fits(n, lam, estimators, is_ridge, rule.tunings(tau))
 
 
 def _predicted(quantity: Quantity, theory: Prediction, tau: Array) -> Array:
@@ -181,7 +186,7 @@ def _predicted(quantity: Quantity, theory: Prediction, tau: Array) -> Array:
     terms = quantity.predict(theory)
     values = terms.at(tau)
     is_zero = terms.at(np.sign(tau)) == 0
-    is_valid = representable(values) | is_zero | np.isinf(theory.variance)
+    is_valid = representable(values) | is_zero | np.isinf(theory.variance) | terms.is_unknown
     require(
         is_valid, f"the {quantity.name} for τ = {tau[is_valid.argmin()]:g}", theory.n, theory.lam
     )

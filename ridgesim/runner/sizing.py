@@ -13,6 +13,7 @@ from ridgesim.model.shift import Shift
 from ridgesim.numerics.floats import Array
 from ridgesim.settings.base import Ingredients, Setting
 from ridgesim.settings.choice import setting_of
+from ridgesim.settings.random_features import RandomFeatures
 
 
 def sized_setting(case: Case, model: Model, design: Design, n: float) -> tuple[Model, Setting]:
@@ -29,15 +30,17 @@ def sized_setting(case: Case, model: Model, design: Design, n: float) -> tuple[M
 
     with origins[model.signal].blamed():
         signal = model.signal.sized(n)
-        ingredients = Ingredients(spectrum, signal, law, features)
-        setting = setting_of(ingredients, sampled_noise=case.noise == "sampled")
+        ingredients = Ingredients(spectrum, signal, law)
+        setting: Setting = setting_of(ingredients, sampled_noise=case.noise == "sampled")
 
     test = None
     if model.test_spectrum:
         with origins[model.test_spectrum].blamed():
             test = model.test_spectrum.sized(n)
             shift = Shift.of(test, spectrum, signal, setting.problem.signal)
-        setting = replace(setting, problem=replace(setting.problem, test=shift))
+        setting = setting.with_problem(replace(setting.problem, test=shift))
+    if features:
+        setting = RandomFeatures.around(setting, features)
     return Model(spectrum, signal, test, features), setting
 
 

@@ -1,4 +1,5 @@
 """The ways in which rows and targets come about, one a file.
 
-A new one is a subclass of `base.Setting` in a file of its own, and a line in `choice.SETTINGS`.
+A `RowSource` gives the rows themselves, and a new one is a file here and a line in `choice.py`. A
+`Wrapper`, such as random features, changes what the fit sees of any source's rows.
 """

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 from ridgesim.model import Design, Signal, Spectrum
+from ridgesim.model.abilities import NO_LIMITS, Declaration
 from ridgesim.model.problem import Problem
 from ridgesim.model.sampling import Sampling
+from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort
@@ -20,12 +22,11 @@ from ridgesim.solver.route import Solver
 
 
 class Ingredients(NamedTuple):
-    """The parts of a config that decide the setting. `features` is the number of random ones."""
+    """The parts of a config that decide where the rows come from."""
 
     spectrum: Spectrum
     signal: Signal
     design: Design
-    features: float | None
 
 
 class DrawPlan(NamedTuple):
@@ -41,12 +42,15 @@ class DrawPlan(NamedTuple):
         Whether each row must be drawn as it is, and not only something with the rows' Gram matrix.
     needs_variance
         Whether τ is ever positive.
+    real_columns
+        Whether each column must stay as it is, because the fit will leave the span of the rows.
     """
 
     sizes: Indices
     reduction: Reduction
     real_rows: bool
     needs_variance: bool
+    real_columns: bool = False
 
 
 class Draws(ABC):
@@ -108,28 +112,30 @@ class Setting(ABC):
     problem: Problem
     signal: Signal
 
-    draws_every_column: ClassVar[bool] = False
-    """Whether a matched tail can never stand in for some of the columns."""
     variance_is_costly: ClassVar[bool] = False
     """Whether the draws leave the variance out when τ is 0 throughout."""
 
-    @classmethod
     @abstractmethod
-    def serves(cls, ingredients: Ingredients) -> bool:
-        """Tell whether these ingredients ask for this setting, if none before it has taken them."""
-
-    @classmethod
-    @abstractmethod
-    def sampling(cls, ingredients: Ingredients) -> Sampling:
-        """Describe the setting to the theory."""
-
-    @abstractmethod
-    def draws(self, plan: DrawPlan) -> Draws:
+    def draws(self, plan: DrawPlan) -> TrainingSetDraws:
         """Prepare to draw trials."""
 
+    @abstractmethod
+    def draws_every_column(self) -> bool:
+        """Tell whether a matched tail can never stand in for some of the columns."""
+
     @property
-    def is_papers_model(self) -> bool:
-        """Whether it is the paper's own, which has the fused routes and the large-n engines."""
+    def has_real_labels(self) -> bool:
+        return isinstance(self.signal, Labels)
+
+    @property
+    def has_papers_theory(self) -> bool:
+        """Whether the paper's formulas and diagnostics speak of it."""
+        is_unchanged = self.problem.sampling == Sampling() and self.problem.test.diagonal is None
+        return is_unchanged and not self.has_real_labels
+
+    @property
+    def has_fused_routes(self) -> bool:
+        """Whether plain ridge on it has those, and with them the large-n engines."""
         return False
 
     def rows_of_tail(self, n: float) -> float:
@@ -140,6 +146,40 @@ class Setting(ABC):
         """Name the random numbers of the trials whose largest sample size is n."""
         return seeds.stream(seed, self.problem.spectrum, self.problem.design, n)
 
+    def with_problem(self, problem: Problem) -> Self:
+        return replace(self, problem=problem)
+
     def with_design(self, design: Design) -> Self:
         """Return the same setting with another law of z, which the theory does not see."""
-        return replace(self, problem=replace(self.problem, design=design))
+        return self.with_problem(replace(self.problem, design=design))
+
+
+class RowSource(Setting):
+    """A setting that gives the rows themselves."""
+
+    declaration: ClassVar[Declaration] = NO_LIMITS
+
+    @classmethod
+    @abstractmethod
+    def serves(cls, ingredients: Ingredients) -> bool:
+        """Tell whether these ingredients ask for this source, if none before it has taken them."""
+
+    @classmethod
+    @abstractmethod
+    def sampling(cls, ingredients: Ingredients) -> Sampling:
+        """Describe the source to the theory."""
+
+    @classmethod
+    def words(cls, ingredients: Ingredients) -> str:
+        """Say how a config asks for it, for a message."""
+        return f"design: {ingredients.design.label}"
+
+
+@dataclass(frozen=True)
+class Wrapper(Setting):
+    """A setting that changes what the fit sees of the `inner` one's rows. They share a problem."""
+
+    inner: Setting
+
+    def with_problem(self, problem: Problem) -> Self:
+        return replace(self, problem=problem, inner=self.inner.with_problem(problem))

@@ -1,38 +1,31 @@
 """Which setting a config's ingredients ask for."""
 
 from ridgesim.model.problem import Problem
-from ridgesim.settings.base import Ingredients, Setting
+from ridgesim.settings.base import Ingredients, RowSource
 from ridgesim.settings.gaussian_labels import GaussianLabels
 from ridgesim.settings.independent import IndependentRows
 from ridgesim.settings.kernel_rows import KernelRows
-from ridgesim.settings.random_features import RandomFeatures
 from ridgesim.settings.table_rows import TableRows
 
-SETTINGS: tuple[type[Setting], ...] = (
-    RandomFeatures,
-    KernelRows,
-    TableRows,
-    GaussianLabels,
-    IndependentRows,
-)
+ROW_SOURCES: tuple[type[RowSource], ...] = (KernelRows, TableRows, GaussianLabels, IndependentRows)
 """From the most particular. The first that serves the ingredients is taken."""
 
 
-def setting_class(ingredients: Ingredients) -> type[Setting]:
-    return next(cls for cls in SETTINGS if cls.serves(ingredients))
+def row_source(ingredients: Ingredients) -> type[RowSource]:
+    return next(source for source in ROW_SOURCES if source.serves(ingredients))
 
 
-def setting_of(ingredients: Ingredients, sampled_noise: bool) -> Setting:
+def setting_of(ingredients: Ingredients, sampled_noise: bool) -> RowSource:
     """Make the setting, for ingredients that no longer depend on n."""
-    spectrum, signal, design, _ = ingredients
+    spectrum, signal, design = ingredients
     series = signal.on(spectrum)
-    cls = setting_class(ingredients)
+    source = row_source(ingredients)
     problem = Problem(
         spectrum,
         series,
         design,
-        cls.sampling(ingredients),
+        source.sampling(ingredients),
         has_null_part=signal.null_part(spectrum) > 0,
         sampled_noise=sampled_noise,
     )
-    return cls(problem, signal)
+    return source(problem, signal)

@@ -11,16 +11,16 @@ from ridgesim.model.shift import eigenvectors
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler import seeds
 from ridgesim.sampler.base import Sampler
-from ridgesim.sampler.effort import Effort, to_write_out
+from ridgesim.sampler.effort import Effort, to_write_out, unfolded_columns
 from ridgesim.sampler.training_set import Metric, TrainingSet
 from ridgesim.sampler.wide import sampler_for
-from ridgesim.settings.base import DrawPlan, Ingredients, Setting, TrainingSetDraws
+from ridgesim.settings.base import DrawPlan, Ingredients, RowSource, TrainingSetDraws
 from ridgesim.solver.effort import Workload, to_apply_metric
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.fused import ridge_fits
 
 
-class IndependentRows(Setting):
+class IndependentRows(RowSource):
     @classmethod
     def serves(cls, ingredients: Ingredients) -> bool:
         return True
@@ -30,8 +30,11 @@ class IndependentRows(Setting):
         return Sampling()
 
     @property
-    def is_papers_model(self) -> bool:
-        return self.problem.test.diagonal is None
+    def has_fused_routes(self) -> bool:
+        return self.has_papers_theory
+
+    def draws_every_column(self) -> bool:
+        return self.problem.test.needs_every_column
 
     def draws(self, plan: DrawPlan) -> "IndependentDraws":
         return IndependentDraws(self.problem, plan)
@@ -44,20 +47,23 @@ class IndependentDraws(TrainingSetDraws):
         super().__init__(problem)
         self.sampler = sampler_for(problem, plan.sizes, plan.reduction, plan.real_rows)
         self.rows = int(self.sampler.rows(plan.sizes[-1]))
-        self.columns = self.sampler.explicit_columns
+        self.fold = not plan.real_columns
+        self.columns = (
+            self.sampler.explicit_columns if self.fold else int(unfolded_columns(self.sampler))
+        )
         self.floor, self.metric = _test_metric(problem, self.sampler)
 
     def fused_fits(self, stream: str, trials: range, n: Indices, lam: Array) -> Iterator[Fit]:
         return ridge_fits(self.sampler.stack(stream, trials), n, lam)
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
-        data = self.sampler.explicit(seeds.generator(stream, trial))
+        data = self.sampler.explicit(seeds.generator(stream, trial), self.fold)
         metric = replace(self.metric or data.metric, floor=self.floor)
         data = replace(data, metric=metric, noise=self.noise(stream, trial))
         return lambda n: data.first(int(self.sampler.rows(np.array(n))))
 
     def to_draw(self) -> Effort:
-        return to_write_out(self.sampler)
+        return to_write_out(self.sampler, self.fold)
 
     def to_fit(self, work: Workload) -> Effort:
         effort = super().to_fit(work)
@@ -77,7 +83,9 @@ def _test_metric(problem: Problem, sampler: Sampler) -> tuple[float, Metric | No
     draws_users_columns = problem.design.mixes(spectrum)
     floor = sampler.reduction.test.floor if sampler.reduction.test else 0.0
     if shift.root is not None:
-        root = shift.root if draws_users_columns else shift.root @ eigenvectors(spectrum)
+        root = shift.root @ eigenvectors(spectrum)
+        if draws_users_columns:
+            root = root @ eigenvectors(spectrum).T
         return floor, Metric(root, offset=shift.unseen[None])
 
     floor += shift.unseen_risk

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.eigenbasis import ROTATION_NOISE
 from ridgesim.model.kernel import Kernel
 from ridgesim.model.problem import Problem
@@ -25,13 +26,23 @@ ABOVE_NOISE = 10
 MOST_ROUND_OFF = 1e-5
 """A kernel's features are off by so many times its noise over its last eigenvalue, up to this."""
 
+KERNEL_ROWS = Declaration(
+    "`rows` or `held_out` on a `kernel`",
+    lacks=(Ability.OTHER_TEST_ROWS, Ability.KNOWN_FEATURES, *OF_PLAIN_RIDGE),
+)
+
 
 class KernelRows(RealRows):
+    declaration = KERNEL_ROWS
     variance_is_costly = True
 
     @classmethod
     def serves(cls, ingredients: Ingredients) -> bool:
         return isinstance(ingredients.spectrum, Kernel) and isinstance(ingredients.design, Rows)
+
+    @classmethod
+    def words(cls, ingredients: Ingredients) -> str:
+        return f"{super().words(ingredients)} on a kernel"
 
     def features(self) -> Features:
         kernel = self.problem.spectrum

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -24,12 +24,18 @@ class LatentModel(NamedTuple):
     """x = z·root and y = x·βᵀ + z′·unexplained, for independent standard normal z and z′.
 
     `root` is (rank, rank), or (rank,) if it is diagonal. `beta` is (outputs, rank), and
-    `unexplained` is square, with a column for each output.
+    `unexplained` is square, with a column for each output. `metric` measures the risk.
     """
 
     root: Array
     beta: Array
     unexplained: Array
+    metric: Metric
+
+    @classmethod
+    def unshifted(cls, root: Array, beta: Array, unexplained: Array) -> Self:
+        """Make one that is tested on rows of the same law."""
+        return cls(root, beta, unexplained, Metric(root, floor=linalg.norm(unexplained) ** 2))
 
 
 class LatentDraws(TrainingSetDraws):
@@ -50,7 +56,7 @@ class LatentDraws(TrainingSetDraws):
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
         rng = seeds.generator(stream, trial)
-        root, beta, unexplained = self.model(rng)
+        root, beta, unexplained, metric = self.model(rng)
         [latents] = self.latents.sample([rng]).z
         seen = latents[:, : len(root)]
         unseen = latents[:, latents.shape[1] - len(unexplained) :]
@@ -58,7 +64,7 @@ class LatentDraws(TrainingSetDraws):
         data = TrainingSet(
             x=seen * root if root.ndim == 1 else seen @ root,
             beta=beta,
-            metric=Metric(root, floor=linalg.norm(unexplained) ** 2),
+            metric=metric,
             noise=self.noise(stream, trial),
             unexplained=(unseen @ unexplained).T,
         )

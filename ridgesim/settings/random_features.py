@@ -1,69 +1,50 @@
-"""A fit on p random features Wᵀx, where W is d×p with N(0, 1/p) entries.
+"""A fit on p random features Wᵀx. Each trial draws a new d×p matrix W of N(0, 1/p) entries."""
 
-Σ^(1/2)W is a Gaussian design with p rows, transposed and divided by √p. So it is drawn like any
-other design, and its tail is matched in the same way.
-"""
+import math
+from dataclasses import replace
+from typing import Self
 
-import numpy as np
-from numpy.random import Generator
+from ridgesim.errors import InputError
+from ridgesim.model.abilities import OF_PLAIN_RIDGE, Declaration
+from ridgesim.model.designs import Gaussian
+from ridgesim.settings.base import DrawPlan, Setting, TrainingSetDraws, Wrapper
+from ridgesim.settings.gaussian_features import GaussianFeatureDraws, ShiftedFeatureDraws
+from ridgesim.settings.independent import IndependentRows
+from ridgesim.settings.projection import ProjectedDraws
 
-from ridgesim.model.problem import Problem
-from ridgesim.model.sampling import Sampling
-from ridgesim.numerics import linalg
-from ridgesim.sampler.effort import Effort, qr_seconds, to_write_out, unfolded_columns
-from ridgesim.sampler.wide import sampler_for
-from ridgesim.settings.base import DrawPlan, Ingredients, Setting
-from ridgesim.settings.latent import LatentDraws, LatentModel
-
-WEIGHT_COPIES = 5
-"""The weights are held so many times, as they are scaled and factorised."""
+RANDOM_FEATURES = Declaration("`random_features`", lacks=OF_PLAIN_RIDGE)
 
 
-class RandomFeatures(Setting):
+class RandomFeatures(Wrapper):
     @classmethod
-    def serves(cls, ingredients: Ingredients) -> bool:
-        return ingredients.features is not None
+    def around(cls, inner: Setting, features: float) -> Self:
+        problem = inner.problem
+        problem = replace(problem, sampling=replace(problem.sampling, features=features))
+        return cls(problem, inner.signal, inner.with_problem(problem))
 
-    @classmethod
-    def sampling(cls, ingredients: Ingredients) -> Sampling:
-        assert ingredients.features
-        return Sampling(features=ingredients.features)
+    @property
+    def _has_gaussian_law(self) -> bool:
+        """Whether, given W, the features and the target are jointly Gaussian in a simple way."""
+        is_gaussian = isinstance(self.inner, IndependentRows) and self.problem.design == Gaussian()
+        return is_gaussian and not self.problem.test.needs_every_column
+
+    def draws_every_column(self) -> bool:
+        if not self._has_gaussian_law and self.problem.spectrum.rank == math.inf:
+            raise InputError(
+                f"random_features on {self.problem.design.label} rows draw every column, but "
+                f"{self.problem.spectrum.label} has d = inf: give a finite d, or a gaussian design"
+            )
+        return not self._has_gaussian_law
 
     def rows_of_tail(self, n: float) -> float:
         return self.problem.sampling.features
 
     def stream(self, seed: int, n: float) -> str:
-        return f"{super().stream(seed, n)}/features {self.problem.sampling.features}"
+        return f"{self.inner.stream(seed, n)}/features {self.problem.sampling.features}"
 
-    def draws(self, plan: DrawPlan) -> "RandomFeatureDraws":
-        return RandomFeatureDraws(self.problem, plan._replace(real_rows=False))
-
-
-class RandomFeatureDraws(LatentDraws):
-    def __init__(self, problem: Problem, plan: DrawPlan) -> None:
-        self.features = int(problem.sampling.features)
-        sizes = np.array([self.features])
-        self.weights = sampler_for(problem, sizes, plan.reduction, real_rows=False)
-        super().__init__(problem, plan, columns=int(min(self.features, plan.reduction.dimension)))
-
-    def model(self, rng: Generator) -> LatentModel:
-        """With Σ^(1/2)[W β] = QR, x is Gaussian along Q. What W misses of β is R's last entry."""
-        drawn = self.weights.explicit(rng, fold=False)
-        weights = drawn.x / self.features**0.5  # (Σ^(1/2)W)ᵀ
-        b = drawn.metric.root * drawn.beta
-        r = linalg.triangle(np.vstack([weights, b]).T)
-        r *= np.copysign(1, r.diagonal())[:, None]
-        rank = min(len(r), len(weights), self.columns)
-
-        # Rotating the features makes their sizes fall along the columns, as the solver needs.
-        upper = linalg.triangle(r[:rank, :-1].T)
-        beta = linalg.solve_upper(upper, r[:rank, -1:], transposed=True)
-        unexplained = np.array([[linalg.norm(r[rank:, -1])]])
-        return LatentModel(upper.T, beta.T, unexplained)
-
-    def to_draw(self) -> Effort:
-        rows = float(self.weights.rows(self.weights.sizes)[0])
-        columns = unfolded_columns(self.weights)
-        seconds = qr_seconds(rows, columns) + qr_seconds(rows, min(rows, columns))
-        to_factorise = Effort(seconds, WEIGHT_COPIES * rows * columns)
-        return super().to_draw() + to_write_out(self.weights, fold=False) + to_factorise
+    def draws(self, plan: DrawPlan) -> TrainingSetDraws:
+        if not self._has_gaussian_law:
+            return ProjectedDraws(self.problem, self.inner.draws(plan._replace(real_columns=True)))
+        if self.problem.test.diagonal:
+            return ShiftedFeatureDraws(self.problem, plan)
+        return GaussianFeatureDraws(self.problem, plan)

@@ -17,21 +17,22 @@ from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort
 from ridgesim.sampler.pool import Pool, Target
 from ridgesim.sampler.pool_features import Features
-from ridgesim.settings.base import DrawPlan, Ingredients, Setting, TrainingSetDraws
+from ridgesim.settings.base import DrawPlan, Ingredients, RowSource, TrainingSetDraws
 from ridgesim.settings.gaussian_labels import label_sampling
 
 
-class RealRows(Setting):
+class RealRows(RowSource):
     """The rows keep their real labels, or get the labels that a linear signal gives them."""
-
-    draws_every_column = True
 
     @classmethod
     def sampling(cls, ingredients: Ingredients) -> Sampling:
-        population, signal, design, _ = ingredients
+        population, signal, design = ingredients
         assert isinstance(population, Population) and isinstance(design, Rows)
         of_target = label_sampling(population) if isinstance(signal, Labels) else Sampling()
         return replace(of_target, pool=design.pool(population.size))
+
+    def draws_every_column(self) -> bool:
+        return True
 
     @abstractmethod
     def features(self) -> Features:
@@ -41,7 +42,7 @@ class RealRows(Setting):
     def pool(self) -> Pool:
         features = self.features()
         population = features.population
-        if isinstance(self.signal, Labels):
+        if self.has_real_labels:
             target = Target(*population.least_squares)
         else:
             b = self.problem.signal.roots(np.arange(population.rank) + 1)

@@ -7,6 +7,7 @@ is to fit an intercept, and with `standardize` it scales them by their own devia
 from collections.abc import Callable
 from dataclasses import replace
 
+from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.population import Data
 from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.sampling import Sampling
@@ -18,18 +19,31 @@ from ridgesim.settings.base import DrawPlan, Ingredients
 from ridgesim.settings.real_rows import PoolDraws, RealRows
 from ridgesim.solver.effort import Workload, to_apply_metric, to_compress_test_rows
 
+TABLE_ROWS = Declaration(
+    "`held_out` on a table, or `rows` with `signal: labels`",
+    lacks=(Ability.OTHER_TEST_ROWS, *OF_PLAIN_RIDGE),
+)
+
 
 class TableRows(RealRows):
+    declaration = TABLE_ROWS
+
     @classmethod
     def serves(cls, ingredients: Ingredients) -> bool:
         """Rows that are drawn with replacement and given a linear signal are the paper's model."""
-        _, signal, design, _ = ingredients
+        _, signal, design = ingredients
         has_real_labels = isinstance(signal, Labels) and isinstance(design, Rows)
         return has_real_labels or isinstance(design, HeldOut)
 
     @classmethod
     def sampling(cls, ingredients: Ingredients) -> Sampling:
         return replace(super().sampling(ingredients), intercepts=1)
+
+    @classmethod
+    def words(cls, ingredients: Ingredients) -> str:
+        if isinstance(ingredients.signal, Labels):
+            return "signal: labels"
+        return super().words(ingredients)
 
     def features(self) -> Features:
         """Take a wide table's principal components, which are fewer, unless it is to be scaled."""

@@ -35,7 +35,7 @@ from ridgesim.store.outputs import publishing
 from ridgesim.store.record import Record
 from ridgesim.system.progress import Progress, notice
 from ridgesim.tables import build
-from ridgesim.theory import rules
+from ridgesim.theory import best_penalty
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
 Precheck = Callable[[Study], None]
@@ -220,7 +220,7 @@ def _mention_negative_penalties(grid: Grid) -> None:
     """Tell the user of the first place where `optimal` gives λ = 0 and a negative λ is better."""
     for problem, n, tau in grid.optima_at_zero:
         try:
-            gains = rules.gains_below_zero(problem, n, tau)
+            gains = best_penalty.gains_below_zero(problem, n, tau)
         except InputError:
             continue  # The smallest eigenvalue that a sample will have is too small for float64.
         if gains.any():

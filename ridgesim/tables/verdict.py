@@ -9,8 +9,8 @@ from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, NONE, RULES, of
 from ridgesim.common.values import counted
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.penalties import Tuned
 from ridgesim.model.targets import Labels
+from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
 from ridgesim.tables.keys import curve_keys
 from ridgesim.tables.statistics import divisor

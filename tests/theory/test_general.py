@@ -18,9 +18,9 @@ from ridgesim import (
     TopK,
 )
 from ridgesim.estimators.base import Filter, Mixture
-from ridgesim.model.penalties import Optimal, OptimalSigned
 from ridgesim.numerics.measure import Measure
-from ridgesim.theory import edge, rules
+from ridgesim.rules.predicted import Optimal, OptimalSigned
+from ridgesim.theory import best_penalty, edge
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.risk import ShiftedSums, Traces
 from tests.helpers import close
@@ -101,7 +101,7 @@ def test_every_model_matches_direct_sums(sampling, test, alpha, n):
     problem = finite_problem(sigma, TESTS[test], SAMPLINGS[sampling])
     n = min(n, problem.sampling.pool - 2)
     matrix = np.diag(sigma) if test == "training" else TESTS[test]
-    [lower_edge] = rules.edges(problem, np.array([float(n)]))
+    [lower_edge] = best_penalty.edges(problem, np.array([float(n)]))
     for lam in (0.03, -0.9 * lower_edge):
         pair = ComplexPair().nodes(lam)
         mixtures = {
@@ -137,7 +137,7 @@ def test_peaks_and_least_squares(n, features, variance, bias_is_zero):
     close(theory.loo.noise, 1 + variance)
     assert theory.bias[0] == (0 if bias_is_zero else np.inf)
     close(theory.training_error.at(1.0), 1 - min(features, D, n) / n)
-    assert rules.edges(problem, theory.n)[0] == 0
+    assert best_penalty.edges(problem, theory.n)[0] == 0
 
 
 def test_the_variance_keeps_its_digits_just_off_a_peak():
@@ -176,16 +176,16 @@ def test_the_edges_are_those_of_a_sample(sampling, n, d):
     sigma, values = sample_eigenvalues(sampling, n, d, np.random.default_rng(0))
     problem = problem_of(Eigenvalues(sigma), TopK(1), **sampling)
     sizes = np.array([float(n)])
-    ends = [*rules.edges(problem, sizes), *edge.upper_edge(TheoryModel.of(problem), sizes)]
+    ends = [*best_penalty.edges(problem, sizes), *edge.upper_edge(TheoryModel.of(problem), sizes)]
     close(ends, [values.min(), values.max()], 0.12)
     fresh = problem_of(Eigenvalues(sigma), TopK(1))
-    assert abs(rules.edges(fresh, sizes)[0] / values.min() - 1) > 0.12
+    assert abs(best_penalty.edges(fresh, sizes)[0] / values.min() - 1) > 0.12
 
 
 @pytest.mark.parametrize("sampling", SAMPLINGS)
 def test_a_penalty_below_the_edge_is_refused(sampling):
     problem = finite_problem(1 / I, None, SAMPLINGS[sampling])
-    [lower_edge] = rules.edges(problem, np.array([20.0]))
+    [lower_edge] = best_penalty.edges(problem, np.array([20.0]))
     assert theory_at(problem, 20, -0.999 * lower_edge).variance > 5
     with pytest.raises(InputError, match="must be above −edge"):
         theory_at(problem, 20, -1.001 * lower_edge)
@@ -231,7 +231,7 @@ def risk_at(problem, n, lam, estimator, tau):
 @pytest.mark.parametrize("sampling", ["many features", "pool"])
 def test_the_optimal_penalty_is_the_estimators_own(estimator, sampling):
     problem = finite_problem(1 / I, None, SAMPLINGS[sampling])
-    [best] = rules.penalties(problem, Optimal(), np.array([20.0]), np.array([0.7]), estimator)
+    [best] = Optimal().penalties(problem, estimator, np.array([20.0]), np.array([0.7]))
     others = [0, best * 0.99, best * 1.01, *np.geomspace(1e-4, 1, 9)]
     least = risk_at(problem, 20, best, estimator, 0.7)
     assert least < min(risk_at(problem, 20, lam, estimator, 0.7) for lam in others)
@@ -241,11 +241,11 @@ def test_the_optimal_penalty_is_the_estimators_own(estimator, sampling):
 def test_the_best_penalty_can_be_negative_with_random_features(estimator):
     problem = problem_of(Eigenvalues([1, 0.01], multiplicities=[2, 500]), TopK(2), features=400)
     n = np.array([30.0])
-    [best] = rules.penalties(problem, OptimalSigned(), n, np.array([0.1]), estimator)
+    [best] = OptimalSigned().penalties(problem, estimator, n, np.array([0.1]))
     risks = [risk_at(problem, 30, best * share, estimator, 0.1) for share in (0, 0.99, 1, 1.01)]
     assert best < 0
     assert np.argmin(risks) == 2
-    [gain] = rules.gains_below_zero(problem, n, 0.1, estimator)
+    [gain] = best_penalty.gains_below_zero(problem, n, 0.1, estimator)
     close(gain, 1 - risks[2] / risks[0], 0.05)
 
 
@@ -253,7 +253,7 @@ def test_the_best_penalty_can_be_negative_with_random_features(estimator):
 def test_the_optimal_time_is_the_models_own(sampling, test):
     problem = finite_problem(1 / I, TESTS[test], SAMPLINGS[sampling])
     point = np.array([[30.0], [0.0], [0.7]])
-    [flow] = rules.estimators(problem, GradientFlow("optimal"), *point)
+    [flow] = best_penalty.estimators(problem, GradientFlow("optimal"), *point)
     times = flow.time * np.array([0.1, 0.99, 1, 1.01, 10])
     assert np.argmin([risk_at(problem, 30, 0, GradientFlow(time), 0.7) for time in times]) == 2
 

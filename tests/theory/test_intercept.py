@@ -9,15 +9,16 @@ from scipy.optimize import brentq
 from ridgesim import quantities
 from ridgesim.errors import InputError
 from ridgesim.estimators.gradient_flow import GradientFlow
+from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.designs import Gaussian
-from ridgesim.model.penalties import Optimal, OptimalSigned
 from ridgesim.model.population import Data
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import objects
+from ridgesim.rules.predicted import Optimal, OptimalSigned
 from ridgesim.settings.base import Ingredients
 from ridgesim.settings.choice import setting_of
-from ridgesim.theory import general, rules
+from ridgesim.theory import best_penalty, general
 
 ROWS = 60
 
@@ -26,7 +27,7 @@ def table(d, design):
     rng = np.random.default_rng(0)
     features = rng.standard_normal((ROWS, d)) / np.arange(1, d + 1) ** 0.5
     target = features[:, :2] @ [[1, 0], [1, -1]] + rng.standard_normal((ROWS, 2)) / 3
-    ingredients = Ingredients(Data(features, target=target), Labels(), design, None)
+    ingredients = Ingredients(Data(features, target=target), Labels(), design)
     problem = setting_of(ingredients, sampled_noise=False).problem
     return replace(problem, sampling=replace(problem.sampling, intercepts=1))
 
@@ -63,7 +64,7 @@ def test_ridge_with_an_intercept_matches_direct_sums(d, n, design):
     problem, sizes = table(d, design), np.array([float(n)])
     penalties = [0.3, 1e-3]
     if design == Gaussian():
-        penalties.append(-0.7 * rules.edges(problem, sizes)[0])
+        penalties.append(-0.7 * best_penalty.edges(problem, sizes)[0])
     for lam in penalties:
         theory = general.predict(problem, sizes, np.array([lam]))
         names = ["bias", "variance", "training_error", "gcv"]
@@ -82,7 +83,7 @@ def test_a_long_flow_with_an_intercept_is_ridge():
 @pytest.mark.parametrize("rule", [Optimal(), OptimalSigned()])
 def test_the_optimum_counts_the_intercept(rule):
     problem = table(100, Gaussian())
-    [best] = rules.penalties(problem, rule, np.array([10.0]), np.array([0.5]))
+    [best] = rule.penalties(problem, Ridge(), np.array([10.0]), np.array([0.5]))
     risks = [np.dot(direct(problem, 10, best * s)[:2], [1, 0.25]) for s in (0.999, 1, 1.001)]
     assert np.argmin(risks) == 1
 

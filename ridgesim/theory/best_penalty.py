@@ -1,4 +1,4 @@
-"""From a rule for λ, and an estimator that may have an optimal time, to the numbers at each n."""
+"""The λ, or the stopping time, at which any estimator's predicted risk is least."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,13 +11,13 @@ from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator
 from ridgesim.estimators.gradient_flow import GradientFlow
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.penalties import Edge, Fixed, Optimal, OptimalSigned, Penalty
 from ridgesim.model.problem import Problem
+from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, Array, objects
 from ridgesim.numerics.search import global_minimum, minimum_on_half_line
 from ridgesim.theory import edge, general, risk
 from ridgesim.theory.model import TheoryModel
-from ridgesim.theory.optimal import SAME_RISK, optimal_penalty, penalties_to_try, total_risk
+from ridgesim.theory.optimal import SAME_RISK, optimal_penalty, penalties_to_try
 from ridgesim.theory.stopping_time import best_times
 
 RIDGE = Ridge()
@@ -30,6 +30,13 @@ STILL_FALLING = 1e-6
 SHOWN_GAIN = 1e-3
 """A negative λ is worth a word if it lowers the risk by this share."""
 
+Objective = Callable[[risk.Prediction], Terms]
+"""The predicted quantity that is minimised."""
+
+
+def predicted_risk(theory: risk.Prediction) -> Terms:
+    return Terms(signal=theory.bias, noise=theory.variance)
+
 
 def edges(problem: Problem, n: Array) -> Array:
     """Return the predicted smallest non-zero eigenvalue of XXᵀ/n, at each n."""
@@ -37,36 +44,22 @@ def edges(problem: Problem, n: Array) -> Array:
     return edge.lower_edge(model, edge.traces_to_edge(model, n), n)
 
 
-def penalties(
-    problem: Problem, rule: Penalty, n: Array, tau: Array, estimator: Estimator = RIDGE
+def best_penalties(
+    problem: Problem,
+    n: Array,
+    tau: float,
+    estimator: Estimator = RIDGE,
+    objective: Objective = predicted_risk,
 ) -> Array:
-    """Return λ at each n, which has its own τ. An optimal λ is the best for this estimator."""
-    if rule.formulas and not isinstance(rule, Fixed):
-        each = [
-            penalties(problem, rule.sized(n[k]), n[[k]], tau[[k]], estimator) for k in range(len(n))
-        ]
-        return np.concatenate(each)
-    if isinstance(rule, Edge):
-        return rule.edge * edges(problem, n) + 0.0  # Adding 0 turns −0 into 0.
-    if not isinstance(rule, Optimal):
-        return rule.at(n, problem.spectrum)
-
-    best = best_signed_penalties if isinstance(rule, OptimalSigned) else best_penalties
-    lam = np.empty_like(n)
-    for level in np.unique(tau).tolist():
-        lam[tau == level] = best(problem, n[tau == level], level, estimator)
-    return lam
-
-
-def best_penalties(problem: Problem, n: Array, tau: float, estimator: Estimator = RIDGE) -> Array:
     """Return the λ ≥ 0 with the least predicted risk at each n, or a huge one if β̂ = 0 is best."""
     best = np.full_like(n, np.nan)
-    if TheoryModel.of(problem).is_the_papers and _is_always_ridge(estimator):
+    is_plain_ridge = TheoryModel.of(problem).is_the_papers and estimator.is_always_ridge
+    if is_plain_ridge and objective is predicted_risk:
         best = optimal_penalty(problem, n, tau)
         if problem.spectrum.resolution:
             best[~_is_resolved(problem, risk.predict(problem, n, best))] = np.nan
     for k in np.flatnonzero(np.isnan(best)):
-        best[k] = _Risk(problem, estimator, tau).best_penalty(n[k])
+        best[k] = _Risk(problem, estimator, tau, objective).best_penalty(n[k])
     return best
 
 
@@ -100,15 +93,11 @@ def gains_below_zero(problem: Problem, n: Array, tau: float, estimator: Estimato
     return np.where(gains > SHOWN_GAIN, gains, 0)
 
 
-def has_optimal_time(estimator: Estimator) -> bool:
-    return isinstance(estimator, GradientFlow) and estimator.time == "optimal"
-
-
 def estimators(
     problem: Problem, estimator: Estimator, n: Array, lam: Array, tau: Array
 ) -> NDArray[Any]:
     """Return the estimator at each point, with numbers for its parameters."""
-    if isinstance(estimator, GradientFlow) and has_optimal_time(estimator):
+    if isinstance(estimator, GradientFlow) and estimator.has_optimal_parameter:
         times = best_times(problem, estimator, n, lam, tau)
         return objects([estimator.until(time) for time in times.tolist()])
     if not estimator.formulas:
@@ -116,23 +105,25 @@ def estimators(
     return objects([estimator.sized(size) for size in n.tolist()])
 
 
-def _is_always_ridge(estimator: Estimator) -> bool:
-    """Say whether it is ridge at every λ. Each estimator that is ridge at λ = 1 is so."""
-    return not estimator.formulas and estimator.is_ridge(1.0)
-
-
 def _is_resolved(problem: Problem, nearest: risk.Prediction) -> np.ndarray:
     return nearest.lam_star >= risk.ABOVE_RESOLUTION * problem.spectrum.resolution
 
 
 class _Risk:
-    """An estimator's predicted risk at one τ."""
+    """An estimator's predicted risk at one τ, or some other `objective` in its place."""
 
-    def __init__(self, problem: Problem, estimator: Estimator, tau: float) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        estimator: Estimator,
+        tau: float,
+        objective: Objective = predicted_risk,
+    ) -> None:
         self.problem = problem
         self.model = TheoryModel.of(problem)
         self.estimator = estimator
         self.tau = tau
+        self.objective = objective
 
     def at(self, n: Array, lam: Array) -> Array:
         """Return the risk at each point.
@@ -140,7 +131,7 @@ class _Risk:
         It is NaN where it depends on eigenvalues that rounding has lost, and where an estimator
         other than ridge cannot be used, as when descent diverges.
         """
-        if _is_always_ridge(self.estimator):
+        if self.estimator.is_always_ridge:
             return self._resolved(general.predict_model(self.model, n, lam))
         try:
             sized = estimators(self.problem, self.estimator, n, lam, np.full_like(n, self.tau))
@@ -152,7 +143,7 @@ class _Risk:
             return np.concatenate([self.at(n[half], lam[half]) for half in halves])
 
     def _resolved(self, theory: risk.Prediction) -> Array:
-        risks = total_risk(theory, self.tau)
+        risks = self.objective(theory).at(self.tau)
         if self.problem.spectrum.resolution:
             risks[~_is_resolved(self.problem, general.nearest_ridge(self.problem, theory))] = np.nan
         return risks

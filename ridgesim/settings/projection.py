@@ -1,0 +1,118 @@
+"""Random features Wᵀx of any source's rows, by drawing every entry of W."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ridgesim.model.problem import Problem
+from ridgesim.numerics import cost, linalg
+from ridgesim.numerics.floats import Array
+from ridgesim.sampler import seeds
+from ridgesim.sampler.effort import Effort, qr_seconds
+from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
+from ridgesim.settings.base import TrainingSetDraws
+from ridgesim.solver.effort import Workload
+
+WEIGHT_COPIES = 3
+"""The weights are held so many times, as they are factorised."""
+SECONDS_A_NORMAL = 7e-9
+
+
+class ProjectedDraws(TrainingSetDraws):
+    """The `inner` draws, with their columns replaced by p random combinations of them."""
+
+    def __init__(self, problem: Problem, inner: TrainingSetDraws) -> None:
+        super().__init__(problem)
+        self.inner = inner
+        self.features = int(problem.sampling.features)
+        self.null_trace = problem.test.null_trace
+        self.rows = inner.rows
+        self.columns = min(self.features, inner.columns)
+
+    def weights(self, stream: str, trial: int, columns: int) -> Array:
+        """Draw W, as (columns, p). It has a stream of its own, so the rows stay as they are."""
+        rng = seeds.generator(f"{stream}/weights", trial)
+        return rng.standard_normal((columns, self.features)) / self.features**0.5
+
+    def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
+        first = self.inner.training_sets(stream, trial)
+        projection: Projection | None = None
+
+        def projected(n: int) -> TrainingSet:
+            nonlocal projection
+            data = first(n)
+            if projection is None:
+                weights = self.weights(stream, trial, data.x.shape[1])
+                projection = Projection(weights, linalg.column_norms(data.x))
+            data = projection.of(data)
+            metric = with_null_space(data.metric, data.beta, self.null_trace / self.features)
+            return replace(data, metric=metric)
+
+        return projected
+
+    def to_draw(self) -> Effort:
+        entries = self.inner.columns * self.features
+        seconds = entries * SECONDS_A_NORMAL + qr_seconds(self.features, self.inner.columns)
+        held = WEIGHT_COPIES * entries + self.rows * self.inner.columns
+        return self.inner.to_draw() + Effort(seconds, held)
+
+    def to_fit(self, work: Workload) -> Effort:
+        rows_and_tests = min(work.n, self.rows) + 2 * self.columns
+        products = 2 * rows_and_tests * self.inner.columns * self.columns
+        return super().to_fit(work) + Effort(products * cost.FLOP)
+
+
+class Projection:
+    """One W, written as W = L·Qᵀ for a lower triangular L and a rotation Q.
+
+    No estimator here can tell rotated features apart, so L serves for W. There are then no more
+    features than columns. With the columns in order of size, feature j mixes only columns j and
+    later, so that a small column is not lost in the rounding of a large one.
+    """
+
+    def __init__(self, weights: Array, column_sizes: Array) -> None:
+        self.order = np.argsort(-column_sizes, kind="stable")
+        self.lower = linalg.triangle(weights[self.order].T).T  # (columns, features)
+
+    def of(self, data: TrainingSet) -> TrainingSet:
+        """Return the same trial in terms of the features.
+
+        Their true coefficients are taken to be those that match β on the leading columns. What that
+        misses of β, on the other columns, joins the unexplained part of y.
+        """
+        features = self.lower.shape[1]
+        beta = data.beta[:, self.order]
+        leading, others = np.split(self.lower, [features])
+        matching = linalg.solve_upper(leading.T, beta[:, :features].T, transposed=True).T
+
+        missed = np.zeros_like(data.beta)
+        missed[:, self.order[features:]] = beta[:, features:] - matching @ others.T
+        unexplained = missed @ data.x.T
+        if data.unexplained is not None:
+            unexplained += data.unexplained
+        offset = data.metric.residuals(missed)
+        if data.metric.offset is not None:
+            offset += data.metric.offset
+
+        weights = self.lower[np.argsort(self.order)]
+        metric = replace(data.metric, root=data.metric.residuals(weights.T).T, offset=offset)
+        round_off = None
+        if data.round_off:
+            deviations = linalg.column_norms(data.round_off.deviations[:, None] * weights)
+            round_off = RoundOff(data.round_off.share, deviations)
+        return TrainingSet(data.x @ weights, matching, metric, round_off, data.noise, unexplained)
+
+
+def with_null_space(metric: Metric, coefficients: Array, share: float) -> Metric:
+    """Add the error that features make where Σ is zero and the test covariance is not.
+
+    The training rows never see W there. Averaged over that part of W, the error is ‖fit‖² times
+    this `share`, the test covariance's trace there over p. `coefficients` are the true ones.
+    """
+    if not share:
+        return metric
+    assert metric.offset is not None
+    scale = share**0.5
+    root = np.vstack([metric.root, scale * np.eye(coefficients.shape[1])])
+    return replace(metric, root=root, offset=np.hstack([metric.offset, -scale * coefficients]))
