@@ -16,6 +16,7 @@ from ridgesim.model.population import Data
 from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.runner.predictions import Predictions
+from ridgesim.runner.sizing import noise_levels, sized_setting, values_at
 from ridgesim.sampler.pool import Pool
 from ridgesim.sampler.pool_features import TableColumns
 from ridgesim.sampler.seeds import generator, noise
@@ -23,6 +24,7 @@ from ridgesim.sampler.wide import sampler_for
 from ridgesim.settings.real_rows import RealRows
 from ridgesim.settings.table_rows import TableRows
 from ridgesim.system import machine
+from ridgesim.theory.model import TheoryModel
 
 COPIES = 3
 """The design is held so many times while it is written out."""
@@ -41,7 +43,8 @@ class Draw:
     columns_drawn
         How many of X's first columns are real features. Any others stand for the tail.
     rows
-        Which rows of your table or kernel were drawn, with the `rows` and `held_out` designs.
+        Which rows of your table or kernel were drawn, with the `rows` and `held_out` designs. A
+        table's X and y are centred on all its rows, so fit an intercept, as `simulate` does.
     """
 
     X: Array
@@ -88,21 +91,25 @@ def draw(
     [case] = read_study(Node(config)).cases
     if case.points > 1:
         raise InputError("draw takes one spectrum, signal, n, tau and design")
-    predictions = Predictions.of(case, case.models[0], case.designs[0], np.array(case.n))
-    setting = predictions.setting
+    [model] = case.models
+    [law] = case.designs
+    sized, setting = sized_setting(case, model, law, case.n[0])
     size = int(case.n[0])
     stream = setting.stream(case.seed, size)
 
+    TheoryModel.of(setting.problem).equation(np.array(case.n))  # It refuses an n that cannot be.
     if isinstance(setting, RealRows):
         drawn = _real_rows(setting.pool, size, stream)
     elif isinstance(setting.problem.design, Rows):
         drawn = _real_rows(TableRows(setting.problem, setting.signal).pool, size, stream)
     elif not setting.has_real_labels:
+        predictions = Predictions.of(case, model, law, np.array(case.n))
         drawn = _simulated(predictions.request(setting.problem.design), size, stream)
     else:
         raise InputError("draw takes real labels only with design: rows or held_out")
 
-    [[deviation]] = predictions.tau_at_fits
+    [level] = noise_levels(case, model, sized)
+    [deviation] = values_at(case, "tau", level, np.array(case.n))
     by_output = noise(stream, 0, drawn.y.size).reshape(drawn.y.T.shape)
     return replace(drawn, y=drawn.y + deviation * by_output.T)
 

@@ -263,3 +263,12 @@ def test_a_linear_signal_on_held_out_rows_of_a_kernel_agrees_with_scikit_learn()
     kernel = Kernel(X @ X.T, Y[:, 0])
     for row, rows, tested in trials(kernel, "held_out", 4, [0, 0.05], signal="fitted", tau=1):
         close([row.bias, row.variance], kernel_error(X @ X.T, fitted, rows, tested, row.lam), 1e-7)
+
+
+def test_draw_gives_rows_of_a_kernel_whose_ridgeless_theory_is_lost_in_rounding():
+    kernel = Kernel(rbf_kernel(X[:, :2], gamma=0.02), Y)
+    with pytest.raises(ValueError, match="rounding has lost"):
+        ridgesim.predict(kernel, "labels", 80)
+    assert len(set(ridgesim.draw(kernel, "labels", 80).rows)) == 80
+    with pytest.raises(ValueError, match="below the 90 rows"):
+        ridgesim.draw(kernel, "labels", 91)
