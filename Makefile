@@ -3,7 +3,7 @@ CONFIG ?= configs/sweep.yaml
 BIN := .venv/bin
 export OUR_CONFIG := $(value CONFIG)
 
-.PHONY: sweep figures test lint bench docs pictures
+.PHONY: sweep figures test validate lint bench docs pictures
 
 sweep: .venv/run
 	@$(BIN)/ridgesim run "$$OUR_CONFIG"
@@ -11,9 +11,12 @@ sweep: .venv/run
 figures: .venv/run
 	@for k in 1 2 3; do $(BIN)/ridgesim run configs/figure$$k.yaml || exit; done
 
-# Three workers, as the Slurm tests mostly wait.
 test: .venv/dev
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not validation"
+
+# The long statistical, high-precision and cluster checks. Three workers, as Slurm mostly waits.
+validate: .venv/dev
+	$(BIN)/pytest -q -n 3 --dist worksteal -m validation
 
 lint: .venv/dev
 	$(BIN)/ruff check
