@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from ridgesim.errors import InputError, unknown
-from ridgesim.numerics.floats import Array, first
+from ridgesim.numerics.floats import Array, Function, first
+from ridgesim.numerics.special import erf
 
-FUNCTIONS: dict[str, np.ufunc] = {
+FUNCTIONS: dict[str, Function] = {
     "log": np.log,
     "log2": np.log2,
     "log10": np.log10,
@@ -22,8 +23,13 @@ FUNCTIONS: dict[str, np.ufunc] = {
     "max": np.maximum,
     "floor": np.floor,
     "ceil": np.ceil,
+    "tanh": np.tanh,
+    "erf": erf,
+    "sin": np.sin,
+    "cos": np.cos,
 }
-OPERATORS: dict[type, np.ufunc] = {
+OF_TWO_ARGUMENTS = ("min", "max")
+OPERATORS: dict[type, Function] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -35,6 +41,7 @@ OPERATORS: dict[type, np.ufunc] = {
     ast.LtE: np.less_equal,
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
 }
 CONSTANTS = {"pi": np.float64(np.pi), "e": np.float64(np.e)}
 SPELLINGS = {"^": "**", "−": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "\n": " "}
@@ -51,7 +58,7 @@ Operate = Callable[..., Any]
 """What applies a NumPy function to its arguments."""
 
 
-def operate(function: np.ufunc, *arguments: Any) -> Any:
+def operate(function: Function, *arguments: Any) -> Any:
     """Apply a function in float64. A comparison gives 1 or 0."""
     return function(*arguments) * 1.0
 
@@ -156,8 +163,9 @@ def _operands(text: str, node: ast.expr) -> list[ast.expr]:
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
             if name not in FUNCTIONS:
                 raise _fault_at(text, node.func, unknown("function", name, FUNCTIONS))
-            if len(arguments) != FUNCTIONS[name].nin:
-                wanted = "one argument" if FUNCTIONS[name].nin == 1 else "two"
+            count = 2 if name in OF_TWO_ARGUMENTS else 1
+            if len(arguments) != count:
+                wanted = "one argument" if count == 1 else "two"
                 raise _fault_at(text, node, f"{name} takes {wanted}:")
             return arguments
         case ast.BinOp(op=op) if type(op) in OPERATORS:
@@ -166,7 +174,7 @@ def _operands(text: str, node: ast.expr) -> list[ast.expr]:
             return [node.operand]
         case ast.Compare(ops=[comparison]) if type(comparison) in OPERATORS:
             return [node.left, *node.comparators]
-    cause = f"a formula holds only numbers, + - * / ^ < >, and {', '.join(FUNCTIONS)}:"
+    cause = f"a formula holds only numbers, + - * / ^ < > ==, and {', '.join(FUNCTIONS)}:"
     raise _fault_at(text, node, cause)
 
 
@@ -178,7 +186,7 @@ def _evaluate(text: str, node: ast.expr, variables: dict[str, Any], by: Operate)
     """Work out a node of the formula `text`, with `by` applying each function."""
     from simpleeval import SimpleEval
 
-    def step(function: np.ufunc, *arguments: Any) -> Any:
+    def step(function: Function, *arguments: Any) -> Any:
         return by(function, *map(_as_float, arguments))
 
     operators = {symbol: partial(step, function) for symbol, function in OPERATORS.items()}

@@ -13,7 +13,7 @@ import numpy as np
 from ridgesim.model.formulas import Expression, operate
 from ridgesim.numerics import expansion
 from ridgesim.numerics.expansion import LOG_SMALL, LOGARITHMS, Expansion
-from ridgesim.numerics.floats import HUGE, TINY, Array
+from ridgesim.numerics.floats import HUGE, TINY, Array, Function
 
 AGREEMENT = 1e-12
 """The two results of a step are the same number if they differ by less than this share."""
@@ -46,7 +46,7 @@ class Value:
 class Step(NamedTuple):
     """One function that a formula applies to something that depends on i."""
 
-    function: np.ufunc
+    function: Function
     arguments: tuple[Value, ...]
     result: Value
 
@@ -56,7 +56,7 @@ def signs_and_logs(formula: Expression, i: Array) -> tuple[Array, Array]:
     shape, i = np.shape(i), np.ravel(i)
     is_unsafe = np.zeros(len(i), bool)
 
-    def in_float64(function: np.ufunc, *arguments: Any) -> Any:
+    def in_float64(function: Function, *arguments: Any) -> Any:
         result = operate(function, *arguments)
         is_unsafe[:] |= _leaves_range(function, arguments, result)
         is_unsafe[:] |= _may_cancel(function, arguments, result)
@@ -77,7 +77,7 @@ def steps(formula: Expression, i: Array) -> list[Step]:
     """Evaluate the formula both ways, and return its steps in order. The last gives its value."""
     taken: list[Step] = []
 
-    def both_ways(function: np.ufunc, *arguments: Any) -> Any:
+    def both_ways(function: Function, *arguments: Any) -> Any:
         if not any(isinstance(argument, Value) for argument in arguments):
             constant = operate(function, *arguments)
             if not _leaves_range(function, arguments, constant):
@@ -104,7 +104,7 @@ def far_out(formula: Expression, log_i: Array) -> tuple[Any, Any]:
     return total.power, total.rest
 
 
-def _better_result(function: np.ufunc, arguments: tuple[Value, ...], expanded: Expansion) -> Value:
+def _better_result(function: Function, arguments: tuple[Value, ...], expanded: Expansion) -> Value:
     """Take a step in float64 too, and put the better result in place of the worse at each index."""
     plain_arguments = tuple(argument.plain for argument in arguments)
     plain = operate(function, *plain_arguments)
@@ -127,7 +127,7 @@ def _better_result(function: np.ufunc, arguments: tuple[Value, ...], expanded: E
     return Value(np.where(plain_is_right, plain, from_expansion), fits, expanded)
 
 
-def _leaves_range(function: np.ufunc, arguments: tuple[Any, ...], result: Any) -> Any:
+def _leaves_range(function: Function, arguments: tuple[Any, ...], result: Any) -> Any:
     """Say where a step in float64 overflowed or underflowed. An exact zero has done neither."""
     if function not in (np.exp, np.power, np.multiply, np.divide):
         return np.False_
@@ -137,7 +137,7 @@ def _leaves_range(function: np.ufunc, arguments: tuple[Any, ...], result: Any) -
     return np.logical_not(has_zero) & ((np.abs(result) < TINY) | (np.abs(result) > HUGE))
 
 
-def _may_cancel(function: np.ufunc, arguments: tuple[Any, ...], result: Any) -> Any:
+def _may_cancel(function: Function, arguments: tuple[Any, ...], result: Any) -> Any:
     """Say where a step in float64 may have lost digits that an expansion would keep."""
     small = 2 * np.exp(LOG_SMALL)
     if function in (np.add, np.subtract):

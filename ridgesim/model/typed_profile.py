@@ -16,7 +16,7 @@ from numpy.polynomial import chebyshev
 from ridgesim.errors import InputError
 from ridgesim.model import index_formula
 from ridgesim.model.formulas import Expression
-from ridgesim.model.index_formula import Step
+from ridgesim.model.index_formula import Step, Value
 from ridgesim.model.profile import ACCURACY, LOG_NEGLIGIBLE
 from ridgesim.model.spectrum import DOUBLINGS, LAST_INDEX
 from ridgesim.numerics.expansion import COMPARISONS
@@ -147,17 +147,24 @@ class Typed:
 
 def _switches(step: Step) -> Any:
     """Say on which panels a function that is not smooth takes more than one of its branches."""
-    if step.function in (*COMPARISONS, np.floor, np.ceil):
+    if step.function is np.equal:
+        # Equality may hold at one index only, which lies where the two sides cross.
+        branch = _order(*step.arguments)
+    elif step.function in (*COMPARISONS, np.floor, np.ceil):
         branch = step.result.plain
     elif step.function is np.absolute:
         branch = (step.arguments[0].sign < 0).astype(float)
     elif step.function in (np.minimum, np.maximum):
-        a, b = step.arguments
-        expanded_is_less = a.expanded.minus(b.expanded).lead.sign < 0
-        branch = np.where(a.fits & b.fits, a.plain < b.plain, expanded_is_less).astype(float)
+        branch = (_order(*step.arguments) < 0).astype(float)
     else:
         return np.False_
     return np.ptp(np.nan_to_num(branch), axis=0) != 0
+
+
+def _order(a: Value, b: Value) -> Array:
+    """Return the sign of a − b at each index."""
+    expanded_sign = a.expanded.minus(b.expanded).lead.sign
+    return np.where(a.fits & b.fits, np.sign(a.plain - b.plain), expanded_sign)
 
 
 def _turns(logs: Array) -> Any:

@@ -11,13 +11,50 @@ from typing import Any
 
 import numpy as np
 
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Function
 from ridgesim.numerics.magnitude import Magnitude
+from ridgesim.numerics.special import erf, log_erfc
 
 LOG_SMALL = np.log(1e-2)
 """A term below this share of another is kept apart. Above it, cancelling costs only two digits."""
-COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal)
+COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal)
 LOGARITHMS = (np.log, np.log2, np.log10)
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """What an expansion needs to know of a smooth function f, beside its values.
+
+    Near zero, f(x) = x^`order`·(c₀ + c₁x² + c₂x⁴ + …), where `taylor` lists the c. If f tends to
+    ±1, then `log_gap` gives log(1 − f(x)) for a large x.
+    """
+
+    slope: Function
+    order: int
+    taylor: tuple[float, ...]
+    log_gap: Function | None = None
+
+
+ERF_SLOPE = 2 / np.sqrt(np.pi)
+"""The slope of erf at zero."""
+SMOOTH: dict[Function, Smooth] = {
+    np.sin: Smooth(np.cos, 1, (1, -1 / 6, 1 / 120, -1 / 5040)),
+    np.cos: Smooth(lambda x: -np.sin(x), 0, (1, -1 / 2, 1 / 24, -1 / 720)),
+    np.tanh: Smooth(
+        lambda x: np.cosh(x) ** -2.0,
+        1,
+        (1, -1 / 3, 2 / 15, -17 / 315),
+        lambda x: np.log(2) - np.logaddexp(0, 2 * x),
+    ),
+    erf: Smooth(
+        lambda x: ERF_SLOPE * np.exp(-(x**2)),
+        1,
+        tuple(ERF_SLOPE / divisor for divisor in (1, -3, 10, -42)),
+        log_erfc,
+    ),
+}
+SATURATED = 3
+"""From this x on, tanh and erf are so near 1 that their gap to it is kept apart."""
 
 
 @dataclass(frozen=True)
@@ -114,13 +151,47 @@ class Expansion:
         near_one = Expansion(total.like(1.0), total.through(np.expm1))
         return near_one.where(total.log_size < LOG_SMALL, Expansion.of(total.exp()))
 
+    def through_smooth(self, function: Function) -> "Expansion":
+        """Apply one of the SMOOTH functions."""
+        smooth = SMOOTH[function]
+        total = self.total
+        result = self._beside_lead(function, smooth.slope)
+        result = self._near_zero(smooth).where(total.log_size < LOG_SMALL, result)
+        if smooth.log_gap is None:
+            return result
+
+        size = np.abs(total.value)
+        gap = Magnitude(total.log_i, -total.sign, 0.0, smooth.log_gap(size))
+        return Expansion.of(total.like(total.sign), gap).where(size >= SATURATED, result)
+
+    def _beside_lead(self, function: Function, slope: Function) -> "Expansion":
+        """Return f(a + b) as f(a) plus b times the mean slope from a to a + b, if b is small."""
+        nodes, weights = np.polynomial.legendre.leggauss(3)
+        a = self.lead.value
+        b = self.second.value
+        slopes = [slope(a + b * (1 + node) / 2) for node in nodes]
+        mean_slope = np.average(slopes, axis=0, weights=weights)
+
+        change = self.second.times(self.lead.like(mean_slope))
+        apart = self.like(function(a)).plus(Expansion.of(change))
+        together = self.like(function(self.total.value))
+        return apart.where(self.second.log_size < LOG_SMALL, together)
+
+    def _near_zero(self, smooth: Smooth) -> "Expansion":
+        """Return a function's Taylor series, with its first term kept apart from the others."""
+        first, *later = smooth.taylor
+        square = self.total.to_the(2.0)
+        factor = np.polynomial.polynomial.polyval(square.value, later)
+        series = Expansion.of(square.like(first), square.times(square.like(factor)))
+        return series.times(self) if smooth.order else series
+
     def _log_factor(self) -> Magnitude:
         """Return log(1 + second/lead)."""
         ratio = self.second.over(self.lead)
         return ratio.through(np.log1p).where(self.second.sign != 0, self.second)
 
 
-def apply(function: np.ufunc, *arguments: Any) -> Any:
+def apply(function: Function, *arguments: Any) -> Any:
     """Apply one of the NumPy functions that a formula may use, to numbers or expansions."""
     expansions = [argument for argument in arguments if isinstance(argument, Expansion)]
     if not expansions:
@@ -132,11 +203,13 @@ def apply(function: np.ufunc, *arguments: Any) -> Any:
         return a.like(function(a.minus(b).lead.sign, 0))
     if function in LOGARITHMS:
         return a.log() if function is np.log else a.log().times(a.like(function(np.e)))
+    if function in SMOOTH:
+        return a.through_smooth(function)
     if function in (np.floor, np.ceil):
         return Expansion.of(a.total.rounded(function))
     if function is np.power and not isinstance(arguments[1], Expansion):
         return a.to_the(arguments[1])
-    rules: dict[np.ufunc, Callable[[], Expansion]] = {
+    rules: dict[Function, Callable[[], Expansion]] = {
         np.add: lambda: a.plus(b),
         np.subtract: lambda: a.minus(b),
         np.multiply: lambda: a.times(b),
@@ -153,7 +226,7 @@ def apply(function: np.ufunc, *arguments: Any) -> Any:
     return rules[function]()
 
 
-def leads_cancel(function: np.ufunc, a: Expansion, b: Expansion) -> Any:
+def leads_cancel(function: Function, a: Expansion, b: Expansion) -> Any:
     """Say where a function's result rests on second terms, whose digits float64 would lose.
 
     `a` is its first argument and `b` its last.

@@ -1,6 +1,6 @@
 """Array types, and the range of numbers that float64 holds to full precision."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Function = Callable[..., Any]
+"""A function that acts on each entry of its arguments, as NumPy's do."""
 
 EPS = float(np.finfo(np.float64).eps)
 TINY = 1e-305

@@ -38,6 +38,16 @@ log, exp, sqrt = mpmath.log, mpmath.exp, mpmath.sqrt
         ("(1 + 1/i)^i", lambda i: (1 + 1 / i) ** i),
         ("(1 + 1/i)^-5000", lambda i: (1 + 1 / i) ** -5000),
         ("1 - i/(i + 3)", lambda i: 3 / (i + 3)),
+        ("(2^i == 8) + (i == 2000)", lambda i: i in (3, 2000)),
+        ("tanh(1/i^2)", lambda i: mpmath.tanh(i**-2)),
+        ("1/i - tanh(1/i)", lambda i: 1 / i - mpmath.tanh(1 / i)),
+        ("1 + tanh(-log(i))", lambda i: 2 / (i**2 + 1)),
+        ("tanh(1 + 1/i) - tanh(1)", lambda i: mpmath.tanh(1 + 1 / i) - mpmath.tanh(1)),
+        ("erf(-1/i^3)", lambda i: mpmath.erf(-(i**-3))),
+        ("1 - erf(sqrt(log(i)))", lambda i: mpmath.erfc(sqrt(log(i)))),
+        ("sin(1/i^2)", lambda i: mpmath.sin(i**-2)),
+        ("1 - cos(1/i)", lambda i: 1 - mpmath.cos(1 / i)),
+        ("cos(log(i))", lambda i: mpmath.cos(log(i))),
         ("max(i^-2, 1e-3*i^-1.5)", lambda i: max(i**-2, i**-1.5 / 1000)),
     ],
 )
@@ -69,6 +79,8 @@ def test_a_signal_whose_parts_overflow_far_down(beta, values):
     [
         ("((i-{c})^2 < 25)", lambda t: t**2 < 25),
         ("(i^2 - 2*{c}*i + {c}^2 < 25)", lambda t: t**2 < 25),
+        ("1e-3 + (i == ceil({c}))", lambda t: 1e-3 + ((t >= 0) & (t < 1))),
+        ("1 - tanh(i - {c})^2", lambda t: 1 - np.tanh(t) ** 2),
         ("exp(-(i-{c})^2/8)", lambda t: np.exp(-(t**2) / 8)),
         ("1e-3 + 1/(1 + (i-{c})^8)", lambda t: 1e-3 + 1 / (1 + t**8)),
         ("max(0, 3 - abs(i - {c}))", lambda t: np.maximum(0, 3 - np.abs(t))),
@@ -78,6 +90,28 @@ def test_a_narrow_bump_is_found_anywhere(beta, values, centre):
     i = np.arange(1.0, 10**6 + 1)
     series = SignalFormula(beta.format(c=centre)).on(PowerLaw(1, d=10**6))
     close(math.exp(series.log_total()), (values(i - centre) ** 2.0 / i).sum())
+
+
+@pytest.mark.parametrize(
+    ("sigma", "exact"),
+    [
+        ("1 - cos(1/i)", lambda i: 1 - mpmath.cos(1 / i)),
+        ("sin(1/i)*tanh(1/i)", lambda i: mpmath.sin(1 / i) * mpmath.tanh(1 / i)),
+        ("1 - tanh(i/3)", lambda i: 1 - mpmath.tanh(i / 3)),
+        ("erf(i^-2) + (i == 1)", lambda i: mpmath.erf(i**-2) + (i == 1)),
+    ],
+)
+def test_smooth_functions_are_summed_to_infinity(sigma, exact):
+    trace = math.exp(Series(SpectrumFormula(sigma)).log_total())
+    close(trace, float(exact(1) + mpmath.nsum(exact, [2, mpmath.inf])))
+
+
+def test_a_wave_is_summed_at_a_finite_d_and_refused_without_one():
+    i = np.arange(1.0, 5001)
+    series = SignalFormula("sin(i)").on(PowerLaw(2, d=5000))
+    close(math.exp(series.log_total()), (np.sin(i) ** 2 / i**2).sum())
+    with pytest.raises(ValueError, match="too rough"):
+        ridgesim.predict(PowerLaw(2), SignalFormula("sin(i)"), 10)
 
 
 def test_a_window_past_the_last_whole_number_of_float64():
