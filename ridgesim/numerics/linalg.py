@@ -20,63 +20,74 @@ from ridgesim.errors import InputError, RunError
 from ridgesim.numerics.floats import Array, Indices
 
 LARGEST_COUNT = 2**31 - 1
+"""The largest number that a 32-bit index can hold."""
 PANEL = 64
 """LAPACK works on so many columns at a time, if it is given the room."""
 EXACT_IN_FLOAT32 = 2**24
+"""float32 holds every whole number up to this one exactly."""
 ROWS_AT_A_TIME = 4096
+"""A product in place takes so many rows at a time, which keeps its temporary array small."""
 BLOCKED_SIDE = 128
 """Up to this side dsygst is unblocked, and slower than two triangular products."""
 
 
 def _pieces(array: Array) -> Iterator[Array]:
-    """The array's entries, as vectors that are short enough for BLAS."""
+    """Yield the array's entries, as vectors that are short enough for BLAS."""
     flat = array.reshape(-1)
     return (flat[start : start + LARGEST_COUNT] for start in range(0, len(flat), LARGEST_COUNT))
 
 
 def _check_sides(array: NDArray[Any]) -> None:
-    if (side := max(array.shape[-2:])) > LARGEST_COUNT:
+    """Refuse a matrix with more rows or columns than LAPACK can count."""
+    side = max(array.shape[-2:])
+    if side > LARGEST_COUNT:
         raise InputError(f"LAPACK takes at most {LARGEST_COUNT:,} rows or columns, got {side:,}")
 
 
 def _workspace_fits(side: int) -> bool:
-    """Whether the workspace of dsyevd, or of dgejsv, can be counted."""
+    """Say whether the workspace of dsyevd, or of dgejsv, can be counted."""
     return 2 * side**2 + 6 * side + 1 <= LARGEST_COUNT
 
 
 def diagonal(stack: Array) -> Array:
-    """A writable view of each matrix's diagonal."""
+    """Return a writable view of each matrix's diagonal."""
     return np.einsum("...ii->...i", stack)
 
 
 def row_dots(a: Array, b: Array) -> Array:
+    """Return the dot product of each row of a with the same row of b."""
     return np.vecdot(a, b)
 
 
+def column_dots(a: Array, b: Array) -> Array:
+    """Return the dot products of two stacks' matching columns: (trials, columns)."""
+    return np.einsum("tij,tij->tj", a, b)
+
+
 def dots(a: Array, b: Array) -> Array:
-    """Σᵢⱼ aᵢⱼbᵢⱼ for each matrix of two stacks."""
+    """Return Σᵢⱼ aᵢⱼbᵢⱼ = Tr(AᵀB) for each matrix of two stacks: (trials,)."""
     return np.einsum("tij,tij->t", a, b)
 
 
 def each_times(vectors: Array, stack: Array) -> Array:
-    """vectors @ stack, a row at a time. For two rows that is quicker than a matrix product."""
+    """Return vectors @ stack, a row at a time. For two rows that beats a matrix product."""
     return (vectors[:, :, None] @ stack[:, None])[:, :, 0]
 
 
 def column_norms(matrix: Array) -> Array:
-    """Euclidean norms, without the overflow or underflow of squaring."""
+    """Return the Euclidean norms, without the overflow or underflow of squaring."""
     peaks = np.abs(matrix).max(axis=0, initial=0)
     scaled = matrix / np.where(peaks > 0, peaks, 1)
     return peaks * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
 
 
 def norm(array: Array) -> float:
-    """The Frobenius norm, without the overflow or underflow of squaring."""
+    """Return the Frobenius norm, without the overflow or underflow of squaring."""
     return math.hypot(*map(scipy.linalg.blas.dnrm2, _pieces(array)))
 
 
 def add_scaled(total: Array, stack: Array, factor: float) -> None:
-    """total += factor·stack, with no temporary. A smaller stack is added to the leading blocks."""
+    """Add factor·stack to `total` in place. A smaller stack is added to the leading blocks."""
     if stack.shape != total.shape:
         total[:, : stack.shape[1], : stack.shape[2]] += factor * stack
         return
@@ -87,9 +98,12 @@ def add_scaled(total: Array, stack: Array, factor: float) -> None:
 def add_gram(lower: Array, x: Array, of_columns: bool = False) -> None:
     """Add xxᵀ, or xᵀx if `of_columns`, to a lower stack or to its leading blocks."""
     _check_sides(x)
-    if x.size and not of_columns and (rows := x.shape[1]) < lower.shape[1]:
+    if not x.size:
+        return
+    rows = x.shape[1]
+    if not of_columns and rows < lower.shape[1]:
         lower[:, :rows, :rows] += set_gram(np.zeros((len(x), rows, rows)), x)
-    elif x.size:
+    else:
         for out, matrix in zip(lower.mT, x.mT, strict=True):
             scipy.linalg.blas.dsyrk(
                 1.0, matrix, beta=1.0, c=out, trans=not of_columns, overwrite_c=True
@@ -120,7 +134,7 @@ def square_triangle(lower: Array) -> Array:
 
 
 def gram_of_triangle(lower: Array) -> Array:
-    """The lower stack of LLᵀ. LAPACK has only UUᵀ, so rows and columns are reversed for it."""
+    """Return the lower stack of LLᵀ. LAPACK has only UUᵀ, so rows and columns are reversed."""
     reverse = lower[:, ::-1, ::-1].copy()
     for matrix in reverse.mT:
         scipy.linalg.lapack.dlauum(matrix, lower=True, overwrite_c=True)
@@ -137,26 +151,28 @@ def cholesky(lower: Array) -> Array:
 
 
 def leading_cholesky(matrix: Array) -> Array:
-    """The lower factor of the largest leading block of a symmetric matrix that has one."""
+    """Return the lower factor of the largest leading block of a symmetric matrix that has one."""
     factor, failed = scipy.linalg.lapack.dpotrf(matrix.T)
-    return (
-        leading_cholesky(matrix[: failed - 1, : failed - 1])
-        if failed > 1
-        else factor.T[: 0 if failed else None]
-    )
+    if not failed:
+        return factor.T
+    size = failed - 1  # LAPACK gives the side of the first block that has no factor.
+    if size == 0:
+        return factor.T[:0]
+    return leading_cholesky(matrix[:size, :size])
 
 
 def semidefinite_root(matrix: Array) -> Array:
-    """F with FᵀF = `matrix`, by Cholesky's method with pivots. Rows past its rank are zero."""
+    """Return F with FᵀF = `matrix`, by pivoted Cholesky. Rows past its rank are zero."""
     _check_sides(matrix)
     factor, order, rank, _ = scipy.linalg.lapack.dpstrf(matrix)
     row = np.arange(len(order))[:, None]
     place = np.argsort(order)
-    return factor[:, place] * ((row <= place) & (row < rank))
+    is_in_factor = (row <= place) & (row < rank)  # LAPACK leaves other numbers elsewhere.
+    return factor[:, place] * is_in_factor
 
 
 def solve_cholesky(factor: Array, rows: Array) -> Array:
-    """rows·(LLᵀ)⁻¹, for a lower factor L."""
+    """Return rows·(LLᵀ)⁻¹, for a lower factor L."""
     _check_sides(rows)
     return scipy.linalg.lapack.dpotrs(factor.T, rows.T)[0].T
 
@@ -168,9 +184,15 @@ def invert_triangle(lower: Array) -> Array:
     return lower
 
 
+def invert_positive_definite(lower: Array) -> Array:
+    """Overwrite each symmetric matrix with its inverse, or with NaN if that fails."""
+    return square_triangle(invert_triangle(cholesky(lower)))
+
+
 def inverse(matrix: Array) -> Array:
-    """That of a square matrix, or NaN. An upper triangular one takes a sixth of the work."""
-    if any(row[:k].any() for k, row in enumerate(matrix)):
+    """Return a square matrix's inverse, or NaN. An upper triangle takes a sixth of the work."""
+    has_entries_below_diagonal = any(row[:k].any() for k, row in enumerate(matrix))
+    if has_entries_below_diagonal:
         factors, order, failed = scipy.linalg.lapack.dgetrf(matrix.T)
         found, _ = scipy.linalg.lapack.dgetri(
             factors, order, lwork=PANEL * len(matrix), overwrite_lu=True
@@ -181,7 +203,7 @@ def inverse(matrix: Array) -> Array:
 
 
 def whiten(a: Array, m: Array) -> tuple[Array, Array]:
-    """With A = LLᵀ, return T = L⁻¹ and TMTᵀ. All are lower stacks, and both inputs are used up."""
+    """Return T = L⁻¹ and TMTᵀ, where A = LLᵀ. All are lower stacks. A and M are overwritten."""
     cholesky(a)
     if a.shape[1] > BLOCKED_SIDE:
         for matrix, factor in zip(m.mT, a.mT, strict=True):
@@ -196,14 +218,14 @@ def whiten(a: Array, m: Array) -> tuple[Array, Array]:
 
 
 def mirrored(lower: Array) -> Array:
-    """The whole symmetric matrices."""
+    """Return the whole symmetric matrices of a lower stack."""
     whole = np.add(lower, lower.mT, order="C")
     diagonal(whole)[...] /= 2
     return whole
 
 
 def times_symmetric(x: Array, lower: Array) -> Array:
-    """x·M, for M in a lower stack, or for as large a leading block of it as fits x."""
+    """Return x·M, for M in a lower stack, or for as large a leading block of it as fits x."""
     _check_sides(x)
     size = x.shape[2]
     if size < lower.shape[2]:
@@ -216,7 +238,10 @@ def times_symmetric(x: Array, lower: Array) -> Array:
 
 
 def eigh(lower: Array) -> tuple[Array, Array]:
-    """Increasing eigenvalues, or NaN; each matrix is overwritten with its eigenvectors as rows."""
+    """Return the increasing eigenvalues, (trials, n), and the eigenvectors as rows.
+
+    The eigenvectors overwrite the stack. A matrix that cannot be decomposed has NaN eigenvalues.
+    """
     values = np.full(lower.shape[:2], np.nan)
     for out, matrix in zip(values, lower.mT, strict=True):
         if not np.isfinite(matrix.diagonal()).all():
@@ -246,7 +271,11 @@ def eigh_concurrently(lower: Array) -> tuple[Array, Array]:
 
 
 def svd(matrix: Array, graded: bool = False) -> tuple[Array, Array, Array]:
-    """The thin SVD. If a tall matrix's rows are `graded`, its small values keep their digits."""
+    """Return U, s and Vᵀ of the thin SVD.
+
+    `graded` says that a tall matrix's rows differ widely in size. A slower method then keeps the
+    digits of the small singular values.
+    """
     _check_sides(matrix)
     if not graded:
         try:
@@ -265,7 +294,7 @@ def svd(matrix: Array, graded: bool = False) -> tuple[Array, Array, Array]:
 
 
 def svd_in_place(matrix: Array) -> tuple[Array, Array, Array]:
-    """The thin SVD. A tall matrix in Fortran order is overwritten with its left vectors."""
+    """Return the thin SVD. A tall matrix in Fortran order is overwritten with its left vectors."""
     if len(matrix) < 2 * matrix.shape[1]:
         return svd(matrix)
     _check_sides(matrix)
@@ -283,7 +312,7 @@ def times_in_place(matrix: Array, square: Array) -> Array:
 
 
 def _svd_by_qr(matrix: Array) -> tuple[Array, Array, Array]:
-    """A slower SVD that converges where the others may not. Pivoting keeps small values' digits."""
+    """Return the SVD by a slow method that converges where others fail, and keeps small values."""
     rows = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
     q, r, columns = scipy.linalg.qr(matrix[rows], mode="economic", pivoting=True)
     try:
@@ -294,18 +323,19 @@ def _svd_by_qr(matrix: Array) -> tuple[Array, Array, Array]:
 
 
 def thin_qr(matrix: Array) -> tuple[Array, Array]:
+    """Return Q and R of the thin QR factorisation."""
     _check_sides(matrix)
     q, r = scipy.linalg.qr(matrix, mode="economic", check_finite=False)
     return q, r
 
 
 def triangle(matrix: Array) -> Array:
-    """R of the thin QR factorisation."""
+    """Return R of the thin QR factorisation."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def ridge_triangle(matrix: Array, root: float) -> Array:
-    """R with RᵀR = MᵀM + root²·I, from the QR factorisation of M over root·I, done in place."""
+    """Return R with RᵀR = MᵀM + root²·I, from the QR factorisation of M stacked on root·I."""
     size = len(matrix)
     stack = np.zeros((2 * size if root else size, size), order="F")
     stack[:size] = matrix
@@ -315,7 +345,7 @@ def ridge_triangle(matrix: Array, root: float) -> Array:
 
 
 def _upper(factors: Array) -> Array:
-    """R from LAPACK's packed QR factors, in place unless there are rows to drop."""
+    """Take R from LAPACK's packed QR factors, in place unless there are rows to drop."""
     r = factors if len(factors) <= factors.shape[1] else factors[: factors.shape[1]].copy(order="F")
     for column in range(len(r)):
         r[column + 1 :, column] = 0
@@ -323,7 +353,7 @@ def _upper(factors: Array) -> Array:
 
 
 def pivoted_triangle(matrix: Array) -> tuple[Array, Indices]:
-    """R and the column order of the thin QR factorisation with column pivoting.
+    """Return R and the column order of the thin QR factorisation with column pivoting.
 
     A matrix in Fortran order is overwritten.
     """
@@ -336,13 +366,13 @@ def pivoted_triangle(matrix: Array) -> tuple[Array, Indices]:
 
 
 def pivoted_rotation(matrix: Array) -> Array:
-    """Q of the QR factorisation with column pivoting, signed so that R's diagonal is positive."""
+    """Return Q of the column-pivoted QR factorisation, signed so that R's diagonal is positive."""
     _check_sides(matrix)
     q, r, _ = scipy.linalg.qr(matrix, mode="economic", pivoting=True, check_finite=False)
     return q * np.sign(r.diagonal())
 
 
 def solve_upper(r: Array, b: Array, transposed: bool = False) -> Array:
-    """R⁻¹b, or R⁻ᵀb, for a matrix b."""
+    """Return R⁻¹b, or R⁻ᵀb, for a matrix b."""
     _check_sides(b)
     return scipy.linalg.blas.dtrsm(1.0, r, b, trans_a=transposed) if b.size else b.copy()

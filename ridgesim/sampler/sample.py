@@ -11,11 +11,15 @@ from ridgesim.sampler.training_set import TrainingSet
 
 @dataclass(frozen=True)
 class TailSums:
-    """Columns that are held only as the sums through which they reach equation (5).
+    """The tail's columns, stored only as the sums through which they reach equation (5).
 
-    With s = σ/unit: `gram` = Σ s·zzᵀ and `weighted_gram` = Σ s²·zzᵀ are lower stacks, `response`
-    = Σ b·z, `weighted_response` = Σ s·b·z and `energy` = Σ b². `counts[k]` of their eigenvalues
-    are near `sigma[k]`.
+    With s = σ/unit, where `unit` is the eigenvalue of the tail's first column:
+
+        gram = Σ s·zzᵀ        weighted_gram = Σ s²·zzᵀ        lower stacks, (trials, n, n)
+        response = Σ b·z      weighted_response = Σ s·b·z     (trials, n)
+        energy = Σ b²
+
+    `sigma` and `counts` sketch the tail's spectrum: counts[k] of its eigenvalues are near sigma[k].
     """
 
     unit: float
@@ -40,9 +44,11 @@ class TailSums:
 class Sample:
     """A stack of designs in Σ's eigenbasis: X = z·diag(√sigma), and b = √sigma·β.
 
-    z has shape (trials, rows, columns). Its large eigenvalues come first, in decreasing order.
-    `noise` is ε, (trials, rows), if it is sampled. The solver is quicker if it knows that z is all
-    `signs`, or is `turned` so that it has only as many rows as columns that are not zero.
+    z is (trials, rows, columns), with the columns of large eigenvalues first, in decreasing order.
+    Any further columns are summed in `tail`. `noise` is ε, (trials, rows), if it is sampled.
+
+    Two facts about z let the solver save work. `signs` says that every entry is ±1.
+    `is_trapezoid` says that z is zero below its diagonal.
     """
 
     z: Array
@@ -51,18 +57,28 @@ class Sample:
     tail: TailSums | None = None
     noise: Array | None = None
     signs: bool = False
-    turned: bool = False
+    is_trapezoid: bool = False
 
-    def beyond(self, rows: Indices) -> tuple[Array, Array]:
-        """For each n in `rows`: σₙ₊₁, and the sum of the eigenvalues from there on."""
-        sigma, counts = self.sigma, np.ones_like(self.sigma)
+    def tail_after(self, n: Indices) -> tuple[Array, Array]:
+        """Return σₙ₊₁ and the sum of all eigenvalues after the n-th, for each n."""
+        sigma, counts = self._levels()
+        last_index = np.cumsum(counts)
+        trace_from_level = np.cumsum((sigma * counts)[::-1])[::-1]
+        trace_after_level = np.append(trace_from_level[1:], 0)
+
+        level = np.minimum(np.searchsorted(last_index, n, side="right"), len(sigma) - 1)
+        left_in_level = np.maximum(last_index[level] - n, 0)
+        return sigma[level], trace_after_level[level] + left_in_level * sigma[level]
+
+    def _levels(self) -> tuple[Array, Array]:
+        """Return the eigenvalues, largest first, and how many columns have each."""
+        sigma = self.sigma
+        counts = np.ones_like(sigma)
         if self.tail:
-            sigma, counts = np.append(sigma, self.tail.sigma), np.append(counts, self.tail.counts)
+            sigma = np.append(sigma, self.tail.sigma)
+            counts = np.append(counts, self.tail.counts)
         order = np.argsort(-sigma)
-        sigma, counts = sigma[order], counts[order]
-        ends, later = np.cumsum(counts), np.append(np.cumsum((sigma * counts)[::-1])[-2::-1], 0)
-        level = np.minimum(np.searchsorted(ends, rows, side="right"), len(ends) - 1)
-        return sigma[level], later[level] + sigma[level] * np.maximum(ends[level] - rows, 0)
+        return sigma[order], counts[order]
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class WideSampler(Sampler):
             scales = self._row_scales(rngs, squared_norms)
             z *= scales[:, :, None]
             tail.scale_rows(scales)
-        return Sample(z, self.sigma, self.b, tail, turned=self.turned)
+        return Sample(z, self.sigma, self.b, tail, is_trapezoid=self.turned)
 
     def explicit(self, rng: Generator, fold: bool = True) -> TrainingSet:
         z = self._held_columns([rng], self.n)

@@ -1,8 +1,16 @@
 """Equation (5) in d×d form, for at least as many rows as columns.
 
-With G = ZᵀZ and S = G + ζ·diag(1/σ): V/τ² = Tr(S⁻¹GS⁻¹) and B = ‖S⁻¹·ζb/σ‖². A sampled ε adds
-−τ·S⁻¹Zᵀε to the vector in B.
+Write X = Z·diag(√σ) and b = √σ·β. With G = ZᵀZ and S = G + ζ·diag(1/σ), the fit's error is
+
+    √σ·(β − β̂) = S⁻¹(ζb/σ − τ·Zᵀε)
+
+The risk is the squared norm of that, so B = ‖S⁻¹·ζb/σ‖² and V/τ² = Tr(S⁻¹GS⁻¹).
+
+Below, `gram` is G as a lower stack, (trials, d, d). `noise` is εᵀZ, (trials, 1, d), or None if the
+risk is averaged over ε.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,28 +23,34 @@ from ridgesim.solver import rounding
 from ridgesim.solver.rounding import TRUSTED, Estimate
 
 LIGHT_PENALTY = 0.9
-"""The most of any diagonal entry of XᵀX + ζ that ζ may be."""
+"""While ζ is below this share of each diagonal entry of XᵀX + ζ, S − ζ/σ keeps G's digits."""
 STEEP = 1e-5
 """If both σ_d and λ are below this share of σ₁, XᵀX's eigenvalues have too few digits to trust."""
 
 
 def solve_tall(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
-    """The risk on the first rows[k] rows with penalty ζ = ridge[k], for each point k."""
+    """Solve each point k, on the first rows[k] rows with ζ = ridge[k]."""
     trials, _, d = sample.z.shape
     found = Estimate.unknown(trials, len(rows))
-    gram, start, noise = np.zeros((trials, d, d)), 0, None
+    gram = np.zeros((trials, d, d))
+    noise = None
+    summed_rows = 0
     for n in np.unique(rows):
+        new_rows = sample.z[:, summed_rows:n]
         if sample.signs:
-            linalg.add_gram_of_signs(gram, sample.z[:, start:n])
+            linalg.add_gram_of_signs(gram, new_rows)
         else:
-            linalg.add_gram(gram, sample.z[:, start:n], of_columns=True)
-        start = n
+            linalg.add_gram(gram, new_rows, of_columns=True)
+        summed_rows = n
         if sample.noise is not None:
             noise = sample.noise[:, None, :n] @ sample.z[:, :n]
+
         path = np.flatnonzero((rows == n) & (ridge > 0))
         if len(path) >= PATH_LENGTH:
             found.put(path, _by_eigenvectors(gram, sample.sigma, sample.b, ridge[path], noise))
-        for k in np.flatnonzero((rows == n) & ~(found.error < TRUSTED).all(axis=0)):
+
+        is_solved = (found.error < TRUSTED).all(axis=0)
+        for k in np.flatnonzero((rows == n) & ~is_solved):
             found.put(k, _by_cholesky(gram, sample.sigma, sample.b, ridge[k], noise))
     return found
 
@@ -44,65 +58,98 @@ def solve_tall(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
 def _by_cholesky(
     gram: Array, sigma: Array, b: Array, ridge: float, noise: Array | None
 ) -> Estimate:
-    """One Cholesky factor, of S scaled to a unit diagonal: accurate however σ is graded.
-
-    `noise` is εᵀZ, as (trials, 1, d).
-    """
+    """Solve one penalty. S is first scaled to a unit diagonal, so a steep σ costs no digits."""
     # z has unit variance, so a column far smaller than that may be round-off: it is not scaled up.
     column_sizes = np.maximum(linalg.diagonal(gram), 1)
     diagonal = sigma * column_sizes + ridge  # Of XᵀX + ζ.
+    penalty_share = ridge / diagonal
     scales = np.sqrt(sigma) / np.sqrt(diagonal)
     scaled = gram * scales[:, :, None] * scales[:, None]
-    linalg.diagonal(scaled)[...] += ridge / diagonal
+    linalg.diagonal(scaled)[...] += penalty_share
+
     inverse_factor = linalg.invert_triangle(linalg.cholesky(scaled))
     condition = linalg.dots(inverse_factor, inverse_factor)
     if not ridge and noise is None:  # Least squares: V/τ² = Tr G⁻¹, and there is no bias.
         inverse_factor *= scales[:, None]
-        return Estimate(linalg.dots(inverse_factor, inverse_factor), 0 * condition, EPS * condition)
+        variance = linalg.dots(inverse_factor, inverse_factor)
+        return Estimate(variance, np.zeros_like(variance), EPS * condition)
+
+    # The scaling is undone one side at a time. The bias is taken halfway, where ζ/σ is not needed.
     inverse = linalg.mirrored(linalg.square_triangle(inverse_factor))
     inverse *= scales[:, :, None]
-    missed = linalg.row_dots(inverse, (b / scales * (ridge / diagonal))[:, None])
+    missed = linalg.row_dots(inverse, (b / scales * penalty_share)[:, None])
     inverse *= scales[:, None]  # It is now S⁻¹.
-    if (ridge / diagonal).max() < LIGHT_PENALTY:  # G = S − ζ/σ saves a product, and cancels little.
+
+    if penalty_share.max() < LIGHT_PENALTY:  # Writing G as S − ζ/σ saves a matrix product.
         trace = linalg.diagonal(inverse).sum(axis=1)
         variance = trace - linalg.row_dots(inverse, inverse) @ (ridge / sigma)
         condition *= trace / np.abs(variance)
     else:
         variance = linalg.dots(linalg.times_symmetric(inverse, gram), inverse)
+
     error = rounding.of_tall_cholesky(condition, inverse, column_sizes).error(variance)
-    if noise is not None:
-        return Estimate.of_sampled(
-            Terms.squared_norm(missed, -(noise @ inverse)[:, 0]), variance, error
-        )
-    return Estimate(variance, linalg.row_dots(missed, missed), error)
+    if noise is None:
+        return Estimate(variance, linalg.row_dots(missed, missed), error)
+    fitted_noise = (noise @ inverse)[:, 0]
+    return Estimate.of_sampled(Terms.squared_norm(missed, -fitted_noise), variance, error)
 
 
 def _by_eigenvectors(
     gram: Array, sigma: Array, b: Array, ridges: Array, noise: Array | None
 ) -> Estimate:
-    """One spectral decomposition of XᵀX for every penalty. All is in units of σ₁."""
-    root, ridges = np.sqrt(sigma / sigma[0]), ridges[:, None] / sigma[0]
+    """Solve every penalty from one eigendecomposition of XᵀX, in units of σ₁.
+
+    With eigenvalues s and eigenvectors w, V/τ² = Σ wᵀΣw·s/(s + ζ)² and β − β̂ = Σ w·wᵀβ·ζ/(s + ζ).
+    """
+    root = np.sqrt(sigma / sigma[0])
+    ridges = ridges[:, None] / sigma[0]
+    values, basis, inverse, backward_error = _decompose(gram, root, ridges)
+
+    weights = (np.square(basis) @ root**2)[:, None]  # wᵀΣw, (trials, 1, d).
+    variance = linalg.row_dots(inverse * values[:, None] * inverse, weights)
+    beta_along_basis = (basis @ (b / root))[:, None]
+    missed = (ridges * inverse * beta_along_basis) @ basis  # β − β̂, (trials, points, d).
+    bias = np.square(missed) @ root**2
+
+    error = rounding.in_tall_path(backward_error, inverse, weights, variance, bias, missed)
+    if noise is None:
+        return Estimate(variance, bias, error)
+    fitted_noise = (inverse * ((noise * root) @ basis.mT)) @ basis
+    risk = Terms.squared_norm(missed * root, -fitted_noise * root)
+    return Estimate.of_sampled(risk, variance, error)
+
+
+class _Eigensystem(NamedTuple):
+    """XᵀX's eigenvalues s, (trials, d), and its eigenvectors as the rows of `basis`.
+
+    `inverse` is 1/(s + ζ), (trials, points, d). `backward_error` is in machine epsilons.
+    """
+
+    values: Array
+    basis: Array
+    inverse: Array
+    backward_error: Array
+
+
+def _decompose(gram: Array, root: Array, ridges: Array) -> _Eigensystem:
+    """Decompose XᵀX = diag(root)·G·diag(root), for the `ridges`, which are (points, 1)."""
     largest_column = linalg.diagonal(gram).max(axis=1)[:, None]
-    if max(root.min() ** 2, ridges.min() / largest_column.max()) > STEEP:
+    smallest_lam = ridges.min() / largest_column.max()
+    if max(root.min() ** 2, smallest_lam) > STEEP:
         values, basis = linalg.eigh(gram * root[:, None] * root)
         inverse = 1 / (values[:, None] + ridges)
-        backward_error = rounding.BACKWARD_ERROR * values[:, -1:]
-    else:  # The SVD of a factor loses only the square root as much.
-        factor = np.nan_to_num(linalg.cholesky(gram.copy()))
-        inverse_factor = linalg.invert_triangle(factor.copy())
-        condition = largest_column * linalg.dots(inverse_factor, inverse_factor)[:, None]
-        _, singular, basis = map(np.array, zip(*map(linalg.svd, factor.mT * root), strict=True))
-        values = singular**2
-        inverse = 1 / (values[:, None] + ridges)
-        backward_error = rounding.of_factor_svd(singular, inverse, condition)
-    weights = (np.square(basis) @ root**2)[:, None]  # wᵀΣw for each eigenvector w.
-    variance = linalg.row_dots(inverse * values[:, None] * inverse, weights)
-    missed = (ridges * inverse * (basis @ (b / root))[:, None]) @ basis
-    bias = np.square(missed) @ root**2
-    error = rounding.in_tall_path(backward_error, inverse, weights, (variance, bias), missed)
-    if noise is not None:
-        fitted = (inverse * ((noise * root) @ basis.mT)) @ basis
-        return Estimate.of_sampled(
-            Terms.squared_norm(missed * root, -fitted * root), variance, error
-        )
-    return Estimate(variance, bias, error)
+        return _Eigensystem(values, basis, inverse, rounding.BACKWARD_ERROR * values[:, -1:])
+
+    # The SVD of a Cholesky factor is slower, and loses only half as many digits.
+    factor = np.nan_to_num(linalg.cholesky(gram.copy()))
+    inverse_factor = linalg.invert_triangle(factor.copy())
+    condition = largest_column * linalg.dots(inverse_factor, inverse_factor)[:, None]
+
+    svds = [linalg.svd(matrix)[1:] for matrix in factor.mT * root]
+    singular = np.array([singular_values for singular_values, _ in svds])
+    basis = np.array([right_vectors for _, right_vectors in svds])
+    values = singular**2
+    inverse = 1 / (values[:, None] + ridges)
+    return _Eigensystem(
+        values, basis, inverse, rounding.of_factor_svd(singular, inverse, condition)
+    )

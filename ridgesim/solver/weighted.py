@@ -4,10 +4,15 @@ The tail's Gram matrix then acts as a multiple of the identity, and what is left
 on the leading columns with a larger penalty. What the fit puts into the tail's columns is an error
 of its own, and acts on the leading ones as more noise.
 
-With rows x = √v·Σ^(1/2)z, and the tail's power sums s₁, s₂ and s₃, a row has the weight
-ω = 1/(ζ/v + s₁ − s₂g + s₃g²), where g = Σ 1/(ζ/v + s₁). With Ω = diag(ω), S = ZᵀΩZ + diag(1/σ) and
-Q = Ω − ΩZS⁻¹ZᵀΩ, the tail's error is E = (s₂ − 2s₃·Tr Q)·‖Qy‖², where y's noise has the variance
-τ²/v + E. For most designs v = 1.
+Let the rows be x = √v·Σ^(1/2)z, where v is 1 for most designs, and let s₁, s₂ and s₃ be the sums of
+σ, σ² and σ³ over the tail. Then Z below has only the leading columns, and:
+
+1. The tail adds s₁ − s₂g + s₃g² to the penalty, where g = Σ 1/(ζ/v + s₁) over the rows.
+2. So a row has the weight ω = 1/(ζ/v + s₁ − s₂g + s₃g²), and Ω = diag(ω).
+3. The leading columns are fitted by S⁻¹ZᵀΩy, where S = ZᵀΩZ + diag(1/σ).
+4. The dual coefficients are Qy, where Q = Ω − ΩZS⁻¹ZᵀΩ.
+5. The tail's error is E = (s₂ − 2s₃·Tr Q)·‖Qy‖². The noise in y has the variance τ²/v + E, so E
+   stands on both sides, and `Head.with_tail` solves for it.
 """
 
 from collections.abc import Iterable
@@ -28,24 +33,25 @@ class TailPowers(NamedTuple):
     third: float
 
     def penalty(self, ridge: float, rows: Measure) -> float:
-        """What the tail adds to ζ. `rows` weighs each v by its number of rows."""
+        """Return what the tail adds to ζ. `rows` weighs each v by its number of rows."""
         if not self.first:
             return 0.0
         g = rows.weights @ (rows.values / (ridge + self.first * rows.values))
         return float(self.first - self.second * g + self.third * g * g)
 
     def gain(self, penalty: float, trace: float) -> float:
-        """E over ‖Qy‖², with Q in units of 1/`penalty`, in which its trace is `trace`."""
+        """Return E/‖Qy‖². Q, and so its `trace`, is in units of 1/`penalty`."""
         if not self.first:
             return 0.0
         return (self.second - 2 * self.third * trace / penalty) / penalty / penalty
 
 
 class Head(NamedTuple):
-    """Without the tail's own error. Q is in units of 1 over the whole penalty.
+    """The fit on the leading columns, before the tail's error is fed back.
 
-    `variance` and `dual_noise` are the leading columns' error, and ‖Qy‖², for noise of variance
-    1/v. The `flat_` ones are for variance 1. `bias` and `dual_signal` are those without noise.
+    The first three are its error, and the `dual_` ones are ‖Qy‖², with Q in units of 1/penalty.
+    Each is given for three responses y: label noise, whose variance is 1/v; *flat* noise, whose
+    variance is 1 in every row, as the tail's error is; and the signal alone.
     """
 
     variance: float
@@ -56,7 +62,7 @@ class Head(NamedTuple):
     dual_signal: float
 
     def with_tail(self, gain: float) -> tuple[float, float]:
-        """V/τ² and B."""
+        """Return V/τ² and B, where the tail's error is E = gain·‖Qy‖²."""
         feedback = gain * (1 + self.flat_variance) / (1 - gain * self.flat_dual_noise)
         return self.variance + feedback * self.dual_noise, self.bias + feedback * self.dual_signal
 
@@ -64,46 +70,67 @@ class Head(NamedTuple):
 def solve(
     grams: Iterable[Array], rows: Measure, sigma: Array, b: Array, tail: TailPowers, ridge: float
 ) -> tuple[float, float]:
-    """V/τ² and B. `grams` has ZᵀZ, as a lower stack of one, over the rows of each v in `rows`."""
+    """Return V/τ² and B for one trial.
+
+    `rows` weighs each v by its number of rows. `grams` has ZᵀZ over the rows of each v in turn, as
+    a lower stack of one: (1, columns, columns).
+    """
     v, counts = rows.points
     penalty = ridge + tail.penalty(ridge, rows)
-    share = ridge / penalty if penalty else 1
-    weight = v / (share + (1 - share) * v)  # ω, times the penalty.
-    factors = np.array([weight, weight**2 / v, weight**2, weight**3 / v, weight**3])
-    sums = np.zeros((len(factors), 1, len(sigma), len(sigma)))
-    for gram, own in zip(grams, factors.T, strict=True):
-        for total, factor in zip(sums, own, strict=True):
-            linalg.add_scaled(total, gram, factor)
-    system, noisy, flat, noisy_cubes, flat_cubes = sums
+    ridge_share = ridge / penalty if penalty else 1
+    weight = v / (ridge_share + (1 - ridge_share) * v)  # ω, times the penalty.
 
-    # Rows far outnumber columns, so S is well conditioned once it is scaled to a unit diagonal.
+    # Five matrices ZᵀDZ are needed, with these diagonals D. A factor 1/v marks the label noise.
+    diagonals = np.array([weight, weight**2 / v, weight**2, weight**3 / v, weight**3])
+    total_weight, label_total, flat_total, _, _ = diagonals @ counts
+    system, label_squares, flat_squares, label_cubes, flat_cubes = _sums(grams, diagonals, len(b))
+
     shrinkage = penalty / sigma
     linalg.diagonal(system)[...] += shrinkage
-    scales = linalg.diagonal(system)[0] ** -0.5
-    system *= np.outer(scales, scales)
-    linalg.square_triangle(linalg.invert_triangle(linalg.cholesky(system)))
-    system *= np.outer(scales, scales)
-    inverse = linalg.mirrored(system)
-
-    def against_inverse(lower: Array) -> float:
-        return float(
-            2 * linalg.dots(inverse, lower)[0] - np.vdot(*map(linalg.diagonal, (inverse, lower)))
-        )
-
-    flat_gain = linalg.times_symmetric(inverse, flat)
-    noisy_gain = flat_gain / v[0] if len(v) == 1 else linalg.times_symmetric(inverse, noisy)
+    inverse = _inverse(system)
     missed = inverse[0] @ (shrinkage * b)
-    total_weight, total_noisy, total_flat, _, _ = factors @ counts
+
+    flat_gain = linalg.times_symmetric(inverse, flat_squares)  # S⁻¹·ZᵀΩ²Z.
+    label_gain = flat_gain / v[0] if len(v) == 1 else linalg.times_symmetric(inverse, label_squares)
+
+    # For noise of covariance N, the mean of ‖Qy‖² is Tr(Q²N). Expanding Q gives it three terms.
+    dual_noise = label_total - 2 * _trace_of_product(inverse, label_cubes)
+    dual_noise += linalg.dots(flat_gain, label_gain.mT)[0]
+    flat_dual_noise = flat_total - 2 * _trace_of_product(inverse, flat_cubes)
+    flat_dual_noise += linalg.dots(flat_gain, flat_gain.mT)[0]
+
     head = Head(
-        variance=linalg.dots(noisy_gain, inverse)[0],
+        variance=linalg.dots(label_gain, inverse)[0],
         flat_variance=linalg.dots(flat_gain, inverse)[0],
         bias=missed @ missed,
-        dual_noise=total_noisy
-        - 2 * against_inverse(noisy_cubes)
-        + linalg.dots(flat_gain, noisy_gain.mT)[0],
-        flat_dual_noise=total_flat
-        - 2 * against_inverse(flat_cubes)
-        + linalg.dots(flat_gain, flat_gain.mT)[0],
-        dual_signal=linalg.times_symmetric(missed[None, None], flat)[0, 0] @ missed,
+        dual_noise=dual_noise,
+        flat_dual_noise=flat_dual_noise,
+        dual_signal=linalg.times_symmetric(missed[None, None], flat_squares)[0, 0] @ missed,
     )
-    return head.with_tail(tail.gain(penalty, total_weight - against_inverse(flat)))
+    q_trace = total_weight - _trace_of_product(inverse, flat_squares)
+    return head.with_tail(tail.gain(penalty, q_trace))
+
+
+def _sums(grams: Iterable[Array], diagonals: Array, columns: int) -> Array:
+    """Return ZᵀDZ for each row of `diagonals`, which holds D's entry for each v."""
+    sums = np.zeros((len(diagonals), 1, columns, columns))
+    for gram, entries in zip(grams, diagonals.T, strict=True):
+        for total, entry in zip(sums, entries, strict=True):
+            linalg.add_scaled(total, gram, entry)
+    return sums
+
+
+def _inverse(system: Array) -> Array:
+    """Return the whole of S⁻¹, and overwrite S, which is a lower stack of one."""
+    # Rows far outnumber columns, so S is well conditioned once it is scaled to a unit diagonal.
+    scales = linalg.diagonal(system)[0] ** -0.5
+    system *= np.outer(scales, scales)
+    linalg.invert_positive_definite(system)
+    system *= np.outer(scales, scales)
+    return linalg.mirrored(system)
+
+
+def _trace_of_product(whole: Array, lower: Array) -> float:
+    """Return Tr(AB) for symmetric stacks of one, of which B has only its lower triangle."""
+    on_diagonal = np.vdot(linalg.diagonal(whole), linalg.diagonal(lower))
+    return float(2 * linalg.dots(whole, lower)[0] - on_diagonal)

@@ -1,13 +1,22 @@
 """Equation (5) in n×n form, for more columns than rows.
 
-The textbook V = Tr(XΣXᵀ·K⁻²) squares K's condition number. Here K is split into a well-conditioned
-bulk (see `bulk`) and spikes, which return through Woodbury's identity. With the excess e = σ − c of
-each spike, g = σ/e, S = diag(1/e) + YᵀY and Π = I − YS⁻¹Yᵀ:
+Column j of X is √σⱼ·zⱼ, and bⱼ = √σⱼ·βⱼ. With K = Σ σ·zzᵀ + ζI, a fit to the response y = Σ b·z has
+the dual coefficients a = K⁻¹y, and it misses b − σ·zᵀa of each b. So
 
-    V/τ² = Tr(g²·S⁻¹YᵀQYS⁻¹) + Tr(PΠQΠ)
-    B = ‖g∘w − c·b/e‖² + Σ_bulk (b − σ·zᵀa)²,   w = S⁻¹(b/e − YᵀTu),   a = Tᵀ(Tu + Yw)
+    B = Σ (b − σ·zᵀa)²        V/τ² = Tr(Σ σ²·zzᵀ · K⁻²)
 
-a = K⁻¹Xβ holds the dual coefficients, and b − σ·zᵀa is the part of b that the fit has missed.
+Computed as they stand, these square K's condition number, which a steep spectrum makes huge. So the
+few largest eigenvalues, the *spikes*, are taken out of K and handled apart. The steps are:
+
+1. `caps.py` chooses the cap c above which eigenvalues are spikes, and groups the points.
+2. `bulk.py` forms the *bulk* A, which is K with each spike lowered to c. It is well conditioned.
+3. `whitening.py` factorises A⁻¹ = TᵀT, once for each group of points.
+4. `spikes.py` puts the spikes back by Woodbury's identity. That gives V, a, and what is missed of
+   the spikes' b.
+5. `_bias` below adds up what is missed of the other columns' b.
+
+From step 2 on, σ and ζ are in units of c. Sampled noise ε is fitted as a second response, which has
+no b behind it. Every step works on a whole stack of trials.
 """
 
 from typing import NamedTuple
@@ -17,149 +26,161 @@ import numpy as np
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
-from ridgesim.sampler.sample import Sample
+from ridgesim.sampler.sample import Sample, TailSums
 from ridgesim.solver import rounding
-from ridgesim.solver.bulk import Bulk, EigenPath, Factors, Inverse, NestedCholesky, Whitened
+from ridgesim.solver.bulk import Bulk
 from ridgesim.solver.caps import caps
-from ridgesim.solver.rounding import Estimate, Sensitivity
-
-LEAST_COLUMN = 0.01
-"""A spike's column below this share of its expected size may be round-off: it is not scaled up."""
+from ridgesim.solver.rounding import Estimate
+from ridgesim.solver.spikes import restore_spikes
+from ridgesim.solver.whitening import Whitening, whiten
 
 
 def solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
-    """The risk on the first rows[k] rows with penalty ζ = ridge[k], for each distinct point k."""
+    """Solve each distinct point k, on the first rows[k] rows with ζ = ridge[k]."""
     found = Estimate.unknown(len(sample.z), len(rows))
-    for cap, largest_summed, (*groups, last) in caps(sample, rows, ridge):
-        bulk, ridges = Bulk.of(sample, rows[last[-1]], cap, largest_summed), ridge / cap
-        for group in groups:
-            factors = _factorise(bulk.copy(rows[group[-1]]), rows[group], ridges[group])
-            found.put(group, _risk(sample, cap, factors, rows[group], ridges[group]))
-            del factors  # Before the next are made.
-        factors = _factorise(bulk, rows[last], ridges[last])
-        del bulk  # So that the factors can free its memory as they go.
-        found.put(last, _risk(sample, cap, factors, rows[last], ridges[last]))
-        del factors
+    for cap, largest_summed, groups in caps(sample, rows, ridge):
+        *earlier_groups, last = groups
+        bulk = Bulk.of(sample, rows[last[-1]], cap, largest_summed)
+        ridges = ridge / cap
+
+        # Whitening overwrites the bulk, so every group but the last works on a copy. Each `del`
+        # frees some n×n matrices before the next are made.
+        for group in earlier_groups:
+            whitening = whiten(bulk.copy(rows[group[-1]]), rows[group], ridges[group])
+            found.put(group, _risk(sample, cap, whitening, rows[group], ridges[group]))
+            del whitening
+
+        whitening = whiten(bulk, rows[last], ridges[last])
+        del bulk
+        found.put(last, _risk(sample, cap, whitening, rows[last], ridges[last]))
+        del whitening
     return found
 
 
-def _factorise(bulk: Bulk, rows: Indices, ridges: Array) -> Factors:
-    if len(rows) == 1 and not bulk.spikes:
-        return Inverse(bulk, ridges[0])
-    if ridges[0] == ridges[-1]:
-        return NestedCholesky(bulk, rows, ridges[0])
-    return EigenPath(bulk, ridges)
+class _DualFit(NamedTuple):
+    """The fit to one response, at each point of a group.
 
-
-def _risk(sample: Sample, cap: float, factors: Factors, rows: Indices, ridge: Array) -> Estimate:
-    spikes, shape = slice(factors.spikes), (len(sample.z), len(rows))
-    inverse_excess = cap / (sample.sigma[spikes] - cap)
-    variance, error = np.empty(shape), np.empty(shape)
-    # Each has a row for each response. To a fit, sampled noise is a response with no b behind it.
-    b = np.array([sample.b] if sample.noise is None else [sample.b, 0 * sample.b])
-    whitened_dual, missed = (
-        np.zeros((len(b), *shape, rows[-1])),
-        np.empty((len(b), *shape, b.shape[1])),
-    )
-    for k, point in enumerate(factors.points()):
-        expected_size = rows[k] / (rows[k] + ridge[k])
-        whole = _restore_spikes(point, inverse_excess, b[:, spikes].T, expected_size)
-        variance[:, k], error[:, k] = whole.variance, whole.sensitivity.error(whole.variance)
-        whitened_dual[:, :, k, : rows[k]] = np.moveaxis(whole.whitened_dual, 2, 0)
-        missed[:, :, k, spikes] = np.moveaxis(whole.missed, 2, 0)
-    duals, present = factors.unwhiten(whitened_dual), np.arange(rows[-1]) < rows[:, None]
-    parts = []
-    for response, dual in enumerate(duals):
-        part = _Missed.of(
-            sample, cap, factors.spikes, dual, missed[response], ridge, bool(response)
-        )
-        error += rounding.in_wide_bias(
-            part.energy, variance, part.cancelled, part.residual * present, rows
-        )
-        parts.append(part)
-    if sample.noise is None:
-        return Estimate(variance, parts[0].energy, error)
-    signal, noise = parts
-    cross = linalg.row_dots(*missed) + linalg.row_dots(signal.tail_gradient, duals[1])
-    return Estimate.of_sampled(Terms(signal.energy, noise.energy, 2 * cross), variance, error)
-
-
-class _WithSpikes(NamedTuple):
-    """At one point: V/τ², and for each response the spikes' b − σ·zᵀa, and Tu + Yw."""
-
-    variance: Array
-    missed: Array
-    whitened_dual: Array
-    sensitivity: Sensitivity
-
-
-def _restore_spikes(
-    point: Whitened, inverse_excess: Array, b: Array, expected_size: float
-) -> _WithSpikes:
-    y, py, qy = point.y, point.py, point.qy
-    if not len(b):
-        return _WithSpikes(point.variance, b[None], point.tu, point.sensitivity)
-    s = np.zeros((len(y), len(b), len(b)))
-    linalg.add_gram(s, y, of_columns=True)
-    linalg.diagonal(s)[...] += inverse_excess
-    s_diagonal = np.maximum(linalg.diagonal(s), LEAST_COLUMN * expected_size)
-    inverse = linalg.mirrored(linalg.square_triangle(linalg.invert_triangle(linalg.cholesky(s))))
-    del s  # Nearly every column can be a spike, so at most three such arrays live at once.
-
-    g, b_over_e = 1 + inverse_excess, b * inverse_excess[:, None]
-    w = inverse @ (b_over_e - y.mT @ point.tu)
-    sandwich = inverse @ (y.mT @ qy) @ inverse
-    variance = point.variance + linalg.diagonal(sandwich) @ g**2
-    variance += linalg.dots(y.mT @ py, sandwich) - 2 * linalg.dots(inverse, py.mT @ qy)
-
-    p_diagonal, q_diagonal = (np.einsum("tij,tij->tj", y, product) for product in (py, qy))
-    diagonals = {"s": s_diagonal, "p": p_diagonal, "q": q_diagonal, "g": g}
-    sensitivity = rounding.with_spikes(point.sensitivity, inverse, point.variance, diagonals)
-    return _WithSpikes(variance, g[:, None] * w - b_over_e, point.tu + y @ w, sensitivity)
-
-
-class _Missed(NamedTuple):
-    """What the fit to one response misses: Σ (b − σ·zᵀa)² over every column is its `energy`.
-
-    `cancelled` is the size of the terms that cancel in that. `residual` is that of the normal
-    equations, Z·missed + ε = ζa. `tail_gradient` is half the derivative by a of the tail's part.
+    `dual` is a, (trials, points, n), with zeros past each point's own rows. `missed` is b − σ·zᵀa,
+    (trials, points, columns of z). Its first `spikes` entries are known, and `_bias` adds the rest.
     """
 
-    energy: Array
+    dual: Array
+    missed: Array
+    spikes: int
+
+
+class _Bias(NamedTuple):
+    """What the fit to one response misses.
+
+    `value` is Σ (b − σ·zᵀa)² over all the columns, and `cancelled` is the size of the terms that
+    cancel in that sum. Both are (trials, points). `residual` is that of the normal equations,
+    Z·missed + ε = ζa, and `tail_gradient` is half the derivative by a of the tail's part of
+    `value`. Both are (trials, points, n).
+    """
+
+    value: Array
     cancelled: Array
     residual: Array
     tail_gradient: Array
 
-    @classmethod
-    def of(
-        cls,
-        sample: Sample,
-        cap: float,
-        spikes: int,
-        dual: Array,
-        missed: Array,
-        ridge: Array,
-        is_noise: bool,
-    ) -> "_Missed":
-        """`missed` comes with the spikes' entries, and gets those of the other held columns."""
-        rows, tail, signal = dual.shape[2], sample.tail, float(not is_noise)
-        z, b, sigma = sample.z[:, :rows], signal * sample.b[spikes:], sample.sigma[spikes:] / cap
-        missed[:, :, spikes:] = b - (dual @ z[:, :, spikes:]) * sigma
-        energy = linalg.row_dots(missed, missed)
-        residual = missed @ z.mT - ridge[:, None] * dual
-        if is_noise and sample.noise is not None:
-            residual += sample.noise[:, None, :rows]
-        cancelled = np.sqrt(np.abs(energy) * (b @ b))
-        if not tail:
-            return cls(energy, cancelled, residual, 0 * dual)
-        # Its columns are not held, so their squares are expanded: Σb² − 2aᵀΣσbz + aᵀMa.
-        dual, weighted_response = (
-            dual * (tail.unit / cap),
-            signal * tail.weighted_response[:, None, :rows],
-        )
-        residual += signal * tail.response[:, None, :rows] - linalg.times_symmetric(dual, tail.gram)
-        gradient = linalg.times_symmetric(dual, tail.weighted_gram) - weighted_response
-        energy += signal * tail.energy + linalg.row_dots(dual, gradient - weighted_response)
-        m_diagonal = linalg.diagonal(tail.weighted_gram)[:, None, :rows]
-        cancelled += signal * tail.energy + linalg.row_dots(dual * dual, m_diagonal)
-        return cls(energy, cancelled, residual, gradient * (tail.unit / cap))
+
+def _risk(
+    sample: Sample, cap: float, whitening: Whitening, rows: Indices, ridge: Array
+) -> Estimate:
+    """Return the risk at the points of one group, with an estimate of its rounding error."""
+    variance, error, fits = _fit(sample, cap, whitening, rows, ridge)
+    is_in_sample = np.arange(rows[-1]) < rows[:, None]  # (points, n)
+
+    biases = [_bias(sample, cap, fits[0], ridge, noise=None)]
+    if sample.noise is not None:
+        biases.append(_bias(sample, cap, fits[1], ridge, sample.noise))
+    for bias in biases:
+        residual = bias.residual * is_in_sample
+        error += rounding.in_wide_bias(bias.value, variance, bias.cancelled, residual, rows)
+    if sample.noise is None:
+        return Estimate(variance, biases[0].value, error)
+
+    # The risk is ‖missed of the signal + τ·missed of ε‖², so its term in τ is twice their product.
+    signal_fit, noise_fit = fits
+    of_signal, of_noise = biases
+    product = linalg.row_dots(signal_fit.missed, noise_fit.missed)
+    product += linalg.row_dots(of_signal.tail_gradient, noise_fit.dual)
+    return Estimate.of_sampled(Terms(of_signal.value, of_noise.value, 2 * product), variance, error)
+
+
+def _fit(
+    sample: Sample, cap: float, whitening: Whitening, rows: Indices, ridge: Array
+) -> tuple[Array, Array, list[_DualFit]]:
+    """Return V/τ² and its relative error, each (trials, points), and the fit to each response."""
+    spikes = whitening.spikes
+    inverse_excess = cap / (sample.sigma[:spikes] - cap)
+    responses = 1 if sample.noise is None else 2
+    spike_b = np.zeros((responses, spikes))
+    spike_b[0] = sample.b[:spikes]
+
+    shape = (len(sample.z), len(rows))
+    variance = np.empty(shape)
+    error = np.empty(shape)
+    whitened_dual = np.zeros((responses, *shape, rows[-1]))
+    missed = np.empty((responses, *shape, len(sample.b)))
+    for k, whitened in enumerate(whitening.points()):
+        expected_size = rows[k] / (rows[k] + ridge[k])
+        point = restore_spikes(whitened, inverse_excess, spike_b.T, expected_size)
+        variance[:, k] = point.variance
+        error[:, k] = point.sensitivity.error(point.variance)
+        whitened_dual[:, :, k, : rows[k]] = point.whitened_dual.transpose(2, 0, 1)
+        missed[:, :, k, :spikes] = point.missed.transpose(2, 0, 1)
+
+    dual = whitening.unwhiten(whitened_dual)
+    return variance, error, [_DualFit(dual[j], missed[j], spikes) for j in range(responses)]
+
+
+def _bias(sample: Sample, cap: float, fit: _DualFit, ridge: Array, noise: Array | None) -> _Bias:
+    """Add up what the fit misses. Its response is `noise` if that is given, and otherwise Xβ."""
+    dual, missed, spikes = fit
+    n = dual.shape[2]
+    z = sample.z[:, :n]
+    sigma = sample.sigma[spikes:] / cap
+    b = sample.b[spikes:] if noise is None else np.zeros_like(sigma)
+
+    missed[:, :, spikes:] = b - (dual @ z[:, :, spikes:]) * sigma
+    value = linalg.row_dots(missed, missed)
+    cancelled = np.sqrt(np.abs(value) * (b @ b))
+    residual = missed @ z.mT - ridge[:, None] * dual
+    if noise is not None:
+        residual += noise[:, None, :n]
+    if not sample.tail:
+        return _Bias(value, cancelled, residual, np.zeros(dual.shape))
+
+    tail = _tail_bias(sample.tail, cap, dual, has_signal=noise is None)
+    value += tail.value
+    cancelled += tail.cancelled
+    residual += tail.residual
+    return _Bias(value, cancelled, residual, tail.tail_gradient)
+
+
+def _tail_bias(tail: TailSums, cap: float, dual: Array, has_signal: bool) -> _Bias:
+    """Return the tail's part of a `_Bias`.
+
+    Only sums over its columns are known, so the square is expanded:
+
+        Σ (b − σ·zᵀa)² = Σ b² − 2aᵀ·Σ σb·z + aᵀ·Σ σ²zzᵀ·a
+    """
+    n = dual.shape[2]
+    energy = 0.0
+    response: Array | float = 0.0
+    weighted_response: Array | float = 0.0
+    if has_signal:
+        energy = tail.energy
+        response = tail.response[:, None, :n]
+        weighted_response = tail.weighted_response[:, None, :n]
+
+    to_tail_units = tail.unit / cap
+    dual = dual * to_tail_units
+    residual = response - linalg.times_symmetric(dual, tail.gram)
+    gradient = linalg.times_symmetric(dual, tail.weighted_gram) - weighted_response
+    value = energy + linalg.row_dots(dual, gradient - weighted_response)
+
+    weighted_diagonal = linalg.diagonal(tail.weighted_gram)[:, None, :n]
+    cancelled = energy + linalg.row_dots(dual * dual, weighted_diagonal)
+    return _Bias(value, cancelled, residual, gradient * to_tail_units)
