@@ -1,16 +1,18 @@
 """Equation (5) at any n, where a penalty leaves df₂ small beside n.
 
 Only the Gram matrix of the columns near and above λ⋆ is drawn. The others act through their mean.
+`sampler/gram.py` draws that matrix, and `solver/weighted.py` solves it. This file chooses how many
+columns to draw. The signal in the others goes to carriers, as in `sampler/reduction.py`.
 """
 
 import math
-from bisect import bisect_left
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from ridgesim.engines.base import Footprint, PointEngine, Unable
 from ridgesim.engines.footprint import BATCH
@@ -20,35 +22,44 @@ from ridgesim.model.terms import Terms
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import TINY, Array
 from ridgesim.numerics.measure import Measure
+from ridgesim.sampler import closeness
+from ridgesim.sampler.closeness import CARRIER_KURTOSIS, FEWEST_COLUMNS
 from ridgesim.sampler.gram import draw_scales, grams
-from ridgesim.sampler.search import (
-    CARRIER_KURTOSIS,
-    FEWEST_COLUMNS,
-    TOLERANCE,
-    loses_spread,
-    relative_changes,
-)
 from ridgesim.sampler.seeds import generator
+from ridgesim.sampler.wishart import GAUSSIAN_KURTOSIS
 from ridgesim.solver import weighted
 from ridgesim.solver.weighted import Head, TailPowers
 from ridgesim.theory.finite_n import spreads
-from ridgesim.theory.risk import Traces
+from ridgesim.theory.risk import Prediction, Traces
 
 ROWS_A_COLUMN = 2
 """With this many the Gram matrix is well conditioned, so the solve needs no guard."""
-MOST_COLUMNS, LOG_STEP = 40_000, 0.05
+MOST_COLUMNS = 40_000
+"""One Gram matrix of so many columns already takes 13 GB."""
+LOG_STEP = 0.05
+"""The numbers of columns to try are a twentieth apart."""
 CARRIERS = 2
-GAUSSIAN_KURTOSIS = 3
+"""Two carriers keep the tail's Σb²σᵏ up to k = 3, as far as its eigenvalues' powers are kept."""
 LEAST_ROWS = 2000
 """From here the Gram matrix of a design that is not Gaussian is told by its second moments, to
 within a few 1/n²."""
 MATRICES = 10
-PROBES, PROBE_LIMIT = 200_000, 6
-"""So many draws of a user's design must have its declared moments, to so many standard errors."""
+"""A trial holds so many matrices of the Gram matrix's size at its peak."""
+CALLS = 60
+"""A trial makes about so many calls into NumPy, whatever its size."""
+PROBES = 200_000
+"""So many coordinates of a user's design are drawn, to check its declared moments."""
+PROBE_LIMIT = 6
+"""Each moment must be right to within so many standard errors."""
+PROBE_ROUNDING = 1e-9
+"""This much more is allowed for rounding, since the squares of signs have no standard error."""
 
 
 class _Truncation(NamedTuple):
-    """`columns` real ones and then carriers have `sigma` and `b`. Eigenvalues are over λ⋆."""
+    """A spectrum cut after `columns`, with eigenvalues in units of λ⋆.
+
+    `sigma` and `b` list those columns and then the carriers. `error` is the result's `tail_error`.
+    """
 
     columns: int
     sigma: Array
@@ -58,112 +69,148 @@ class _Truncation(NamedTuple):
 
 
 class MeanTail(PointEngine):
+    """Simulates one point from the Gram matrix of its leading columns."""
+
     name = "mean_tail"
     least_saving = 0.3  # It approximates more than the dense engine does, so it must matter.
     advice = "For large n, raise lambda, or use noise: sampled with design: gaussian."
 
     def __init__(self, request: Request) -> None:
+        """Plan the point, or raise `Unable`."""
         super().__init__(request)
-        problem, design = request.problem, request.problem.design
-        self.design, self.dimension = design, problem.spectrum.dimension
+        problem = request.problem
+        design = problem.design
+        self.design = design
+        self.dimension = problem.spectrum.dimension
         if problem.sampled_noise:
             raise Unable("it needs noise: averaged")
-        if (
-            design.mixes(problem.spectrum)
-            or not (law := design.scale_law(self.n))
-            or not design.kurtosis
-        ):
+        scale_law = None if design.mixes(problem.spectrum) else design.scale_law(self.n)
+        if not scale_law or not design.kurtosis:
             raise Unable(f"{design.label} must draw every coordinate here")
-        self.scale_law, exact = law, design.gaussian and not design.fixed_norm
-        if not exact and self.n < LEAST_ROWS:
+        self.scale_law = scale_law
+
+        is_wishart = design.gaussian and not design.fixed_norm
+        if not is_wishart and self.n < LEAST_ROWS:
             raise Unable(f"it needs n ≥ {LEAST_ROWS:,} for {design.label}")
         if not design.built_in() and not _has_declared_moments(design):
             raise Unable(
                 f"{design.label} does not have variance 1 and the kurtosis that it declares"
             )
-        self.unit = float(request.theory.lam_star[0]) or 1.0
-        self.truncation = self._shortest(request, 0 if exact else (design.kurtosis / self.n) ** 2)
-        self.report(self.truncation.columns, self.truncation.error)
-        width, scales = len(self.truncation.sigma), int((law.weights * self.n > 1).sum())
-        seconds = cost.blocks(width, np.ones(scales), np.full(scales, True), design.nanoseconds)
-        seconds += cost.factorisations(width, 1 + (scales > 1)) + 60 * cost.CALL
-        self.footprint = Footprint(max(1, BATCH // width**2), seconds, 8.0 * MATRICES * width**2)
+        self.gram_error = 0 if is_wishart else (design.kurtosis / self.n) ** 2
+        """The error of drawing a Gram matrix from its second moments alone."""
 
-    def _shortest(self, request: Request, least_error: float) -> _Truncation:
-        widest = min(
-            self.n // ROWS_A_COLUMN - CARRIERS, MOST_COLUMNS, request.problem.spectrum.rank
-        )
-        steps = np.arange(math.log(FEWEST_COLUMNS), math.log(max(widest, 1)), LOG_STEP)
-        widths = sorted({*np.exp(steps).round().astype(int).tolist(), int(widest)})
-        attempt = cache(partial(self._attempt, request, least_error))
-        above_lam_star = request.problem.spectrum.at(widest + 1) > request.theory.lam_star[0]
+        self.unit = float(request.theory.lam_star[0]) or 1.0
+        self.truncation = self._shortest(request)
+        self.report(self.truncation.columns, self.truncation.error)
+        self.footprint = self._footprint()
+
+    def risk(self, rngs: list[Generator]) -> Terms:
+        """Solve one trial from each generator."""
+        variance, bias = np.transpose([self._trial(rng) for rng in rngs])
+        return Terms(signal=bias, noise=variance)
+
+    def _trial(self, rng: Generator) -> tuple[float, float]:
+        """Return V/τ² and B."""
+        columns, sigma, b, tail, _ = self.truncation
+        rows = draw_scales(rng, self.scale_law, self.n)
+        drawn = grams(rng, self.design, rows, columns, len(sigma) - columns, self.dimension)
+        return weighted.solve(drawn, rows, sigma, b, tail, self.ridge / self.unit)
+
+    def _footprint(self) -> Footprint:
+        """Estimate a trial, which draws one Gram matrix for each scale that some row has."""
+        width = len(self.truncation.sigma)
+        scales = int((self.scale_law.weights * self.n > 1).sum())
+        is_wishart = np.full(scales, True)
+        seconds = cost.blocks(width, np.ones(scales), is_wishart, self.design.nanoseconds)
+        solves = 2 if scales > 1 else 1
+        seconds += cost.factorisations(width, solves) + CALLS * cost.CALL
+        return Footprint(max(1, BATCH // width**2), seconds, 8.0 * MATRICES * width**2)
+
+    def _shortest(self, request: Request) -> _Truncation:
+        """Return the truncation with the fewest columns that is close enough."""
+        spectrum = request.problem.spectrum
+        widest = min(self.n // ROWS_A_COLUMN - CARRIERS, MOST_COLUMNS, spectrum.rank)
+        tail_exceeds_lam_star = spectrum.at(widest + 1) > request.theory.lam_star[0]
         if widest >= 1 and not _tail_signal_is_gaussian(request, widest):
             raise Unable(
                 f"with {self.design.label} it must draw the columns of the signal's large "
                 f"coefficients, and some lie past the {widest:,.0f} that it can draw at this n"
             )
-        if widest < 1 or above_lam_star or not attempt(widths[-1]):
+
+        steps = np.arange(math.log(FEWEST_COLUMNS), math.log(max(widest, 1)), LOG_STEP)
+        widths = sorted({*np.exp(steps).round().astype(int).tolist(), int(widest)})
+        attempt = cache(partial(self._attempt, request))
+        if widest < 1 or tail_exceeds_lam_star or not attempt(widths[-1]):
             raise Unable(f"df₂ = {request.theory.df2[0]:,.0f} is too large for it at this n")
-        found = attempt(widths[bisect_left(widths, True, key=lambda m: attempt(m) is not None)])
+        found = closeness.narrowest(widths, attempt)
         assert found
         return found
 
-    def _attempt(self, request: Request, least_error: float, columns: int) -> _Truncation | None:
-        """The truncation, if the theory of what it simulates is that of the whole spectrum."""
-        problem, point, i = request.problem, request.theory, np.arange(1.0, columns + 1)
+    def _attempt(self, request: Request, columns: int) -> _Truncation | None:
+        """Return the truncation after so many columns, if it is close enough."""
+        problem = request.problem
+        point = request.theory
+        i = np.arange(1.0, columns + 1)
         carriers = problem.signal.measure(self.unit, after=columns).gauss(CARRIERS)
         sigma = np.append(problem.spectrum.at(i), carriers.values) / self.unit
         b = np.append(np.abs(problem.signal.roots(i)), np.sqrt(carriers.weights))
         if columns == problem.spectrum.rank:
-            return _Truncation(columns, sigma, b, TailPowers(0, 0, 0), least_error)
+            return _Truncation(columns, sigma, b, TailPowers(0, 0, 0), self.gram_error)
         if not point.lam_star[0] or not _tail_signal_is_gaussian(request, columns):
             return None
-        logs = (
-            problem.eigenvalues.times(k - 1).log_total(columns) - k * math.log(self.unit)
-            for k in (1, 2, 3)
-        )
-        tail = TailPowers(
-            *(np.exp(log) - np.sum(sigma[columns:] ** k) for k, log in enumerate(logs, 1))
-        )
+
+        tail = self._tail_powers(request, columns, carrier_sigma=sigma[columns:])
         penalty = self.ridge / self.unit
         penalty += tail.penalty(penalty, Measure(np.ones(1), point.n))
         if min(tail) < 0 or not penalty > 0:
             return None
 
-        own, lam = sigma * self.unit, np.array([penalty * self.unit / self.n])
-        traces = Traces(
-            *(Measure.of((own, weights)).compressed(lam[0]) for weights in (own, b * b))
-        )
-        head = traces.prediction(point.n, lam, traces.root(point.n, lam, lam))
-        [variance], [bias], [unfitted] = head.variance, head.bias, self.n * head.unfitted_share
-        dual = unfitted**2 / self.n
-        sums = Head(
-            variance, variance, bias, dual * (1 + variance), dual * (1 + variance), dual * bias
-        )
-        whole = np.array(sums.with_tail(tail.gain(penalty, unfitted)))[:, None]
-        [error] = relative_changes(whole, np.array([point.variance, point.bias])) + least_error
-        if error > TOLERANCE:
-            return None
-        # Only the leading columns vary from one trial to the next.
-        drawn = replace(problem.signal, stop=min(problem.signal.stop, columns))
-        varying = spreads(problem, head, drawn)[:2]
-        with np.errstate(invalid="ignore"):
-            varying *= np.array([head.variance, head.bias]) / whole
-        return (
-            None
-            if loses_spread(varying, spreads(problem, point, problem.signal)[:2])
-            else _Truncation(columns, sigma, b, tail, error)
-        )
+        head = self._head_theory(point, sigma, b, penalty)
+        means = self._with_tail(head, tail, penalty)
+        lost_spread = partial(_lost_spread, request, columns, head, means)
+        true = np.array([point.variance, point.bias])
+        test = closeness.compare(means, true, lost_spread, self.gram_error)
+        return _Truncation(columns, sigma, b, tail, test.errors[0]) if test.passes else None
 
-    def risk(self, rngs: list[Generator]) -> Terms:
-        variance, bias = np.transpose([self._trial(rng) for rng in rngs])
-        return Terms(signal=bias, noise=variance)
+    def _tail_powers(self, request: Request, columns: int, carrier_sigma: Array) -> TailPowers:
+        """Sum σ, σ² and σ³ past so many columns, less what the carriers take."""
+        sums = []
+        for k in (1, 2, 3):
+            log_sum = request.problem.eigenvalues.times(k - 1).log_total(columns)
+            sums.append(np.exp(log_sum - k * math.log(self.unit)) - np.sum(carrier_sigma**k))
+        return TailPowers(*sums)
 
-    def _trial(self, rng: Generator) -> tuple[float, float]:
-        columns, sigma, b, tail, _ = self.truncation
-        rows = draw_scales(rng, self.scale_law, self.n)
-        drawn = grams(rng, self.design, rows, columns, len(sigma) - columns, self.dimension)
-        return weighted.solve(drawn, rows, sigma, b, tail, self.ridge / self.unit)
+    def _head_theory(self, point: Prediction, sigma: Array, b: Array, penalty: float) -> Prediction:
+        """Predict ridge on the drawn columns alone, with the penalty that the tail has raised."""
+        eigenvalues = sigma * self.unit
+        lam = np.array([penalty * self.unit / self.n])
+        trace = Measure.of((eigenvalues, eigenvalues)).compressed(lam[0])
+        energy = Measure.of((eigenvalues, b * b)).compressed(lam[0])
+        traces = Traces(trace, energy)
+        return traces.prediction(point.n, lam, traces.root(point.n, lam, lam))
+
+    def _with_tail(self, head: Prediction, tail: TailPowers, penalty: float) -> Array:
+        """Predict the V/τ² and B of the trials, by the solver's own last step: (2, 1)."""
+        [variance] = head.variance
+        [bias] = head.bias
+        [q_trace] = self.n * head.unfitted_share
+        dual_gain = q_trace**2 / self.n  # ‖Qy‖² for each unit of error on a new row.
+        dual_noise = dual_gain * (1 + variance)
+        predicted = Head(variance, variance, bias, dual_noise, dual_noise, dual_gain * bias)
+        return np.array(predicted.with_tail(tail.gain(penalty, q_trace)))[:, None]
+
+
+def _lost_spread(
+    request: Request, columns: int, head: Prediction, means: Array
+) -> NDArray[np.bool_]:
+    """Say whether the spread of V or of B changes, when only the head's share of each varies."""
+    problem = request.problem
+    real_signal = replace(problem.signal, stop=min(problem.signal.stop, columns))
+    reduced = spreads(problem, head, real_signal)[:2]
+    with np.errstate(invalid="ignore"):
+        reduced *= np.array([head.variance, head.bias]) / means
+    true = spreads(problem, request.theory, problem.signal)[:2]
+    return closeness.spread_differs(reduced, true)
 
 
 def _tail_signal_is_gaussian(request: Request, columns: float) -> bool:
@@ -172,7 +219,8 @@ def _tail_signal_is_gaussian(request: Request, columns: float) -> bool:
     It may if the z have a Gaussian's kurtosis, if many coefficients share the sum, or if the sum is
     a small part of the bias. The dense engine holds its matched tail to the same limit.
     """
-    design, signal = request.problem.design, request.problem.signal
+    design = request.problem.design
+    signal = request.problem.signal
     if design.gaussian or design.kurtosis == GAUSSIAN_KURTOSIS:
         return True
     log_fourth_powers = signal.squared().log_total(columns)
@@ -183,9 +231,14 @@ def _tail_signal_is_gaussian(request: Request, columns: float) -> bool:
 
 
 def _has_declared_moments(design: Design) -> bool:
-    """This engine never calls `fill`, so a mistake in it would otherwise go unseen."""
-    design.fill(generator("moments", 0), z := np.empty((1, PROBES)))
-    return all(
-        abs(power.mean() - declared) <= PROBE_LIMIT * power.std() / PROBES**0.5 + 1e-9
-        for power, declared in ((z, 0), (z**2, 1), (z**4, design.kurtosis or math.nan))
-    )
+    """Check a user's design against the moments that it declares.
+
+    This engine's trials use only those moments, so a mistake in `fill` would otherwise go unseen.
+    """
+    z = np.empty((1, PROBES))
+    design.fill(generator("moments", 0), z)
+    for power, declared in ((z, 0), (z**2, 1), (z**4, design.kurtosis or math.nan)):
+        allowed = PROBE_LIMIT * power.std() / PROBES**0.5 + PROBE_ROUNDING
+        if not abs(power.mean() - declared) <= allowed:
+            return False
+    return True

@@ -11,7 +11,7 @@ from ridgesim.config.case import Case
 from ridgesim.config.study import MOST_ROWS
 from ridgesim.model.designs import Design
 from ridgesim.numerics.floats import Array, Indices, first
-from ridgesim.sampler.search import TOLERANCE
+from ridgesim.sampler.closeness import TOLERANCE
 from ridgesim.theory.reliability import FEWEST_TRIALS
 
 

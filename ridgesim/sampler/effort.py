@@ -7,12 +7,14 @@ engine and no matched tail, so improving one changes no draw.
 from dataclasses import dataclass
 
 from ridgesim.numerics import cost
-from ridgesim.sampler.base import CHUNK, Sampler
-from ridgesim.sampler.narrow import ROWS_A_COLUMN, NarrowSampler
+from ridgesim.sampler.base import Sampler
+from ridgesim.sampler.narrow import NarrowSampler
 from ridgesim.sampler.wide import WideSampler
 
-QR_PASSES, QR_SLOWNESS = 4, 2
-"""A QR factorisation makes so many passes, and its flops are so much slower than a product's."""
+QR_PASSES = 4
+"""A QR factorisation makes so many passes over its matrix."""
+QR_SLOWNESS = 2
+"""Its flops are so much slower than those of a matrix product."""
 QR_COPIES = 3
 """A matrix is held so many times while rows are joined to it and NumPy factorises it."""
 WRITING_PASSES = 6
@@ -39,13 +41,12 @@ def qr_seconds(rows: float, columns: float) -> float:
 
 def to_reduce_rows(sampler: NarrowSampler) -> Effort:
     """Estimate the QR factorisations that put a triangle in place of many rows drawn one by one."""
-    reduced = sampler.added[sampler.added > sampler.kept]
+    reduced = sampler.batch_rows[sampler.batch_rows > sampler.stored_rows]
     if sampler.by_bartlett or not len(reduced):
         return Effort()
 
     width = len(sampler.sigma)
-    rows_at_a_time = max(ROWS_A_COLUMN * width, CHUNK // width)
-    values = QR_COPIES * rows_at_a_time * sampler.explicit_columns
+    values = QR_COPIES * sampler.rows_at_a_time * sampler.explicit_columns
     return Effort(qr_seconds(float(reduced.sum()), width), values)
 
 
@@ -66,16 +67,14 @@ def to_write_out(sampler: Sampler, fold: bool = True) -> Effort:
 
 def unfolded_columns(sampler: Sampler) -> float:
     """Count the columns of a trial that is written out with no fold."""
-    if isinstance(sampler, NarrowSampler):
+    if not isinstance(sampler, WideSampler):
         return sampler.explicit_columns
-    reduction = sampler.reduction
-    in_blocks = reduction.blocks.weights.clip(max=sampler.n).sum()
-    return float(reduction.columns + len(reduction.carriers) + in_blocks)
+    return sampler.reduction.columns + len(sampler.reduction.carriers) + sampler.block_columns
 
 
 def _to_draw_rows(sampler: NarrowSampler) -> Effort:
     """Estimate drawing all n rows, or only Bartlett's triangles where the design has them."""
-    rows = float(sampler.kept.sum() if sampler.by_bartlett else sampler.n)
+    rows = float(sampler.stored_rows.sum() if sampler.by_bartlett else sampler.n)
     seconds = _drawing_seconds(sampler, rows * sampler.explicit_columns)
     if sampler.rotated:
         seconds += 2 * rows * sampler.dimension * len(sampler.sigma) * cost.FLOP

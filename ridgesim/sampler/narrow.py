@@ -1,4 +1,4 @@
-"""Designs whose columns can all be held.
+"""Designs whose columns can all be stored.
 
 Many rows of few columns reach equation (5) only through ZᵀZ, so a triangle with the same Gram
 matrix can stand in for them. That is the design with its rows rotated, less the rows of zeros.
@@ -21,51 +21,72 @@ from ridgesim.sampler.wishart import bartlett
 
 ROWS_A_COLUMN = 8
 """A QR factorisation takes this many new rows a column, so that its triangle costs little."""
-HELD_CHUNKS = 16
-"""Rows that must be drawn one by one are folded into a triangle only to save this much memory."""
+STORED_CHUNKS = 16
+"""Rows that must be drawn one by one give way to a triangle only if they fill so many chunks."""
 
 
 class NarrowSampler(Sampler):
-    """Rows come in batches, from one sample size to the next: `added[k]`, held as `kept[k]`."""
+    """Draws the rows in batches, each from one sample size to the next.
+
+    Batch k stands for `batch_rows[k]` rows. It is stored in `stored_rows[k]`, which is fewer if a
+    triangle takes its place.
+    """
 
     def __init__(
         self, problem: Problem, sizes: Indices, reduction: Reduction, real_rows: bool = False
     ) -> None:
+        """Decide which batches a triangle replaces."""
         super().__init__(problem, sizes, reduction, reduction.columns, real_rows)
-        spectrum, width = problem.spectrum, len(self.sigma)
+        spectrum = problem.spectrum
         mixes = self.design.mixes(spectrum)
         self.rotated = spectrum if mixes and isinstance(spectrum, Rotated) else None
-        """The spectrum, if z must be drawn in the user's columns and turned to the eigenvectors."""
-        most = max(ROWS_A_COLUMN * width, HELD_CHUNKS * CHUNK // width)
-        self.added = np.diff(self.sizes, prepend=0)
-        folded = self.added > (width if self.by_bartlett else most)
-        self.kept = self.added if real_rows else np.where(folded, width, self.added)
+        """The spectrum, if z must be drawn in the user's columns and rotated to its eigenbasis."""
+
+        width = len(self.sigma)
+        if self.by_bartlett:
+            most_rows = width  # A Gaussian triangle is drawn directly, so it always saves work.
+        else:
+            most_rows = max(ROWS_A_COLUMN * width, STORED_CHUNKS * CHUNK // width)
+        self.batch_rows = np.diff(self.sizes, prepend=0)
+        self.stored_rows = self.batch_rows
+        if not real_rows:
+            self.stored_rows = np.where(self.batch_rows > most_rows, width, self.batch_rows)
 
     @property
     def explicit_columns(self) -> int:
         return int(self.dimension) if self.rotated else len(self.sigma)
 
+    @property
+    def rows_at_a_time(self) -> int:
+        """How many new rows each QR factorisation adds to a triangle."""
+        width = len(self.sigma)
+        return max(ROWS_A_COLUMN * width, CHUNK // width)
+
     def rows(self, n: Indices) -> Indices:
-        return np.cumsum(self.kept)[np.searchsorted(self.sizes, n)]
+        return np.cumsum(self.stored_rows)[np.searchsorted(self.sizes, n)]
 
     def sample(self, rngs: list[Generator]) -> Sample:
-        if (self.kept == self.added).all():
-            signs = type(self.design) is Rademacher and not (
-                self.rotated or self.reduction.carriers
-            )
+        """Draw one trial from each generator, with its batches one below another."""
+        if (self.stored_rows == self.batch_rows).all():
+            has_other_entries = bool(self.rotated or self.reduction.carriers)
+            signs = type(self.design) is Rademacher and not has_other_entries
             return Sample(self._real_rows(rngs, self.n), self.sigma, self.b, signs=signs)
+
         batches = [
-            self._real_rows(rngs, added) if added == kept else self._triangle(rngs, added)
-            for added, kept in zip(self.added, self.kept, strict=True)
+            self._real_rows(rngs, rows) if rows == stored else self._triangle(rngs, rows)
+            for rows, stored in zip(self.batch_rows, self.stored_rows, strict=True)
         ]
         return Sample(np.concatenate(batches, axis=1), self.sigma, self.b)
 
     def explicit(self, rng: Generator, fold: bool = True) -> TrainingSet:
+        """Write out the trial that `sample` draws. There is no tail, so nothing is folded."""
         [z] = self.sample([rng]).z
         if not self.rotated:
             return along_eigenvectors(z, self.sigma, self.b, self.test)
+
         # Dependencies among real features are plain only in the user's own columns.
-        root, beta = self.rotated.factors.root, self.rotated.basis @ (self.b / np.sqrt(self.sigma))
+        root = self.rotated.factors.root
+        beta = self.rotated.basis @ (self.b / np.sqrt(self.sigma))
         round_off = RoundOff(ROTATION_NOISE, linalg.column_norms(root))
         return TrainingSet(z @ root, beta[None], Metric(root), round_off)
 
@@ -76,17 +97,20 @@ class NarrowSampler(Sampler):
             self.design.fill(rng, out)
 
     def _real_rows(self, rngs: list[Generator], rows: int) -> Array:
-        z = self._held_columns(rngs, rows)
+        """Draw so many rows: (trials, rows, columns)."""
+        z = self._stored_columns(rngs, rows)
         if self.design.scales_rows:
             z *= self._row_scales(rngs, linalg.row_dots(z, z))[:, :, None]
         return z
 
     def _triangle(self, rngs: list[Generator], rows: int) -> Array:
+        """Draw a triangle with the ZᵀZ of so many rows: (trials, columns, columns)."""
         width = len(self.sigma)
         if self.by_bartlett:
             return bartlett(rngs, width, rows)
-        z, step = np.empty((len(rngs), 0, width)), max(ROWS_A_COLUMN * width, CHUNK // width)
-        for start in range(0, rows, step):
-            new = self._real_rows(rngs, min(step, rows - start))
-            z = linalg.triangle(np.concatenate([z, new], axis=1))
-        return z
+
+        triangle = np.empty((len(rngs), 0, width))
+        for start in range(0, rows, self.rows_at_a_time):
+            new_rows = self._real_rows(rngs, min(self.rows_at_a_time, rows - start))
+            triangle = linalg.triangle(np.concatenate([triangle, new_rows], axis=1))
+        return triangle

@@ -1,13 +1,17 @@
 """Choosing the cheapest reduction that leaves the predictions as they are.
 
-The theory only sizes the reduction. It never enters a simulated value.
+A candidate has m real columns and some number of blocks, its *order*. For each order, bisection
+finds the least m that passes the test in `closeness.py`, and the cheapest of those wins.
+
+Two things keep the search quick. It looks only within a *window* of the spectrum's first columns,
+which widens if nothing there passes. And it tests only a few *probe* points of the grid. The winner
+is then tested at every point, and a point at which it fails becomes one more probe.
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,184 +22,222 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.numerics.measure import Measure
+from ridgesim.sampler import closeness
+from ridgesim.sampler.closeness import CARRIER_KURTOSIS, FEWEST_COLUMNS, Closeness
 from ridgesim.sampler.reduction import EMPTY, NEARLY_GAUSSIAN, Reduction, matched_blocks
 from ridgesim.sampler.shifted_tail import ShiftedTail
 from ridgesim.theory.finite_n import spreads
 from ridgesim.theory.risk import Prediction, Traces
 
-TOLERANCE = 1e-5
-"""The most by which the reduced spectrum may change λ⋆ or any predicted quantity."""
-SPREAD_TOLERANCE, SPREAD_FLOOR = 0.01, 1e-7
-"""Nor may it change a predicted spread by this share, unless by less than a trial's accuracy."""
-FEWEST_COLUMNS = 32
-"""With fewer real columns the mean is right, but the spread can be halved."""
 WIDEST = 10**7
 """The search gives up once it has tried this many leading columns."""
-FIRST_WINDOW, WIDENING = 4, 8
-"""It looks among so many columns for each row, and failing that among so many times more."""
+FIRST_WINDOW = 4
+"""The first window has about so many columns for each row."""
+WIDENING = 8
+"""Each later window is so many times wider than the last."""
 ORDERS = (2, 0, 3, 4, 5, 6, 7, 8)
 """The numbers of blocks to try. Two are most often best, which rules out many of the others."""
+FEWEST_CARRIERS = 2
+"""There are as many carriers as blocks, but at least two, which keep Σb²σᵏ up to k = 3."""
 LOG_STEP = 0.1
 """The numbers of columns to try are a tenth apart."""
-WATCHED_POINTS = 8
-WORTHWHILE, NO_BETTER = 0.9, 1.05
-"""A reduction must cost under this share of drawing all. More blocks stop once they cost more."""
-HELD_ABOVE_FLOOR = 100
-"""The solver must hold the columns that stand this far above the kernel's smallest eigenvalues."""
-CARRIER_KURTOSIS = 0.005
-"""The most that Σb⁴/(Σb²)² may be in a non-Gaussian tail, for Σ b·z to pass as Gaussian."""
+PROBE_POINTS = 8
+"""The search starts with so many probes, spread over the grid's range of λ⋆."""
+WORTHWHILE = 0.9
+"""A reduction is used only if it costs under this share of drawing every column."""
+NO_BETTER = 1.05
+"""Once an order costs this much more than the best so far, higher ones are not tried."""
+STORED_ABOVE_FLOOR = 100
+"""A column this far above K's smallest eigenvalues may be a spike, so it must be a real one."""
 
 Predicted = Callable[[Prediction], Array]
-"""All that a reduction must keep, as a row for each quantity and a column for each point."""
+"""It picks the means that a reduction must leave unchanged: (quantities, points)."""
 
 
 class Goal(NamedTuple):
-    """The theory that a reduction must keep, and plain ridge at points that stand for its own."""
+    """What a reduction must leave unchanged.
+
+    `truth` is the theory at each point, which gives the means. `ridge` is that of plain ridge at a
+    comparable penalty for each point, which gives the spreads.
+    """
 
     truth: Prediction
     ridge: Prediction
 
     def at(self, points: Indices) -> "Goal":
+        """Return the goal at only these points."""
         return Goal(self.truth[points], self.ridge[points])
 
 
 def reduce(problem: Problem, n: float, goal: Goal, predicted: Predicted) -> tuple[Reduction, Array]:
-    """The cheapest reduction for n rows that keeps the `goal`, and its error at each point."""
-    spectrum, design, d = problem.spectrum, problem.design, problem.spectrum.rank
-    exact = np.zeros_like(goal.truth.n)
-    if d <= max(goal.ridge.n.max(), NEARLY_GAUSSIAN) or design.mixes(spectrum):
-        return Reduction(int(d)), exact
-    # Search on a spread of the points, and add any other at which the choice then fails.
-    order = np.argsort(goal.ridge.lam_star)
-    watched = np.unique(order[np.linspace(0, len(order) - 1, WATCHED_POINTS).astype(np.intp)])
+    """Return the cheapest reduction for n rows that meets the goal, and its error at each point."""
+    design = problem.design
+    d = problem.spectrum.rank
+    no_error = np.zeros_like(goal.truth.n)
+    if d <= max(goal.ridge.n.max(), NEARLY_GAUSSIAN) or design.mixes(problem.spectrum):
+        return Reduction(int(d)), no_error
+
+    probes = _first_probes(goal)
     size = min(d, FIRST_WINDOW * (n + NEARLY_GAUSSIAN), WIDEST // WIDENING)
     window = _Window(problem, n, int(size), predicted)
     while True:
-        best = window.cheapest(goal.at(watched))
+        best = window.cheapest(goal.at(probes))
         if best is None and window.size < min(d, WIDEST):
-            window = _Window(problem, n, int(min(d, WIDENING * window.size, WIDEST)), predicted)
+            size = min(d, WIDENING * window.size, WIDEST)
+            window = _Window(problem, n, int(size), predicted)
             continue
         if best is None and d > window.size:
             raise InputError(
-                f"the tail of {spectrum.label} cannot be matched for {design.label} with this "
-                "signal: use a gaussian design, or tail: drawn with a finite d"
+                f"the tail of {problem.spectrum.label} cannot be matched for {design.label} with "
+                "this signal: use a gaussian design, or tail: drawn with a finite d"
             )
+
         every_column = cost.columns(n, d, design.nanoseconds)
         if best is None or best.seconds(n, design) > WORTHWHILE * every_column:
-            return Reduction(int(d)), exact
-        errors = window.errors(best, goal.truth)
-        if errors.max() > TOLERANCE:
-            watched = np.append(watched, errors.argmax())
-            continue
-        if not (lost := window.loses_spread(best, goal.ridge)).any():
-            return best, errors
-        # Few reductions that keep the means lose the spread, so only now is it worth each check.
-        watched, window.checks_spread = np.append(watched, lost.argmax()), True
+            return Reduction(int(d)), no_error
+
+        everywhere = window.compare(best, goal, with_spread=True)
+        if everywhere.failing_point is None:
+            return best, everywhere.errors
+        probes = np.append(probes, everywhere.failing_point)
+        if everywhere.fails_on_spread:
+            window.checks_spread = True
 
 
-def relative_changes(changed: Array, true: Array) -> Array:
-    """The largest in each column. A true 0 or ∞ cannot change, and NaN is the worst change."""
-    with np.errstate(all="ignore"):
-        changes = np.abs(np.where((true > 0) & (true < np.inf), changed / true - 1, 0)).max(axis=0)
-    return np.where(np.isnan(changes), np.inf, changes)
-
-
-def loses_spread(reduced: Array, true: Array) -> NDArray[np.bool_]:
-    """Which columns have a spread that has changed."""
-    return np.logical_or.reduce(np.abs(reduced - true) > SPREAD_TOLERANCE * true + SPREAD_FLOOR)
+def _first_probes(goal: Goal) -> Indices:
+    """Pick a few points, evenly spaced in the order of their λ⋆."""
+    order = np.argsort(goal.ridge.lam_star)
+    ranks = np.linspace(0, len(order) - 1, PROBE_POINTS).astype(np.intp)
+    return np.unique(order[ranks])
 
 
 class _Window:
-    """The reductions that draw at most `size` columns."""
+    """The reductions that have at most `size` real columns.
+
+    `sigma` and `energy` = b² list the window's columns. The `far_` sums are over all later ones.
+    """
 
     def __init__(self, problem: Problem, n: float, size: int, predicted: Predicted) -> None:
-        self.problem, self.design, self.predicted = problem, problem.design, predicted
-        self.n, self.size, self.checks_spread = n, size, False
-        i, signal = np.arange(1.0, size + 1), problem.signal
-        self.sigma, self.energy = problem.spectrum.at(i), signal.roots(i) ** 2
-        self.shifted = (
-            ShiftedTail(problem, self.sigma, self.energy) if problem.test.diagonal else None
-        )
+        """Work out, once, the parts of the spectrum and the signal that every candidate needs."""
+        self.problem = problem
+        self.design = problem.design
+        self.predicted = predicted
+        self.n = n
+        self.size = size
+        self.checks_spread = False
+        """Few candidates keep the means and lose the spread, so this waits until one has."""
+
+        i = np.arange(1.0, size + 1)
+        signal = problem.signal
+        self.sigma = problem.spectrum.at(i)
+        self.energy = signal.roots(i) ** 2
+        self.shifted: ShiftedTail | None = None
+        if problem.test.diagonal:
+            self.shifted = ShiftedTail(problem, self.sigma, self.energy)
+
         self.far_trace = problem.eigenvalues.measure(self.sigma[-1], after=size)
         self.far_energy = signal.measure(self.sigma[-1], after=size)
-        self.log_far_fourth = (
-            -math.inf if self.design.gaussian else signal.squared().log_total(size)
-        )
+        self.log_far_fourth = -math.inf
+        """log Σb⁴, which only a design that is not Gaussian needs."""
+        if not self.design.gaussian:
+            self.log_far_fourth = signal.squared().log_total(size)
 
     def cheapest(self, goal: Goal) -> Reduction | None:
+        """Return the cheapest reduction in the window that meets the goal, if there is one."""
         widths = self._widths(goal.ridge)
-        best, least = None, math.inf
+        best = None
+        best_seconds = math.inf
         for order in ORDERS:
-            widths = [m for m in widths if cost.columns(self.n, m, self.design.nanoseconds) < least]
-            attempt = cache(partial(self._attempt, order=order, goal=goal))
-            first = bisect_left(widths, True, key=lambda m: attempt(m) is not None)
-            found = attempt(widths[first]) if first < len(widths) else None
+            widths = [m for m in widths if self._column_seconds(m) < best_seconds]
+            found = closeness.narrowest(widths, partial(self._attempt, order=order, goal=goal))
             if found is None:
                 continue
+
             seconds = found.seconds(self.n, self.design)
-            if seconds < least:
-                best, least = found, seconds
-            if first == 0 or (order and seconds > NO_BETTER * least):
+            if seconds < best_seconds:
+                best = found
+                best_seconds = seconds
+            has_no_column_to_spare = found.columns == widths[0]
+            if has_no_column_to_spare or (order and seconds > NO_BETTER * best_seconds):
                 break
         return best
 
-    def _widths(self, truth: Prediction) -> list[int]:
-        """The numbers of real columns to try."""
+    def compare(self, reduction: Reduction, goal: Goal, with_spread: bool) -> Closeness:
+        """Test a reduction at each of the goal's points."""
+        with np.errstate(all="ignore"):
+            reduced = self.predicted(self._theory_of(reduction, goal.truth))
+            true = self.predicted(goal.truth)
+        lost_spread = partial(self._lost_spread, reduction, goal.ridge) if with_spread else None
+        return closeness.compare(reduced, true, lost_spread)
+
+    def _column_seconds(self, m: int) -> float:
+        return cost.columns(self.n, m, self.design.nanoseconds)
+
+    def _widths(self, ridge: Prediction) -> list[int]:
+        """List the numbers of real columns to try, in increasing order."""
         fewest = FEWEST_COLUMNS if self.design.gaussian else NEARLY_GAUSSIAN
         if self.problem.signal.length <= NEARLY_GAUSSIAN:  # A short signal is simply drawn.
             fewest = max(fewest, int(self.problem.signal.length))
-        floor = np.maximum(truth.lam, self.problem.spectrum.at(truth.n // 1 + 1)).min()
-        fewest = max(fewest, int((self.sigma / HELD_ABOVE_FLOOR > floor).sum()))
+
+        first_unfitted = self.problem.spectrum.at(np.floor(ridge.n) + 1)
+        floor = np.maximum(ridge.lam, first_unfitted).min()
+        possible_spikes = int((self.sigma / STORED_ABOVE_FLOOR > floor).sum())
+        fewest = max(fewest, possible_spikes)
+
         steps = np.arange(0, math.log(self.size / fewest), LOG_STEP)
-        return sorted({*(fewest * np.exp(steps)).astype(int).tolist(), self.size})
+        widths = (fewest * np.exp(steps)).astype(int).tolist()
+        return sorted({*widths, self.size})
 
     def _attempt(self, m: int, order: int, goal: Goal) -> Reduction | None:
-        """The reduction with m columns and `order` blocks, if it is valid and accurate."""
-        sigma, energy = self.sigma[m:], self.energy[m:]
-        carriers = Measure.of((sigma, energy), self.far_energy.points).gauss(max(order, 2))
-        if len(carriers) and not self.design.gaussian:
-            scale = max(carriers.weights.sum(), goal.ridge.bias.min())
-            far = math.exp(self.log_far_fourth - 2 * math.log(scale))
-            if np.sum((energy / scale) ** 2) + far > CARRIER_KURTOSIS:
-                return None
-        blocks: Measure | None = EMPTY
-        if order:
-            taken_by_carriers = (carriers.values, -carriers.values)
-            tail = Measure.of((sigma, sigma), self.far_trace.points, taken_by_carriers)
-            blocks = matched_blocks(tail, order, self.n, self.design)
+        """Return the reduction with m columns and `order` blocks, if it exists and passes."""
+        tail_energy = Measure.of((self.sigma[m:], self.energy[m:]), self.far_energy.points)
+        carriers = tail_energy.gauss(max(order, FEWEST_CARRIERS))
+        if self._signal_is_too_uneven(m, carriers, goal):
+            return None
+        blocks = self._blocks(m, order, carriers)
         if blocks is None:
             return None
+
         reduction = Reduction(m, blocks, carriers)
         if self.shifted:
             reduction = replace(reduction, test=self.shifted.matched(reduction))
-        if self.errors(reduction, goal.truth).max() > TOLERANCE:
-            return None
-        return (
-            None
-            if self.checks_spread and self.loses_spread(reduction, goal.ridge).any()
-            else reduction
-        )
+        return reduction if self.compare(reduction, goal, self.checks_spread).passes else None
 
-    def _reduced(self, reduction: Reduction, truth: Prediction) -> Prediction:
-        m, (values, counts) = reduction.columns, reduction.blocks.points
+    def _signal_is_too_uneven(self, m: int, carriers: Measure, goal: Goal) -> bool:
+        """Say whether a few b past the m-th are so large that Gaussian carriers would show."""
+        if self.design.gaussian or not len(carriers):
+            return False
+        scale = max(carriers.weights.sum(), goal.ridge.bias.min())
+        near = np.sum((self.energy[m:] / scale) ** 2)
+        far = math.exp(self.log_far_fourth - 2 * math.log(scale))
+        return bool(near + far > CARRIER_KURTOSIS)
+
+    def _blocks(self, m: int, order: int, carriers: Measure) -> Measure | None:
+        """Match the eigenvalues past the m-th, less the carriers'. Order 0 just drops them."""
+        if not order:
+            return EMPTY
+        sigma = self.sigma[m:]
+        taken_by_carriers = (carriers.values, -carriers.values)
+        tail = Measure.of((sigma, sigma), self.far_trace.points, taken_by_carriers)
+        return matched_blocks(tail, order, self.n, self.design)
+
+    def _theory_of(self, reduction: Reduction, truth: Prediction) -> Prediction:
+        """Work out the theory again at the points of `truth`, on the reduced spectrum."""
+        m = reduction.columns
         single = np.append(self.sigma[:m], reduction.carriers.values)
+        values, counts = reduction.blocks.points
+        trace = Measure.of((single, single), (values, values * counts))
         energy = Measure.of((self.sigma[:m], self.energy[:m]), reduction.carriers.points)
         test = self.shifted.traces(reduction) if self.shifted else None
-        return truth.on(
-            Traces(Measure.of((single, single), (values, values * counts)), energy, test=test)
-        )
+        return truth.on(Traces(trace, energy, test=test))
 
-    def errors(self, reduction: Reduction, truth: Prediction) -> Array:
-        """At each point, the largest relative change in λ⋆ and in what is predicted."""
-        with np.errstate(all="ignore"):
-            return relative_changes(
-                self.predicted(self._reduced(reduction, truth)), self.predicted(truth)
-            )
-
-    def loses_spread(self, reduction: Reduction, truth: Prediction) -> NDArray[np.bool_]:
-        """At which points the predicted spread of V, of B, or of the two together changes."""
+    def _lost_spread(self, reduction: Reduction, ridge: Prediction) -> NDArray[np.bool_]:
+        """Say at which points the predicted spread of V, of B, or of the two together changes."""
         signal = self.problem.signal
-        drawn = replace(signal, stop=min(signal.stop, reduction.columns))  # Carriers are Gaussian.
-        reduced = spreads(self.problem, self._reduced(reduction, truth), drawn)
-        lost = loses_spread(reduced, spreads(self.problem, truth, signal))
-        return lost | self.shifted.loses_spread(reduction, truth.lam_star) if self.shifted else lost
+        # The design's kurtosis acts only on the real columns' signal, since carriers are Gaussian.
+        real_signal = replace(signal, stop=min(signal.stop, reduction.columns))
+        reduced = spreads(self.problem, self._theory_of(reduction, ridge), real_signal)
+        is_lost = closeness.spread_differs(reduced, spreads(self.problem, ridge, signal))
+        if self.shifted:
+            return is_lost | self.shifted.loses_spread(reduction, ridge.lam_star)
+        return is_lost

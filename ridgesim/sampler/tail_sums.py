@@ -10,7 +10,7 @@ from ridgesim.numerics.floats import Array
 from ridgesim.sampler.sample import TailSums
 
 LEVELS = 64
-"""The solver needs the summed eigenvalues only roughly, so all groups past these share an entry."""
+"""The solver needs the summed eigenvalues only roughly, so all pieces past these share an entry."""
 WELL_CONDITIONED = 8
 """Once so many times n columns are summed, a small error in the sum stays small in its inverse."""
 NEARLY_FLAT = 1.1
@@ -18,9 +18,11 @@ NEARLY_FLAT = 1.1
 
 
 class Columns(NamedTuple):
-    """`size` columns, by decreasing eigenvalue. If `triangular`, zᵀ is their Bartlett factor.
+    """A piece of the tail, which stands for `size` of the spectrum's columns.
 
-    Rows of zeros at the end may be left out of z.
+    z is (trials, rows, width), and may leave out last rows that are all zero. `sigma` decreases.
+    It, `b` and any `test` covariance are (width,). If `triangular`, zᵀ is a Bartlett factor, and
+    `size` can be far more than the width.
     """
 
     z: Array
@@ -31,59 +33,88 @@ class Columns(NamedTuple):
     test: Array | None = None
 
 
-def sum_columns(groups: Iterable[Columns], trials: int, n: int) -> TailSums:
-    """Each group is used up, and dropped before the next is drawn."""
-    grams, unit, energy = _Grams(trials, n), 0.0, 0.0
+def sum_columns(pieces: Iterable[Columns], trials: int, n: int) -> TailSums:
+    """Add up the pieces of a tail. Each is overwritten, and freed before the next is drawn."""
+    grams = _Grams(trials, n)
     response, weighted_response = np.zeros((2, trials, n))
     traces, counts = np.zeros((2, LEVELS))
-    for columns in groups:
-        unit = unit or float(columns.sigma[0])
-        s, level = columns.sigma / unit, min(int(np.count_nonzero(counts)), LEVELS - 1)
+    energy = 0.0
+    unit = 0.0
+    for columns in pieces:
+        if not unit:
+            unit = float(columns.sigma[0])  # In this unit, squares of tiny σ do not underflow.
+        s = columns.sigma / unit
         if columns.b.any():
             response += columns.z @ columns.b
             weighted_response += columns.z @ (s * columns.b)
             energy += float(columns.b @ columns.b)
+
         if s[0] == s[-1]:
             grams.add_flat(columns, s[0])
         elif s[0] < NEARLY_FLAT * s[-1] and counts.sum() > WELL_CONDITIONED * n:
             grams.add_nearly_flat(columns.z, s)
         else:
             grams.add(columns.z, s)
+
+        level = min(int(np.count_nonzero(counts)), LEVELS - 1)
         traces[level] += columns.sigma.mean() * columns.size
         counts[level] += columns.size
         del columns
-    traces, counts = traces[counts > 0], counts[counts > 0]
-    sums = (grams.plain, grams.weighted, response, weighted_response)
-    return TailSums(unit, *sums, energy, traces / counts, counts)
+
+    used = counts > 0
+    return TailSums(
+        unit=unit,
+        gram=grams.plain,
+        weighted_gram=grams.weighted,
+        response=response,
+        weighted_response=weighted_response,
+        energy=energy,
+        sigma=traces[used] / counts[used],
+        counts=counts[used],
+    )
 
 
 class _Grams:
-    """Σ s·zzᵀ and Σ s²·zzᵀ. Each way of adding to them overwrites z."""
+    """The lower stacks `plain` = Σ s·zzᵀ and `weighted` = Σ s²·zzᵀ. Adding may overwrite z."""
 
     def __init__(self, trials: int, n: int) -> None:
-        self.plain, self.weighted, self._scratch = (np.zeros((trials, n, n)) for _ in range(3))
+        self.plain = np.zeros((trials, n, n))
+        self.weighted = np.zeros((trials, n, n))
+        self._scratch = np.zeros((trials, n, n))
 
     def add(self, z: Array, s: Array) -> None:
-        for total in (self.plain, self.weighted):
-            linalg.add_gram(total, np.multiply(z, np.sqrt(s), out=z))
+        """Add columns with any eigenvalues, which takes one product for each sum."""
+        root = np.sqrt(s)
+        z *= root
+        linalg.add_gram(self.plain, z)
+        z *= root
+        linalg.add_gram(self.weighted, z)
 
     def add_flat(self, columns: Columns, s: float) -> None:
-        """With one eigenvalue, one product serves both sums."""
+        """Add columns that share one eigenvalue, so that one product serves both sums."""
+        trials, rows, _ = columns.z.shape
         if columns.triangular:
             gram = linalg.square_triangle(columns.z.mT)
-        elif (rows := columns.z.shape[1]) < self.plain.shape[1]:
-            gram = linalg.set_gram(np.zeros((len(columns.z), rows, rows)), columns.z)
+        elif rows < self.plain.shape[1]:
+            gram = linalg.set_gram(np.zeros((trials, rows, rows)), columns.z)
         else:
             gram = linalg.set_gram(self._scratch, columns.z)
         linalg.add_scaled(self.plain, gram, s)
         linalg.add_scaled(self.weighted, gram, s**2)
 
     def add_nearly_flat(self, z: Array, s: Array) -> None:
-        """s² = s·least + s·(s − least), and the second part is small enough for float32."""
+        """Add columns with nearly equal eigenvalues, using float32 for the second product.
+
+        With r = s/least, r² = r + r·(r − 1). The first term's sum is already known, and the
+        second's is small enough for float32.
+        """
         least = s[-1]
-        gram = linalg.set_gram(self._scratch, np.multiply(z, np.sqrt(s / least), out=z))
+        ratio = s / least
+        z *= np.sqrt(ratio)
+        gram = linalg.set_gram(self._scratch, z)
         linalg.add_scaled(self.plain, gram, least)
-        single = z.astype(np.float32)
-        single *= np.sqrt(s / least - 1).astype(np.float32)
-        gram += linalg.set_gram(np.zeros(gram.shape, np.float32), single)
+
+        correction = z.astype(np.float32)
+        correction *= np.sqrt(ratio - 1).astype(np.float32)
+        gram += linalg.set_gram(np.zeros(gram.shape, np.float32), correction)
         linalg.add_scaled(self.weighted, gram, least**2)

@@ -13,7 +13,6 @@ from ridgesim import (
     TopK,
     simulate,
 )
-from ridgesim.engines import mean_tail
 from ridgesim.numerics.measure import Measure
 from ridgesim.solver import weighted
 from tests.helpers import close, separation
@@ -94,7 +93,7 @@ def test_means_and_spreads_agree_with_the_finite_n_theory(spectrum, lam):
 
 
 def test_tail_error_is_what_a_trial_is_off_by_once_its_spread_is_gone(monkeypatch):
-    monkeypatch.setattr(mean_tail, "TOLERANCE", 1e-3)
+    monkeypatch.setattr("ridgesim.sampler.closeness.TOLERANCE", 1e-3)
     row = simulate(PowerLaw(2), Source(0.3), 1e15, 1e-3, trials=1).iloc[0]
     assert row.tail_error > 1e-4
     close(max(abs(row.variance_ratio - 1), abs(row.bias_ratio - 1)), row.tail_error, 0.01)

@@ -121,7 +121,7 @@ def test_a_reduction_that_keeps_the_means_must_keep_the_spread_too(monkeypatch):
     ):
         monkeypatch.setattr(f"ridgesim.sampler.{name}", value)
     assert change() < 0.01
-    monkeypatch.setattr("ridgesim.sampler.search.SPREAD_TOLERANCE", math.inf)
+    monkeypatch.setattr("ridgesim.sampler.closeness.SPREAD_TOLERANCE", math.inf)
     assert change() > 0.1
 
 
