@@ -19,8 +19,10 @@ GRADED = 1e4
 ROTATION_NOISE = 1e-12
 """What rounding may leave, in a feature's own deviations, after a rotation to the eigenvectors."""
 TIE = 1e-8
-"""Eigenvalues this close, relatively, are equal. Rounding turns an eigenvector by EPS over the gap,
-so both the turn that is left and the change made to Σ are about 1e-8."""
+"""Eigenvalues this close, relatively, are equal. Rounding rotates an eigenvector by EPS over the
+gap, so both the rotation that is left and the change made to Σ are about 1e-8."""
+NOISE_MARGIN = 16
+"""An eigenvalue's relative error is taken as so many times EPS, times its amplification."""
 WIDEST_TIE = 1e-3
 """However noisy two eigenvalues are, they are not equal if they differ by this share."""
 EARLIER_FIRST = 1e-4
@@ -57,7 +59,7 @@ def factor(scales: Array, unit: Array, rows: Array | None = None) -> Factors:
 
     # A table's SVD loses the square root of what the eigendecomposition of a covariance loses.
     amplification = linalg.column_norms(unit).max() * _cancellation(scales, vectors, singular)
-    noise = 16 * EPS * (amplification**2 if rows is None else amplification)
+    noise = NOISE_MARGIN * EPS * (amplification**2 if rows is None else amplification)
     settle_ties(values, np.minimum(TIE + noise, WIDEST_TIE), vectors, rotation)
 
     root = (unit @ rotation).T * scales

@@ -13,6 +13,7 @@ from ridgesim.model.kind import Matrix, Target
 from ridgesim.numerics.floats import Array
 
 TALL = 20
+"""With so many rows a column, a table's Σ and eigenvectors take little memory beside it."""
 
 
 class Population(Listed):
@@ -20,6 +21,7 @@ class Population(Listed):
 
     @property
     def size(self) -> int:
+        """The number of observations."""
         raise NotImplementedError
 
     @property
@@ -38,8 +40,10 @@ class Population(Listed):
         return self.size - self.rank
 
     def check(self) -> None:
-        if (rows := len(self.parameters.get("target", range(self.size)))) != self.size:
-            message = f"the target has {rows} rows, the {self.arrays[0]} {self.size}"
+        """Refuse a target that does not have one row for each observation."""
+        target = self.parameters.get("target")
+        if target is not None and len(target) != self.size:
+            message = f"the target has {len(target)} rows, the {self.arrays[0]} {self.size}"
             raise InputError(message, "target")
         super().check()
 
@@ -82,7 +86,7 @@ class Data(Rotated, Population):
 
     @classmethod
     def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
-        """A tall table is decomposed in place."""
+        """Return the memory held, and its peak, in tables. A tall one is decomposed in place."""
         is_tall = len(shape) < 2 or shape[0] >= TALL * shape[1]
         return (2, 2.5) if is_tall else super().copies(shape)
 
@@ -96,7 +100,8 @@ class Data(Rotated, Population):
 
     @property
     def contents(self) -> str:
-        rows, features = counted(self.size, "row"), counted(int(self.dimension), "feature")
+        rows = counted(self.size, "row")
+        features = counted(int(self.dimension), "feature")
         return f"{rows} of {features}, with rank {self.rank:.0f}"
 
     @cached_property

@@ -25,12 +25,13 @@ class Rows(Design):
     nanoseconds = 1
 
     def require(self, spectrum: Spectrum) -> None:
+        """Refuse a spectrum that has no rows to draw."""
         if not isinstance(spectrum, Population):
             message = f"the {self.kind} design needs a data or kernel spectrum"
             raise InputError(f"{message}, not {spectrum.label}")
 
     def choose(self, rng: Generator, size: int, n: int) -> Indices:
-        """Which n of `size` rows are trained on."""
+        """Draw which n of `size` rows are trained on."""
         return rng.integers(size, size=n)
 
     def untested(self, trained: Indices) -> Indices:
@@ -42,6 +43,7 @@ class Rows(Design):
         return math.inf
 
     def fill_eigenbasis(self, rng: Generator, out: Array, spectrum: Spectrum) -> None:
+        """Fill `out`, (n, rank), with the coordinates of randomly chosen rows."""
         assert isinstance(spectrum, Population)
         out[...] = spectrum.scores[self.choose(rng, spectrum.size, len(out))]
 

@@ -13,7 +13,7 @@ PRINTED_DIGITS = 1e-6
 """A residual below this share of the fit is only the rounding of a target printed to 6 digits."""
 
 ROUNDING_STEPS = 4
-"""So is one within so many steps of the target's own floating-point type."""
+"""A residual within so many steps of the target's floating-point type is only rounding too."""
 
 
 class Fitted(Signal):
@@ -55,6 +55,7 @@ class Fitted(Signal):
         return deviation
 
     def _fit(self, spectrum: Spectrum) -> tuple[Array, Array]:
+        """Return least squares' b, (rank,), and its residuals, (rows,)."""
         b, residuals = labelled(spectrum, self).least_squares
         if b.shape[1] > 1:
             raise InputError(
@@ -81,6 +82,7 @@ class Labels(Signal):
     kind = "labels"
 
     def check(self) -> None:
+        """Refuse any parameter."""
         for key in self.parameters:
             raise InputError(f"real labels have no {key} to set: rescale the target itself", key)
 
@@ -93,6 +95,7 @@ class Labels(Signal):
 
 
 def labelled(spectrum: Spectrum, signal: Signal) -> Population:
+    """Return the spectrum, or refuse it if it has no target for this signal to use."""
     if not isinstance(spectrum, Population) or "target" not in spectrum.parameters:
         raise InputError(f"the {signal.kind} signal needs a data or kernel spectrum with a target")
     return spectrum

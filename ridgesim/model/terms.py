@@ -25,13 +25,16 @@ class Terms:
 
     @classmethod
     def squared_norm(cls, signal: Array, noise: Array) -> "Terms":
-        """‖signal + τ·noise‖², along the last axis."""
+        """Expand ‖signal + τ·noise‖², along the last axis."""
         return cls(np.vecdot(signal, signal), np.vecdot(noise, noise), 2 * np.vecdot(signal, noise))
 
     @classmethod
     def joined(cls, parts: Sequence["Terms"], axis: int) -> "Terms":
-        names = (name for name, _ in parts[0].items())
-        return cls(**{n: np.concatenate([getattr(p, n) for p in parts], axis) for n in names})
+        """Concatenate each term of the parts along an axis."""
+        joined = {}
+        for name, _ in parts[0].items():
+            joined[name] = np.concatenate([getattr(part, name) for part in parts], axis)
+        return cls(**joined)
 
     @classmethod
     def unknown(cls, shape: tuple[int, ...], has_cross: bool) -> "Terms":
@@ -45,17 +48,20 @@ class Terms:
         return np.logical_or.reduce([np.isnan(term) for _, term in self.items()])
 
     def at(self, tau: Array | float) -> Array:
-        """The value. Without noise there is no term of it, even where that would be infinite."""
-        factors = ((term, np.power(tau, POWERS[name])) for name, term in self.items())
+        """Return the value at τ. At τ = 0 the noise adds nothing, even if its term is infinite."""
+        values = []
         with np.errstate(over="ignore"):
-            first, *others = (np.where(factor > 0, term, 0) * factor for term, factor in factors)
-            return sum(others, first)
+            for name, term in self.items():
+                factor = np.power(tau, POWERS[name])
+                values.append(np.where(factor > 0, term, 0) * factor)
+            return sum(values[1:], start=values[0])
 
     def items(self) -> Iterator[tuple[str, Array]]:
-        """The terms that are present, by name."""
+        """Yield the terms that are present, by name."""
         return ((name, term) for name, term in vars(self).items() if term is not None)
 
     def apply(self, function: Callable[[Array], Array]) -> "Terms":
+        """Apply a function to each term that is present."""
         return Terms(**{name: function(term) for name, term in self.items()})
 
     def __getitem__(self, index: Any) -> "Terms":

@@ -20,7 +20,9 @@ from ridgesim.model.problem import Problem
 from ridgesim.sampler.seeds import generator
 
 PROBE_SHAPE = (16, 64)
+"""The rows and columns of a trial draw. It is small, since every design of a study makes one."""
 PROBE_INDICES = np.unique(np.geomspace(1, 1e15, 400).round())
+"""The indices at which a user's spectrum and signal are read, spread over their whole range."""
 
 
 class Fingerprint(NamedTuple):
@@ -31,12 +33,16 @@ class Fingerprint(NamedTuple):
 
 
 def of_draws(design: Design) -> str:
-    """A digest of a few draws of `design`, and of each law that the sampler uses itself."""
-    rng, rows = generator("fingerprint", 0), PROBE_SHAPE[0]
-    z, freedom = rng.standard_normal(PROBE_SHAPE), np.geomspace(0.5, 1e6, rows)
-    draws = [z.copy(), rng.chisquare(freedom), rng.gamma(freedom), rng.integers(1000, size=rows)]
+    """Digest a few draws of `design`, and of each law that the sampler uses itself."""
+    rng = generator("fingerprint", 0)
+    rows = PROBE_SHAPE[0]
+    freedom = np.geomspace(0.5, 1e6, rows)
+    z = rng.standard_normal(PROBE_SHAPE)
+    draws = [z, rng.chisquare(freedom), rng.gamma(freedom), rng.integers(1000, size=rows)]
+
     if type(design).fill is not Design.fill:
-        design.fill(rng, z := np.full(PROBE_SHAPE, np.nan))
+        z = np.full(PROBE_SHAPE, np.nan)
+        design.fill(rng, z)
         if not np.isfinite(z).all():
             raise InputError(
                 f"{design.kind} must write numbers into all of out, as out[...] = z does"
@@ -48,6 +54,7 @@ def of_draws(design: Design) -> str:
 
 
 def of_design(design: Design) -> Fingerprint:
+    """Fingerprint a design, and refuse a user's design whose draws cannot be repeated."""
     draws = of_draws(design)
     if not design.built_in() and of_draws(design) != draws:
         raise InputError(f"{design.kind} must draw from its rng alone, or no trial can be repeated")
@@ -55,8 +62,9 @@ def of_design(design: Design) -> Fingerprint:
 
 
 def of_model(signal: Kind, problem: Problem) -> str:
-    """The digest of a user's own signal or spectrum: its code, and some of its values."""
-    spectrum, series = problem.spectrum, problem.signal
+    """Digest a user's own signal or spectrum: its code, and some of its values."""
+    spectrum = problem.spectrum
+    series = problem.signal
     if signal.built_in() and spectrum.built_in():
         return ""
     totals = [series.log_total(), problem.eigenvalues.log_total()]
@@ -65,16 +73,17 @@ def of_model(signal: Kind, problem: Problem) -> str:
 
 
 def of_code(kind: Kind) -> str:
+    """Digest the members of a user's class and of its bases, or return "" for a built-in one."""
     if kind.built_in():
         return ""
     classes = [cls for cls in type(kind).__mro__ if issubclass(cls, Kind) and not cls.built_in()]
     members = [item for cls in classes for item in sorted(vars(cls).items())]
-    own = [member for name, member in members if name != "serial" and not name.startswith("__")]
-    return digest(*_contents(own, kind.__module__, set()))
+    written = [member for name, member in members if name != "serial" and not name.startswith("__")]
+    return digest(*_contents(written, kind.__module__, set()))
 
 
 def _contents(value: object, module: str, seen: set[FunctionType]) -> Iterator[object]:
-    """The numbers and instructions in `value`, and in all of the user's that its functions name.
+    """Yield the numbers and instructions in `value`, and in any user code that it refers to.
 
     Their files and lines do not count. Nor does any other object, as no text of it is stable.
     """
@@ -88,7 +97,7 @@ def _contents(value: object, module: str, seen: set[FunctionType]) -> Iterator[o
     elif isinstance(value, CodeType):
         yield value.co_code, value.co_names
         parts = value.co_consts
-    elif isinstance(value, FunctionType) and value not in seen and _is_own(value, module):
+    elif isinstance(value, FunctionType) and value not in seen and _is_users(value, module):
         seen.add(value)
         outer = [cell.cell_contents for cell in value.__closure__ or ()]
         named = [value.__globals__.get(name) for name in _global_names(value.__code__)]
@@ -97,13 +106,15 @@ def _contents(value: object, module: str, seen: set[FunctionType]) -> Iterator[o
         yield from _contents(part, module, seen)
 
 
-def _is_own(function: FunctionType, module: str) -> bool:
-    """Whether it is from the kind's own module, or from any other that is not an installed one."""
-    installed = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), *ridgesim.__path__)
+def _is_users(function: FunctionType, module: str) -> bool:
+    """Say whether a function is from the kind's module, or from any that is not installed."""
+    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    installed = (*libraries, *ridgesim.__path__)
     return function.__module__ == module or not function.__code__.co_filename.startswith(installed)
 
 
 def _global_names(code: CodeType) -> Iterator[str]:
+    """Yield the global names that the code reads, and those that its inner functions read."""
     yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for inner in code.co_consts:
         if isinstance(inner, CodeType):

@@ -15,16 +15,17 @@ from ridgesim.numerics.floats import Array
 
 
 def stream(seed: int, spectrum: Spectrum, design: Design, n: float) -> str:
-    """The name that a job's trials share."""
+    """Return the name that a job's trials share."""
     return digest(seed, spectrum.stream, design.identity, float(n))
 
 
 def generator(name: str, trial: int) -> Generator:
+    """Return a new generator, at the start of one trial's random numbers."""
     return Generator(SFC64(_Hashed(f"{name}/{trial}")))  # type: ignore[arg-type]
 
 
 def noise(name: str, trial: int, rows: int) -> Array:
-    """ε. It has a stream of its own, so that sampling it leaves the designs as they are."""
+    """Draw ε. It has a separate stream, so that sampling it leaves the designs as they are."""
     return generator(f"{name}/noise", trial).standard_normal(rows)
 
 
@@ -35,6 +36,7 @@ class _Hashed(ISeedSequence):
     text: str
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        """Return so many words of the hash, in the same byte order on every machine."""
         words = np.dtype(dtype).newbyteorder("<")
         state = hashlib.shake_128(self.text.encode()).digest(n_words * words.itemsize)
         return np.frombuffer(state, words)
