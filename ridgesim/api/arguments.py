@@ -1,5 +1,6 @@
 """The types of the Python calls' arguments, and the checks that they share."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -52,11 +53,14 @@ def positive(name: str, value: object) -> float:
     return result
 
 
-def switches(given: Mapping[str, bool]) -> Mapping[str, bool]:
-    """Check the keywords that each ask for one more quantity."""
+def switches(given: Mapping[str, bool], call: Callable[..., object]) -> Mapping[str, bool]:
+    """Check the keywords that each ask a `call` for one more quantity."""
     for name, value in given.items():
         if name not in quantities.optional():
-            raise InputError(unknown("keyword", name, quantities.optional()))
+            parameters = inspect.signature(call).parameters.values()
+            named = [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
+            valid = [*named, *quantities.optional()]
+            raise InputError(unknown("keyword", name, valid))
         if not isinstance(value, bool | np.bool_):
             raise InputError(f"{name} must be True or False, got {show(value)}")
     return given

@@ -19,6 +19,7 @@ from ridgesim.api.arguments import (
     switches,
 )
 from ridgesim.api.results import Result
+from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.proof.diagnostics import Diagnostics
 from ridgesim.runner.execute import Results
@@ -26,9 +27,11 @@ from ridgesim.runner.resources import using_cores
 from ridgesim.runner.table_memory import RETURNED_TABLES
 from ridgesim.store import tables
 from ridgesim.store.folder import Folder
+from ridgesim.store.migration import migrated
 from ridgesim.store.record import study_of
 from ridgesim.sweeps.sweep import Config, Sweep, checked_cores
 from ridgesim.tables import build
+from ridgesim.tables.csv_text import restored
 from ridgesim.tables.rates import fit_rates, needed_columns
 
 if TYPE_CHECKING:
@@ -110,8 +113,9 @@ def predict(
         eta=eta,
         order=order,
         trials=0,
-        **switches(quantities),
+        **switches(quantities, predict),
     )
+    plan.mention_advice()
     return build.predictions(plan.grid)
 
 
@@ -191,9 +195,11 @@ def simulate(
             random_features=random_features,
             noise=noise,
             engine=engine,
-            **switches(quantities),
+            **switches(quantities, simulate),
         )
-        return _trials_table(plan, plan.in_memory(cores))
+        results = plan.in_memory(cores)
+    plan.mention_advice()
+    return _trials_table(plan, results)
 
 
 def _trials_table(plan: Sweep, results: Results) -> pd.DataFrame:
@@ -224,7 +230,7 @@ def sweep(
     Returns
     -------
     Result
-        Its `trials` and `summary` tables, and its `verdict`.
+        Its `trials` and `summary` tables, its short `table()`, and its `verdict`.
 
     Examples
     --------
@@ -243,6 +249,7 @@ def sweep(
         else:
             results = plan.in_memory(cores, client)
             summary = build.summary(plan.grid, results)
+    plan.mention_advice()
 
     # Nothing is read back from the folder, where another process may have written its own since.
     trials = _trials_table(plan, results)
@@ -275,11 +282,18 @@ def load(out: PathLike) -> Result:
     >>> len(load("results/first").trials)
     20
     """
+    if not isinstance(out, str | os.PathLike):
+        raise InputError(f"load takes the path of a results folder, got {show(out)}")
     folder = Folder(out)
     trials, _ = tables.read(folder, folder.trials)
     summary, record = tables.read(folder, folder.summary)
     plot_keys = record["config"].get("plot", {})
-    return Result(trials, summary, plot_keys, partial(study_of, record, folder))
+    return Result(
+        migrated(trials, record),
+        migrated(summary, record),
+        plot_keys,
+        partial(study_of, record, folder),
+    )
 
 
 def rates(trials: pd.DataFrame | Result | PathLike, local: bool = False) -> pd.DataFrame:
@@ -312,6 +326,8 @@ def rates(trials: pd.DataFrame | Result | PathLike, local: bool = False) -> pd.D
         return fit_rates(rows, summary, local)
     if isinstance(trials, Result):
         return fit_rates(trials.trials, trials.summary, local)
+    if not isinstance(trials, pd.DataFrame):
+        raise InputError(f"rates takes a table, a Result or a folder, got {show(trials)}")
     if "trial" in trials:
-        return fit_rates(trials, None, local)
-    return fit_rates(pd.DataFrame(), trials, local)
+        return fit_rates(restored(trials), None, local)
+    return fit_rates(pd.DataFrame(), restored(trials), local)

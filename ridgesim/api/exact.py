@@ -98,7 +98,7 @@ def exact_risk(
         raise InputError(f"lam must be at most {HUGE / len(x):g} in size, got {show(largest)}")
 
     fitted = one(estimator, Estimator).sized(len(x))
-    wanted = _wanted(switches(quantities), fitted)
+    wanted = _wanted(switches(quantities, exact_risk), fitted)
     found: dict[str, float | Array] = {}
     with np.errstate(over="ignore", invalid="ignore"):
         for name, terms in measure(wanted, _fits(data, penalties, fitted)).items():

@@ -11,6 +11,9 @@ from ridgesim.common.values import counted
 from ridgesim.config.case import Study
 from ridgesim.errors import InputError
 from ridgesim.tables import summarize as summaries
+from ridgesim.tables.aligned import SHOWN
+from ridgesim.tables.display import Display
+from ridgesim.tables.short import short_table
 from ridgesim.tables.verdict import verdict
 
 if TYPE_CHECKING:
@@ -40,6 +43,14 @@ class Result:
         """How far the simulated risk is from the theory, and what the finite-n test found."""
         return verdict(self.summary)
 
+    def table(self, quantity: str = "risk") -> pd.DataFrame:
+        """Return a short table: the axes that vary, and `theory`, `simulated`, `se` and `ratio`.
+
+        `simulated` is the mean of the `quantity` over the trials, `se` its standard error, and
+        `ratio` is `simulated` over `theory`. The median stands in where λ < 0, and for `s_min`.
+        """
+        return short_table(self.summary, quantity)
+
     def plot(self, ax: "Axes | Sequence[Axes] | None" = None, **keys: Unpack[PlotKeys]) -> "Figure":
         """Draw the sweep's figure, with its theory as smooth curves. See `ridgesim.plot`.
 
@@ -48,8 +59,13 @@ class Result:
         return figure_of_sweep(self.summary, self._plot, keys, ax, self._study)
 
     def __repr__(self) -> str:
-        points, rows = counted(len(self.summary), "point"), counted(len(self.trials), "row")
-        return f"<Result: {points} in .summary, {rows} in .trials>\n{self.verdict}"
+        points = counted(len(self.summary), "point")
+        rows = counted(len(self.trials), "row")
+        heading = f"<Result: {points} in .summary, {rows} in .trials>"
+        return f"{heading}\n{Display(self.summary, 'risk', SHOWN).text()}"
+
+    def _repr_html_(self) -> str:
+        return Display(self.summary, "risk", SHOWN).html()
 
 
 def summarize(trials: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +74,7 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     Parameters
     ----------
     trials
-        What `simulate` returned. It may be filtered, or several stacked.
+        What `simulate` returned. It may be filtered, stacked with others, or read from CSV.
 
     Examples
     --------
@@ -66,5 +82,8 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     [20, 20]
     """
     if not isinstance(trials, pd.DataFrame):
-        raise InputError(f"summarize takes a trials table, got {type(trials).__name__}")
+        raise InputError(
+            f"summarize takes a trials table, got {type(trials).__name__}: "
+            "give what simulate returned, or a result's .trials"
+        )
     return summaries.summarize(trials)

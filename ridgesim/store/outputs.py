@@ -2,6 +2,7 @@
 
 Each file that is written leaves a receipt, named by its contents and its config. Only a file with
 a receipt from the same config is overwritten. Any other moves to `earlier/`, and the user is told.
+A config that only adds trials takes over the receipts, as its tables hold all the earlier rows.
 
 A command's files are first written under temporary names, and are then put in place together. So
 two runs never mix their files, and all that one command replaces goes to one folder.
@@ -48,7 +49,7 @@ class Outputs:
             yield temporary
             flush_to_disk(temporary)
             self.folder.receipts.mkdir(parents=True, exist_ok=True)
-            self._receipt(temporary).touch()
+            _receipt(self.folder, temporary, self.owner).touch()
         except BaseException:
             temporary.unlink(missing_ok=True)
             raise
@@ -71,16 +72,24 @@ class Outputs:
     def _set_aside_changed_files(self) -> None:
         """Move away the files that are about to be replaced, unless this config wrote them so."""
         present = [path for path in self._temporaries if path.exists()]
-        changed = [path for path in present if not self._receipt(path).exists()]
+        changed = [path for path in present if not _receipt(self.folder, path, self.owner).exists()]
         names = ", ".join(path.name for path in changed)
         reason = f"In {self.folder.root}, these are not as this config last wrote them: {names}"
         set_aside(self.folder, changed, reason)
 
-    def _receipt(self, path: Path) -> Path:
-        """Return the empty file whose presence shows that this config wrote these contents."""
-        with path.open("rb") as file:
-            contents = hashlib.file_digest(file, "sha256").hexdigest()
-        return self.folder.receipts / digest(self.owner, contents)
+
+def _receipt(folder: Folder, path: Path, owner: str) -> Path:
+    """Return the empty file whose presence shows that the `owner` wrote these contents."""
+    with path.open("rb") as file:
+        contents = hashlib.file_digest(file, "sha256").hexdigest()
+    return folder.receipts / digest(owner, contents)
+
+
+def hand_over(folder: Folder, paths: list[Path], old_owner: str, new_owner: str) -> None:
+    """Let a new owner replace those of `paths` that are still as the old owner wrote them."""
+    for path in paths:
+        if path.is_file() and _receipt(folder, path, old_owner).exists():
+            _receipt(folder, path, new_owner).touch()
 
 
 @contextmanager
@@ -108,7 +117,7 @@ def claim(folder: Folder, *paths: Path) -> None:
         with suppress(FileNotFoundError):  # Also if another run is just setting it aside.
             if path.is_dir() or not _is_ours(path):
                 raise InputError(
-                    f"{path} was not written by ridgesim: move it, or use another --out"
+                    f"{path} was not written by ridgesim: move it, or choose another folder"
                 )
 
 

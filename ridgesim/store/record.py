@@ -1,6 +1,7 @@
 """The record of a run, kept in a JSON file and in each table's metadata."""
 
 import json
+import math
 import platform
 from collections.abc import Mapping
 from contextlib import suppress
@@ -73,18 +74,60 @@ def prepare(study: Study, folder: Folder) -> None:
 
 def make_current(record: Record, folder: Folder) -> None:
     """Save the record, and set aside any other config's files. Have the folder `exclusively`."""
+    files = [*folder.outputs, *folder.rates]
     for table in (folder.trials, folder.summary):
         with suppress(FileNotFoundError, pa.ArrowInvalid):
-            if of_table(table)["rows_id"] != record["rows_id"]:
-                reason = f"{folder.root} held the results of another config, or of other code"
-                outputs.set_aside(folder, [*folder.outputs, *folder.rates], reason)
+            stored = of_table(table)
+            if only_adds_trials(record, stored):
+                outputs.hand_over(folder, files, stored["rows_id"], record["rows_id"])
+            elif stored["rows_id"] != record["rows_id"]:
+                outputs.set_aside(folder, files, _why_set_aside(record, stored, folder))
     save(record, folder.record)
 
 
+def only_adds_trials(new: Record, old: Record) -> bool:
+    """Say whether the `new` record's tables will hold every row of the `old` one's, and more."""
+    if new["rows_id"] == old["rows_id"] or new["numerics_version"] != old["numerics_version"]:
+        return False
+    if "work" not in old or _without_trials(new) != _without_trials(old):
+        return False
+
+    # Cases may share a job, so the jobs alone would not show that one of them has fewer trials.
+    for now, before in zip(new["config"]["cases"], old["config"]["cases"], strict=True):
+        has_fewer_trials = now.get("trials", math.inf) < before.get("trials", 0)
+        is_less_precise = now.get("precision", 0) > before.get("precision", math.inf)
+        if has_fewer_trials or is_less_precise:
+            return False
+    return all(
+        key in new["work"] and new["work"][key]["trials"] >= job["trials"]
+        for key, job in old["work"].items()
+    )
+
+
+def _without_trials(record: Record) -> str:
+    """Write a record's cases without the keys that set how many trials they have."""
+    cases = [
+        {key: value for key, value in case.items() if key not in ("trials", "precision")}
+        for case in record["config"]["cases"]
+    ]
+    return json.dumps(cases, sort_keys=True, default=str)
+
+
+def _why_set_aside(new: Record, old: Record, folder: Folder) -> str:
+    """Say how the results in a folder differ from those that will replace them."""
+    if only_adds_trials(old, new):
+        return f"{folder.root} held more trials than this config asks for"
+    if new["numerics_version"] != old["numerics_version"]:
+        return f"{folder.root} held the results of another release of ridgesim"
+    return f"{folder.root} held the results of another config, or of other code"
+
+
 def require_current(record: Record, folder: Folder) -> None:
-    """Refuse to go on if another config has taken the folder since `record` was read from it."""
-    if current(folder)["rows_id"] != record["rows_id"]:
-        raise RunError(f"another config has just been run in {folder.root}: give the command again")
+    """Refuse to go on if the summary that came with `record` is no longer in the folder."""
+    with suppress(FileNotFoundError):
+        if of_table(folder.summary)["rows_id"] == record["rows_id"]:
+            return
+    raise RunError(f"another config has just been run in {folder.root}: give the command again")
 
 
 def _save_input(path: Path, array: np.ndarray) -> None:

@@ -13,6 +13,7 @@ from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import Outputs
 from ridgesim.store.record import Record
 from ridgesim.store.status import Status
+from ridgesim.system.progress import notice
 
 
 def write(outputs: Outputs, path: Path, pieces: Iterable[pa.Table], record: Record) -> None:
@@ -45,6 +46,10 @@ def read(
         raise InputError(f"{path} cannot be read ({error}): {_advice(folder)}") from None
 
     current = records.current(folder) if folder.record.exists() else table_record
+    if records.only_adds_trials(current, table_record):
+        if path == folder.summary:  # Every reader opens it, so this is said once.
+            notice(f"{folder.root} has fewer trials than it now asks for: {_advice(folder)}.")
+        return table.to_pandas(), table_record
     if current["rows_id"] != table_record["rows_id"]:
         raise InputError(f"{path} is of another config than {folder.record}: {_advice(folder)}")
     return table.to_pandas(), current
@@ -53,5 +58,5 @@ def read(
 def _advice(folder: Folder) -> str:
     """Say how to get the folder's tables back."""
     if Status.of(folder).mergeable:
-        return "build the tables with `ridgesim merge`"
-    return "finish the sweep by running its config, with `ridgesim run`"
+        return "build the tables with the command `ridgesim merge`, or run its config again"
+    return "finish the sweep by running its config, with `ridgesim.sweep` or with `ridgesim run`"

@@ -33,6 +33,7 @@ from ridgesim.store import parts, record, tables
 from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import publishing
 from ridgesim.store.record import Record
+from ridgesim.sweeps.rates import refresh_rates
 from ridgesim.system.progress import Progress, notice
 from ridgesim.tables import build
 from ridgesim.theory import best_penalty
@@ -58,7 +59,6 @@ class Sweep:
         self.work = {key: Work(job.trials, job.seconds) for key, job in self.jobs.items()}
 
         _mention_round_off(self.study)
-        _mention_negative_penalties(self.grid)
         if self.study.plot:  # A mistake there must not wait for the end of the run.
             names = {name for block in self.grid.blocks for name in block.columns}
             layout.read(self.study.plot, names)
@@ -121,6 +121,15 @@ class Sweep:
             for spectrum in spectra
             if isinstance(spectrum, Listed) and spectrum.name and not spectrum.formulas
         ]
+
+    def advice(self) -> list[str]:
+        """Return what the user might try next. It follows the results, which matter more."""
+        return _on_negative_penalties(self.grid)
+
+    def mention_advice(self) -> None:
+        """Print the advice on standard error."""
+        for sentence in self.advice():
+            notice(sentence)
 
     def describe(self, shards: int | None) -> Record:
         """Return the record of this sweep, when it is run in so many `shards`."""
@@ -192,6 +201,7 @@ class Sweep:
                 tables.write(outputs, folder.trials, build.trials(self.grid, results), described)
                 tables.write(outputs, folder.summary, [summary], described)
                 draw_sweep(outputs, summary.to_pandas(), self.study.plot, self.study)
+            refresh_rates(folder, described)
         return summary
 
     def in_memory(self, cores: int | None, client: Any = None) -> Results:
@@ -216,8 +226,8 @@ def _mention_round_off(study: Study) -> None:
             )
 
 
-def _mention_negative_penalties(grid: Grid) -> None:
-    """Tell the user of the first place where `optimal` gives λ = 0 and a negative λ is better."""
+def _on_negative_penalties(grid: Grid) -> list[str]:
+    """Describe the first place where `optimal` gives λ = 0 and a negative λ is better."""
     for problem, n, tau in grid.optima_at_zero:
         try:
             gains = best_penalty.gains_below_zero(problem, n, tau)
@@ -225,11 +235,12 @@ def _mention_negative_penalties(grid: Grid) -> None:
             continue  # The smallest eigenvalue that a sample will have is too small for float64.
         if gains.any():
             where = f"{problem.spectrum.label}, n = {show(n[gains.argmax()])}, τ = {tau:g}"
-            notice(
-                f"optimal stops at its boundary, λ = 0, for {where}. A negative λ would "
-                f"lower the risk by about {100 * gains.max():.2g}%: try lambda: optimal_signed."
-            )
-            return
+            return [
+                f"The rule optimal keeps λ ≥ 0, and stops at 0 for {where}. "
+                f"A negative λ would lower the risk there by about {100 * gains.max():.2g}%. "
+                "The rule optimal_signed allows one."
+            ]
+    return []
 
 
 def _require_room_for_one_table(study: Study) -> None:

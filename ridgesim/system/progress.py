@@ -7,6 +7,8 @@ from typing import Self
 
 from tqdm import tqdm
 
+from ridgesim.common.lines import wrapped
+
 QUIET_SECONDS = 2.0
 """Work that ends sooner shows nothing."""
 TICKS_WHILE_QUIET = 4
@@ -17,8 +19,8 @@ LONGEST_GAP = 300.0
 
 
 def notice(message: str) -> None:
-    """Print a line on standard error at once."""
-    print(message, file=sys.stderr, flush=True)
+    """Print a message on standard error at once."""
+    print(wrapped(message), file=sys.stderr, flush=True)
 
 
 class Progress:

@@ -15,6 +15,7 @@ from ridgesim.quantities.penalty import ChosenPenalty
 from ridgesim.runner.execute import Results
 from ridgesim.runner.grid import Block, Grid
 from ridgesim.tables.judging import Judgement
+from ridgesim.tables.order import in_order
 from ridgesim.tables.statistics import divisor, statistics
 
 CHOSEN = ChosenPenalty.name
@@ -41,7 +42,8 @@ def theory(grid: Grid, without: tuple[str, ...] = ()) -> pa.Table:
 
 def predictions(grid: Grid) -> pd.DataFrame:
     """Return what `predict` gives: the theory, without the columns about a simulation."""
-    return theory(grid, without=FOR_TESTING).drop_columns([*SIMULATED, "seed"]).to_pandas()
+    table = theory(grid, without=FOR_TESTING).drop_columns([*SIMULATED, "seed"])
+    return _ordered(table).to_pandas()
 
 
 def summary(grid: Grid, results: Results) -> pa.Table:
@@ -49,7 +51,7 @@ def summary(grid: Grid, results: Results) -> pa.Table:
     parts = [_summary_part(block, results) for block in grid.blocks]
     table = _stacked(parts, [len(block.points) for block in grid.blocks])
     verdicts = Judgement(table.to_pandas()).verdicts
-    return table.append_column("verdict", pa.array(verdicts, pa.string()))
+    return _ordered(table.append_column("verdict", pa.array(verdicts, pa.string())))
 
 
 def trials(grid: Grid, results: Results) -> Iterator[pa.Table]:
@@ -66,6 +68,10 @@ def trials(grid: Grid, results: Results) -> Iterator[pa.Table]:
         parts.append(part)
         size += len(part["row"])
     yield _joined_to_points(parts, points, names)
+
+
+def _ordered(table: pa.Table) -> pa.Table:
+    return table.select(in_order(table.column_names))
 
 
 def _stacked(parts: list[Part], sizes: list[int]) -> pa.Table:
@@ -177,4 +183,4 @@ def _joined_to_points(parts: list[Part], points: pa.Table, names: list[str]) -> 
         table = table.set_column(table.column_names.index(CHOSEN), CHOSEN, lam)
     for name in names:
         table = table.append_column(name, column(name, float))
-    return table
+    return _ordered(table)

@@ -9,8 +9,10 @@ from ridgesim.common.columns import CURVE, of
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import Indices
 from ridgesim.quantities.base import Quantity
+from ridgesim.tables.csv_text import restored
 from ridgesim.tables.judging import Judgement
 from ridgesim.tables.keys import curve_columns
+from ridgesim.tables.order import in_order
 from ridgesim.tables.repeats import without_repeats
 from ridgesim.tables.statistics import statistics
 
@@ -21,17 +23,21 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each point, with the statistics of its trials."""
     for name in NEEDED:
         if name not in trials:
-            raise InputError(f"this is not a trials table: it has no column {name!r}")
+            raise InputError(
+                f"this is not a trials table: it has no column {name!r}. "
+                "Give what simulate returned, or a result's .trials"
+            )
     if trials.empty:
         raise InputError("the trials table has no rows")
 
-    trials = without_repeats(trials)
+    trials = without_repeats(restored(trials))
     keys = [*curve_columns(trials), "n"]
     point = trials.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     measured = [quantity for quantity in quantities.every().values() if quantity.name in trials]
     summary = _points(trials, point, measured)
     summary = summary.join(_statistics(trials, point, measured, summary))
-    return summary.assign(verdict=Judgement(summary).verdicts)
+    summary = summary.assign(verdict=Judgement(summary).verdicts)
+    return summary[in_order(summary.columns)]
 
 
 def _points(trials: pd.DataFrame, point: Indices, measured: list[Quantity]) -> pd.DataFrame:

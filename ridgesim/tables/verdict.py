@@ -7,10 +7,12 @@ import pandas as pd
 
 from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, NONE, RULES, of
+from ridgesim.common.lines import listed
 from ridgesim.common.values import counted
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.targets import Labels
 from ridgesim.rules.tuned import Tuned
+from ridgesim.tables.axes import ROLES, GridAxes
 from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
 from ridgesim.tables.keys import curve_keys
 from ridgesim.tables.statistics import divisor
@@ -123,7 +125,7 @@ def _counts(verdicts: np.ndarray) -> str:
             clauses.append(f"{count:,} {verb.rsplit(maxsplit=1)[0]}")
         else:
             clauses.append(f"{count:,} {verb} the theory at finite n")
-    return f"of {total:,} points, {_listed(clauses)}"
+    return f"of {total:,} points, {listed(clauses)}"
 
 
 def _worst_failure(table: pd.DataFrame, judgement: Judgement) -> str:
@@ -149,7 +151,7 @@ def _signed(share: float) -> str:
 
 
 def _known_failure(failing: pd.DataFrame, total: int) -> str:
-    causes = _listed(failing[CAVEAT].unique().tolist())
+    causes = listed(failing[CAVEAT].unique().tolist())
     where = "here" if len(failing) == total else f"at {counted(len(failing), 'point')}"
     return f"the theory is known to fail {where}, as it leaves out {causes}"
 
@@ -191,21 +193,29 @@ def _uncovered_models(table: pd.DataFrame) -> str:
     names = causes.unique().tolist()
     if len(names) > NAMED:
         names = [*names[:NAMED], f"{len(names) - NAMED:,} more"]
-    return _listed(names, "or")
+    return listed(names, "or")
 
 
 def _place(table: pd.DataFrame, row: int) -> str:
     """Name a point by the labels that tell it from the table's others, and by its n."""
-    labels = [f"{PREFIXES.get(key, '')}{table.at[row, key]}" for key in curve_keys(table)]
+    grid = GridAxes(table)
+    labels = []
+    for key in curve_keys(table):
+        label = table.at[row, key]
+        if key in ROLES and _goes_by_another_name(grid, key, row):
+            label = grid.called(key)[row]
+        labels.append(f"{PREFIXES.get(key, '')}{label}")
     return ", ".join([*labels, f"n = {table.at[row, 'n']:,.0f}"])
+
+
+def _goes_by_another_name(grid: GridAxes, role: str, row: int) -> bool:
+    """Say whether printed tables call a row's kind by a name or a number, and not by its kind."""
+    called = grid.settings.at[row, role]
+    is_numbered = " " in called  # Such as "eigenvalues 2". No kind has a space in it.
+    return is_numbered or called in grid.names[role]
 
 
 def _sizes(n: pd.Series) -> str:
     if n.min() == n.max():
         return f"n = {n.min():,.0f}"
     return f"n from {n.min():,.0f} to {n.max():,.0f}"
-
-
-def _listed(items: list[str], conjunction: str = "and") -> str:
-    *others, last = items
-    return f"{', '.join(others)} {conjunction} {last}" if others else last

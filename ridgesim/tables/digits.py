@@ -1,0 +1,94 @@
+"""Numbers as text, with as many digits as they deserve."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from ridgesim.common.lines import one_line
+
+MISSING = "-"
+USUAL_DIGITS = 4
+MOST_DIGITS = 10
+"""The theory is exact to about so many."""
+ALL_DIGITS = 17
+"""So many tell any two floats apart."""
+IN_FULL = 1e9
+"""A smaller whole number is written without an exponent."""
+NUMERIC = re.compile(r"[+-]?(\d[-+\d.,e%]*( ± [\d.,]+)?|inf)")
+"""A number as a table prints it, perhaps with its margin."""
+
+
+def is_numeric(cells: Iterable[str]) -> bool:
+    """Say whether a column of text holds only numbers, and so should be set to the right."""
+    return all(cell == MISSING or NUMERIC.fullmatch(cell) for cell in cells)
+
+
+def significant(value: float, digits: int = USUAL_DIGITS) -> str:
+    """Write a value to so many digits, and keep any trailing zeros."""
+    if math.isnan(value):
+        return MISSING
+    if value == 0:
+        return "0"
+    return f"{value:#.{digits}g}".removesuffix(".")
+
+
+def brief(value: object, digits: int = USUAL_DIGITS) -> str:
+    """Write any cell on one line. A number has at most so many digits, unless it is whole."""
+    if pd.isna([value])[0]:
+        return MISSING
+    if not isinstance(value, float):
+        return one_line(str(value))
+    if value.is_integer() and abs(value) < IN_FULL:
+        return f"{value:.0f}"
+    return f"{value:.{digits}g}"
+
+
+def axis_cells(values: Iterable[object]) -> list[str]:
+    """Write an axis's values, with enough digits to tell them all apart."""
+    values = list(values)
+    numbers = {value for value in values if isinstance(value, float) and not math.isnan(value)}
+    for digits in range(USUAL_DIGITS, ALL_DIGITS + 1):
+        if len({brief(number, digits) for number in numbers}) == len(numbers):
+            break
+    return [brief(value, digits) for value in values]
+
+
+def digits_for(value: float, error: float) -> int:
+    """Count the digits of a value that reach its error's second digit."""
+    if not (0 < error < math.inf and 0 < abs(value) < math.inf):
+        return USUAL_DIGITS
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+    return min(max(digits, USUAL_DIGITS), MOST_DIGITS)
+
+
+def value_cells(values: pd.DataFrame) -> pd.DataFrame:
+    """Write a short table's theory, simulated, se and ratio. A column with no value is left out."""
+    rows = []
+    for theory, simulated, se, ratio in values.itertuples(index=False):
+        digits = digits_for(simulated, se)
+        ratio_se = se / theory if theory > 0 else math.nan
+        rows.append(
+            {
+                "theory": significant(theory, digits),
+                "simulated": significant(simulated, digits),
+                "se": significant(se, 2),
+                "ratio": significant(ratio, digits_for(ratio, ratio_se)),
+            }
+        )
+    return pd.DataFrame(rows, values.index).loc[:, values.notna().any()]
+
+
+def gap_cells(values: pd.DataFrame) -> list[str]:
+    """Write how far each simulated value is from its theory, as a percentage of the theory."""
+    cells = []
+    for ratio in values["ratio"]:
+        percent = 100 * (ratio - 1)
+        if math.isnan(percent):
+            cells.append(MISSING)
+        else:
+            digits = 2 if abs(percent) < 99.5 else USUAL_DIGITS
+            sign = "+" if percent > 0 else ""
+            cells.append(f"{sign}{significant(percent, digits)}%")
+    return cells

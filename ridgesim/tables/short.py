@@ -1,0 +1,94 @@
+"""The short table of a summary: the axes that vary, and one quantity beside its theory."""
+
+import numpy as np
+import pandas as pd
+
+from ridgesim import quantities
+from ridgesim.common.columns import of
+from ridgesim.common.lines import listed
+from ridgesim.errors import InputError, unknown
+from ridgesim.model.rows import HeldOut
+from ridgesim.model.targets import Labels
+from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.statistics import divisor
+
+VALUES = ("theory", "simulated", "se", "ratio")
+
+
+def quantities_in(summary: pd.DataFrame) -> list[str]:
+    """List the quantities that a summary holds."""
+    return [name for name in quantities.every() if of(name, "median") in summary]
+
+
+def short_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
+    """Return a row for each point, with the axes that vary and then the `VALUES`."""
+    _require_quantity(summary, quantity)
+    return pd.concat([GridAxes(summary).shown(), values_of(summary, quantity)], axis=1)
+
+
+def values_of(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
+    """Return the `VALUES` of each point. Those that a quantity does not have are null."""
+
+    def column(statistic: str) -> np.ndarray:
+        return np.full(len(summary), summary.get(of(quantity, statistic), np.nan), float)
+
+    theory = column("theory")
+    simulated = np.where(_takes_median(summary, quantity), column("median"), column("mean"))
+    values = (theory, simulated, column("se"), simulated / divisor(theory))
+    return pd.DataFrame(dict(zip(VALUES, values, strict=True)), summary.index)
+
+
+def _takes_median(summary: pd.DataFrame, quantity: str) -> pd.Series:
+    """Say where the median stands in: at a negative λ, and for a quantity with no stored mean."""
+    return (summary["lam"] < 0) | (of(quantity, "mean") not in summary)
+
+
+def _require_quantity(summary: pd.DataFrame, quantity: str) -> None:
+    present = quantities_in(summary)
+    if quantity in present:
+        return
+    if quantity in list(quantities.optional()):
+        raise InputError(
+            f"this sweep has no {quantity}: run its config again with {quantity} set to true. "
+            f"It has {listed(present)}."
+        )
+    raise InputError(unknown("quantity", quantity, present))
+
+
+def meaning(table: pd.DataFrame, quantity: str) -> str:
+    """Name a quantity of a summary or of `predict`'s table, in words that need no paper."""
+    has_labels = table["signal"] == Labels.kind
+    is_test_error = has_labels & (table["design"] == HeldOut.kind)
+    if quantity not in ("risk", "bias"):
+        return quantities.every()[quantity].title
+    if quantity == "bias":
+        return "Bias (the risk that there would be without added noise)"
+    if is_test_error.all():
+        return "Risk (the mean squared test error on the held-out rows)"
+    if is_test_error.any():
+        return "Risk (a test error only for held_out with real labels)"
+    if has_labels.any():
+        return "Risk (the mean squared error under the design's law, not on held-out rows)"
+    return "Excess risk (the expected squared error of a prediction, less the noise)"
+
+
+def notes(summary: pd.DataFrame, quantity: str) -> list[str]:
+    """Say what the columns `simulated` and `se` hold at these points."""
+    simulated = summary[summary["trials"] > 0]
+    if simulated.empty:
+        return []
+    fewest = simulated["trials"].min()
+    most = simulated["trials"].max()
+    count = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+    trials = f"{count} random training {'set' if most == 1 else 'sets'}"
+
+    takes_median = _takes_median(simulated, quantity)
+    if takes_median.all():
+        return [f"simulated is the median over {trials}."]
+    found = [f"simulated is the mean over {trials}, and se its standard error."]
+    if takes_median.any():
+        found.append("Where λ < 0 there is no mean, so simulated is the median.")
+    values = values_of(simulated, quantity)
+    if (values["se"].isna() & values["simulated"].notna()).any():
+        found.append("se is left out where these trials cannot give a reliable one.")
+    return found
