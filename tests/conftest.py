@@ -21,14 +21,26 @@ def isolated(tmp_path, monkeypatch):
         yield
 
 
+class Printed(str):
+    """What a command printed. A phrase is found in it even if a line ends inside the phrase."""
+
+    def __contains__(self, phrase):
+        return super().__contains__(phrase) or phrase in self.replace("\n", " ")
+
+
 @pytest.fixture
 def cli():
-    """Run a command in this process, check its exit status, and return what it printed."""
+    """Run a command in this process, check its exit status and width, and return its output."""
 
     def invoke(*words, status=0):
         result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
         assert result.exit_code == status, result.output
-        return result.output
+        prints_a_file = {"--csv", "--latex"} & set(words) or (
+            words[:1] == ("example",) and words[1:]
+        )
+        for line in [] if prints_a_file else result.output.splitlines():
+            assert len(line) <= 80 or line.startswith("#SBATCH"), line
+        return Printed(result.output)
 
     return invoke
 

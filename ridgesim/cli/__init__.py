@@ -1,74 +1,95 @@
 """The command line. Commands import the libraries only when they run, so that help is instant."""
 
-import codecs
 import io
 import signal
 import sys
-import unicodedata
-from typing import Any
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 import click
 
 from ridgesim.cli import cluster, inspect, run, theory
+from ridgesim.cli.text import say, spell_out_missing_letters
+from ridgesim.common.lines import WIDTH
 from ridgesim.errors import InputError, RunError
 
-PLAIN = {"≤": "<=", "≥": ">=", "−": "-", "±": "+-", "×": "x", "⋆": "*", "∞": "inf", "‖": "|"}
+BAD_INPUT = 2
+FAILURE = 1
+"""The exit statuses."""
+COMMANDS = [
+    *(run.run, run.example, theory.predict, theory.path),
+    *(inspect.show, inspect.plot, inspect.rates),
+    *(cluster.submit, cluster.status, cluster.merge),
+]
 
 
-def _spell(error: UnicodeError) -> tuple[str, int]:
-    """Write what a stream's encoding lacks: a Greek letter by its name, and the rest plainly."""
-    assert isinstance(error, UnicodeEncodeError)
-    letter = error.object[error.start]
-    name = unicodedata.name(letter, "")
-    if name.startswith("GREEK"):
-        return name.split()[-1].lower().replace("lamda", "lambda"), error.start + 1
-    plain = PLAIN.get(letter) or unicodedata.normalize("NFKD", letter)
-    return plain.encode("ascii", "backslashreplace").decode(), error.start + 1
+@contextmanager
+def _plain_messages() -> Iterator[None]:
+    """Print errors and warnings as sentences that fit the terminal, without a traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            yield
+    except click.ClickException as error:
+        usage = io.StringIO()
+        error.show(usage)
+        _stop(usage.getvalue().rstrip(), error.exit_code)
+    except InputError as error:
+        _stop(f"Error: {error}", BAD_INPUT)
+    except KeyboardInterrupt:
+        _stop("Stopped. The same command goes on from the work that is saved.", FAILURE)
+    except BrokenPipeError:
+        raise
+    except (RunError, OSError, MemoryError) as error:
+        _stop(f"Error: {str(error) or 'out of memory'}", FAILURE)
+
+
+def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
+    say(f"Warning: {message}", err=True)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    say(message, err=True)
+    sys.exit(status)
 
 
 class _Main(click.Group):
+    """The group of commands, which words every failure in the same way."""
+
     def main(self, *args: Any, **options: Any) -> Any:
-        codecs.register_error("ridgesim", _spell)
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="ridgesim")
+        spell_out_missing_letters()
         return super().main(*args, **options)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _plain_messages():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        """Exit with 2 for bad input and 1 for any other failure, without a traceback."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
+        with _plain_messages():
             return super().invoke(ctx)
-        except InputError as error:
-            message, status = f"Error: {error}", 2
-        except KeyboardInterrupt:
-            message, status = "Stopped. The same command goes on from the work that is saved.", 1
-        except BrokenPipeError:
-            raise
-        except (RunError, OSError, MemoryError) as error:
-            message, status = f"Error: {str(error) or 'out of memory'}", 1
-        click.echo(message, err=True)
-        sys.exit(status)
 
 
 @click.group(
     cls=_Main,
-    commands=[run.run, run.example, theory.predict, theory.path, inspect.plot, inspect.rates,
-              cluster.submit, cluster.status, cluster.merge],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)  # fmt: skip
+    commands=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": WIDTH},
+)
 @click.version_option(package_name="ridgesim", message="ridgesim %(version)s")
 def main() -> None:
-    """Exact ridge regression risk on random designs, beside its dimension-free prediction.
+    """Simulate ridge regression on random training sets, and set its risk beside the theory's.
 
     \b
     Examples:
       ridgesim example sweep > mine.yaml
       ridgesim run mine.yaml
-      ridgesim predict --spectrum 'power_law(alpha=2)' --signal 'top_k(k=100)' -n 500
-      ridgesim path --spectrum 'power_law(alpha=2, d=400)' -n 200 --lam 1e-3
+      ridgesim show results/mine
       ridgesim plot results/mine
       ridgesim rates results/mine
+      ridgesim predict --spectrum 'isotropic(d=90)' --signal 'top_k(k=5)' -n 50
+      ridgesim path --spectrum 'power_law(alpha=2, d=400)' -n 200 --lam 1e-3
       ridgesim submit mine.yaml --shards 20 --time 2:00:00
       ridgesim status results/mine
       ridgesim merge results/mine

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ridgesim.cli import options
+from ridgesim.cli.text import say
 from ridgesim.errors import RunError
 
 
@@ -13,7 +14,10 @@ from ridgesim.errors import RunError
 @options.config
 @options.out
 @click.option(
-    "--shards", type=click.IntRange(1, options.MOST_SHARDS), required=True, help="Array tasks."
+    "--shards",
+    type=click.IntRange(1, options.MOST_SHARDS),
+    required=True,
+    help="The number of shares to split the work into. Each is one task of the array.",
 )
 @click.option("--partition", help="Slurm partition.")
 @click.option("--account", help="Slurm account.")
@@ -21,7 +25,9 @@ from ridgesim.errors import RunError
 @click.option("--memory", "--mem", "mem", metavar="SIZE", help="Memory of a task, such as 4G.")
 @click.option("--cpus", type=click.IntRange(1), help="CPUs of a task.")
 @click.option("--throttle", type=click.IntRange(1), help="The most tasks that run at once.")
-@click.option("--sbatch", "extra", metavar="--NAME=VALUE", multiple=True, help="Any other option.")
+@click.option(
+    "--sbatch", "extra", metavar="--NAME=VALUE", multiple=True, help="Any other option of sbatch."
+)
 @click.option("--dry-run", is_flag=True, help="Print the job scripts, and submit nothing.")
 def submit(
     config: Path,
@@ -33,9 +39,9 @@ def submit(
     dry_run: bool,
     **named: str | None,
 ) -> None:
-    """Run the missing shards as a Slurm job array, then merge.
+    """Run a sweep on a Slurm cluster, and then merge.
 
-    Example: ridgesim submit mine.yaml --shards 20 --time 2:00:00 --memory 4G --sbatch=--qos=long
+    Example: ridgesim submit mine.yaml --shards 20 --time 2:00:00 --memory 4G
     """
     from ridgesim.cli import report
     from ridgesim.cluster.options import Options, parse
@@ -53,9 +59,9 @@ def submit(
         click.echo(submission.text, nl=False)
         return
     for line in submission.send():
-        click.echo(line)
-    click.echo(f"Logs: {sweep.folder.logs}")
-    click.echo(f"Progress: {report.command('status', sweep.folder)}")
+        say(line)
+    say(report.files("Logs", sweep.folder.logs))
+    say(report.command("Progress", "status", sweep.folder))
 
 
 @click.command()
@@ -71,8 +77,8 @@ def status(root: Path) -> None:
 
     folder = Folder(root)
     state = Status.of(folder)
-    click.echo(report.draws_done(state))
-    click.echo(report.next_step(folder, state))
+    say(report.draws_done(state))
+    say(report.next_step(folder, state))
 
 
 @click.command()
@@ -95,9 +101,9 @@ def merge(root: Path) -> None:
         sweep = Sweep.started_in(folder)
         sweep.place([], cores=1, table_bytes=sweep.table_memory(whole=False)).checked()
         summary = sweep.finish(sweep.saved_results(), state.shards)
-        click.echo(report.finished(summary, folder))
+        say(report.finished(sweep, summary))
     elif state.built:
-        click.echo("The tables are already built, and there is no saved work to merge.")
+        say("The tables are already built, and there is no saved work to merge.")
     else:
         done = report.draws_done(state)
         raise RunError(f"the sweep is incomplete. {done}\nRun or submit what is missing first.")

@@ -1,4 +1,4 @@
-"""`plot` and `rates`, which read a finished folder and simulate nothing."""
+"""`show`, `plot` and `rates`, which read a finished folder and simulate nothing."""
 
 from functools import partial
 from pathlib import Path
@@ -6,6 +6,42 @@ from pathlib import Path
 import click
 
 from ridgesim.cli import options
+from ridgesim.cli.text import say
+from ridgesim.errors import InputError
+
+
+@click.command()
+@options.folder
+@click.option(
+    "--quantity",
+    default="risk",
+    show_default=True,
+    metavar="NAME",
+    help="The variance, the bias, or any other quantity that the config asked for.",
+)
+@click.option("--csv", is_flag=True, help="Print only the table, in full precision, as CSV.")
+@click.option("--latex", is_flag=True, help="Print only the table, as LaTeX.")
+def show(root: Path, quantity: str, csv: bool, latex: bool) -> None:
+    """Print a finished sweep's table and its verdict.
+
+    Example: ridgesim show results/mine --quantity bias
+    """
+    from ridgesim.store import tables
+    from ridgesim.store.folder import Folder
+    from ridgesim.tables.csv_text import to_csv
+    from ridgesim.tables.display import Display
+    from ridgesim.tables.latex import to_latex
+    from ridgesim.tables.short import short_table
+
+    if csv and latex:
+        raise InputError("give --csv or --latex, not both")
+    folder = Folder(root)
+    summary, _ = tables.read(folder, folder.summary)
+    if csv:
+        click.echo(to_csv(short_table(summary, quantity)), nl=False)
+        return
+    display = Display(summary, quantity)
+    click.echo(to_latex(display.axes, display.cells) if latex else display.text())
 
 
 @click.command()
@@ -33,39 +69,22 @@ def plot(root: Path) -> None:
     check_folder = partial(require_current, record, folder)
     with publishing(folder, record["rows_id"], check_folder) as outputs:
         names = draw_sweep(outputs, summary, layout, study)
-    click.echo(report.pictures(folder, *names))
+    say(report.pictures(folder, *names))
 
 
 @click.command()
 @options.folder
 def rates(root: Path) -> None:
-    """Fit how fast the error, and the risk, fall with n.
+    """Fit how fast the risk and its gap to theory fall with n.
 
     Example: ridgesim rates results/rates
     """
-    import pyarrow as pa
-
     from ridgesim.cli import report
-    from ridgesim.plots.rates import draw_rates
-    from ridgesim.store import tables
+    from ridgesim.cli.slopes import slopes_table
     from ridgesim.store.folder import LOCAL_RATES, RATES, Folder
-    from ridgesim.store.outputs import claim, publishing
-    from ridgesim.store.record import require_current
-    from ridgesim.tables.rates import fit_rates, needed_columns
+    from ridgesim.sweeps.rates import write_rates
 
     folder = Folder(root)
-    summary, record = tables.read(folder, folder.summary)
-    trials, _ = tables.read(folder, folder.trials, needed_columns)
-    overall = fit_rates(trials, summary, local=False)
-    local = fit_rates(trials, summary, local=True)
-
-    claim(folder, *folder.rates)
-    check_folder = partial(require_current, record, folder)
-    with publishing(folder, record["rows_id"], check_folder) as outputs:
-        tables.write(outputs, folder.table(RATES), [pa.Table.from_pandas(overall)], record)
-        tables.write(outputs, folder.table(LOCAL_RATES), [pa.Table.from_pandas(local)], record)
-        draw_rates(outputs, summary, overall)
-
-    click.echo(f"{report.slopes(overall, local)}\n")
-    click.echo(f"Tables:  {folder.table(RATES)}, {folder.table(LOCAL_RATES).name}")
-    click.echo(report.pictures(folder, RATES))
+    say(f"{slopes_table(write_rates(folder))}\n")
+    say(report.files("Tables", folder.table(RATES), folder.table(LOCAL_RATES)))
+    say(report.pictures(folder, RATES))

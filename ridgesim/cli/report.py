@@ -1,17 +1,17 @@
-"""What the commands print."""
+"""What the commands say about a sweep: its size, its progress and its files."""
 
-import shlex
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ridgesim.cli import closing
-from ridgesim.cli.text import SHOWN, aligned
+from ridgesim.cli.closing import closing_table
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import spans
+from ridgesim.common.lines import WIDTH, columns_of, listed, shell_command, wrapped
 from ridgesim.common.values import counted
 from ridgesim.errors import RunError
 from ridgesim.runner import tasks
@@ -22,116 +22,129 @@ from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
 from ridgesim.store.status import Status
 from ridgesim.sweeps.sweep import Sweep
 from ridgesim.system.machine import in_bytes
-from ridgesim.tables.keys import curve_columns, curve_keys
+from ridgesim.tables.aligned import SHOWN, aligned, evenly_spaced
+from ridgesim.tables.short import quantities_in
 from ridgesim.tables.verdict import verdict
 
-
-def command(name: str, folder: Folder) -> str:
-    return shlex.join(["ridgesim", name, str(folder.root)])
-
-
-def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
-    """What was read, and how much there is to do."""
-    words = [counted(sweep.study.points, "grid point")]
-    if every := tasks.count(tasks.everything(sweep.jobs)):
-        whose = f" in shard {shard[0]}/{shard[1]}" if shard else ""
-        left = f"{tasks.count(units):,} of {counted(every, 'draw')} to do{whose}"
-        words += [counted(sweep.grid.rows, "row"), left]
-    return "\n".join([*sweep.what_was_read(), ", ".join(words) + "."])
+LABEL_WIDTH = len("Figures: ")
+"""The paths and commands that end a run start in one column."""
 
 
-def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
-    engines = [job.engine for job in sweep.jobs.values()]
-    drawn = [int(count) for engine in engines for count in engine.columns["columns_drawn"]] or [0]
-    points: Counter[str] = Counter()
-    for block in (block for block in sweep.grid.blocks if block.trials):
-        points[block.columns["engine"]] += len(block.points)
-    used = [f"{name} for {counted(count, 'point')}" for name, count in points.items()]
-    ends = " to ".join(f"{count:,}" for count in sorted({min(drawn), max(drawn)}))
-    time = forecast_time(sweep.jobs, units, allocation)
-    bound = "at least " if time.is_lower_bound else ""
-    return (
-        f"{_trial_counts(sweep)}Engines: {', '.join(used) or 'none'}\n"
-        f"Columns drawn: {ends}\n"
-        f"Workers: {allocation.workers}, with {counted(allocation.threads, 'BLAS thread')} each\n"
-        f"Estimated time: {bound}{time.seconds:,.0f} s\n"
-        f"Estimated peak memory: {in_bytes(sweep.peak_memory(allocation.memory))}"
-    )
+def command(label: str, name: str, folder: Folder) -> str:
+    """Write a label, and then a command on the folder that can be pasted into a shell."""
+    text = shell_command("ridgesim", name, folder.root)
+    line = f"{label + ': ':{LABEL_WIDTH}}{text}"
+    return line if columns_of(line) <= WIDTH else f"{label}:\n{text}"
 
 
-def _trial_counts(sweep: Sweep) -> str:
-    """Under `precision`, how many trials the points at each n get."""
-    if not any(case.precision for case in sweep.study.cases):
-        return ""
-    rows = [(n, block.trials) for block in sweep.grid.blocks for n in set(block.columns["n"])]
-    counts = pd.DataFrame(rows, columns=["n", "trials"]).groupby("n")["trials"].agg(["min", "max"])
-    cells = [" to ".join(f"{count:,}" for count in sorted(set(ends))) for ends in counts.to_numpy()]
-    return aligned(pd.DataFrame({"n": counts.index, "trials": cells}), SHOWN) + "\n"
-
-
-def finished(summary: pa.Table, folder: Folder) -> str:
-    """A point of each curve, where the files are, and the verdict."""
-    table = summary.to_pandas()
-    files = f"Tables:  {folder.trials}, {folder.summary.name}\n{pictures(folder, FIGURE, RATIO)}"
-    if not table["trials"].any():
-        return f"\n{closing.theory(table)}\n\n{files}"
-    return f"\n{closing.ratios(table[table['trials'] > 0])}\n\n{files}\n\n{verdict(table)}"
+def files(label: str, first: Path, *beside_it: Path) -> str:
+    """Write a label, a file's path, and the names of other files in the same folder."""
+    names = ", ".join([str(first), *(path.name for path in beside_it)])
+    return wrapped(f"{label + ': ':{LABEL_WIDTH}}{names}")
 
 
 def pictures(folder: Folder, *names: str) -> str:
+    """Say where the figures with these `names` are."""
     present = [path for name in names for path in folder.pictures(name) if is_marked(path)]
     if not present:
         return f"Figures: another run has just moved them to {folder.earlier}"
-    first, *others = present
-    return f"Figures: {', '.join([str(first), *(path.name for path in others)])}"
+    return files("Figures", *present)
+
+
+def size(sweep: Sweep, units: list[Unit], shard: tuple[int, int] | None) -> str:
+    """Say what was read, and how much there is to do."""
+    phrases = [counted(sweep.study.points, "grid point")]
+    draws = tasks.count(tasks.everything(sweep.jobs))
+    if draws:
+        whose = f" in shard {shard[0]}/{shard[1]}" if shard else ""
+        phrases.append(counted(sweep.grid.rows, "row"))
+        phrases.append(f"{tasks.count(units):,} of {counted(draws, 'draw')} to do{whose}")
+    return "\n".join([*sweep.what_was_read(), ", ".join(phrases) + "."])
+
+
+def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
+    """Say how the `units` would be run, and what that would take."""
+    points: Counter[str] = Counter()
+    for block in sweep.grid.blocks:
+        if block.trials:
+            points[block.columns["engine"]] += len(block.points)
+    engines = [f"{name} for {counted(count, 'point')}" for name, count in points.items()]
+    drawn = [count for job in sweep.jobs.values() for count in job.engine.columns["columns_drawn"]]
+
+    time = forecast_time(sweep.jobs, units, allocation)
+    bound = "at least " if time.is_lower_bound else ""
+    lines = [
+        f"Engines: {', '.join(engines) or 'none'}",
+        f"Columns drawn: {_span(drawn or [0])} (the features that are simulated one by one)",
+        f"Workers: {allocation.workers}, with {counted(allocation.threads, 'BLAS thread')} each",
+        f"Estimated time: {bound}{time.seconds:,.0f} s",
+        f"Estimated peak memory: {in_bytes(sweep.peak_memory(allocation.memory))}",
+    ]
+    if any(case.precision for case in sweep.study.cases):
+        lines.insert(0, _trial_counts(sweep))
+    return "\n".join(lines)
+
+
+def _span(counts: Iterable[float]) -> str:
+    """Write the least and the greatest count, or one count if they are the same."""
+    ordered = sorted(map(int, counts))
+    if ordered[0] == ordered[-1]:
+        return f"{ordered[0]:,}"
+    return f"{ordered[0]:,} to {ordered[-1]:,}"
+
+
+def _trial_counts(sweep: Sweep) -> str:
+    """Say how many trials the points at each n get, when a precision decides that."""
+    rows = [(n, block.trials) for block in sweep.grid.blocks for n in set(block.columns["n"])]
+    by_size = pd.DataFrame(rows, columns=["n", "trials"]).groupby("n")["trials"]
+    counts = evenly_spaced(by_size.apply(_span).reset_index())
+    table = aligned(counts[["n"]], counts[["trials"]])
+    some = f", at {len(counts)} of {len(by_size):,} n" if len(counts) < len(by_size) else ""
+    return f"The trials that each point needs for the precision{some}:\n{table}"
+
+
+def finished(sweep: Sweep, summary: pa.Table) -> str:
+    """Write what a run ends with: its table, where the files are, any advice, and the verdict."""
+    table = summary.to_pandas()
+    folder = sweep.folder
+    others = [name for name in quantities_in(table) if name != "risk"]
+    where = [
+        files("Tables", folder.trials, folder.summary),
+        pictures(folder, FIGURE, RATIO),
+        command("More", "show", folder),
+        f"That prints every point, and with --quantity the {listed(others, 'or')}.",
+    ]
+    paragraphs = [closing_table(table), "\n".join(where), *sweep.advice()]
+    if table["trials"].any():
+        paragraphs.append(verdict(table))
+    return "\n" + "\n\n".join(paragraphs)
 
 
 def draws_done(status: Status) -> str:
+    """Say how many draws are done, and which shards hold the others."""
     left = sum(map(tasks.count, status.missing))
     done = f"{status.draws - left:,} of {status.draws:,} draws are done"
     if not left:
         return f"{done}."
     if not status.shards:
         return f"{done}, and {left:,} missing."
-    numbers = [k for k, units in enumerate(status.missing) if units]
-    listed = ", ".join(map(str, numbers)) if len(numbers) <= SHOWN else spans(numbers)
-    return f"{done}, and {left:,} missing.\nMissing shards: {listed} (of {status.shards})."
+
+    numbers = [shard for shard, units in enumerate(status.missing) if units]
+    shards = ", ".join(map(str, numbers))
+    if len(numbers) > SHOWN:
+        shards = spans(numbers).replace(",", ", ")
+    return f"{done}, and {left:,} missing.\nMissing shards: {shards} (of {status.shards})."
 
 
 def next_step(folder: Folder, status: Status) -> str:
+    """Say what the user should do, or wait for."""
     unfinished = any(status.missing)
     with suppress(RunError):  # Slurm may be out of reach from here, and the files tell enough.
-        if queue := slurm.queue(folder):
+        queue = slurm.queue(folder)
+        if queue:
             return f"Slurm has {counted(len(queue), 'job')} waiting or running for this folder."
         if unfinished and folder.jobs.is_dir():
             return f"Nothing is queued. See the logs in {folder.logs}, and submit the config again."
     if unfinished:
         return "Unless it is still running, run the config again to finish it."
-    return "The tables are built." if status.built else f"Next: {command('merge', folder)}"
-
-
-def slopes(fitted: pd.DataFrame, local: pd.DataFrame) -> str:
-    shown = fitted[[*curve_keys(fitted), "quantity"]]
-    for name, heading in (("error_slope", "RMS relative error"), ("mean_slope", "mean")):
-        ends = fitted[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
-        if fitted[name].notna().any():
-            shown = shown.assign(**{heading: [_interval(*row) for row in ends]})
-    steps = local.groupby([*curve_columns(local), "quantity"], sort=False)["theory_slope"].agg(
-        ["first", "last"]
-    )
-    theory = {
-        "theory": fitted["theory_slope"],
-        "at first": steps["first"],
-        "at last": steps["last"],
-    }
-    shown = shown.assign(
-        **{name: [_interval(v, np.nan, np.nan) for v in values] for name, values in theory.items()}
-    )
-    heading = "Slopes on log n, with 95% intervals, and the theory's local ones:"
-    return f"{heading}\n{aligned(shown, 15 * SHOWN)}"
-
-
-def _interval(slope: float, low: float, high: float) -> str:
-    if pd.isna(slope):
-        return "-"
-    return f"{slope:+.2f}" if pd.isna(low) else f"{slope:+.2f} [{low:+.2f}, {high:+.2f}]"
+    return "The tables are built." if status.built else command("Next", "merge", folder)

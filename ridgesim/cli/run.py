@@ -8,6 +8,8 @@ from pathlib import Path
 import click
 
 from ridgesim.cli import options
+from ridgesim.cli.text import say
+from ridgesim.common.lines import wrapped
 from ridgesim.errors import InputError, unknown
 
 
@@ -26,7 +28,12 @@ def _read_shard(_context: object, _option: object, text: str | None) -> tuple[in
 @options.config
 @options.out
 @click.option("--jobs", type=click.IntRange(1), help="Cores to use.  [default: all]")
-@click.option("--shard", metavar="I/N", callback=_read_shard, help="Do only share I of N, from 0.")
+@click.option(
+    "--shard",
+    metavar="I/N",
+    callback=_read_shard,
+    help="Do only share I of N. They are counted from 0.",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--dry-run", is_flag=True, help="Print the size, time and memory, and stop.")
 def run(
@@ -37,7 +44,7 @@ def run(
     scheduler: str | None,
     dry_run: bool,
 ) -> None:
-    """Run or resume a sweep, and write its tables and figures.
+    """Run or resume a config, and write its tables and figures.
 
     Example: ridgesim run mine.yaml --out results/first
     """
@@ -56,9 +63,9 @@ def run(
     local_units = [] if scheduler else units
     table_bytes = table_sizes.bytes_for(sweep.study.points, sweep.grid.rows)
     here = sweep.place(local_units, jobs, table_bytes)
-    click.echo(report.size(sweep, units, shard))
+    say(report.size(sweep, units, shard))
     if dry_run:
-        click.echo(report.forecast(sweep, units, here))
+        say(report.forecast(sweep, units, here))
         here.checked()
         return
     here.checked()
@@ -72,12 +79,12 @@ def run(
 
     if not shard:
         summary = sweep.finish(sweep.saved_results())
-        click.echo(report.finished(summary, sweep.folder))
+        say(report.finished(sweep, summary))
     elif is_submitted:  # Its merge is already in the queue.
-        click.echo(f"Shard {index}/{shards} is done.")
+        say(f"Shard {index}/{shards} is done.")
     else:
-        merge = report.command("merge", sweep.folder)
-        click.echo(f"Shard {index}/{shards} is done. After all: {merge}")
+        say(f"Shard {index}/{shards} is done.")
+        say(report.command("After all the shards", "merge", sweep.folder))
 
 
 def _tell_job_script() -> None:
@@ -100,7 +107,7 @@ def example(name: str | None) -> None:
         width = max(map(len, configs))
         for stem, content in configs.items():
             title = content.decode().splitlines()[0].lstrip("# ")
-            click.echo(f"{stem:{width}}  {title}")
+            say(wrapped(f"{stem:{width}}  {title}", indent=" " * (width + 2)))
         return
 
     stem = name.removesuffix(".yaml")

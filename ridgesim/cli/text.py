@@ -1,31 +1,36 @@
-"""Numbers and tables as text."""
+"""Printing: every line fits the terminal, and every letter fits the stream's encoding."""
 
-import math
+import codecs
+import io
+import sys
+import unicodedata
 
-import pandas as pd
+import click
 
-SHOWN = 20
-"""The most rows that a printed table has."""
+from ridgesim.common.lines import wrapped
 
-
-def aligned(table: pd.DataFrame, most: int | None = None, digits: int = 4) -> str:
-    """Aligned columns, of at `most` evenly spaced rows."""
-    columns, count = [], min(most or len(table), len(table))
-    chosen = table.iloc[[k * (len(table) - 1) // max(count - 1, 1) for k in range(count)]]
-    for name, values in chosen.items():
-        cells = [str(name), *(_cell(value, digits) for value in values)]
-        align = str.rjust if values.dtype.kind in "fi" else str.ljust
-        width = max(map(len, cells))
-        columns.append([align(cell, width) for cell in cells])
-    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-    if count < len(table):
-        lines.append(f"({count} of {len(table):,} rows)")
-    return "\n".join(lines)
+PLAIN = {"≤": "<=", "≥": ">=", "−": "-", "±": "+-", "×": "x", "⋆": "*", "∞": "inf", "‖": "|"}
 
 
-def _cell(value: object, digits: int) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    if math.isnan(value):
-        return "-"
-    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else f"{value:.{digits}g}"
+def say(text: str, err: bool = False) -> None:
+    """Print text for a person to read."""
+    click.echo(wrapped(text), err=err)
+
+
+def spell_out_missing_letters() -> None:
+    """Make the standard streams write plainly any letter that their encoding lacks."""
+    codecs.register_error("ridgesim", _spell)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="ridgesim")
+
+
+def _spell(error: UnicodeError) -> tuple[str, int]:
+    """Write one letter in ASCII: a Greek one by its name, and any other as plainly as it can be."""
+    assert isinstance(error, UnicodeEncodeError)
+    letter = error.object[error.start]
+    name = unicodedata.name(letter, "")
+    if name.startswith("GREEK"):
+        return name.split()[-1].lower().replace("lamda", "lambda"), error.start + 1
+    plain = PLAIN.get(letter) or unicodedata.normalize("NFKD", letter)
+    return plain.encode("ascii", "backslashreplace").decode(), error.start + 1

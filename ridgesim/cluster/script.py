@@ -1,12 +1,11 @@
 """The two job scripts: an array that runs the shards, and a job that merges them."""
 
 import math
-import shlex
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from ridgesim.cluster.options import MEMORY, Options, directive, spans
+from ridgesim.common.lines import shell_command
 from ridgesim.errors import InputError
 from ridgesim.store.folder import Folder
 from ridgesim.system.machine import MEBIBYTE
@@ -23,7 +22,9 @@ SAVED = "RIDGESIM_SAVED"
 # requeue every task, and SLURM_ARRAY_TASK_COUNT counts only the shards that this array holds.
 TASK = """\
 task=${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID
-export {variable}={logs}/".$task.saved"
+logs=\\
+{logs}
+export {variable}="$logs/.$task.saved"
 rm -f "${variable}"
 requeue() {{
   if [ "${{SLURM_RESTART_COUNT:-0}}" -lt {restarts} ] || [ -e "${variable}" ]; then
@@ -32,7 +33,7 @@ requeue() {{
   fi
 }}
 trap '' USR1
-{run} --shard "$SLURM_ARRAY_TASK_ID/{shards}" &
+{run} &
 shard=$!
 trap requeue USR1
 while wait $shard; status=$?; kill -0 $shard 2>/dev/null; do :; done
@@ -70,10 +71,11 @@ class Scripts:
         options["array"] = spans(indices) + at_once
         options["signal"] = f"B:USR1@{WARNING_SECONDS}"
 
+        run = ("run", self.folder.snapshot(self.name), "--out", self.folder.root)
+        own_shard = f'--shard "$SLURM_ARRAY_TASK_ID/{self.shards}"'
         body = TASK.format(
-            run=_command("run", self.folder.snapshot(self.name), "--out", self.folder.root),
-            logs=shlex.quote(str(self.folder.logs)),
-            shards=self.shards,
+            run=shell_command(*_ridgesim(), *run, verbatim=own_shard),
+            logs=shell_command(self.folder.logs),
             variable=SAVED,
             restarts=FUTILE_RESTARTS,
         )
@@ -91,7 +93,7 @@ class Scripts:
         if memory:
             options = {name: value for name, value in options.items() if name not in MEMORY}
             options["mem"] = f"{math.ceil(memory / MEBIBYTE)}M"
-        return Script(options, f"exec {_command('merge', self.folder.root)}")
+        return Script(options, shell_command("exec", *_ridgesim(), "merge", self.folder.root))
 
     def _default_options(self, name: str, log_name: str) -> Options:
         """Return the options that the user's own may replace. Slurm fills in `log_name`'s codes."""
@@ -102,6 +104,6 @@ class Scripts:
         return {"job-name": name, "output": output, "requeue": None, "open-mode": "append"}
 
 
-def _command(*words: str | Path) -> str:
-    """Return a shell command that runs ridgesim with the Python that is running now."""
-    return shlex.join([sys.executable, "-m", "ridgesim", *map(str, words)])
+def _ridgesim() -> list[str]:
+    """Return the words that run ridgesim with the Python that is running now."""
+    return [sys.executable, "-m", "ridgesim"]

@@ -41,7 +41,9 @@ def require_supported(case: Case) -> None:
 def _shared_parts(case: Case) -> Iterator[Part]:
     """Yield the parts that meet every model of the case."""
     for rule in case.penalties:
-        yield Part("lambda", f"lambda: {rule.label}", rule.declaration(case.n))
+        yield Part(
+            "lambda", f"{case.origins['lambda'].last_key}: {rule.label}", rule.declaration(case.n)
+        )
     for estimator in case.estimators:
         yield Part("estimator", f"estimator: {estimator.label}", estimator.declaration)
     for quantity in case.quantities:

@@ -119,7 +119,7 @@ class Node:
 
     def error(self, message: str) -> InputError:
         """Return an error that puts this value's place and key before the `message`."""
-        names_its_key = message.startswith(f"{self.last_key} ")
+        names_its_key = re.match(rf"{re.escape(self.last_key)}[ :]", message)
         parts = [self.place, message] if names_its_key else [self.place, self.key, message]
         located = ": ".join(part for part in parts if part)
 

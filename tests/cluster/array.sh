@@ -9,7 +9,9 @@
 #SBATCH --comment="two words"
 #SBATCH --exclusive
 task=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
-export RIDGESIM_SAVED='/a b/5% $x/_ridgesim/logs'/".$task.saved"
+logs=\
+'/a b/5% $x/_ridgesim/logs'
+export RIDGESIM_SAVED="$logs/.$task.saved"
 rm -f "$RIDGESIM_SAVED"
 requeue() {
   if [ "${SLURM_RESTART_COUNT:-0}" -lt 3 ] || [ -e "$RIDGESIM_SAVED" ]; then
@@ -18,7 +20,8 @@ requeue() {
   fi
 }
 trap '' USR1
-'/opt/my env/python' -m ridgesim run '/a b/5% $x/_ridgesim/job.run.json' --out '/a b/5% $x' --shard "$SLURM_ARRAY_TASK_ID/9" &
+'/opt/my env/python' -m ridgesim run '/a b/5% $x/_ridgesim/job.run.json' --out \
+'/a b/5% $x' --shard "$SLURM_ARRAY_TASK_ID/9" &
 shard=$!
 trap requeue USR1
 while wait $shard; status=$?; kill -0 $shard 2>/dev/null; do :; done

@@ -143,7 +143,7 @@ def test_it_draws_on_given_axes():
 
 
 def test_a_result_has_a_short_repr():
-    assert repr(sweep(SMALL)).startswith("<Result: 8 points in .summary, 48 rows in .trials>\nThe")
+    assert repr(sweep(SMALL)).startswith("<Result: 8 points in .summary, 48 rows in .trials>\n")
 
 
 def test_summarize_gives_the_sweeps_own_summary():

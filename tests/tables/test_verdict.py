@@ -9,7 +9,6 @@ from sklearn.datasets import load_diabetes
 
 import ridgesim
 from ridgesim import Isotropic, LogPower, PowerDecay, PowerLaw, Source, Staircase, TopK
-from ridgesim.cli.closing import _ratio
 from ridgesim.tables.judging import Judgement
 from tests.helpers import ROOT, SMALL, close, write_config
 
@@ -265,7 +264,7 @@ def test_each_simulated_point_has_one_verdict_and_the_counts_add_up(cli, no_figu
     verdicts = result.summary.verdict
     assert verdicts.fillna("").tolist() == ["agrees"] * 4 + [""] * 4 + ["untested"] * 5
     assert ridgesim.summarize(result.trials).verdict.tolist() == verdicts.dropna().tolist()
-    assert output.splitlines()[-1] == result.verdict
+    assert " ".join(output.split("\n\n")[-1].split()) == result.verdict
     assert "Of 9 points, 4 agree with the theory at finite n and 5 are untested." in result.verdict
 
 
@@ -281,16 +280,11 @@ def test_folders_of_earlier_releases_have_a_verdict():
     assert stacked.verdict.tolist() == ["untested"] * 8 + ["agrees"]
 
 
-def test_the_table_shows_each_curve_where_it_agrees_least(cli, no_figures):
-    output = cli("run", write_config(n=[50, 70, 90], trials=20))
+def test_a_long_table_shows_each_curve_where_it_agrees_least(cli, no_figures):
+    output = cli("run", write_config(n=[40, 50, 60, 70, 80, 90], trials=20))
     summary = ridgesim.load("results/study").summary
     worst = (
         summary.filter(like="_z").abs().max(axis=1).groupby([summary.alpha, summary.lam]).idxmax()
     )
-    shown = [int(line.split()[2]) for line in output.splitlines() if line.startswith("power_law")]
+    shown = [int(line.split()[2]) for line in output.splitlines() if re.match(r" *[12]\b.*%", line)]
     assert shown == summary.n[worst].tolist() != [90] * 4
-
-
-def test_a_ratio_has_the_digits_of_its_error():
-    assert _ratio(1.00412, 0.00023, 0.31) == "1.0041 ± 0.0002 (+0.3)"
-    assert _ratio(0.9591, 0.0142, np.nan) == "0.959 ± 0.014"

@@ -1,0 +1,89 @@
+"""What `predict` prints."""
+
+import pandas as pd
+
+from ridgesim import quantities
+from ridgesim.common.columns import CAVEAT, EQUIVALENT, of
+from ridgesim.common.lines import listed
+from ridgesim.proof import diagnostics
+from ridgesim.tables.aligned import aligned
+from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.digits import brief
+from ridgesim.tables.short import meaning
+
+DIGITS_OF_ONE_POINT = 10
+DIGITS = 7
+NOTES = {
+    "lam_star": "lam_star is the effective penalty λ⋆, which the theory solves for.",
+    "df1": "df1 and df2 count the effective degrees of freedom at λ⋆.",
+    EQUIVALENT: "lam_equivalent is the λ at which ridge reaches as far as the estimator.",
+    of("risk", "offset"): "An offset is the expected value of simulated / theory − 1 at this n.",
+    of("risk", "spread"): "A spread is that ratio's standard deviation over training sets.",
+}
+
+
+def predictions_text(table: pd.DataFrame) -> str:
+    """Write the theory of each quantity, and below it the numbers that lie behind the theory."""
+    grid = GridAxes(table)
+    axes = grid.shown()
+    digits = DIGITS_OF_ONE_POINT if len(table) == 1 else DIGITS
+
+    def cells(names: list[str]) -> pd.DataFrame:
+        return table[names].map(brief, digits=digits)
+
+    predicted = quantities.predicted_in(table)
+    theory = cells([of(name, "theory") for name in predicted]).set_axis(predicted, axis=1)
+    point = pd.concat([axes, _worked_out(table, grid, axes)], axis=1)
+    lines = [
+        f"{meaning(table, 'risk')},",
+        "as the theory predicts it. It is the variance plus the bias:",
+    ]
+    lines += [aligned(point, theory), *_caveats(table), ""]
+
+    behind = [name for name in ("lam_star", "df1", "df2", EQUIVALENT) if name in table]
+    finite_n = [name for name in table if name.endswith(("_offset", "_spread"))]
+    of_paper = [name for name in table if name in diagnostics.COLUMNS]
+    if len(table) > 1:  # Those of the variance and the bias would take two more tables.
+        finite_n = [name for name in finite_n if name.startswith("risk")]
+    others = table[[*behind, *finite_n, *of_paper]].dropna(axis=1, how="all").columns.tolist()
+    if len(table) == 1:
+        lines.append(_listing(cells(others).iloc[0]))
+    else:
+        lines.append(aligned(axes, table[others].map(brief)))
+    lines += [note for name, note in NOTES.items() if name in others]
+    if of_paper:
+        lines.append("The others are the paper's diagnostics, which docs/paper.md defines.")
+    return "\n".join([*lines, "--csv prints every column, in full precision."])
+
+
+def _worked_out(table: pd.DataFrame, grid: GridAxes, axes: pd.DataFrame) -> pd.DataFrame:
+    """Return n, λ and τ where the `axes` lack them, and any time that a rule or formula gave."""
+    names = ["n", "lam", "tau"]
+    if "time" in table and "time" in grid.settings:
+        was_worked_out = grid.numbers("time").isna() & table["time"].notna()
+        if was_worked_out.any():
+            names.append("time")
+
+    found = {}
+    for name in names:
+        if name not in axes:
+            found[name] = table[name]
+        elif not pd.api.types.is_numeric_dtype(axes[name]):
+            found[f"{name} used"] = table[name]
+    if "lam" in found:  # The reader may want to use it, so it gets as many digits as the theory.
+        found["lam"] = found["lam"].map(lambda value: brief(value, DIGITS))
+    return pd.DataFrame(found, table.index)
+
+
+def _caveats(table: pd.DataFrame) -> list[str]:
+    """Say what the theory leaves out, if it is known to fail at some point."""
+    if CAVEAT not in table or table[CAVEAT].isna().all():
+        return []
+    where = "here" if table[CAVEAT].notna().all() else "at some of these points"
+    causes = listed(table[CAVEAT].dropna().unique().tolist())
+    return [f"The theory is known to fail {where}, as it leaves out {causes}."]
+
+
+def _listing(cells: pd.Series) -> str:
+    """Write one point's values, one on each line."""
+    return aligned(pd.DataFrame({"name": cells.index}), pd.DataFrame({"value": cells.to_numpy()}))
