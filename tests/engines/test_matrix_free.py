@@ -26,13 +26,17 @@ class Explicit:
 @pytest.mark.parametrize("scale", [1, 1.2], ids=["at the root", "off it"])
 @pytest.mark.parametrize(("n", "d", "lam"), [(150, 900, 0), (150, 900, 1e-3), (300, 100, 0.01)])
 def test_on_an_explicit_design_the_iteration_gives_the_exact_risk(n, d, lam, scale):
-    rng, sigma = np.random.default_rng(0), np.arange(1.0, d + 1) ** -2
-    z, beta, noise = rng.standard_normal((n, d)), rng.standard_normal(d), rng.standard_normal(n)
+    rng = np.random.default_rng(0)
+    sigma = np.arange(1.0, d + 1) ** -2
+    z = rng.standard_normal((n, d))
+    beta = rng.standard_normal(d)
+    noise = rng.standard_normal(n)
     theory = ridgesim.predict(sigma, beta, n, lam).iloc[0]
     x = scale * theory.lam_star
     p = sigma / (sigma + x)
     preconditioner = iterative.Preconditioner(p, np.empty(0), 1 - lam / x, (theory.df2 / n) ** 0.5)
-    w, noises = np.array([[(1 - p) * sigma**0.5 * beta, 0 * p]]), np.array([[0 * noise, noise]])
+    w = np.array([[(1 - p) * sigma**0.5 * beta, np.zeros(d)]])
+    noises = np.array([[np.zeros(n), noise]])
     [[of_signal, of_noise]] = iterative.solve(Explicit(z), preconditioner, w, noises / n**0.5)
     design = z * sigma**0.5
     close(of_signal @ of_signal, ridgesim.exact_risk(design, sigma, beta, lam).bias, 1e-7)
@@ -67,7 +71,9 @@ def test_a_lazy_matrix_has_the_law_of_a_whole_one():
             start = multiply(start)
         return np.linalg.norm(start, axis=-1).ravel()
 
-    n, counts, p = 5, np.array([2.0, 7]), np.array([1, 0.7, 0.2])
+    n = 5
+    counts = np.array([2.0, 7])
+    p = np.array([1, 0.7, 0.2])
     matrix = LazyGaussian(np.random.default_rng(0).spawn(6000), n, 1, counts, room=2)
 
     def lazily(m):
@@ -104,7 +110,8 @@ def test_the_two_engines_cannot_be_told_apart(spectrum, signal, lam):
 
 def test_a_wrong_lazy_matrix_is_told_apart(monkeypatch):
     """One whose single columns are zero wherever they are first met."""
-    model, fresh = (PowerLaw(1.1), Source(0.3), 110), LazyGaussian._fresh
+    model = (PowerLaw(1.1), Source(0.3), 110)
+    fresh = LazyGaussian._fresh
 
     def forgetful(matrix, step):
         vector, length = fresh(matrix, step)

@@ -21,16 +21,22 @@ from tests.helpers import close, separation
 @pytest.mark.parametrize("scales", [[1.0], [4.0, 1.0, 0.3]], ids=["plain", "scaled rows"])
 def test_the_solve_is_equation_5_averaged_over_the_tail(scales):
     """The same leading columns, with many real tails. Each term that the tail adds must show."""
-    rng, n, m, d, lam = np.random.default_rng(0), 120, 6, 1500, 0.25
+    rng = np.random.default_rng(0)
+    n = 120
+    m = 6
+    d = 1500
+    lam = 0.25
     sigma = np.append(np.geomspace(5, 0.5, m), np.geomspace(1.2e-3, 4e-4, d - m))
-    beta, v = np.append(np.ones(m), np.zeros(d - m)), np.repeat(scales, n // len(scales))
+    beta = np.append(np.ones(m), np.zeros(d - m))
+    v = np.repeat(scales, n // len(scales))
     head = rng.standard_normal((n, m))
     found = []
     for _ in range(150):
         x = np.hstack([head, rng.standard_normal((n, d - m))]) * np.sqrt(sigma * v[:, None])
         risk = ridgesim.exact_risk(x, sigma, beta, lam)
         found.append((risk.variance, risk.bias))
-    mean, error = np.mean(found, axis=0), np.std(found, axis=0) / 150**0.5
+    mean = np.mean(found, axis=0)
+    error = np.std(found, axis=0) / 150**0.5
 
     def score(tail):
         grams = (np.tril(head[v == each].T @ head[v == each])[None] for each in scales)

@@ -55,7 +55,8 @@ def smallest_eigenvalue(factors):
 def test_every_simulated_value_is_exact_for_its_draw(case):
     config = {"signal": PowerDecay(exponent=0.2), "lam": PATH, "trials": 3, "s_min": True} | case
     [job] = Sweep.open(config, None).jobs.values()
-    engine, values = job.engine, job.run(range(job.trials))
+    engine = job.engine
+    values = job.run(range(job.trials))
     found = np.stack([values["variance"].noise, values["bias"].signal, values["s_min"].signal], 2)
     for trial in range(job.trials):
         design = engine.draws.sampler.explicit(generator(engine.stream, trial))
@@ -64,7 +65,8 @@ def test_every_simulated_value_is_exact_for_its_draw(case):
             for n in set(engine.fused.n.astype(int))
         }
         for k, point in enumerate(engine.positions.ravel()):
-            n, lam = int(engine.fused.n[point]), engine.fused.lam[point]
+            n = int(engine.fused.n[point])
+            lam = engine.fused.lam[point]
             expected = (*pair(factors[n].risk(n * lam)), smallest_eigenvalue(factors[n]) / n)
             close(found[trial, k], expected, 1e-7)
 
@@ -76,7 +78,8 @@ def test_s_min_is_the_smallest_nonzero_eigenvalue():
 
 
 def test_the_tail_is_matched_for_s_min_even_where_the_risk_does_not_need_it(monkeypatch):
-    model, options = (PowerLaw(alpha=3, d=1500), [1], 100, 1.0), {"trials": 100, "s_min": True}
+    model = (PowerLaw(alpha=3, d=1500), [1], 100, 1.0)
+    options = {"trials": 100, "s_min": True}
     matched, drawn = (simulate(*model, **options, tail=tail) for tail in ("auto", "drawn"))
     assert separation(matched.s_min, drawn.s_min) < 4
     monkeypatch.delattr("ridgesim.quantities.s_min.SmallestEigenvalue.watched_sizes")
@@ -86,7 +89,9 @@ def test_the_tail_is_matched_for_s_min_even_where_the_risk_does_not_need_it(monk
 @pytest.mark.parametrize("design", ["gaussian", "uniform"])
 def test_triangles_stand_for_many_rows(design, monkeypatch):
     monkeypatch.setattr(narrow, "CHUNK", 4)
-    sigma, beta, rng = np.array([1, 0.2, 0.01]), np.ones(3), np.random.default_rng(0)
+    sigma = np.array([1, 0.2, 0.01])
+    beta = np.ones(3)
+    rng = np.random.default_rng(0)
     table = simulate(sigma, beta, [2, 40, 100], 0.05, design=design, trials=3000)
     z = (
         rng.normal(size=(3000, 100, 3))

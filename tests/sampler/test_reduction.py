@@ -60,7 +60,8 @@ def test_a_small_sample_with_a_heavy_tail(monkeypatch):
 
 
 def test_a_tail_replaced_by_its_mean_shows_in_each_other_quantity(monkeypatch):
-    model, options = (PowerLaw(alpha=0.2, d=400), TopK(k=5), 24, 0.5), {"trials": 2500, **MORE}
+    model = (PowerLaw(alpha=0.2, d=400), TopK(k=5), 24, 0.5)
+    options = {"trials": 2500, **MORE}
     matched, drawn = both(*model, **options)
     monkeypatch.setattr(wide, "bartlett", mean_for_blocks)
     wrong = simulate(*model, **options)
@@ -75,7 +76,8 @@ def test_blocks_of_fewer_columns_than_rows(design):
 
 
 def test_a_block_with_hardly_more_columns_than_rows(monkeypatch):
-    model, options = (Isotropic(d=701), TopK(k=200), 400), {"design": "rademacher", "trials": 250}
+    model = (Isotropic(d=701), TopK(k=200), 400)
+    options = {"design": "rademacher", "trials": 250}
     drawn = simulate(*model, **options, tail="drawn")
     reduction = Reduction(300, Measure(np.ones(1), np.array([401.0])))
     monkeypatch.setattr("ridgesim.engines.matching.reduce", lambda *_: (reduction, np.zeros(1)))
@@ -104,10 +106,8 @@ def test_a_reduction_that_keeps_the_means_must_keep_the_spread_too(monkeypatch):
 
     def change():
         [job] = Sweep.open({"spectrum": PowerLaw(0.3, d=1e5)} | model, None).jobs.values()
-        columns, blocks = (
-            job.engine.draws.sampler.reduction.columns,
-            job.engine.draws.sampler.reduction.blocks,
-        )
+        columns = job.engine.draws.sampler.reduction.columns
+        blocks = job.engine.draws.sampler.reduction.blocks
         values = np.append(np.arange(1, columns + 1) ** -0.3, blocks.values)
         reduced = ridgesim.Eigenvalues(values, np.append(np.ones(columns), blocks.weights.round()))
         table = ridgesim.predict([reduced, PowerLaw(0.3, d=1e5)], **model)
@@ -152,8 +152,10 @@ def test_tail_error_is_small_and_is_what_it_says(spectrum, design):
         "design": design,
     }
     sweep = Sweep.open(config, None)
-    [block], [job] = sweep.grid.blocks, sweep.jobs.values()
-    sampler, row = job.engine.draws.sampler, block.columns
+    [block] = sweep.grid.blocks
+    [job] = sweep.jobs.values()
+    sampler = job.engine.draws.sampler
+    row = block.columns
     assert row["tail_error"].max() <= 1e-5
     values, counts = sampler.reduction.blocks.points
     assert sampler.leading == sampler.reduction.columns
@@ -186,8 +188,10 @@ def test_published_means_at_d_of_two_to_the_24(kind, published):
     [(PowerLaw(alpha=3, d=10), 30), (Isotropic(d=30), 10), (Isotropic(d=400), 20)],
 )
 def test_exact_gaussian_means(spectrum, n):
-    table, d = simulate(spectrum, TopK(k=spectrum.d), n, tau=2, trials=8000), spectrum.d
-    mean, error = table.variance.mean(), table.variance.sem()
+    table = simulate(spectrum, TopK(k=spectrum.d), n, tau=2, trials=8000)
+    d = spectrum.d
+    mean = table.variance.mean()
+    error = table.variance.sem()
     assert abs(mean - 4 * min(n, d) / (abs(n - d) - 1)) < LIMIT * error
     assert abs(mean - table.variance_theory[0]) > LIMIT * error, "the finite-n offset is real"
     assert abs(table.bias.mean() - max(d - n, 0)) <= LIMIT * table.bias.sem()

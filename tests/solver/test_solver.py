@@ -42,14 +42,15 @@ def test_small_designs_against_high_precision(seed):
 
 @pytest.mark.parametrize(("largest", "designs"), [(8, 3000), (100, 500)])
 def test_the_guard_lets_no_bad_result_through(largest, designs):
-    rng, errors, trusted = np.random.default_rng(9), [], []
+    rng = np.random.default_rng(9)
+    errors = []
+    trusted = []
     for _ in range(designs):
         z, sigma, beta, lams = awkward(rng, largest)
-        sample, ridge = Sample(z[None], sigma, np.sqrt(sigma) * beta), len(z) * lams
-        fast, factors = (
-            estimate(sample, np.full(len(lams), len(z)), ridge),
-            Pivoted(training_set(z * np.sqrt(sigma), np.sqrt(sigma), beta)),
-        )
+        sample = Sample(z[None], sigma, np.sqrt(sigma) * beta)
+        ridge = len(z) * lams
+        fast = estimate(sample, np.full(len(lams), len(z)), ridge)
+        factors = Pivoted(training_set(z * np.sqrt(sigma), np.sqrt(sigma), beta))
         slow = np.transpose([pair(factors.risk(zeta)) for zeta in ridge])
         errors.extend((np.abs(np.vstack(fast[:2]) - slow) <= 1e-7 * slow).all(axis=0))
         trusted.extend(fast.error[0] < TRUSTED)
@@ -62,8 +63,11 @@ def test_the_guard_lets_no_bad_result_through(largest, designs):
 @pytest.mark.parametrize("shape", [(20, 50), (50, 20)])
 @pytest.mark.parametrize("form", ["matrix", "singular", "zeros", "unsorted"])
 def test_every_form_of_sigma(shape, form):
-    rng, d = np.random.default_rng(0), shape[1]
-    x, beta, root = rng.standard_normal(shape), rng.standard_normal(d), rng.standard_normal((d, d))
+    rng = np.random.default_rng(0)
+    d = shape[1]
+    x = rng.standard_normal(shape)
+    beta = rng.standard_normal(d)
+    root = rng.standard_normal((d, d))
     forms = {"matrix": root @ root.T, "singular": root[:, :9] @ root[:, :9].T}
     sigma = (forms | {"zeros": np.maximum(root[0], 0), "unsorted": root[0] ** 2})[form]
     for lam in (1e-3, 1):
@@ -76,8 +80,12 @@ def test_every_form_of_sigma(shape, form):
 
 @pytest.mark.parametrize("d", [10, 60])
 def test_scikit_learn_on_noisy_responses_has_the_same_risk(d):
-    rng, n, lam, tau = np.random.default_rng(0), 30, 0.02, 0.5
-    sigma, beta = np.arange(1.0, d + 1) ** -1.5, np.ones(d)
+    rng = np.random.default_rng(0)
+    n = 30
+    lam = 0.02
+    tau = 0.5
+    sigma = np.arange(1.0, d + 1) ** -1.5
+    beta = np.ones(d)
     x = rng.standard_normal((n, d)) * np.sqrt(sigma)
     y = (x @ beta)[:, None] + tau * rng.standard_normal((n, 20_000))
 
@@ -100,7 +108,7 @@ def test_extreme_scales():
             exact_risk(x * scale, sigma * scale**2, beta / scale, 0.1 * scale**2).risk, plain.risk
         )
     close(exact_risk(x, sigma, beta, 1e145).variance, np.sum((x / len(x)) ** 2) * 1e-290)
-    assert exact_risk(0 * x, sigma, beta) == ridgesim.Risk(
+    assert exact_risk(np.zeros_like(x), sigma, beta) == ridgesim.Risk(
         0, pytest.approx(120), pytest.approx(120)
     )
 

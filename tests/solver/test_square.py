@@ -14,10 +14,13 @@ from tests.helpers import awkward, close, pair, separation, training_set
 
 @pytest.mark.parametrize("sampled", [False, True])
 def test_no_result_that_it_trusts_is_wrong(sampled):
-    rng, trusted, stopped = np.random.default_rng(0), 0, 0
+    rng = np.random.default_rng(0)
+    trusted = 0
+    stopped = 0
     for _ in range(700):
         z, sigma, beta, _ = awkward(rng, 40)
-        noise, root = rng.standard_normal((1, len(z))) if sampled else None, np.sqrt(sigma)
+        noise = rng.standard_normal((1, len(z))) if sampled else None
+        root = np.sqrt(sigma)
         with np.errstate(all="ignore"):
             found = solve_square(
                 Sample(z[None], sigma, root * beta, noise=noise), np.array([len(z)]), np.zeros(1)
