@@ -132,6 +132,7 @@ def _real_rows(pool: Pool, size: int, stream: str) -> Draw:
 
 
 def _simulated(request: Request, size: int, stream: str) -> Draw:
+    """Write out the first trial of the dense engine, in the user's own columns and signs."""
     problem = request.problem
     basis = problem.spectrum.basis
     if basis is not None:

@@ -65,6 +65,7 @@ class PointEngine(Engine):
     """It takes over only from a dense trial of at least so many seconds."""
 
     def __init__(self, request: Request) -> None:
+        """Refuse whatever no point engine can do, and name the trials' stream."""
         [n] = request.fits.n
         [lam] = request.fits.lam
         if not request.is_plain_ridge.all():

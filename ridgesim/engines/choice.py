@@ -118,6 +118,7 @@ def _advice(request: Request, obstacle: str) -> str:
 
 
 def _changes_for_matrix_free(request: Request) -> list[str]:
+    """List the changes to a config that would let the matrix-free engine take it."""
     problem = request.problem
     changes = []
     if not problem.sampled_noise:

@@ -34,6 +34,7 @@ class Dense(Engine):
     name = "dense"
 
     def __init__(self, request: Request) -> None:
+        """Sort the fits, match the tail, and ask the setting for its draws."""
         fits = request.fits
         self.quantities = request.quantities
         if fits.is_tuned.any():

@@ -53,6 +53,7 @@ def dense_footprint(request: Request, draws: Draws, fused: Fits, others: Fits) -
 
 
 def _to_write_out_and_fit(request: Request, draws: Draws, fits: Fits) -> Effort:
+    """Estimate a trial that is drawn once, and then fitted at each n in turn."""
     efforts = []
     for n in np.unique(fits.n).tolist():
         at_n = fits.n == n
@@ -73,6 +74,7 @@ class _FusedRoutes:
     """The shapes that decide what plain ridge takes, for distinct fits that are sorted by n."""
 
     def __init__(self, request: Request, sampler: Sampler, fits: Fits) -> None:
+        """Work out the shape of the matrices, and how many eigenvalues are spikes."""
         self.request = request
         self.sampler = sampler
         self.n = fits.n.astype(np.intp)

@@ -22,24 +22,37 @@ from ridgesim.numerics.floats import EPS, Array, first
 from ridgesim.numerics.threads import blas_threads
 
 LARGEST = 1e150
-ABOVE_NOISE, NEAR_THE_CUT = 4, 3
-"""A direction counts if it stands so far above its noise, and is in doubt so near to that."""
-MOST_STORED_NOISE, MOST_INFERRED_NOISE = 0.01, 1e-5
+"""A larger feature would overflow when it is squared."""
+ABOVE_NOISE = 4
+"""A direction counts towards the rank if it stands so many times above its noise."""
+NEAR_THE_CUT = 3
+"""Within this factor of that cut, the last bits of the arithmetic could change the rank."""
+SVD_NOISE = 64 * EPS
+"""What an SVD leaves of a zero singular value, as a share of the largest."""
+FAINT_VARIANCE = 1e-20
+FAINT_CORRELATION = 1e-8
+"""Centring leaves a constant feature at most this share of the largest variance, and at most this
+correlation with the other features."""
+MOST_STORED_NOISE = 0.01
+MOST_INFERRED_NOISE = 1e-5
 """The largest share of a column's spread that is put down to its type, or to its printed digits."""
 
 
 def require_symmetric(stored: Stored, noun: str) -> None:
-    if stored.shape[0] != stored.shape[1]:
-        advice = ": compute it from these features, or give them as `kind: data`"
-        is_table = stored.shape[0] > 2 * stored.shape[1]
-        raise InputError(
-            f"the {noun} must be square, but has shape {stored.shape}{advice * is_table}"
-        )
+    """Refuse a matrix that is not square, or is not symmetric to within its rounding."""
+    rows, columns = stored.shape
+    if rows != columns:
+        message = f"the {noun} must be square, but has shape {stored.shape}"
+        if rows > 2 * columns:
+            message += ": compute it from these features, or give them as `kind: data`"
+        raise InputError(message)
+
     matrix = _widened(stored, LARGEST**2)
-    sizes = np.sqrt(np.abs(matrix.diagonal())) + np.sqrt(EPS * np.abs(matrix).max())
-    unequal = np.abs(matrix - matrix.T) > round_off(stored) * np.outer(sizes, sizes)
-    if (cell := first(unequal)) is not None:
-        i, j = divmod(cell, len(matrix))
+    deviations = np.sqrt(np.abs(matrix.diagonal())) + np.sqrt(EPS * np.abs(matrix).max())
+    allowed = round_off(stored) * np.outer(deviations, deviations)
+    cell = first(np.abs(matrix - matrix.T) > allowed)
+    if cell is not None:
+        i, j = divmod(cell, rows)
         raise InputError(
             f"the {noun} is not symmetric: row {i + 1}, column {j + 1} is {matrix[i, j]:g} "
             f"but row {j + 1}, column {i + 1} is {matrix[j, i]:g}"
@@ -47,21 +60,29 @@ def require_symmetric(stored: Stored, noun: str) -> None:
 
 
 def _correlations(stored: Stored) -> tuple[Array, Array]:
-    """The standard deviations, and the correlation matrix. Both are zero for a constant feature."""
+    """Return the deviations and the correlation matrix. Both are zero for a constant feature."""
     require_symmetric(stored, "covariance")
-    matrix, noise = stored.astype(float), round_off(stored)
-    variances, largest = matrix.diagonal(), np.abs(matrix).max()
-    constant = (variances <= 0) & (np.abs(matrix).max(axis=0) <= noise * largest)
-    if (row := first((variances <= 0) & ~constant)) is not None:
+    matrix = stored.astype(float)
+    variances = matrix.diagonal()
+    largest = np.abs(matrix).max()
+
+    is_constant = (variances <= 0) & (np.abs(matrix).max(axis=0) <= round_off(stored) * largest)
+    row = first((variances <= 0) & ~is_constant)
+    if row is not None:
         message = f"its variance in row {row + 1} is {variances[row]:g}"
         raise InputError(f"the covariance is not positive semi-definite: {message}")
-    scales = np.sqrt(np.where(constant, np.inf, variances))
-    unit = (matrix + matrix.T) / 2 / scales / scales[:, None]
-    # Centring leaves a constant feature a minute variance, and no correlation with the others.
-    faint = variances < 1e-20 * largest
-    if np.count_nonzero(unit[np.ix_(~faint, ~faint)]) > (~faint).sum():
-        constant |= faint & (np.abs(unit[~faint]).max(axis=0) < 1e-8)
-    return np.where(constant, 0, scales), unit * np.outer(~constant, ~constant)
+
+    deviations = np.sqrt(np.where(is_constant, np.inf, variances))
+    correlations = (matrix + matrix.T) / 2 / deviations / deviations[:, None]
+
+    # A faint feature is a constant if it alone is uncorrelated, and not if the matrix is diagonal.
+    is_faint = variances < FAINT_VARIANCE * largest
+    among_others = correlations[np.ix_(~is_faint, ~is_faint)]
+    if np.count_nonzero(among_others) > len(among_others):
+        is_constant |= is_faint & (np.abs(correlations[~is_faint]).max(axis=0) < FAINT_CORRELATION)
+
+    varies = ~is_constant
+    return np.where(varies, deviations, 0), correlations * np.outer(varies, varies)
 
 
 def _definite(stored: Stored) -> tuple[Array, Array, Array, float]:
@@ -82,7 +103,7 @@ def _definite(stored: Stored) -> tuple[Array, Array, Array, float]:
 
 
 def covariance_root(stored: Stored) -> Array:
-    """F with FᵀF = Σ, for a matrix that is a covariance up to round-off."""
+    """Return F with FᵀF = Σ, for a matrix that is a covariance up to round-off."""
     scales, values, vectors, _ = _definite(stored)
     return (vectors * np.sqrt(np.maximum(values, 0))).T * scales
 
@@ -111,30 +132,40 @@ def _constant_columns(stored: Stored, scales: Array, sizes: Array) -> NDArray[np
 
 
 def factor_table(stored: Stored, standardize: bool) -> Factors:
-    """A tall table is copied once, and that copy becomes its whitened rows."""
-    table, count = _widened(stored, LARGEST), len(stored) ** 0.5
-    sizes = np.maximum(table.max(axis=0), -table.min(axis=0))
+    """Factor a table's covariance. A tall one is copied once, and that copy becomes its scores."""
+    root_rows = len(stored) ** 0.5
+    table = _widened(stored, LARGEST)
+    peaks = np.maximum(table.max(axis=0), -table.min(axis=0))
     table -= table.mean(axis=0)
     table -= table.mean(axis=0)  # Again, for what rounding left of a large mean.
-    units = np.where(sizes > 0, sizes, 1)
+
+    # Scale each column to unit norm. Dividing by its peak first keeps its squares in range.
+    units = np.where(peaks > 0, peaks, 1)
     table /= units
-    scales = units * np.sqrt(np.einsum("ij,ij->j", table, table)) / count
-    scales[_constant_columns(stored, scales, sizes)] = 0
-    divisors = np.where(scales > 0, scales, np.inf)
-    table /= divisors / units * count
-    left, singular, right = linalg.svd_in_place(table)
+    deviations = units * np.sqrt(np.einsum("ij,ij->j", table, table)) / root_rows
+    deviations[_constant_columns(stored, deviations, peaks)] = 0
+    divisors = np.where(deviations > 0, deviations, np.inf)
+    table /= divisors / units * root_rows
+
+    scores, singular_values, right = linalg.svd_in_place(table)
     del table
-    left *= count
+    scores *= root_rows
+
     # A direction's noise is that of the stored digits along it, and that of the SVD.
-    from_type = np.minimum(np.finfo(stored.dtype).eps * sizes / divisors, MOST_STORED_NOISE)
-    from_digits = np.minimum(column_precision(stored) * sizes / divisors, MOST_INFERRED_NOISE)
-    digits = np.maximum(from_type, from_digits)
-    kept = singular > ABOVE_NOISE * np.linalg.norm(right * digits, axis=1) + 64 * EPS * singular[0]
-    scales = np.sign(scales) if standardize else scales
-    return factor(scales, right[kept].T * singular[kept], left if kept.all() else left[:, kept])
+    from_type = np.minimum(np.finfo(stored.dtype).eps * peaks / divisors, MOST_STORED_NOISE)
+    from_digits = np.minimum(column_precision(stored) * peaks / divisors, MOST_INFERRED_NOISE)
+    noise = np.linalg.norm(right * np.maximum(from_type, from_digits), axis=1)
+    counts = singular_values > ABOVE_NOISE * noise + SVD_NOISE * singular_values[0]
+
+    if standardize:
+        deviations = np.sign(deviations)
+    if not counts.all():
+        scores = scores[:, counts]
+    return factor(deviations, right[counts].T * singular_values[counts], scores)
 
 
 def _widened(stored: Stored, limit: float) -> Array:
+    """Return a float64 copy in Fortran order, and refuse values above the limit."""
     if max(float(stored.max()), -float(stored.min())) > limit:
         raise InputError(f"values above {limit:g} would overflow float64: rescale them")
     return stored.astype(float, order="F")

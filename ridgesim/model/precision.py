@@ -18,7 +18,8 @@ CLIFF = 3
 """A smooth spectrum's step in log σ is never this many times the step beside it."""
 TYPED_DIGITS = 3
 """An eigensolver's noise is hardly ever written with so few significant digits."""
-REGULAR_RUN, ROUGHNESS = 8, 0.01
+REGULAR_RUN = 8
+ROUGHNESS = 0.01
 """So many values of noise never fall as a formula does: in steps that only grow or only shrink,
 give or take this share of a step."""
 CLEAR_GAP = 100
@@ -31,33 +32,55 @@ MOST_PRINTED_DIGITS = 8
 """Beyond this, the relative error that `precision` finds is allowance enough."""
 MOST_ROUND_OFF = 0.01
 """No rounding excuses a negative eigenvalue beyond this share of the largest."""
+SAMPLED_ROWS = 200
+"""A column's precision is judged from about so many of its values."""
+SHORT_DIGITS = 4
+"""A decimal of up to so many significant digits is taken as exact."""
+ROUNDED_DIGITS = 12
+"""Longer values that all stop by so many digits were rounded, if there are several of them."""
+SEVERAL = 4
+FLOAT32_DIGITS = 9
+FLOAT64_DIGITS = 17
+"""So many significant digits write any number of each type."""
 
 
 def column_precision(table: Stored) -> Array:
-    """Each column's typical relative rounding error: its type's, or more if it shows rounding.
+    """Return each column's typical relative error: its type's, or more if it shows rounding.
 
-    It does if several of its values are long fractions, and all stop by 12 digits or fit float32.
-    Whole numbers and short decimals are taken as exact.
+    It shows rounding if several of its values are long fractions, and all of them stop short of
+    float64's digits or fit in float32. Whole numbers and short decimals are taken as exact.
     """
-    sample = np.abs(table[:: max(1, len(table) // 200)]).astype(float)
-    mantissa = sample / 10 ** np.floor(np.log10(np.where(sample > 1e-300, sample, 1)))
-    digits = np.full(sample.shape, 17)
-    for count in range(12, 3, -1):
-        shifted = mantissa * 10.0 ** (count - 1)
+    sample = np.abs(table[:: max(1, len(table) // SAMPLED_ROWS)]).astype(float)
+    digits = _significant_digits(sample)
+    most_digits = digits.max(axis=0)
+
+    is_long_fraction = (digits > SHORT_DIGITS) & (sample % 1 != 0)
+    long_fractions = np.sort(np.where(is_long_fraction, sample, 0), axis=0)
+    has_several = (np.diff(long_fractions, axis=0) > 0).sum(axis=0) >= SEVERAL
+
+    fits_float32 = (np.minimum(sample, 1e38).astype(np.float32) == sample).all(axis=0)
+    was_float32 = fits_float32 | (most_digits <= FLOAT32_DIGITS)
+    shown = np.maximum(10.0**-most_digits, np.where(was_float32, SINGLE, 0))
+    return np.maximum(float(np.finfo(table.dtype).eps), np.where(has_several, shown, 0))
+
+
+def _significant_digits(sizes: Array) -> NDArray[np.int_]:
+    """Count the digits that write each size: at least SHORT_DIGITS, and all if there are many."""
+    mantissas = sizes / 10 ** np.floor(np.log10(np.where(sizes > 1e-300, sizes, 1)))
+    digits = np.full(sizes.shape, FLOAT64_DIGITS)
+    for count in range(ROUNDED_DIGITS, SHORT_DIGITS - 1, -1):
+        shifted = mantissas * 10.0 ** (count - 1)
         digits[np.abs(shifted - shifted.round()) <= 2e-15 * shifted] = count
-    long = np.sort(np.where((digits > 4) & (sample % 1 != 0), sample, 0), axis=0)
-    rounded, most = (np.diff(long, axis=0) > 0).sum(axis=0) >= 4, digits.max(axis=0)
-    single = (most <= 9) | (np.minimum(sample, 1e38).astype(np.float32) == sample).all(axis=0)
-    shown = np.maximum(10.0**-most, np.where(single, SINGLE, 0))
-    return np.maximum(float(np.finfo(table.dtype).eps), np.where(rounded, shown, 0))
+    return digits
 
 
 def precision(array: Stored) -> float:
+    """Return the same for all the entries of an array together."""
     return float(column_precision(array.reshape(-1, 1))[0])
 
 
 def round_off(array: Stored) -> float:
-    """How far storage and an eigensolver may move an eigenvalue, as a share of the largest."""
+    """Return how far storage and an eigensolver may move an eigenvalue, over the largest."""
     return min(8 * precision(array) * len(array) ** 0.5, MOST_ROUND_OFF)
 
 
@@ -131,7 +154,8 @@ def without_negatives(values: Stored) -> Stored:
     if values.min() >= 0:
         return values
     noise = round_off(values) * float(values.max())
-    if (row := first(values < -noise)) is not None:
+    row = first(values < -noise)
+    if row is not None:
         raise InputError(f"eigenvalue {values[row]:g} in row {row + 1} is negative", "values")
     faint = values <= min(noise, -GAP * float(values.min()))
     apart = values[~faint].min() > GAP * float(np.abs(values[faint]).max())
@@ -139,7 +163,7 @@ def without_negatives(values: Stored) -> Stored:
 
 
 def positive_round_off(values: Stored) -> NDArray[np.bool_]:
-    """Which non-negative values are zeros that a solver left positive, as an SVD always does.
+    """Mark the values that are zeros that a solver left positive, as an SVD always does.
 
     They start below a cliff, at about the solver's precision times the largest value, or at the
     square of that precision if singular values were squared.
@@ -150,7 +174,8 @@ def positive_round_off(values: Stored) -> NDArray[np.bool_]:
         below = (values > 0) & (values <= ceiling)
         if not below.any() or below.sum() == np.count_nonzero(values):
             continue
-        small, large = (np.sort(values[side].astype(float)) for side in (below, values > ceiling))
+        small = np.sort(values[below].astype(float))
+        large = np.sort(values[values > ceiling].astype(float))
         at_precision = small[-1] > (eps / GAP) ** power * large[-1]
         if at_precision and _is_cliff(small, large) and not _is_deliberate(small):
             return below
@@ -160,7 +185,9 @@ def positive_round_off(values: Stored) -> NDArray[np.bool_]:
 def _is_cliff(small: Array, large: Array) -> bool:
     """Whether the step between two increasing sets of values is wide, and unlike its neighbours."""
     step = np.log(large[0] / small[-1])
-    beside = [*np.diff(np.log(np.unique(small)[-2:])), *np.diff(np.log(np.unique(large)[:2]))]
+    step_below = np.diff(np.log(np.unique(small)[-2:]))
+    step_above = np.diff(np.log(np.unique(large)[:2]))
+    beside = [*step_below, *step_above]
     return bool(step > np.log(GAP) and step > CLIFF * min(beside, default=0))
 
 
@@ -173,4 +200,5 @@ def _is_deliberate(small: Array) -> bool:
     steps = np.diff(np.log(small[-8 * REGULAR_RUN :]))
     bends = np.diff(steps) / np.maximum(steps[1:], EPS)
     steady = steps.all() and ((bends > -ROUGHNESS).all() or (bends < ROUGHNESS).all())
-    return bool(typed or (len(small) >= REGULAR_RUN and (steady or small[0] == small[-1])))
+    is_regular = steady or small[0] == small[-1]
+    return bool(typed or (len(small) >= REGULAR_RUN and is_regular))

@@ -55,6 +55,7 @@ class LatentDraws(TrainingSetDraws):
         """Return one trial's model, which may itself be random."""
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
+        """Draw the model and then z and z′, all from the trial's one generator."""
         rng = seeds.generator(stream, trial)
         root, beta, unexplained, metric = self.model(rng)
         [latents] = self.latents.sample([rng]).z

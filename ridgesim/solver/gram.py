@@ -165,6 +165,7 @@ class GramRoute(SpectralRoute):
 
     @cached_property
     def residuals(self) -> TestResiduals:
+        """The test residuals. With more columns than rows, a part of β is out of reach."""
         beta = self.data.beta
         [right_vectors] = self.decomposition.right_vectors
         beta_inside = beta @ right_vectors.T

@@ -33,6 +33,7 @@ class PivotedDecomposition(Decomposition):
     """A stack of one trial."""
 
     def __init__(self, factors: Pivoted, n: int) -> None:
+        """Decompose the factors, and split y along the singular vectors."""
         data = factors.data
         space = factors.space
         self.factors = factors

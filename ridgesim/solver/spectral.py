@@ -99,6 +99,7 @@ class SpectralRoute(RiskRoute, DecompositionRoute):
         """
 
     def risk(self, filters: Filters) -> Terms:
+        """Evaluate the formula in this module's header at each filter."""
         decomposition = self.decomposition
         residuals = self.residuals
         phi, psi = filters.at(decomposition.eigenvalues[0])
