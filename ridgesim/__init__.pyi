@@ -29,6 +29,8 @@ from .estimators.gradient_flow import GradientFlow as GradientFlow
 from .estimators.iterated_ridge import IteratedRidge as IteratedRidge
 from .estimators.pcr import Pcr as Pcr
 from .estimators.ridge import Ridge as Ridge
+from .model.correlated import Ar1 as Ar1
+from .model.correlated import Equicorrelated as Equicorrelated
 from .model.designs import Design as Design
 from .model.designs import Gaussian as Gaussian
 from .model.designs import Laplace as Laplace

@@ -3,7 +3,7 @@
 A kind is known once its module is imported, so all are imported here.
 """
 
-from ridgesim.model import empirical, kernel, rows, spectra, targets, typed_spectrum
+from ridgesim.model import correlated, empirical, kernel, rows, spectra, targets, typed_spectrum
 from ridgesim.model.designs import Design
 from ridgesim.model.signals import Signal
 from ridgesim.model.spectrum import Spectrum
@@ -12,6 +12,7 @@ __all__ = [
     "Design",
     "Signal",
     "Spectrum",
+    "correlated",
     "empirical",
     "kernel",
     "rows",

@@ -77,7 +77,7 @@ class Design(Kind):
 
     def mixes(self, spectrum: Spectrum) -> bool:
         """Say whether z's law changes when it is written along Σ's eigenvectors."""
-        return spectrum.basis is not None and not self.gaussian
+        return not self.gaussian and spectrum.basis is not None
 
     def fill_eigenbasis(self, rng: Generator, out: Array, spectrum: Spectrum) -> None:
         """Draw rows of z along the eigenvectors into `out`, (rows, rank), where `mixes`."""

@@ -11,6 +11,7 @@ import numpy as np
 from ridgesim.config.case import Case, Model
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.designs import Gaussian
+from ridgesim.model.spectra import Formula
 from ridgesim.numerics.floats import Array
 from ridgesim.rules.given import InSampleSize
 from ridgesim.runner.points import Points
@@ -64,7 +65,7 @@ def _sums(case: Case, model: Model, n: Array) -> tuple[Stacked, Array]:
     """Return the sums over the spectrum and the signal at each n, and d there."""
     spectrum = model.spectrum
     only_d_changes = set(spectrum.formulas) <= {"d", "d_over_n"} and not model.signal.formulas
-    if only_d_changes:
+    if only_d_changes and isinstance(spectrum, Formula):  # A shorter one is then a truncation.
         with case.origins[spectrum].blamed():
             d = spectrum.formulas["d"].at(n).round()
         # Whatever is wrong at some d is wrong at the least or the greatest.
