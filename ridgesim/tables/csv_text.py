@@ -1,26 +1,24 @@
 """Tables as CSV: written so that a spreadsheet runs nothing, and restored after being read."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 import pandas as pd
 
-from ridgesim.common.columns import (
-    ALWAYS,
-    LABELS,
-    MOMENT_COLUMNS,
-    MORE_LABELS,
-    RULES,
-)
+from ridgesim.common.columns import ALWAYS, CURVE, LABELS, MOMENT_COLUMNS, MORE_LABELS, RULES
 from ridgesim.common.lines import one_line
 from ridgesim.common.values import show
+from ridgesim.proof import diagnostics
+from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.keys import added_labels
 
 STARTS_A_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
 AS_TEXT = "'"
 """A spreadsheet takes a cell that starts with this as plain text."""
 TEXT_COLUMNS = (*LABELS, *MORE_LABELS, *RULES.values())
-FLOAT_COLUMNS = tuple(name for name in (*ALWAYS, *MOMENT_COLUMNS) if name != "n")
+FLOAT_COLUMNS = {*ALWAYS, *MOMENT_COLUMNS, *diagnostics.COLUMNS} - {"n"}
 SURVIVING_DIGITS = 12
 """Readers of CSV may change a number's last digits, but none of so many."""
 
@@ -49,11 +47,19 @@ def restored(table: pd.DataFrame) -> pd.DataFrame:
 
     A label such as "0.001" comes back as a number, and after a spreadsheet d = 2.0 is an integer.
     """
-    columns = {name: _as_labels(table[name]) for name in TEXT_COLUMNS if name in table}
-    for name in FLOAT_COLUMNS:
-        if name in table and pd.api.types.is_integer_dtype(table[name]):
-            columns[name] = table[name].astype(float)
-    return table.assign(**columns)
+    labels = {name: _as_labels(table[name]) for name in TEXT_COLUMNS if name in table}
+    table = _as_floats(table.assign(**labels), FLOAT_COLUMNS)
+
+    # Any other integers would be taken for the user's own labels, unless they are parameters.
+    if all(name in table for name in CURVE) and added_labels(table):
+        table = _as_floats(table, GridAxes(table).role_of)
+    return table
+
+
+def _as_floats(table: pd.DataFrame, names: Container[str]) -> pd.DataFrame:
+    """Turn those of the columns with these `names` that hold integers into floats."""
+    integers = [name for name in table.select_dtypes("integer") if name in names]
+    return table.astype(dict.fromkeys(integers, float)) if integers else table
 
 
 def _as_labels(column: pd.Series) -> pd.Series:

@@ -92,7 +92,7 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(cli):
     assert not Path("results").exists()
 
 
-@pytest.mark.parametrize("command", ["run", "plot", "rates", "status", "merge", "example"])
+@pytest.mark.parametrize("command", ["run", "show", "plot", "rates", "status", "merge", "example"])
 def test_a_missing_argument_is_named(cli, command):
     assert "nowhere" in cli(command, "nowhere", status=2)
 

@@ -3,10 +3,14 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
 import ridgesim
 from ridgesim.store import record
 from ridgesim.store.folder import Folder
-from tests.helpers import close, same_rows
+from tests.helpers import SMALL, close, same_rows
 
 FORMAT_1 = Path(__file__).parent / "format1"
 FORMAT_2 = FORMAT_1.with_name("format2")
@@ -34,3 +38,21 @@ def test_format_2_opens_whole_and_its_config_gives_the_same_values():
     before = ridgesim.load(FORMAT_2).trials
     before = before.drop(columns=before.filter(regex="_(spread|allowance|trials_needed)$").columns)
     same_rows(ridgesim.sweep(stored["config"]).trials[before.columns], before)
+
+
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=["0.1.0", "0.2.0"])
+def test_an_earlier_releases_tables_get_their_seed_and_lose_nothing(folder):
+    result = ridgesim.load(folder)
+    for name, table in (("trials", result.trials), ("summary", result.summary)):
+        stored = pd.read_parquet(folder / f"{name}.parquet")
+        assert (set(table.seed), table.seed.dtype) == ({0}, "int64")
+        pd.testing.assert_frame_equal(table.drop(columns="seed"), stored, check_like=True)
+    close(result.table().simulated, result.summary.risk_mean)
+
+
+@pytest.mark.parametrize("seeds", [(3, 5), (3, 2**70)])
+def test_each_case_gets_the_seed_that_a_new_table_has(no_figures, seeds):
+    config = SMALL | {"cases": [{"seed": seed} for seed in seeds]}
+    expected = ridgesim.sweep(config, "out").trials.seed
+    pq.write_table(pq.read_table("out/trials.parquet").drop_columns("seed"), "out/trials.parquet")
+    pd.testing.assert_series_equal(ridgesim.load("out").trials.seed, expected)
