@@ -282,8 +282,6 @@ def load(out: PathLike) -> Result:
     >>> len(load("results/first").trials)
     20
     """
-    if not isinstance(out, str | os.PathLike):
-        raise InputError(f"load takes the path of a results folder, got {show(out)}")
     folder = Folder(out)
     trials, _ = tables.read(folder, folder.trials)
     summary, record = tables.read(folder, folder.summary)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ridgesim.api.arguments import Estimators, at_least_zero, checked, one, positive, switches
 from ridgesim.common.values import numeric_array, show, vector
+from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
 from ridgesim.model.decompose import covariance_root
@@ -179,7 +180,9 @@ def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
         raise InputError(
             f"sigma must have shape ({d},) or ({d}, {d}), but has shape {stored.shape}"
         )
-    return x.astype(float, copy=False), np.sqrt(without_negatives(stored.ravel()).astype(float))
+    with Node(sigma, "sigma").blamed():
+        eigenvalues = without_negatives(stored.ravel())
+    return x.astype(float, copy=False), np.sqrt(eigenvalues.astype(float))
 
 
 def _coefficients(beta: ArrayLike, x: Array) -> Array:

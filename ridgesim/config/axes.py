@@ -159,12 +159,26 @@ def _entry(node: Node, base: type[Kind]) -> Axis:
     if isinstance(node.value, base):
         return Axis.of_one((node.value, node))
 
+    _refuse_other_objects(node, base)
     known = base.kinds()
     entries = node.entries() if node.is_mapping else {"kind": node}
     if "kind" not in entries:
         raise node.error(f"{node.shown} needs a kind, one of {', '.join(known)}")
     name = entries.pop("kind").word(known)
     return _family(known[name], entries, node)
+
+
+def _refuse_other_objects(node: Node, base: type[Kind]) -> None:
+    """Explain two slips in Python: a class that was not called, and arguments out of order."""
+    value = node.value
+    if isinstance(value, type) and issubclass(value, base):
+        name = value.__name__
+        raise node.error(f"{name} is a class: call it with its parameters, as in {name}(…)")
+    if isinstance(value, Kind):
+        raise node.error(
+            f"{node.key} cannot be {value.label}, which is no {base.__name__}: "
+            "check the order of the arguments"
+        )
 
 
 def _family(cls: type[Kind], entries: dict[str, Node], node: Node) -> Axis:

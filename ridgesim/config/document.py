@@ -119,14 +119,22 @@ class Node:
 
     def error(self, message: str) -> InputError:
         """Return an error that puts this value's place and key before the `message`."""
-        names_its_key = re.match(rf"{re.escape(self.last_key)}[ :]", message)
-        parts = [self.place, message] if names_its_key else [self.place, self.key, message]
+        parts = [self.place, self._key_before(message), message]
         located = ": ".join(part for part in parts if part)
 
         points_at_the_fault = "\n" in message
         if not points_at_the_fault:
             located += self._hint()
         return InputError(located, located=True)
+
+    def _key_before(self, message: str) -> str:
+        """Return as much of the key as the message needs, so that no word is said twice."""
+        if message.startswith((f"{self.key} ", f"{self.key}:", f"unknown {self.key} ")):
+            return ""
+        if message.startswith((f"{self.last_key} ", f"{self.last_key}:")):
+            # A line number says whose parameter it is. Without one, the key above must say so.
+            return "" if self.place else self.key.rpartition(".")[0]
+        return self.key
 
     def _hint(self) -> str:
         """Say what was probably meant, if the value shows one of the usual slips."""

@@ -80,6 +80,8 @@ class _Outline(NamedTuple):
 
 def read_study(root: Node) -> Study:
     """Check a whole config, and return its study."""
+    if not root.is_mapping and not root.place:
+        raise root.error(f"a config is a mapping or the path of a YAML file, got {root.shown}")
     case_keys = (*REQUIRED, *DEFAULTS, *quantities.optional(), "lam", *OPTIONAL)
     given = _entries(root, (*case_keys, "cases", "plot"))
     plot = given.pop("plot", None)
@@ -107,8 +109,8 @@ def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
         parameters.update(cls.model_fields)
     for key, entry in node.entries().items():
         if key in parameters and key not in valid:
-            message = f"{key} is not a key here: indent it under the entry that it is part of"
-            raise entry.error(message)
+            move = "indent it under" if node.place else "put it inside"
+            raise entry.error(f"{key} is not a key here: {move} the entry that it is part of")
 
     entries = node.entries(valid)
     if "lam" in entries and "lambda" in entries:

@@ -55,7 +55,7 @@ class MatrixFree(PointEngine):
         design = request.problem.design
         point = request.theory
         if not request.problem.sampled_noise:
-            raise Unable("it fits one ε, so it needs noise: sampled")
+            raise Unable("it fits one noise vector, so it needs noise: sampled")
         if not design.gaussian or design.scales_rows:
             raise Unable(f"it needs design: gaussian, not {design.label}")
 

@@ -141,7 +141,8 @@ class MeanTail(PointEngine):
         widths = sorted({*np.exp(steps).round().astype(int).tolist(), int(widest)})
         attempt = cache(partial(self._attempt, request))
         if widest < 1 or tail_exceeds_lam_star or not attempt(widths[-1]):
-            raise Unable(f"df₂ = {request.theory.df2[0]:,.0f} is too large for it at this n")
+            freedom = f"df₂ = {request.theory.df2[0]:,.0f}"
+            raise Unable(f"the fit has too many degrees of freedom for it at this n ({freedom})")
         found = closeness.narrowest(widths, attempt)
         assert found
         return found

@@ -1,6 +1,7 @@
 """Gradient flow, which misses the share exp(−t·x) of β along an eigenvalue x of XᵀX/n."""
 
 import math
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -22,9 +23,12 @@ def _time(value: Any) -> float | str:
         return "optimal"
     if is_infinite(value):
         return math.inf
-    if not SHORTEST_TIME <= number(value) <= LONGEST_TIME:
-        raise InputError(f"must be optimal, or a number from {SHORTEST_TIME:g}")
-    return number(value)
+    with suppress(InputError):
+        if SHORTEST_TIME <= number(value) <= LONGEST_TIME:
+            return number(value)
+    raise InputError(
+        f"must be optimal, inf, or a number from {SHORTEST_TIME:g} to {LONGEST_TIME:g}"
+    )
 
 
 class GradientFlow(Estimator):

@@ -49,7 +49,8 @@ def read_table(path: Path, reading: Reading) -> Table:
         raise InputError("its numbers do not fit in memory") from None
     except DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error).split("C error: ")[-1].strip()
-        raise InputError(f"cannot read {path}: {cause}") from None
+        where = f" from {path.absolute().parent}" if isinstance(error, FileNotFoundError) else ""
+        raise InputError(f"cannot read it{where}: {cause}") from None
 
 
 def _reader(suffix: str) -> Callable[[Path, Reading], Table]:

@@ -67,7 +67,7 @@ def read_matlab(path: Path, reading: Reading) -> Table:
     except NotImplementedError:
         raise InputError("MATLAB's version 7.3 is not read: save it with -v7") from None
     except (matlab.MatReadError, TypeError, IndexError) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+        raise InputError(f"cannot read it: {error}") from None
 
 
 def _dense(value: Any) -> Any:

@@ -22,7 +22,7 @@ def read_workbook(path: Path, reading: Reading) -> Table:
         with book.file:
             cells, first_row = book.cells(book.choose_sheet(reading.sheet))
     except (calamine.CalamineError, KeyError, SyntaxError) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+        raise InputError(f"cannot read it: {error}") from None
 
     skipped = max(reading.skip_rows - first_row, 0)
     cells = cells[skipped:]

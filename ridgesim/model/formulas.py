@@ -48,6 +48,8 @@ SPELLINGS = {"^": "**", "−": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">
 LONGEST = 500
 DEEPEST = 60
 """A formula has at most so many characters and levels, so that reading it is always quick."""
+SHOWN_CHARACTERS = 72
+"""An error shows so much of a formula, so that its marks line up in a terminal."""
 MEANT_AS_ONE = re.compile(r"(?<![a-zA-Z_])n\b|[*/^×·]|\b(" + "|".join(FUNCTIONS) + r")\(")
 """What shows that text is meant as a formula.
 
@@ -118,7 +120,13 @@ def _spelled(text: str) -> str:
 
 def _fault(text: str, start: int, stop: int, cause: str) -> InputError:
     """Return an error that shows the formula, with its characters from start to stop marked."""
-    return InputError(f"{cause}\n    {text}\n    {' ' * start}{'^' * max(stop - start, 1)}")
+    first = 0 if len(text) <= SHOWN_CHARACTERS else max(start - SHOWN_CHARACTERS // 2, 0)
+    last = first + SHOWN_CHARACTERS
+    before = "…" if first else ""
+    after = "…" if last < len(text) else ""
+    margin = " " * (len(before) + start - first)
+    marks = "^" * max(min(stop, last) - start, 1)
+    return InputError(f"{cause}\n    {before}{text[first:last]}{after}\n    {margin}{marks}")
 
 
 @lru_cache(256)

@@ -27,8 +27,10 @@ class Rows(Design):
     def require(self, spectrum: Spectrum) -> None:
         """Refuse a spectrum that has no rows to draw."""
         if not isinstance(spectrum, Population):
-            message = f"the {self.kind} design needs a data or kernel spectrum"
-            raise InputError(f"{message}, not {spectrum.label}")
+            raise InputError(
+                f"the {self.kind} design needs a data or kernel spectrum, not {spectrum.label}. "
+                "So do real labels, as both use the rows of your own data"
+            )
 
     def choose(self, rng: Generator, size: int, n: int) -> Indices:
         """Draw which n of `size` rows are trained on."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from ridgesim.common import columns
 from ridgesim.config.case import Case, Model, Study
+from ridgesim.config.document import Node
 from ridgesim.config.study import MOST_ROWS
 from ridgesim.engines.base import NUMERICS
 from ridgesim.engines.choice import Plan, plan
@@ -158,7 +159,9 @@ def _plans(predictions: Predictions, design: Design) -> list[Plan]:
         culprit = "tail"
     if case.engine != "auto":
         culprit = "engine"
-    with case.origins[culprit].blamed():
+    # An error that names a key of its own is blamed on that key.
+    by_key = {key: node for key, node in case.origins.items() if isinstance(key, str)}
+    with Node(by_key).blamed(default=case.origins[culprit]):
         return plan(predictions.request(design), case.engine)
 
 

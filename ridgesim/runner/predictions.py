@@ -22,6 +22,9 @@ from ridgesim.settings.base import Setting
 from ridgesim.theory import best_penalty, general
 from ridgesim.theory.risk import Prediction, representable, require
 
+BLAMED_BY_THEORY = ("n", "lambda", "estimator", "test_spectrum", "random_features")
+"""The keys that an error of the theory may name. One that names none is the spectrum's."""
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -56,7 +59,7 @@ class Predictions:
         fits = resolve_fits(case, setting, points)
 
         origins = case.origins
-        culprits = {key: origins[key] for key in ("n", "lambda", "estimator")}
+        culprits = {key: origins[key] for key in BLAMED_BY_THEORY if key in origins}
         with origins["n"].child(culprits, "").blamed(default=origins[model.spectrum]):
             estimators = None if fits.is_ridge.all() else fits.estimators
             theory = general.predict(problem, fits.n, fits.lam, estimators)

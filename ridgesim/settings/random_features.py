@@ -32,7 +32,8 @@ class RandomFeatures(Wrapper):
         if not self._has_gaussian_law and self.problem.spectrum.rank == math.inf:
             raise InputError(
                 f"random_features on {self.problem.design.label} rows draw every column, but "
-                f"{self.problem.spectrum.label} has d = inf: give a finite d, or a gaussian design"
+                f"{self.problem.spectrum.label} has d = inf: give a finite d, or a gaussian design",
+                "random_features",
             )
         return not self._has_gaussian_law
 

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from ridgesim.common.values import show
+from ridgesim.errors import InputError
 from ridgesim.model.kind import digest
 
 MARK = "written by ridgesim"
@@ -44,6 +46,8 @@ class Folder:
     """Where copies of the user's arrays are, as the record names them."""
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        if not isinstance(root, str | os.PathLike):
+            raise InputError(f"a results folder is given by its path, got {show(root)}")
         self.root = Path(root).expanduser()
         self.record = self.root / self.RECORD
         self.trials = self.table("trials")

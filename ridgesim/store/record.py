@@ -182,7 +182,9 @@ def current(folder: Folder) -> Record:
         return of_table(folder.summary)
 
     hint = f"there is no whole {Folder.RECORD}"
-    if folder.root.is_file():  # The user has probably named the config in place of its folder.
+    if not folder.root.exists():
+        hint = "there is no such folder"
+    elif folder.root.is_file():  # The user has probably named the config in place of its folder.
         hint = f"did you mean {Folder.for_config(folder.root).root}?"
     raise InputError(f"{folder.root} holds no ridgesim run: {hint}")
 

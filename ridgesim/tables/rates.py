@@ -68,7 +68,7 @@ def fit_rates(trials: pd.DataFrame, theory: pd.DataFrame | None, local: bool) ->
         curve_labels = dict(zip(curve_keys, labels, strict=True))
         fitted += [curve_labels | row for row in curve.slopes(local)]
     if not fitted:
-        raise InputError("rates need two or more values of n on a curve")
+        raise InputError("rates need two or more values of n on a curve: give n as a list")
     return pd.DataFrame(fitted)
 
 

@@ -350,4 +350,5 @@ def require(fits: np.ndarray, what: str, n: Array, lam: Array) -> None:
     k = first(~fits)
     if k is not None:
         where = f"n = {show(n[k])}, λ = {show(lam[k])}"
-        raise InputError(f"{what} at {where} is outside the range of float64: change n or λ")
+        message = f"{what} at {where} is outside the range of float64: change n or λ"
+        raise InputError(message, "lambda" if lam[k] else "n")
