@@ -23,7 +23,9 @@ def quantities_in(summary: pd.DataFrame) -> list[str]:
 def short_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
     """Return a row for each point, with the axes that vary and then the `VALUES`."""
     _require_quantity(summary, quantity)
-    return pd.concat([GridAxes(summary).shown(), values_of(summary, quantity)], axis=1)
+    axes = GridAxes(summary).shown()
+    axes = axes.rename(columns={name: f"{name}_given" for name in VALUES})  # A user's parameter.
+    return pd.concat([axes, values_of(summary, quantity)], axis=1)
 
 
 def values_of(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
