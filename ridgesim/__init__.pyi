@@ -31,6 +31,7 @@ from .estimators.pcr import Pcr as Pcr
 from .estimators.ridge import Ridge as Ridge
 from .model.correlated import Ar1 as Ar1
 from .model.correlated import Equicorrelated as Equicorrelated
+from .model.data import Data as Data
 from .model.designs import Design as Design
 from .model.designs import Gaussian as Gaussian
 from .model.designs import Laplace as Laplace
@@ -43,7 +44,6 @@ from .model.designs import Uniform as Uniform
 from .model.empirical import Covariance as Covariance
 from .model.empirical import Eigenvalues as Eigenvalues
 from .model.kernel import Kernel as Kernel
-from .model.population import Data as Data
 from .model.rows import HeldOut as HeldOut
 from .model.rows import Rows as Rows
 from .model.signals import Coefficients as Coefficients

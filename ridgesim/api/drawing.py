@@ -12,7 +12,7 @@ from ridgesim.engines.base import Unable
 from ridgesim.engines.matching import matched_tail
 from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
-from ridgesim.model.population import Data
+from ridgesim.model.data import Data
 from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.runner.predictions import Predictions

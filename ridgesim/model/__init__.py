@@ -3,7 +3,16 @@
 A kind is known once its module is imported, so all are imported here.
 """
 
-from ridgesim.model import correlated, empirical, kernel, rows, spectra, targets, typed_spectrum
+from ridgesim.model import (
+    correlated,
+    data,
+    empirical,
+    kernel,
+    rows,
+    spectra,
+    targets,
+    typed_spectrum,
+)
 from ridgesim.model.designs import Design
 from ridgesim.model.signals import Signal
 from ridgesim.model.spectrum import Spectrum
@@ -13,6 +22,7 @@ __all__ = [
     "Signal",
     "Spectrum",
     "correlated",
+    "data",
     "empirical",
     "kernel",
     "rows",

@@ -14,9 +14,9 @@ import numpy as np
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
+from ridgesim.model.data import Data
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.empirical import Covariance, Eigenvalues, Rotated
-from ridgesim.model.population import Data
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.profile import Listing, Profile
 from ridgesim.model.series import Series

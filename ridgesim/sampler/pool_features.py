@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from ridgesim.model.data import Data
 from ridgesim.model.eigenbasis import ROTATION_NOISE
-from ridgesim.model.population import Data, Population
+from ridgesim.model.population import Population
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
-from ridgesim.model.population import Data
+from ridgesim.model.data import Data
 from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.targets import Labels

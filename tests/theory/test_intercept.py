@@ -10,8 +10,8 @@ from ridgesim import quantities
 from ridgesim.errors import InputError
 from ridgesim.estimators.gradient_flow import GradientFlow
 from ridgesim.estimators.ridge import Ridge
+from ridgesim.model.data import Data
 from ridgesim.model.designs import Gaussian
-from ridgesim.model.population import Data
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import objects
