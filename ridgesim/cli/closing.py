@@ -1,4 +1,4 @@
-"""The table that a run ends with: the risk at every point, or at one point of each curve."""
+"""The table that a run ends with: the risk at every point, or at some points of each curve."""
 
 import pandas as pd
 
@@ -8,6 +8,9 @@ from ridgesim.tables.aligned import SHOWN, aligned, evenly_spaced
 from ridgesim.tables.axes import GridAxes
 from ridgesim.tables.digits import gap_cells, value_cells
 from ridgesim.tables.short import meaning, notes, values_of
+
+FEWEST_TO_SHOW_A_SHAPE = 3
+"""With room for fewer points of each curve, only its most telling one is shown."""
 
 
 def closing_table(summary: pd.DataFrame) -> str:
@@ -33,29 +36,39 @@ def _chosen(summary: pd.DataFrame, axes: pd.DataFrame) -> tuple[pd.DataFrame, st
         return summary, ""
     along = _longest_axis(axes)
     others = [axes[name] for name in axes if name != along]
-    curve = summary.groupby(others, sort=False, dropna=False).ngroup() if others else None
-    if curve is None or along is None:
+    if along is None or not others:
         return evenly_spaced(summary), "evenly spaced ones"
 
+    curves = summary.groupby(others, sort=False, dropna=False)
+    points_a_curve = SHOWN // curves.ngroups
+    if points_a_curve >= FEWEST_TO_SHOW_A_SHAPE:
+        chosen = pd.concat([evenly_spaced(points, points_a_curve) for _, points in curves])
+        return chosen, "evenly spaced ones on each curve"
+    return _one_of_each_curve(summary, curves.ngroup(), along)
+
+
+def _one_of_each_curve(
+    summary: pd.DataFrame, curve: pd.Series, along: str
+) -> tuple[pd.DataFrame, str]:
+    """Pick the most telling point of each `curve`, and say what makes it so."""
     z_columns = [of(quantity.name, "z") for quantity in quantities.standard()]
     largest_z = summary.reindex(columns=z_columns).abs().max(axis=1)
-    risk = summary[of("risk", "theory")]
-    if largest_z.notna().any():
-        ranked = largest_z.sort_values(ascending=False, kind="stable").index
+    has_test = largest_z.notna().any()
+    if has_test:
+        rank = -largest_z
         how = "where each curve agrees least with the theory"
     elif along == "n":
-        ranked = summary["n"].sort_values(ascending=False, kind="stable").index
+        rank = -summary["n"]
         how = "each curve at its largest n"
     else:
-        ranked = risk.sort_values(kind="stable").index
-        how = f"each curve at its best {along}"
+        rank = summary[of("risk", "theory")]
+        how = "where each curve's theory is lowest"
 
-    one_of_each = curve[ranked].drop_duplicates()
+    one_of_each = curve[rank.sort_values(kind="stable").index].drop_duplicates()
     if len(one_of_each) > SHOWN:
         how += f", for {SHOWN} of the {len(one_of_each):,} curves"
-        is_worst_first = largest_z.notna().any()
-        if is_worst_first:
-            one_of_each = one_of_each.head(SHOWN)
+    if has_test:
+        one_of_each = one_of_each.head(SHOWN)
     return evenly_spaced(summary.loc[one_of_each.sort_values().index]), how
 
 

@@ -46,6 +46,7 @@ class Folder:
     """Where copies of the user's arrays are, as the record names them."""
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
+        """Name every path below `root`."""
         if not isinstance(root, str | os.PathLike):
             raise InputError(f"a results folder is given by its path, got {show(root)}")
         self.root = Path(root).expanduser()

@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
 from ridgesim.common.lines import one_line
+from ridgesim.tables.axes import RULE
 
 MISSING = "-"
 USUAL_DIGITS = 4
@@ -45,14 +47,23 @@ def brief(value: object, digits: int = USUAL_DIGITS) -> str:
     return f"{value:.{digits}g}"
 
 
-def axis_cells(values: Iterable[object]) -> list[str]:
+def axis_cells(axis: pd.Series) -> list[str]:
     """Write an axis's values, with enough digits to tell them all apart."""
-    values = list(values)
+    values = axis.tolist()
+    if axis.name == RULE:  # Among other rules, a fixed λ is the text of all its digits.
+        values = [_number_if_it_is_one(value) for value in values]
     numbers = {value for value in values if isinstance(value, float) and not math.isnan(value)}
     for digits in range(USUAL_DIGITS, ALL_DIGITS + 1):
         if len({brief(number, digits) for number in numbers}) == len(numbers):
             break
     return [brief(value, digits) for value in values]
+
+
+def _number_if_it_is_one(value: Any) -> object:
+    try:
+        return float(value)
+    except ValueError:
+        return value
 
 
 def digits_for(value: float, error: float) -> int:
@@ -77,7 +88,9 @@ def value_cells(values: pd.DataFrame) -> pd.DataFrame:
                 "ratio": significant(ratio, digits_for(ratio, ratio_se)),
             }
         )
-    return pd.DataFrame(rows, values.index).loc[:, values.notna().any()]
+    is_shown = values.notna().any()
+    is_shown["se"] |= is_shown["ratio"]  # That there is no error to give is worth showing.
+    return pd.DataFrame(rows, values.index).loc[:, is_shown]
 
 
 def gap_cells(values: pd.DataFrame) -> list[str]:

@@ -34,7 +34,8 @@ class Display:
 
     def html(self) -> str:
         """Write the table and the verdict for a notebook."""
-        table = pd.concat([self.axes.apply(axis_cells), self.cells], axis=1)
+        axes = {name: axis_cells(column) for name, column in self.axes.items()}
+        table = pd.concat([pd.DataFrame(axes, self.axes.index), self.cells], axis=1)
         with pd.option_context("display.max_colwidth", None):
             # A notebook would otherwise read the text between two dollar signs as TeX.
             rows = table.to_html(index=False, classes="tex2jax_ignore mathjax_ignore")

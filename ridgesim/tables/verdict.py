@@ -8,7 +8,7 @@ import pandas as pd
 from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, NONE, RULES, of
 from ridgesim.common.lines import listed
-from ridgesim.common.values import counted
+from ridgesim.common.values import counted, show
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.targets import Labels
 from ridgesim.rules.tuned import Tuned
@@ -202,6 +202,8 @@ def _place(table: pd.DataFrame, row: int) -> str:
     labels = []
     for key in curve_keys(table):
         label = table.at[row, key]
+        if isinstance(label, float):
+            label = show(label)
         if key in ROLES and _goes_by_another_name(grid, key, row):
             label = grid.called(key)[row]
         labels.append(f"{PREFIXES.get(key, '')}{label}")

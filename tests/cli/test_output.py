@@ -92,3 +92,9 @@ def test_no_commands_summary_is_cut_short_in_the_help(cli):
     listing = cli("--help").partition("Commands:")[2]
     assert "..." not in listing
     assert all(name in listing for name in main.commands)
+
+
+def test_a_few_long_curves_each_show_their_shape(cli):
+    output = cli("run", write_config(n=list(range(10, 31)), trials=0))
+    rows = [line.split() for line in output.splitlines() if re.match(r" *[12][. ]", line)]
+    assert [int(row[2]) for row in rows] == [10, 15, 20, 25, 30] * 4

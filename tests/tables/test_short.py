@@ -19,9 +19,12 @@ def test_the_table_has_the_axes_that_vary_and_then_the_summarys_values():
         assert list(table) == ["alpha", "lam", "n", "theory", "simulated", "se", "ratio"]
         stored = [f"{quantity}_{name}" for name in ("theory", "mean", "se", "ratio")]
         close(table[list(VALUES)], result.summary[stored], 1e-15)
-    assert list(ridgesim.sweep(SMALL | {"spectrum": PowerLaw(2), "n": 9, "lambda": 0}).table()) == [
-        *VALUES
-    ]
+
+
+def test_one_point_has_no_axes():
+    result = ridgesim.sweep(SMALL | {"spectrum": PowerLaw(2), "n": 9, "lambda": 0})
+    assert tuple(result.table()) == VALUES
+    assert result._repr_html_().count("<th>") == len(VALUES)
 
 
 def test_a_quantity_that_is_missing_or_mistyped_is_explained():
@@ -75,7 +78,8 @@ def test_values_have_the_digits_of_their_error_and_axes_enough_to_differ():
     expected = ["2.0000000e-30", "2.0000812e-30", "3.1e-36", "1.0000406"]
     assert value_cells(values).iloc[0].tolist() == expected
     assert gap_cells(values) == ["+0.0041%"]
-    assert axis_cells([1.00001, 1.00002, np.nan]) == ["1.00001", "1.00002", "-"]
+    assert axis_cells(pd.Series([1.00001, 1.00002, np.nan])) == ["1.00001", "1.00002", "-"]
+    assert axis_cells(pd.Series(["0.316227766017", "gcv"], name="lam_rule")) == ["0.3162", "gcv"]
 
 
 def test_any_table_fits_and_keeps_every_cell():

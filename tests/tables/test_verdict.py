@@ -281,10 +281,9 @@ def test_folders_of_earlier_releases_have_a_verdict():
 
 
 def test_a_long_table_shows_each_curve_where_it_agrees_least(cli, no_figures):
-    output = cli("run", write_config(n=[40, 50, 60, 70, 80, 90], trials=20))
+    output = cli("run", write_config(n=[50, 70, 90], tau=[1, 2], trials=20))
     summary = ridgesim.load("results/study").summary
-    worst = (
-        summary.filter(like="_z").abs().max(axis=1).groupby([summary.alpha, summary.lam]).idxmax()
-    )
-    shown = [int(line.split()[2]) for line in output.splitlines() if re.match(r" *[12]\b.*%", line)]
-    assert shown == summary.n[worst].tolist() != [90] * 4
+    curves = [summary.alpha, summary.lam, summary.tau]
+    worst = summary.filter(like="_z").abs().max(axis=1).groupby(curves, sort=False).idxmax()
+    shown = [int(line.split()[3]) for line in output.splitlines() if re.match(r" *[12]\b.*%", line)]
+    assert shown == summary.n[worst].tolist() != [90] * 8
