@@ -1,5 +1,6 @@
 """The keys that `plot` and `Result.plot` share, and the figure that they ask for."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypedDict
@@ -21,11 +22,13 @@ class PlotKeys(TypedDict, total=False):
     """The keys of a config's `plot`."""
 
     x: str
-    rows: str | Sequence[str]
+    rows: str | Sequence[str | Sequence[str]]
     columns: str
     color: str
     xscale: Literal["linear", "log"]
     yscale: Literal["linear", "log"]
+    xlim: Sequence[float | None]
+    ylim: Sequence[float | None] | Sequence[Sequence[float | None] | None]
     spread: bool
     statistic: Literal["median", "mean"]
     extend: float
@@ -36,7 +39,7 @@ class PlotKeys(TypedDict, total=False):
 
 
 def study_if_known(read: Callable[[], Study] | None) -> Study | None:
-    """The tables can be drawn without it, if a kind of the user's or an input file is not here."""
+    """Read the study, or return None if a kind of the user's or an input file is not here."""
     with suppress(InputError):
         return read() if read else None
     return None
@@ -50,8 +53,13 @@ def figure_of_sweep(
     read_study: Callable[[], Study] | None,
 ) -> "Figure":
     """Draw a sweep's figure. The `stored` keys of its config hold unless `keys` replaces them."""
-    own = {key: value for key, value in stored.items() if ax is None or key != "rows"}
-    return figure_of(summary, own | dict(keys), ax, study_if_known(read_study))
+    outdated = set()
+    if ax is not None or "rows" in keys:
+        outdated |= {"rows", "ylim"}
+    if "x" in keys:
+        outdated.add("xlim")
+    kept = {key: value for key, value in stored.items() if key not in outdated}
+    return figure_of(summary, kept | dict(keys), ax, study_if_known(read_study))
 
 
 def figure_of(
@@ -60,15 +68,16 @@ def figure_of(
     ax: "Axes | Sequence[Axes] | None",
     study: Study | None,
 ) -> "Figure":
-    from ridgesim.plots.figures import make  # Only now is matplotlib worth importing.
+    """Draw a summary on the user's axes, or else on a new figure that pyplot can show."""
+    from ridgesim.plots.figures import Chart, idle_keys  # Only now is matplotlib worth importing.
 
-    given = [] if ax is None else list(np.ravel(np.array(ax, object)))
+    panels = [] if ax is None else list(np.ravel(np.array(ax, object)))
     keys = {key: value for key, value in keys.items() if value is not None}
-    chosen = (
-        layout.read(Node(({"rows": "risk"} if len(given) == 1 else {}) | keys), set(summary))
-        if given
-        else layout.for_table(Node(keys), summary)
-    )
-    if given and len(given) != len(chosen.rows):
-        raise InputError(f"ax must hold one axes for each of the rows {list(chosen.rows)}")
-    return make(summary, chosen, study, given)
+    if len(panels) == 1:
+        keys.setdefault("rows", "risk")
+    chosen = layout.read(Node(keys), set(summary))
+    for message in idle_keys(summary, chosen):
+        warnings.warn(message, stacklevel=3)
+
+    chart = Chart(summary, chosen, study, together=bool(panels))
+    return chart.on_axes(panels) if panels else chart.on_new_figure(in_pyplot=True)

@@ -9,6 +9,7 @@ from ridgesim.api.plot_keys import PlotKeys, figure_of
 from ridgesim.api.results import Result, summarize
 from ridgesim.common.columns import CURVE
 from ridgesim.errors import InputError
+from ridgesim.tables.csv_text import restored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,13 +34,13 @@ def plot(
         Draw every curve on these matplotlib axes: one, or one for each of `rows`. One shows the
         risk unless `rows` says otherwise.
     **keys
-        A config's `plot` keys: `x`, `rows`, `columns`, `color`, `xscale`, `yscale`, `spread`,
-        `statistic`, `extend`, `size`, `title`, `xlabel` and `ylabel`.
+        A config's `plot` keys: `x`, `rows`, `columns`, `color`, `xscale`, `yscale`, `xlim`, `ylim`,
+        `spread`, `statistic`, `extend`, `size`, `title`, `xlabel` and `ylabel`.
 
     Returns
     -------
     Figure
-        To restyle or save. It shows in a notebook.
+        To restyle or save. It shows in a notebook, and with `plt.show()`.
 
     Examples
     --------
@@ -51,6 +52,7 @@ def plot(
         return table.plot(ax, **keys)
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError("plot takes a Result, or a table from simulate, predict or summarize")
+    table = restored(table)
     if lacking := [name for name in (*CURVE, *PLACING) if name not in table]:
         raise InputError(f"plot needs the table's own keys, and this lacks {', '.join(lacking)}")
     if "trial" in table:

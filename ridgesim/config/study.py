@@ -42,7 +42,7 @@ DEFAULTS = {
     "order": Diagnostics.order,
 }
 PLOT_KEYS = (
-    *("x", "rows", "columns", "color", "xscale", "yscale", "spread"),
+    *("x", "rows", "columns", "color", "xscale", "yscale", "xlim", "ylim", "spread"),
     *("statistic", "extend", "size", "title", "xlabel", "ylabel"),
 )
 AXIS_READERS: dict[str, Callable[[Node], axes.Axis]] = {

@@ -1,164 +1,150 @@
-"""The figure, its grid of panels, colours and files: what every picture shares."""
+"""The figure, its grid of panels, its legend and its files: what every picture shares."""
 
 import io
 import math
+import textwrap
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.lines import Line2D
 
 from ridgesim.plots import fonts
 from ridgesim.store.folder import MARK
 from ridgesim.store.outputs import Outputs
 
-# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-# In inches, for text of 10 points.
-WIDTH, HEIGHT, GAP = 3.5, 1.95, 0.2
-LEFT, RIGHT, TITLE, X_LABEL, LEGEND_LINE = 0.9, 0.2, 0.4, 0.6, 0.19
-LETTERS_AN_INCH, HANDLE_LETTERS = 15, 7
-DPI = 130
+PAGE_WIDTH = 7.0
+SINGLE_WIDTH = 4.6
+LEAST_PANEL_WIDTH = 2.2
+HEIGHTS = {1: 2.9, 2: 4.4}
+PANEL_HEIGHT = 1.9
+"""These are in inches, for text of 10 points. One or two rows of panels get more height."""
+SMALL_LETTERS_AN_INCH = 17
+DPI = 150
+LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1.4}
 REQUIRED: dict[Any, Any] = {
     # Our labels cannot be drawn under other settings of these three.
-    **{"text.usetex": False, "text.parse_math": True, "pdf.use14corefonts": False},
-    **{"pdf.fonttype": 42, "ps.fonttype": 42},  # Journals refuse Type 3 fonts.
+    "text.usetex": False,
+    "text.parse_math": True,
+    "pdf.use14corefonts": False,
+    # Journals refuse Type 3 fonts.
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
 }
 
 
 class Picture(Figure):
-    """A matplotlib Figure that shows in a notebook without pyplot, and saves with our settings."""
+    """A matplotlib Figure that saves with our settings, and shows once in a notebook."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with mpl.rc_context(REQUIRED), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        """Save it as any Figure is saved."""
+        with style(family=mpl.rcParams["font.family"]):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
-        self.savefig(content := io.BytesIO(), format="png")
+        content = io.BytesIO()
+        self.savefig(content, format="png")
         return content.getvalue()
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        """Leave pyplot on being displayed, or the notebook would show it again after the cell."""
+        import matplotlib.pyplot as plt
+
+        if "inline" in plt.get_backend():
+            plt.close(self)
+        return {}
 
 
 @contextmanager
-def style(text: str = "") -> Iterator[None]:
-    """The user's own matplotlibrc, with fonts for `text`. `fonts` warns once if there are none."""
-    with mpl.rc_context(REQUIRED | {"font.family": fonts.families(text)}):
+def style(text: str = "", family: Sequence[str] = ()) -> Iterator[None]:
+    """Use the user's own matplotlibrc, with a font `family`, or else fonts that have `text`."""
+    settings: dict[Any, Any] = REQUIRED | {"font.family": family or fonts.families(text)}
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        # `fonts` has warned once already.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield
 
 
-def ink() -> str:
-    """The colour of what belongs to no curve."""
-    return mpl.colors.to_hex(mpl.rcParams["text.color"])
-
-
-def palette(count: int) -> list[str]:
-    """The user's own colours, if their style has any."""
-    cycle = mpl.rcParams["axes.prop_cycle"]
-    is_own = cycle != mpl.rcParamsDefault["axes.prop_cycle"] and "color" in cycle.keys
-    colours = cycle.by_key()["color"] if is_own else COLOURS
-    if count <= len(colours):
-        return [mpl.colors.to_hex(colour) for colour in colours[:count]]
-    shades = mpl.colormaps["viridis"](np.linspace(0, 0.9, count))
-    return [mpl.colors.to_hex(tuple(shade)) for shade in shades]
-
-
-class Sheet:
-    """Stacks of `rows` panels in a grid. Fixed margins draw much sooner than fitted ones."""
-
-    def __init__(self, rows: int, columns: int, size: tuple[float, float] | None = None) -> None:
-        self.rows, self.columns, self.size = rows, columns, size
-        self.unit = mpl.rcParams["font.size"] / 10
-        self.width = size[0] if size else self.unit * ((LEFT + WIDTH) * columns + RIGHT)
-        self.pitch = (self.width - self.unit * RIGHT) / columns
-
-    def _legend_columns(self, labels: list[str]) -> int:
-        letters = max(
-            (len(label) - 4 * label.count("\\") - label.count("$") for label in labels), default=0
-        )
-        room = LETTERS_AN_INCH * (self.pitch / self.unit - 0.2)
-        return int(np.clip(room // (letters + HANDLE_LETTERS), 1, 4))
-
-    def draw(
-        self, legends: Sequence[Mapping[str, Artist]], title: str | None
-    ) -> tuple[Picture, list[list[Axes]]]:
-        """A stack for each of `legends`, which goes below it."""
-        lines = [math.ceil(len(legend) / self._legend_columns(list(legend))) for legend in legends]
-        below = [
-            X_LABEL + LEGEND_LINE * max(lines[k : k + self.columns])
-            for k in range(0, len(lines), self.columns)
-        ]
-        top, gaps = TITLE * bool(title), TITLE + GAP * (self.rows - 1)
-        margins = self.unit * (top + sum(below) + gaps * len(below))
-        height = (
-            self.size[1] if self.size else margins + self.unit * HEIGHT * self.rows * len(below)
-        )
-        unit = self.unit * min(
-            1, 0.7 * height / margins
-        )  # A small figure keeps some for its panels.
-        panel_height = (height - margins * unit / self.unit) / (self.rows * len(below))
-        defaults = all(
-            mpl.rcParams[key] == mpl.rcParamsDefault[key] for key in ("figure.dpi", "savefig.dpi")
-        )
-        figure = Picture(figsize=(self.width, height), dpi=DPI if defaults else None)
-        figure.set_layout_engine("none")
-        if title:
-            figure.suptitle(title, y=1 - 0.1 * unit / height)
-        left, stacks = min(self.unit * LEFT, self.pitch / 2), []
-        for k, legend in enumerate(legends):
-            block, column = divmod(k, self.columns)
-            above = (
-                unit * (top + sum(below[:block]) + gaps * block + TITLE)
-                + block * self.rows * panel_height
-            )
-            bottoms = (
-                height - above - panel_height - (panel_height + unit * GAP) * np.arange(self.rows)
-            )
-            boxes = [
-                (column * self.pitch + left, y, self.pitch - left, panel_height) for y in bottoms
-            ]
-            stacks.append(
-                [figure.add_axes(tuple(box / np.tile([self.width, height], 2))) for box in boxes]
-            )
-            for panel in stacks[-1]:
-                _decorate(panel, is_last=panel is stacks[-1][-1])
-            if legend:
-                shift = ScaledTranslation(
-                    -left / 3, -unit * (X_LABEL - 0.08), figure.dpi_scale_trans
-                )
-                self._legend(stacks[-1][-1], legend, shift)
-        return figure, stacks
-
-    def _legend(self, panel: Axes, legend: Mapping[str, Artist], shift: ScaledTranslation) -> None:
-        panel.legend(
-            list(legend.values()),
-            list(legend),
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            bbox_transform=panel.transAxes + shift,
-            ncols=self._legend_columns(list(legend)),
-            frameon=False,
-            fontsize="small",
-            columnspacing=1.2,
-            borderaxespad=0,
-        )
-
-
-def _decorate(panel: Axes, is_last: bool) -> None:
-    panel.tick_params(
-        labelsize="small", labelbottom=is_last, labelfontfamily=mpl.rcParams["font.family"]
+def new_figure(
+    rows: int, columns: int, size: tuple[float, float] | None = None, in_pyplot: bool = False
+) -> tuple[Figure, Any]:
+    """Make a figure that fits a page, and its (rows, columns) array of panels."""
+    if size is None:
+        width = SINGLE_WIDTH if columns == 1 else max(PAGE_WIDTH, LEAST_PANEL_WIDTH * columns)
+        height = HEIGHTS.get(rows, PANEL_HEIGHT * rows + 0.4)
+        scale = mpl.rcParams["font.size"] / 10
+        size = (width * scale, height * scale)
+    has_own_dpi = any(
+        mpl.rcParams[key] != mpl.rcParamsDefault[key] for key in ("figure.dpi", "savefig.dpi")
     )
-    panel.spines[["top", "right"]].set_visible(False)
-    panel.grid(linewidth=0.6, alpha=0.25)
-    panel.set_axisbelow(True)
+    options: dict[str, Any] = {"figsize": size, "layout": "constrained"}
+    options["dpi"] = None if has_own_dpi else DPI
+
+    if in_pyplot:
+        import matplotlib.pyplot as plt
+
+        with mpl.rc_context({"figure.max_open_warning": 0}):
+            figure = plt.figure(FigureClass=Picture, **options)
+    else:
+        figure = Picture(**options)
+
+    panels = figure.subplots(rows, columns, squeeze=False)
+    for panel in panels.flat:
+        panel.tick_params(labelsize="small", labelfontfamily=mpl.rcParams["font.family"])
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(linewidth=0.6, alpha=0.25)
+        panel.set_axisbelow(True)
+    return figure, panels
+
+
+def add_legend(figure: Figure, groups: Sequence[list[Line2D]], key: str, may_grow: bool) -> None:
+    """Put one legend below the panels, in as few lines as fit, under the `key` to the glyphs."""
+    entries = [entry for group in groups for entry in group]
+    letters = SMALL_LETTERS_AN_INCH * figure.get_figwidth() * 10 / mpl.rcParams["font.size"]
+    key = textwrap.fill(key, int(letters))
+    below = (
+        _fitted_legend(figure, groups, key) if entries else figure.supxlabel(key, size="x-small")
+    )
+    if may_grow:
+        figure.set_figheight(figure.get_figheight() + below.get_window_extent().height / figure.dpi)
+
+
+def _fitted_legend(figure: Figure, groups: Sequence[list[Line2D]], key: str) -> Artist:
+    """Try a legend with more and more lines, until it is no wider than the figure."""
+    entries = [entry for group in groups for entry in group]
+    # With as many lines as the first group has entries, that group is a column of its own.
+    second_try = len(groups[0]) if 1 < len(groups[0]) < min(len(entries), 5) else 2
+    options: dict[str, Any] = LEGEND | {"title": key, "title_fontsize": "x-small"}
+    for lines in (1, *range(second_try, len(entries) + 1)):
+        columns = math.ceil(len(entries) / lines)
+        legend = figure.legend(
+            handles=entries, loc="outside lower center", ncols=columns, **options
+        )
+        if columns == 1 or legend.get_window_extent().width <= figure.bbox.width:
+            break
+        legend.remove()
+    return legend
+
+
+def add_legend_inside(panel: Axes, groups: Sequence[list[Line2D]]) -> None:
+    """Put the legend in a panel of the user's own figure."""
+    entries = [entry for group in groups for entry in group]
+    if entries:
+        panel.legend(handles=entries, **LEGEND)
 
 
 def save(figure: Figure, outputs: Outputs, name: str) -> None:
+    """Write a figure in each of the folder's formats."""
+    engine = figure.get_layout_engine()
+    if engine:  # Laying it out takes as long as drawing it, so one layout serves every format.
+        with style(family=mpl.rcParams["font.family"]):
+            engine.execute(figure)
+        figure.set_layout_engine("none")
     for path in outputs.folder.pictures(name):
         # Without a date, the same figure is the same file.
         undated = {"CreationDate": None} if path.suffix == ".pdf" else {}

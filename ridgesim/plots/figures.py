@@ -1,171 +1,290 @@
-"""A sweep's figures: the quantities against the theory, and their ratio to it."""
+"""A sweep's figures: the quantities against the theory, and their ratio to it.
+
+`Chart` decides what goes where, from a summary and the `plot` keys, and then draws it.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
+from ridgesim import quantities
 from ridgesim.common.columns import of
 from ridgesim.config.case import Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
-from ridgesim.plots import canvas, layout, words
-from ridgesim.plots.curves import MOST_CURVES, MOST_FACETS, Arrangement, Curve, Facet
-from ridgesim.plots.layout import Layout
-from ridgesim.plots.panel import Drawn, Panel, Pen
-from ridgesim.plots.scales import set_scales
-from ridgesim.plots.settings import default_x, swept_axis
+from ridgesim.plots import canvas, words
+from ridgesim.plots.arrangement import Arrangement, Curve
+from ridgesim.plots.layout import RISK_PLUS_NOISE, Layout, Row, read
+from ridgesim.plots.panel import Panel
+from ridgesim.plots.pens import Pens
+from ridgesim.plots.scales import Extent, set_scales
+from ridgesim.plots.series import Series
+from ridgesim.plots.slopes import draw_slopes
 from ridgesim.plots.smooth import SmoothTheory
+from ridgesim.plots.words import Phrase, Words
+from ridgesim.plots.x_axis import default_x, swept_axis
 from ridgesim.store.folder import FIGURE, RATIO
 from ridgesim.store.outputs import Outputs
+from ridgesim.system.progress import notice
+from ridgesim.tables.axes import GridAxes
 from ridgesim.tables.keys import with_cases_joined, with_labels_filled
 
-MARKERS = "os^Dv<>P"
-DASHES = ("-", (0, (6, 1.5)), (0, (3, 1, 1, 1)), (0, (2, 2)), (0, (9, 3)), (0, (1, 3)))
-MOST_ENTRIES = 10
+USUAL_PANELS = 6
+"""A figure has no more, unless its `rows` or `columns` ask for them."""
+MOST_FACETS = 24
+MOST_ACROSS = 3
+TITLE_LETTERS = 78
+"""So many letters fit across a page, to be shared among the titles there."""
+ERRORS_ON_LABELS = ("gcv", "loo", "training_error")
+"""The quantities that are to be compared with R + τ², and so share its panel."""
 
 
 def draw_sweep(
     outputs: Outputs, summary: pd.DataFrame, plot: Node | None, study: Study | None
 ) -> list[str]:
-    """Draw the figures, and return their names."""
-    chosen = layout.for_table(plot, summary)
-    draw(outputs, FIGURE, summary, chosen, study)
+    """Draw a sweep's figures, and return their names."""
+    layout = read(plot, set(summary))
+    for message in idle_keys(summary, layout):
+        notice(message)
+    draw(outputs, FIGURE, summary, layout, study)
     if not summary["trials"].any():
         return [FIGURE]
-    ratios = tuple(of(quantity, "ratio") for quantity in layout.for_table(None, summary).rows)
-    chosen = replace(chosen, rows=ratios, yscale=None, ylabel=(), extend=None, size=None)
-    draw(outputs, RATIO, summary[summary["trials"] > 0], chosen, None)
+
+    kept = Layout(layout.x, (), layout.columns, layout.color, layout.xscale, xlim=layout.xlim)
+    kept = replace(kept, title=layout.title, xlabel=layout.xlabel)
+    draw(outputs, RATIO, summary[summary["trials"] > 0], kept, None)
     return [FIGURE, RATIO]
 
 
 def draw(
-    outputs: Outputs, name: str, summary: pd.DataFrame, chosen: Layout, study: Study | None
+    outputs: Outputs, name: str, summary: pd.DataFrame, layout: Layout, study: Study | None
 ) -> None:
-    canvas.save(make(summary, chosen, study), outputs, name)
+    """Draw one figure, and save it under that name."""
+    chart = Chart(summary, layout, study, of_ratios=name == RATIO)
+    canvas.save(chart.on_new_figure(), outputs, name)
 
 
-def make(
-    summary: pd.DataFrame, chosen: Layout, study: Study | None, given: Sequence[Axes] = ()
-) -> Figure:
-    """A new figure, or that of the `given` axes, which are one for each of the layout's rows."""
-    summary = with_cases_joined(with_labels_filled(summary.reset_index(drop=True)))
-    x = chosen.x or default_x(summary)
-    placed = np.isfinite(summary[x].astype(float))
-    if (summary := summary[placed]).empty:
-        raise InputError(f"x cannot be {x}, which has no finite value")
-    axis = swept_axis(summary, x)
-    if chosen.extend is not None and axis != x:
-        raise InputError(f"extend needs an axis of the grid as x, such as n, and not {x}")
-    is_test_error = (summary["signal"] == Labels.kind) & (summary["design"] == HeldOut.kind)
-    if chosen.rows == ("risk",) and not chosen.ylabel and is_test_error.all():
-        chosen = replace(chosen, ylabel=("Test error",))
-    theory = SmoothTheory(study, summary, axis, chosen.extend)
-    grid = Arrangement(summary, chosen, x, axis, together=bool(given))
-    pens = [_Pens(facet, grid.facets) for facet in grid.facets]
-    curves = [
-        [(curve, theory.of(curve.rows), own.of(curve)) for curve in facet.curves]
-        for facet, own in zip(grid.facets, pens, strict=True)
-    ]
-    legends = [own.legend() for own in pens]
-    for legend, own_curves in zip(legends, curves, strict=True):
-        for row in chosen.rows:
-            legend |= Panel(None, row, x, chosen).draw(own_curves).key
-    title = words.escaped(chosen.title or "") + f" (the first {MOST_FACETS} panels)" * grid.omitted
-    title += words.escaped(f" (without the points that have no finite {x})") * (not placed.all())
-    texts = [title, chosen.xlabel or "", *chosen.ylabel, *(facet.title for facet in grid.facets)]
-    with canvas.style("".join([*texts, *(label for legend in legends for label in legend)])):
-        if given:
-            figure, stacks = given[0].figure, [list(given)]
-            given[-1].legend(
-                list(legends[0].values()), list(legends[0]), fontsize="small", frameon=False
-            )
+def idle_keys(summary: pd.DataFrame, layout: Layout) -> Iterator[str]:
+    """Yield a message for a `color` or `columns` that cannot tell any curves apart."""
+    for key, name in {"color": layout.color, "columns": layout.columns}.items():
+        if name is None:
+            continue
+        grid = GridAxes(summary)
+        if name == (layout.x or default_x(grid)):
+            cause = "is the x axis"
+        elif summary[name].nunique(dropna=False) == 1:
+            cause = "has only one value"
         else:
-            # Where the stack below has the same legend, that one serves both.
-            later = [*legends[grid.columns :], *[{}] * grid.columns]
-            shown = [
-                {} if list(own) == list(below) else own
-                for own, below in zip(legends, later, strict=False)
-            ]
-            figure, stacks = canvas.Sheet(len(chosen.rows), grid.columns, chosen.size).draw(
-                shown, title
+            continue
+        varying = ", ".join(grid.shown()) or "nothing"
+        yield f"plot: {key} is ignored, as {name} {cause}. What varies is: {varying}."
+
+
+class Chart:
+    """The curves of a summary, sorted into panels. With `together`, they make only one facet."""
+
+    def __init__(
+        self,
+        summary: pd.DataFrame,
+        layout: Layout,
+        study: Study | None,
+        together: bool = False,
+        of_ratios: bool = False,
+    ) -> None:
+        """Choose x, the facets, the rows and the pens, wherever the layout leaves them open."""
+        self.layout = layout
+        self.notes: list[str] = []
+        grid = GridAxes(with_cases_joined(with_labels_filled(summary.reset_index(drop=True))))
+        self.x = layout.x or default_x(grid)
+        grid = self._with_finite_x(grid)
+        self.table = grid.table
+
+        axis = swept_axis(grid, self.x)
+        if layout.extend is not None and axis != self.x:
+            raise InputError(f"extend needs an axis of the grid as x, such as n, and not {self.x}")
+        self.theory = SmoothTheory(study, grid, axis, layout.extend)
+
+        arrangement = self._arranged(grid, axis, together)
+        self.facets = arrangement.facets(self.x)
+        if arrangement.facet_count > len(self.facets):
+            shown = f"{len(self.facets)} of {arrangement.facet_count}"
+            self.notes.append(
+                f"Only {shown} groups of curves are shown: filter the table for more."
             )
-        for stack, facet in zip(stacks, grid.facets, strict=True):
-            _label(stack, title if given else facet.title, x, chosen)
-        for first in range(0, len(stacks), grid.columns):
-            side_by_side = slice(first, first + grid.columns)
-            _fill(stacks[side_by_side], curves[side_by_side], x, chosen)
-    assert isinstance(figure.figure, Figure)
-    return figure.figure
+
+        self.rows = layout.rows or _usual_rows(self.table, len(self.facets), together, of_ratios)
+        curves = [curve for facet in self.facets for curve in facet.curves]
+        self._has_hues = any(curve.hue for curve in curves)
+        series = [(curve, name, row) for row in self.rows for name in row for curve in curves]
+        self.pens = Pens([self._labels(*each) for each in series])
+
+    def on_new_figure(self, in_pyplot: bool = False) -> Figure:
+        """Draw on a figure of the right size, which pyplot knows of if asked."""
+        blocks = math.ceil(len(self.facets) / MOST_ACROSS)
+        if len(self.facets) == MOST_ACROSS + 1 and len(self.rows) > 1:
+            blocks = 1
+        across = math.ceil(len(self.facets) / blocks)
+        height = len(self.rows)
+
+        with canvas.style(self._all_text()):
+            figure, grid = canvas.new_figure(blocks * height, across, self.layout.size, in_pyplot)
+            # Each line of the grid becomes a stack: (facets, rows).
+            stacks = grid.reshape(blocks, height, across).swapaxes(1, 2).reshape(-1, height)
+            for spare in stacks[len(self.facets) :].flat:
+                spare.remove()
+            stacks = stacks[: len(self.facets)]
+
+            key = self._fill(stacks, across)
+            for upper in stacks[:, :-1].flat:
+                upper.tick_params(labelbottom=False)
+            if self.layout.title:
+                figure.suptitle(words.escaped(self.layout.title), wrap=True)
+            canvas.add_legend(figure, self.pens.entries(), key, may_grow=not self.layout.size)
+            figure.align_ylabels()
+        return figure
+
+    def on_axes(self, panels: Sequence[Axes]) -> Figure:
+        """Draw on the user's own axes, which are one for each row."""
+        if len(panels) != len(self.rows):
+            rows = [name for row in self.rows for name in row]
+            raise InputError(f"ax must hold one axes for each of the rows {rows}")
+        with canvas.style(self._all_text()):
+            self._fill(np.array([panels], object), across=1)
+            if self.layout.title:
+                panels[0].set_title(words.escaped(self.layout.title), fontsize="medium")
+            canvas.add_legend_inside(panels[-1], self.pens.entries())
+        figure = panels[0].figure.figure
+        assert isinstance(figure, Figure)
+        return figure
+
+    def _with_finite_x(self, grid: GridAxes) -> GridAxes:
+        is_placed = np.isfinite(pd.to_numeric(grid.table[self.x], errors="coerce").astype(float))
+        if is_placed.all():
+            return grid
+        if not is_placed.any():
+            raise InputError(f"x cannot be {self.x}, which has no finite value")
+        self.notes.append(words.escaped(f"Points with no finite {self.x} are left out."))
+        return GridAxes(grid.table[is_placed])
+
+    def _arranged(self, grid: GridAxes, axis: str, together: bool) -> Arrangement:
+        """Keep to the usual number of panels, unless the keys ask for what needs more."""
+        layout = self.layout
+        if together:
+            return Arrangement(grid, layout, axis, most_facets=1)
+        usual_facets = max(USUAL_PANELS // max(len(layout.rows), 1), 2)
+        usual = Arrangement(grid, layout, axis, usual_facets)
+        if usual.facet_count > usual_facets and (layout.rows or layout.columns):
+            usual.most_facets = MOST_FACETS
+        return usual
+
+    def _labels(self, curve: Curve, name: str, row: Row) -> tuple[Words, Words]:
+        """Return a series' hue and mark. In a row of several quantities, one of them says which."""
+        if len(row) == 1:
+            return curve.hue, curve.mark
+        which = Phrase(self._axis_label(name), name)
+        return (curve.hue, (*curve.mark, which)) if self._has_hues else ((which,), curve.mark)
+
+    def _fill(self, stacks: np.ndarray, across: int) -> str:
+        """Draw and label the (facets, rows) panels, and return the key to their glyphs."""
+        panels = np.empty(stacks.shape, object)
+        for place, facet in enumerate(self.facets):
+            theories = [self.theory.of(curve.rows) for curve in facet.curves]
+            for number, row in enumerate(self.rows):
+                series = [
+                    Series(name, curve.rows, theory, self.pens.of(*self._labels(curve, name, row)))
+                    for curve, theory in zip(facet.curves, theories, strict=True)
+                    for name in row
+                ]
+                panel = Panel(stacks[place, number], self.x, self.layout, self.pens, series)
+                panel.draw()
+                panels[place, number] = panel
+                if place % across == 0:
+                    panel.axes.set_ylabel(self._ylabel(number))
+
+            if facet.title:
+                title = words.written(facet.title, TITLE_LETTERS // max(across, 2))
+                stacks[place, 0].set_title(title, fontsize="medium")
+            own_label = self.layout.xlabel
+            xlabel = words.axis(self.x) if own_label is None else words.escaped(own_label)
+            stacks[place, -1].set_xlabel(xlabel)
+
+        self._set_scales(panels)
+        for panel in panels.flat:
+            draw_slopes(panel)
+        meanings = [meaning for panel in panels.flat for meaning in panel.key if meaning]
+        return " ".join(dict.fromkeys([*meanings, *self.notes]))
+
+    def _set_scales(self, panels: np.ndarray) -> None:
+        """Give a facet's panels the same x axis, and a row's the same y axis if that suits them."""
+        layout = self.layout
+        xs = [Extent([x for panel in stack for x in panel.xs.needed]) for stack in panels]
+        for number, row in enumerate(panels.T):
+            axes = [panel.axes for panel in row]
+            set_scales(axes, "x", xs, layout.xscale, layout.xlim)
+            yscale = layout.yscale or _usual_scale(self.rows[number])
+            set_scales(axes, "y", [panel.ys for panel in row], yscale, layout.ylim_of(number))
+
+    def _ylabel(self, number: int) -> str:
+        if number < len(self.layout.ylabel):
+            return words.escaped(self.layout.ylabel[number])
+        row = self.rows[number]
+        if len(row) == 1:
+            return self._axis_label(row[0])
+        is_error = set(row) <= {RISK_PLUS_NOISE, "risk", "bias", "variance", *ERRORS_ON_LABELS}
+        return "Mean squared error" if is_error else ""
+
+    def _axis_label(self, name: str) -> str:
+        """Label a quantity. Only the error on held-out real labels is called a test error."""
+        table = self.table
+        is_held_out = (table["signal"] == Labels.kind) & (table["design"] == HeldOut.kind)
+        if is_held_out.all() and not table["tau"].any():
+            if name in ("risk", "bias", RISK_PLUS_NOISE):
+                return "Test error"
+            if name in ("risk_ratio", "bias_ratio"):
+                return "Test error / theory"
+        return words.axis(name)
+
+    def _all_text(self) -> str:
+        """Gather the user's own words, which may need other fonts."""
+        said = [facet.title for facet in self.facets]
+        said += [curve.hue + curve.mark for facet in self.facets for curve in facet.curves]
+        own = [phrase.plain for phrases in said for phrase in phrases]
+        layout = self.layout
+        return "".join([*own, self.x, layout.title or "", layout.xlabel or "", *layout.ylabel])
 
 
-def _label(stack: list[Axes], title: str, x: str, chosen: Layout) -> None:
-    if title:
-        stack[0].set_title(title, fontsize="medium", y=1.02)
-    stack[-1].set_xlabel(words.axis(x) if chosen.xlabel is None else words.escaped(chosen.xlabel))
-    for k, (panel, row) in enumerate(zip(stack, chosen.rows, strict=True)):
-        panel.set_ylabel(
-            words.escaped(chosen.ylabel[k]) if k < len(chosen.ylabel) else words.axis(row)
-        )
+def _usual_rows(
+    table: pd.DataFrame, facets: int, together: bool, of_ratios: bool
+) -> tuple[Row, ...]:
+    """Choose the rows: every quantity that has a theory, if that makes few enough panels."""
+    predicted = quantities.predicted_in(table)
+    compared = [name for name in predicted if name in ERRORS_ON_LABELS]
+    # Without noise there is no variance, and the risk is the bias.
+    parts: list[Row] = [("variance",), ("bias",)] if table["tau"].any() else []
+    rows: list[Row] = [("risk",)]
+    if compared and not of_ratios:
+        rows.append((RISK_PLUS_NOISE, *compared))
+    shown = ("variance", "bias", "risk", *(name for row in rows for name in row))
+    rows += [(name,) for name in predicted if name not in shown]
+
+    room = USUAL_PANELS // facets
+    rows = parts + rows if together or len(parts + rows) <= room else rows[: max(room, 1)]
+    if of_ratios:
+        return tuple((of(name, "ratio"),) for (name,) in rows)
+    return tuple(rows)
 
 
-def _fill(stacks: list[list[Axes]], curves: list[list[Drawn]], x: str, chosen: Layout) -> None:
-    xs = [
-        np.concatenate(
-            [
-                *(c.rows[x].to_numpy(float) for c, _, _ in own),
-                *(t[x].agg(["min", "max"]) for _, t, _ in own),
-            ]
-        )
-        for own in curves
-    ]
-    for row, panels in zip(chosen.rows, zip(*stacks, strict=True), strict=True):
-        drawn = [
-            Panel(axes, row, x, chosen).draw(own) for axes, own in zip(panels, curves, strict=True)
-        ]
-        for axes in panels if row.endswith("_ratio") else ():
-            axes.axhline(1, color=canvas.ink(), linewidth=0.8)
-        set_scales(list(panels), "x", xs, chosen.xscale)
-        set_scales(list(panels), "y", [np.concatenate(p.heights) for p in drawn], chosen.yscale)
-
-
-class _Pens:
-    """The colours and markers of one facet's curves. They are the same in all, if they suffice."""
-
-    def __init__(self, facet: Facet, facets: list[Facet]) -> None:
-        self.curves, every = facet.curves, [curve for each in facets for curve in each.curves]
-        hues = list(dict.fromkeys(curve.hue for curve in every))
-        if len(hues) > MOST_CURVES:
-            hues = list(dict.fromkeys(curve.hue for curve in self.curves))
-        self.colours = dict(zip(hues, canvas.palette(len(hues)), strict=True))
-        self.marks = list(dict.fromkeys(curve.mark for curve in self.curves))
-
-    def of(self, curve: Curve) -> Pen:
-        """Without trials a curve has no markers, so its mark is a pattern of dashes."""
-        k = self.marks.index(curve.mark)
-        dashes = "-" if curve.rows["trials"].any() else DASHES[k % len(DASHES)]
-        name = ", ".join(part for part in (curve.hue, curve.mark) if part)
-        return Pen(self.colours[curve.hue], MARKERS[k % len(MARKERS)], dashes, name)
-
-    def legend(self) -> dict[str, Artist]:
-        hues = list(dict.fromkeys(curve.hue for curve in self.curves))
-        found: dict[str, Artist] = {
-            hue: Line2D([], [], color=self.colours[hue])
-            for hue in hues[:: math.ceil(len(hues) / MOST_ENTRIES)]
-        }
-        for curve in (curve for curve in self.curves if curve.mark in self.marks[:MOST_ENTRIES]):
-            pen, simulated = self.of(curve), curve.rows["trials"].any()
-            style: dict[str, Any] = (
-                {"linestyle": "", "marker": pen.marker} if simulated else {"linestyle": pen.dashes}
-            )
-            found[curve.mark] = Line2D([], [], color=canvas.ink(), markersize=4, **style)
-        return {label: handle for label, handle in found.items() if label}
+def _usual_scale(row: Row) -> str | None:
+    """Choose the y scale of a row whose values would choose badly."""
+    if all(name.endswith("_rms_error") for name in row):
+        return "log"  # A rate is then a straight line.
+    if "training_error" in row and len(row) > 1:
+        return "linear"  # It falls to 0, and would flatten the others.
+    return None

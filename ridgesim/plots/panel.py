@@ -1,246 +1,272 @@
-"""One quantity of a few curves, drawn in one panel."""
+"""Drawing a few series in one panel: the theory as lines, and the simulation as dots."""
 
 from itertools import combinations
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import ScaledTranslation, Transform
+from numpy.typing import NDArray
 
 from ridgesim import quantities
 from ridgesim.common.columns import of
 from ridgesim.numerics.floats import Array
-from ridgesim.plots.canvas import ink
-from ridgesim.plots.curves import Curve
 from ridgesim.plots.layout import Layout
+from ridgesim.plots.pens import MARKER_SIZE, Pen, Pens, ink
+from ridgesim.plots.scales import Extent
+from ridgesim.plots.series import Series, broken_at_poles, column, is_near_pole
 from ridgesim.rules.tuned import Tuned
-from ridgesim.tables.statistics import typical_ratio
+from ridgesim.tables.statistics import divisor
 
-THIN, SHADE = 0.7, 0.2
+THIN = 0.7
+SHADE = 0.2
 MOST_MARKERS = 40
-LARGEST_SPREAD = 1.5
-"""Past this predicted spread, the finite-n theory is not drawn."""
-DECILE = NormalDist().inv_cdf(0.9)
-PEAK_HEADROOM = 4
-"""How far the theory between a curve's points may stretch the axis. At a peak it has no bound."""
 MUDDY = 0.5
-"""Bands become bars and outlines if a typical one is covered by this many others."""
-DODGE_INCHES, DODGED_POINTS = 0.03, 15
-"""Bars stand this far apart, unless their points are too many for that to be read."""
-MEDIAN_BELOW_ZERO = r" (median if $\lambda < 0$)"
-SLOPE_WIDTH = 0.125
-
-
-class Pen(NamedTuple):
-    colour: str
-    marker: str
-    dashes: Any
-    name: str
-
-
-Drawn = tuple[Curve, pd.DataFrame, Pen]
-"""A curve with its theory, which is on finer points than its own if there are any."""
-
-
-class _Band(NamedTuple):
-    x: Array
-    low: Array
-    high: Array
-    pen: Pen
-
-
-def _column(table: pd.DataFrame, name: str) -> Array:
-    values = (
-        table[name].to_numpy(float, na_value=np.nan)
-        if name in table
-        else np.full(len(table), np.nan)
-    )
-    return np.where(np.isfinite(values), values, np.nan)
+"""Bands become bars if a typical one is covered by this many others."""
+DODGE_STEP = 0.06
+DODGE_AT_POINT = 0.27
+DODGE_IN_PANEL = 1.6
+"""Dots that would cover each other stand a step apart, within these widths. All are in inches."""
+FEW_RATIOS = 3
+"""The predicted range of the ratio is drawn for up to so many curves."""
 
 
 class Panel:
-    """After `draw`, its y axis must show `heights`, and its legend must explain `key`."""
+    """One matplotlib axes. Drawing fills `xs` and `ys`, and `key` with what the glyphs mean."""
 
-    def __init__(self, axes: Axes | None, row: str, x: str, layout: Layout) -> None:
-        """Without `axes` nothing is drawn, which tells what the legend will need."""
-        self.axes, self.row, self.x, self.layout = axes, row, x, layout
-        self.heights: list[Array] = [np.empty(0)]
-        self.key: dict[str, Artist] = {}
-        self._bands: list[_Band] = []
+    def __init__(
+        self, axes: Axes, x: str, layout: Layout, pens: Pens, series: list[Series]
+    ) -> None:
+        """Take the series that `draw` will draw against the column `x`."""
+        self.axes = axes
+        self.x = x
+        self.layout = layout
+        self.pens = pens
+        self.series = series
+        self.xs = Extent()
+        self.ys = Extent()
+        self.key: list[str] = []
+        self._bars: list[Array] = []
+        self._twins = self._with_same_theory()
 
-    def draw(self, curves: list[Drawn]) -> "Panel":
-        for k, (curve, theory, pen) in enumerate(curves):
-            if self.row in quantities.every():
-                self._quantity(curve, theory, pen)
-            elif self.row.endswith("_ratio"):
-                self._ratio(curve.rows, pen, _dodge(k, len(curves)))
-            elif self.row in quantities.column_names() and not self.row.endswith("theory"):
-                self._dots(curve.rows, _column(curve.rows, self.row), pen)
+    def draw(self) -> None:
+        """Draw each series in the way that suits what it is."""
+        has_twins = any(len(twins) > 1 for twins in self._twins)
+        as_bands = not has_twins and _overlap(self.series, self.x) <= MUDDY
+        for number, series in enumerate(self.series):
+            self.xs.needed.append(column(series.rows, self.x))
+            is_simulated = series.name in quantities.column_names()
+            if series.is_quantity:
+                self._theory(number)
+                self._simulation(number, as_bands)
+            elif series.name.endswith("_ratio"):
+                self._ratio(number)
+            elif is_simulated and not series.name.endswith("_theory"):
+                self._dots(series, column(series.rows, series.name), "")
+                self._join(series, column(series.rows, series.name))
             else:
-                self._smooth(
-                    curve.rows, theory if self.row in theory else curve.rows, self.row, pen
-                )
-            if self.row == "lam" and curve.rows["lam_rule"].isin(Tuned.kinds()).any():
-                self._dots(curve.rows, _column(curve.rows, "lam"), pen, "median")
-            self._fit(curve.rows, pen)
-            self._best(curve.best, pen)
-        self._shade()
-        return self
+                self._theory(number)
+                if series.name == "lam" and series.rows["lam_rule"].isin(Tuned.kinds()).any():
+                    self._dots(series, column(series.rows, "lam"), "Dots: median.")
+            self._best(series)
+        if self._bars:
+            self.ys.add_bars(*np.concatenate(self._bars, axis=1))
 
-    def _line(self, xs: Array, ys: Array, pen: Pen, meaning: str = "", **style: Any) -> None:
+    def _with_same_theory(self) -> list[list[int]]:
+        """For each series, list the simulated ones with its theory, as several designs do."""
+        groups: dict[object, list[int]] = {}
+        twins = []
+        for number, series in enumerate(self.series):
+            table = series.theory
+            theory = series.theory_values()
+            digits = np.char.mod("%.5g", [column(table, self.x), theory])
+            can_share = series.rows["trials"].any() and np.isfinite(theory).any()
+            key = digits.tobytes() if can_share else number
+            twins.append(groups.setdefault(key, []))
+            twins[-1].append(number)
+        return twins
+
+    def _theory(self, number: int) -> None:
+        """Draw a series' theory, unless an earlier series has the same."""
+        series = self.series[number]
+        ys = series.theory_values()
+        twins = [self.series[twin] for twin in self._twins[number]]
+        if twins[0] is not series or not np.isfinite(ys).any():
+            return
+        pen = series.pen
+        if any(twin.pen.colour != pen.colour for twin in twins):
+            pen = pen._replace(colour=ink(), hue="")
+        if any(twin.pen.mark != pen.mark for twin in twins):
+            pen = pen._replace(dashes="-", mark="")
+        self.pens.note_line(pen.hue, pen.mark)
+
+        table = series.theory
+        self.xs.needed.append(column(table, self.x)[[0, -1]])
+        self._show(table, ys)
+        self._line(table, ys, pen, "Lines: theory.", linestyle=pen.dashes)
+        if not series.is_quantity:
+            return
+
+        limit = series.values("limit", table)
+        self._show(table, limit)
+        self._line(table, limit, pen, "Dotted lines: large-n limit.", linestyle=":")
+        error = 2 * column(table, of(series.quantity, "theory_se"))
+        if np.isfinite(error).any():
+            self.key.append("Hatched bands: forecast ± 2 s.e.")
+            self.ys.optional += [ys - error, ys + error]
+            hatching: dict[str, Any] = {"facecolor": "none", "edgecolor": pen.colour, "lw": 0}
+            xs = column(table, self.x)
+            self.axes.fill_between(xs, ys - error, ys + error, hatch="|||", alpha=0.5, **hatching)
+
+    def _simulation(self, number: int, as_bands: bool) -> None:
+        """Draw a quantity's median or mean, and the range that holds most of its trials."""
+        series = self.series[number]
+        shift = self._dodge(number, self._twins[number])
+        if self.layout.statistic == "mean":
+            dots = series.means()
+            self._means(series, dots, shift)
+        else:
+            dots = series.values("median")
+            self._dots(series, dots, "Dots: median.", transform=shift)
+        if np.isnan(series.theory_values()).all():
+            self._join(series, dots)
+
+        xs = column(series.rows, self.x)
+        low = series.values("q10")
+        high = series.values("q90")
+        colour = series.pen.colour
+        self._bars.append(np.array([low, high])[:, self._is_inside(series.rows)])
+        if np.isfinite(low).any() and as_bands and len(xs) > 1:
+            self.key.append("Bands: 10–90% of trials.")
+            xs, low = broken_at_poles(series.rows, xs, low)
+            _, high = broken_at_poles(series.rows, high, high)
+            self.axes.fill_between(xs, low, high, color=colour, alpha=SHADE, linewidth=0)
+        elif np.isfinite(low).any():
+            self.key.append("Bars: 10–90% of trials.")
+            self.axes.vlines(xs, low, high, color=colour, linewidth=THIN).set_transform(shift)
+
+        if self.layout.spread:
+            for edge in series.predicted_deciles():
+                self._line(series.rows, edge, series.pen, "Thin lines: predicted 10–90%.", lw=0.5)
+
+    def _ratio(self, number: int) -> None:
+        """Draw the mean over the theory, beside what the theory of finite n expects of it."""
+        series = self.series[number]
+        rows = series.rows
+        pen = series.pen
+        if number == 0:
+            self.axes.axhline(1, color="0.6", linewidth=THIN, zorder=1)
+            self.ys.needed.append(np.ones(1))
+
+        shift = self._dodge(number, list(range(len(self.series))))
+        ratio = series.means() / divisor(series.values("theory"))
+        error = 2 * series.values("ratio_se")
+        self._means(series, ratio, shift)
+        self._bars.append(np.array([ratio - error, ratio + error])[:, self._is_inside(rows)])
+        if np.isfinite(error).any():
+            self.key.append("Capped bars: ± 2 s.e.")
+            caps: dict[str, Any] = {"capsize": 1.5, "capthick": THIN, "elinewidth": THIN}
+            xs = column(rows, self.x)
+            self.axes.errorbar(xs, ratio, error, fmt="none", c=pen.colour, transform=shift, **caps)
+
+        mean, spread = series.fluctuation()
+        self.ys.optional.append(mean)
+        meaning = "Lines in a ratio: the mean predicted at finite n."
+        self._line(rows, mean, pen, meaning, linestyle=pen.dashes, lw=1, transform=shift)
+        if np.isfinite(mean).any():
+            self.pens.note_line(pen.hue, pen.mark)
+        if len(self.series) <= FEW_RATIOS or self.layout.spread:
+            error = 2 * spread / np.sqrt(column(rows, "trials"))
+            for edge in (mean - error, mean + error):
+                self.ys.optional.append(edge)
+                self._line(rows, edge, pen, "Pale lines: its 95% range.", lw=THIN, alpha=0.35)
+
+    def _best(self, series: Series) -> None:
+        """Mark the optimal λ with a star, on a curve along λ."""
+        best = series.rows[series.rows["lam_rule"].isin(("optimal", "optimal_signed"))]
+        is_of_risk = series.quantity in ("variance", "bias", "risk") and series.is_quantity
+        if self.x == "lam" and is_of_risk and 0 < len(best) < len(series.rows):
+            self.key.append("Stars: best λ.")
+            star: dict[str, Any] = {"ms": 12, "mec": ink(), "mew": 0.5, "zorder": 4}
+            heights = series.values("theory", best)
+            self.axes.plot(column(best, self.x), heights, "*", c=series.pen.colour, **star)
+
+    def _line(self, table: pd.DataFrame, ys: Array, pen: Pen, meaning: str, **style: Any) -> None:
         if not np.isfinite(ys).any():
             return
-        style = {"markersize": 3.2} | style
-        if meaning:
-            sample: dict[str, Any] = style | {"color": ink(), "marker": "o" * ("marker" in style)}
-            self.key[meaning] = Line2D([], [], **sample)
-        if not self.axes:
+        self.key.append(meaning)
+        xs, ys = broken_at_poles(table, column(table, self.x), ys)
+        self.axes.plot(xs, ys, color=pen.colour, label=_label(pen, meaning), **style)
+
+        is_gap = np.isnan(np.pad(ys, 1, constant_values=np.nan))
+        is_alone = ~is_gap[1:-1] & is_gap[:-2] & is_gap[2:]
+        if is_alone.any():  # A point without neighbours has no line, so it gets a short one.
+            self.axes.plot(xs[is_alone], ys[is_alone], "_", color=pen.colour, ms=14, **style)
+
+    def _join(self, series: Series, ys: Array) -> None:
+        """Lead the eye along dots that have no theory and no fitted line."""
+        if of(series.name, "fit") not in series.rows and np.isfinite(ys).sum() > 1:
+            xs, ys = broken_at_poles(series.rows, column(series.rows, self.x), ys)
+            self.axes.plot(xs, ys, color=series.pen.colour, linewidth=THIN, alpha=0.5)
+
+    def _means(self, series: Series, ys: Array, shift: Transform) -> None:
+        has_negative = (series.rows["lam"] < 0).any()
+        meaning = "Open dots: mean, or median if λ < 0." if has_negative else "Open dots: mean."
+        self._dots(series, ys, meaning, transform=shift, mfc=self.axes.get_facecolor())
+
+    def _dots(self, series: Series, ys: Array, meaning: str, **style: Any) -> None:
+        if not np.isfinite(ys).any():
             return
-        spacing = 1 if len(xs) <= MOST_MARKERS else 3 * len(xs) // MOST_MARKERS
-        label = ": ".join(part for part in (pen.name, meaning) if part)
-        self.axes.plot(xs, ys, color=pen.colour, markevery=spacing, label=label, **style)
-        gaps = np.isnan(np.pad(ys, 1, constant_values=np.nan))
-        if "marker" not in style and (alone := ~gaps[1:-1] & gaps[:-2] & gaps[2:]).any():
-            self.axes.plot(xs[alone], ys[alone], "_", color=pen.colour, ms=10)  # It has no line.
+        pen = series.pen
+        self.key.append(meaning)
+        self.pens.note_dots(pen)
+        self._show(series.rows, ys)
+        style |= {"ls": "", "marker": pen.marker, "ms": MARKER_SIZE, "mew": 0.8, "zorder": 3}
+        style["markevery"] = 1 + len(ys) // (MOST_MARKERS + 1)
+        xs = column(series.rows, self.x)
+        self.axes.plot(xs, ys, color=pen.colour, label=_label(pen, meaning), **style)
 
-    def _dots(self, rows: pd.DataFrame, ys: Array, pen: Pen, meaning: str = "") -> None:
-        self.heights.append(ys)
-        self._line(_column(rows, self.x), ys, pen, meaning, linestyle=":", marker=pen.marker)
+    def _show(self, table: pd.DataFrame, ys: Array) -> None:
+        """Have the y axis reach these values, but for those at a pole or outside `xlim`."""
+        is_inside = self._is_inside(table)
+        is_peak = is_near_pole(table) & (ys != 0)
+        self.ys.needed.append(ys[is_inside & ~is_peak])
+        self.ys.optional.append(ys[is_inside])
 
-    def _smooth(
-        self, rows: pd.DataFrame, theory: pd.DataFrame, name: str, pen: Pen, meaning: str = ""
-    ) -> None:
-        xs, ys, own = _column(theory, self.x), _column(theory, name), _column(rows, name)
-        self._line(xs, ys, pen, meaning, linestyle=pen.dashes)
-        if meaning in self.key:
-            self.key[meaning].set(linestyle="-")
-        if (own > 0).any():
-            between = xs <= np.nanmax(_column(rows, self.x))
-            bounds = (
-                own[own > 0].min() / PEAK_HEADROOM ** (own != 0).all(),
-                np.nanmax(own) * PEAK_HEADROOM,
-            )
-            ys = np.where(between, ys.clip(*bounds), ys)
-        self.heights += [own, ys]
+    def _is_inside(self, table: pd.DataFrame) -> NDArray[np.bool_]:
+        """Say which rows lie within `xlim`."""
+        xs = column(table, self.x)
+        low, high = self.layout.xlim
+        low = -np.inf if low is None else low
+        high = np.inf if high is None else high
+        return (low <= xs) & (xs <= high)
 
-    def _quantity(self, curve: Curve, theory: pd.DataFrame, pen: Pen) -> None:
-        rows, statistic, xs = curve.rows, self.layout.statistic, _column(curve.rows, self.x)
-        self._smooth(rows, theory, of(self.row, "theory"), pen, "theory")
-        limit = _column(theory, of(self.row, "limit"))
-        self._line(_column(theory, self.x), limit, pen, "large-$n$ limit", linestyle="--")
-        self.heights.append(limit)
-        dots = _column(rows, of(self.row, statistic))
-        if statistic == "mean":
-            dots[~quantities.every()[self.row].has_moment(1, rows)] = np.nan
-            dots = np.where(rows["lam"] < 0, _column(rows, of(self.row, "median")), dots)
-            statistic += MEDIAN_BELOW_ZERO * bool((rows["lam"] < 0).any())
-        self._dots(rows, dots, pen, statistic)
-        low, high = (_column(rows, of(self.row, decile)) for decile in ("q10", "q90"))
-        self._bands.append(_Band(xs, low, high, pen))
-        if self.layout.spread:
-            mean, spread = _fluctuation(rows, self.row)
-            log_variance = np.log1p((spread / mean) ** 2)  # Of the log-normal law with these two.
-            for z in (-DECILE, DECILE):
-                factor = mean * np.exp(z * np.sqrt(log_variance) - log_variance / 2)
-                edge = _column(rows, of(self.row, "theory")) * factor
-                self._line(xs, edge, pen, "predicted 10–90%", linestyle="-.", linewidth=THIN)
-
-    def _ratio(self, rows: pd.DataFrame, pen: Pen, dodge: float) -> None:
-        xs, ratio = _column(rows, self.x), _column(rows, self.row)
-        error = 2 * _column(rows, of(self.row, "se"))
-        if negative := bool((rows["lam"] < 0).any() and self.row in rows):
-            ratio = typical_ratio(rows, self.row.removesuffix("_ratio")).to_numpy(float)
-        self._dots(rows, ratio, pen, "mean ± 2 s.e." + MEDIAN_BELOW_ZERO * negative)
-        self._bars(_Band(xs, ratio - error, ratio + error, pen), dodge)
-        mean, spread = _fluctuation(rows, self.row.removesuffix("_ratio"))
-        self._line(xs, mean, pen, "predicted mean", linestyle="-")
-        error = 2 * spread / np.sqrt(_column(rows, "trials"))
-        self._bands.append(_Band(xs, mean - error, mean + error, pen))
-        self.heights.append(np.ones(1))
-
-    def _fit(self, rows: pd.DataFrame, pen: Pen) -> None:
-        """The straight line that `rates` has fitted, and its slope."""
-        xs, ys = _column(rows, self.x), _column(rows, of(self.row, "fit"))
-        self._line(xs, ys, pen, "fitted line, and its slope", linestyle="--", linewidth=THIN)
-        if self.axes and len(known := np.flatnonzero(np.isfinite(ys))) > 1:
-            first, last = known[[0, -1]]
-            slope = np.log(ys[last] / ys[first]) / np.log(xs[last] / xs[first])
-            # In a row along the bottom, where falling lines leave room. Their ends often meet.
-            place = (0.02 + SLOPE_WIDTH * len(self.axes.texts), 0.02)
-            style: dict[str, Any] = {"color": pen.colour, "size": "small", "weight": "bold"}
-            self.axes.text(*place, f"{slope:+.2f}", transform=self.axes.transAxes, **style)
-
-    def _best(self, best: pd.DataFrame, pen: Pen) -> None:
-        name = of(self.row, "theory") if self.row in quantities.every() else self.row
-        if len(best):
-            self.key[r"best $\lambda$"] = Line2D(
-                [], [], color=ink(), linestyle="", marker="*", ms=9
-            )
-        if self.axes and len(best):
-            star: dict[str, Any] = {
-                "color": pen.colour,
-                "ms": 11,
-                "mec": "w",
-                "mew": 0.5,
-                "zorder": 3,
-            }
-            self.axes.plot(_column(best, self.x), _column(best, name), "*", **star)
-
-    def _bars(self, band: _Band, dodge: float) -> None:
-        self.heights += [band.low, band.high]
-        if self.axes and np.isfinite(band.low).any():
-            dodge *= len(band.x) <= DODGED_POINTS
-            shift = ScaledTranslation(dodge, 0, self.axes.figure.dpi_scale_trans)
-            bars = self.axes.vlines(band.x, band.low, band.high, color=band.pen.colour, lw=THIN)
-            bars.set_transform(self.axes.transData + shift)
-
-    def _shade(self) -> None:
-        bands = [band for band in self._bands if np.isfinite(band.low).any()]
-        predicted, muddy = self.row.endswith("_ratio"), _overlap(bands) > MUDDY
-        meaning = "its 95% band" if predicted else "10–90%"
-        for k, band in enumerate(bands):
-            self.heights += [band.low, band.high]
-            if muddy and predicted:
-                for edge in (band.low, band.high):
-                    self._line(
-                        band.x, edge, band.pen, meaning, linestyle="-", linewidth=THIN, alpha=0.4
-                    )
-            elif muddy:
-                self._bars(band, _dodge(k, len(bands)))
-                self.key[meaning] = Line2D([], [], color=ink(), linestyle="", marker="|", ms=9)
-            else:
-                self.key[meaning] = Patch(color=ink(), alpha=SHADE, linewidth=0)
-                if self.axes:
-                    self.axes.fill_between(
-                        *band[:3], color=band.pen.colour, alpha=SHADE, linewidth=0
-                    )
+    def _dodge(self, number: int, group: list[int]) -> Transform:
+        """Move one series of a group sideways, with its bars, so that all can be seen."""
+        points = max(len(self.series[member].rows) for member in group)
+        step = min(DODGE_STEP, min(DODGE_AT_POINT, DODGE_IN_PANEL / points) / len(group))
+        inches = step * (group.index(number) - (len(group) - 1) / 2)
+        if not inches:
+            return self.axes.transData
+        return self.axes.transData + ScaledTranslation(inches, 0, self.axes.figure.dpi_scale_trans)
 
 
-def _dodge(k: int, count: int) -> float:
-    """How far to the side the k-th curve's bars stand, in inches, so that all can be seen."""
-    return DODGE_INCHES * (k - (count - 1) / 2)
+def _label(pen: Pen, meaning: str) -> str:
+    """Name a line for a user who makes a legend of their own."""
+    curve = ", ".join(filter(None, (pen.hue, pen.mark)))
+    glyph = meaning.partition(": ")[2].removesuffix(".")
+    return ": ".join(filter(None, (curve, glyph)))
 
 
-def _fluctuation(rows: pd.DataFrame, quantity: str) -> tuple[Array, Array]:
-    """The predicted mean and deviation of the ratio, where the expansion can be believed."""
-    mean = 1 + _column(rows, of(quantity, "offset"))
-    spread = _column(rows, of(quantity, "spread"))
-    spread = np.where(np.isnan(spread), _column(rows, of(quantity, "spread_bound")), spread)
-    believed = (spread <= LARGEST_SPREAD) & (mean > 0)
-    return np.where(believed, mean, np.nan), np.where(believed, spread, np.nan)
-
-
-def _overlap(bands: list[_Band]) -> float:
-    """By how many others a band is covered, on average over its points."""
+def _overlap(series: list[Series], x: str) -> float:
+    """Count the others that cover a series' 10–90% band, on average over its points."""
+    bands = [(column(own.rows, x), own.values("q10"), own.values("q90")) for own in series]
+    bands = [band for band in bands if np.isfinite(band[1]).any()]
     covered = 0.0
-    for a, b in combinations(bands, 2):
-        _, i, j = np.intersect1d(a.x, b.x, return_indices=True)
-        shared = np.minimum(a.high[i], b.high[j]) - np.maximum(a.low[i], b.low[j])
-        widest = np.maximum(a.high[i] - a.low[i], b.high[j] - b.low[j])
+    for (xs, low, high), (other_xs, other_low, other_high) in combinations(bands, 2):
+        _, i, j = np.intersect1d(xs, other_xs, return_indices=True)
+        shared = np.minimum(high[i], other_high[j]) - np.maximum(low[i], other_low[j])
+        widest = np.maximum(high[i] - low[i], other_high[j] - other_low[j])
         covered += 2 * np.sum(shared[shared > 0] / widest[shared > 0])
-    return covered / max(sum(len(band.x) for band in bands), 1)
+    return covered / max(sum(len(xs) for xs, _, _ in bands), 1)

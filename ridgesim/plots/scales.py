@@ -1,96 +1,170 @@
-"""Linear or logarithmic axes, their ticks, and when neighbouring panels share one."""
+"""Linear or logarithmic axes, their limits, and when neighbouring panels share one."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
-import matplotlib as mpl
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from ridgesim.numerics.floats import Array
+from ridgesim.plots.layout import Limits
 
-SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 WIDE_RANGE = 8
 """From this ratio of the largest value to the least positive one, an axis may be logarithmic."""
 EVEN_STEPS = 500
 """Values are evenly spaced if their steps differ by less than the largest over this."""
 LEAST_FILL = 0.4
 """Panels share a scale if each then still fills this much of it."""
-TICKS, MARGIN = 6, 0.05
+STRETCH = 0.35
+"""Bars and poles may lengthen an axis at each end by this share of what the rest needs."""
+TALL = 2.5
+"""A bar is tall beyond so many times the median length."""
+MARGIN = 0.05
+TICKS = 6
+FEW_DECADES = 2.4
+"""A shorter logarithmic axis has ticks at 2 and 5 too."""
+DECADES_WITH_ZERO = 2
+"""A y axis that has 0 on it is worth a break only beyond so many decades."""
+
+Which = Literal["x", "y"]
 
 
-def _positive(values: Array) -> Array:
-    return np.unique(values[np.isfinite(values) & (values > 0)])
+@dataclass
+class Extent:
+    """The values on one axis: those that it must show, and those that may run off it."""
+
+    needed: list[Array] = field(default_factory=lambda: [np.empty(0)])
+    optional: list[Array] = field(default_factory=lambda: [np.empty(0)])
+
+    def add_bars(self, lows: Array, highs: Array) -> None:
+        """Show the bars of a usual length whole. A far longer one may run off the axis."""
+        lengths = highs - lows
+        if np.isfinite(lengths).any():
+            self.optional += [lows, highs]
+            is_usual = lengths <= TALL * np.nanquantile(lengths, 0.5, method="lower")
+            self.needed += [lows[is_usual], highs[is_usual]]
+
+    def values(self) -> tuple[Array, Array]:
+        """Return the finite values that are needed, and all the finite values."""
+        needed = np.concatenate(self.needed)
+        every = np.concatenate([needed, *self.optional])
+        every = every[np.isfinite(every)]
+        needed = needed[np.isfinite(needed)]
+        return needed if len(needed) else every, every
 
 
 def wants_log(values: Array) -> bool:
-    """Whether the positive values are better spaced in logarithm. Zeros have no say."""
-    positive = _positive(values)
+    """Say whether the positive values are better spaced in logarithm. Zeros have no say."""
+    positive = np.unique(values[values > 0])
     if len(positive) < 2 or (values < 0).any() or positive[-1] < WIDE_RANGE * positive[0]:
         return False
-    even = np.allclose(np.diff(positive, 2), 0, atol=positive[-1] / EVEN_STEPS)
-    return len(positive) < 3 or not even
+    is_even = np.allclose(np.diff(positive, 2), 0, atol=positive[-1] / EVEN_STEPS)
+    return len(positive) < 3 or not is_even
 
 
-def set_scales(panels: list[Axes], which: str, values: list[Array], scale: str | None) -> None:
-    """Give each panel the `which` axis for its `values`, or all one axis if that costs little."""
-    every = np.concatenate(values)
-    log = scale == "log" if scale else wants_log(every)
-    spans = [_span(own, log) for own in values]
-    if min(spans) >= LEAST_FILL * _span(every, log):
+def set_scales(
+    panels: Sequence[Axes], which: Which, extents: list[Extent], scale: str | None, limits: Limits
+) -> None:
+    """Give each panel an axis for its own extent, or all the same axis if that costs little."""
+    pooled = Extent(
+        [values for extent in extents for values in extent.needed],
+        [values for extent in extents for values in extent.optional],
+    )
+    if any(end is not None and end <= 0 for end in limits):
+        scale = "linear"
+    is_log = _is_log(pooled, scale)
+    least_span = min(_span(extent, is_log) for extent in extents)
+    is_shared = least_span >= LEAST_FILL * _span(pooled, is_log)
+
+    if is_shared:
+        extents = [pooled] * len(panels)
         for panel in panels[1:]:
             getattr(panel, f"share{which}")(panels[0])
-        for panel in panels:
-            _set_scale(panel, which, every, log)
-    else:
-        for panel, own in zip(panels, values, strict=True):
-            _set_scale(panel, which, own, scale == "log" if scale else wants_log(own))
+    for panel, extent in zip(panels, extents, strict=True):
+        _set_scale(panel, which, extent, scale, limits)
 
 
-def _span(values: Array, log: bool) -> float:
-    shown = np.log(_positive(values)) if log else values[np.isfinite(values)]
-    return float(np.ptp(shown)) if len(shown) else 0.0
+def _is_log(extent: Extent, scale: str | None) -> bool:
+    needed, _ = extent.values()
+    return (scale == "log" and bool((needed > 0).any())) if scale else wants_log(needed)
 
 
-def _set_scale(panel: Axes, which: str, values: Array, log: bool) -> None:
-    """On a log axis, zero gets a place and a tick of its own, beyond a break."""
-    axis: Axis = getattr(panel, f"{which}axis")
-    positive, finite = _positive(values), values[np.isfinite(values)]
-    if not log or not len(positive):
-        axis.set_major_locator(MaxNLocator(TICKS, steps=[1, 2, 5, 10]))
-        panel.ticklabel_format(axis=which, useOffset=False)  # type: ignore[arg-type]
-        if (margin := MARGIN * _span(values, log=False)) > 1e-14 * np.abs(finite).max(initial=0):
-            panel.set(**{f"{which}lim": (finite.min() - margin, finite.max() + margin)})
+def _positions(values: Array, is_log: bool) -> Array:
+    return np.log10(values[values > 0]) if is_log else values
+
+
+def _span(extent: Extent, is_log: bool) -> float:
+    positions = _positions(extent.values()[0], is_log)
+    return float(np.ptp(positions)) if len(positions) else 0.0
+
+
+def _range(extent: Extent, is_log: bool) -> Array:
+    """Return the ends of an axis, as logarithms if it is logarithmic."""
+    needed, every = (_positions(values, is_log) for values in extent.values())
+    ends = np.array([every.min(), every.max()])
+    if np.ptp(needed) > 0:
+        room = STRETCH * np.ptp(needed)
+        ends = ends.clip(needed.min() - room, needed.max() + room)
+    return ends
+
+
+def _set_scale(
+    panel: Axes, which: Which, extent: Extent, scale: str | None, limits: Limits
+) -> None:
+    """Set one axis's scale, ticks and limits."""
+    needed, _ = extent.values()
+    set_limits = getattr(panel, f"set_{which}lim")
+    is_log = _is_log(extent, scale)
+    if which == "y" and not scale and (needed == 0).any():
+        is_log = is_log and _span(extent, is_log) > DECADES_WITH_ZERO
+
+    if is_log:
+        low, high = _range(extent, is_log=True)
+        margin = MARGIN * (high - low) if high > low else MARGIN
+        if (needed == 0).any() and limits[0] is None:
+            _make_log_with_zero(panel, which, 10**low, high - low)
+            set_limits(-0.35 * 10**low, 10 ** (high + margin))
+        else:
+            _make_log(panel, which, low, high)
+            set_limits(10 ** (low - margin), 10 ** (high + margin))
+    elif len(needed):
+        panel.locator_params(which, nbins=TICKS, steps=[1, 2, 5, 10])
+        panel.ticklabel_format(axis=which, useOffset=False, useMathText=True, scilimits=(-4, 5))
+        low, high = ticker.MaxNLocator().nonsingular(*_range(extent, is_log=False))
+        set_limits(low - MARGIN * (high - low), high + MARGIN * (high - low))
+        if which == "x" and np.ptp(needed) == 0:
+            panel.set_xticks(needed[:1])
+    set_limits(*limits)
+
+
+def _make_log(panel: Axes, which: Which, low: float, high: float) -> None:
+    """Make an axis logarithmic, for values from 10^low to 10^high."""
+    getattr(panel, f"set_{which}scale")("log")
+    axis = getattr(panel, f"{which}axis")
+    axis.set_minor_locator(ticker.NullLocator())
+    if high - low > FEW_DECADES:
+        axis.set_major_locator(ticker.LogLocator(numticks=TICKS + 1 if which == "y" else None))
         return
-    low, high = math.log10(positive[0]), math.log10(positive[-1])
-    stride = max(1, math.ceil((high - low) / TICKS))
-    leads = (1,) if high - low > 2.01 else (1, 2, 5) if high - low > 0.7 else range(1, 10)
-    exponents = range(math.floor(low) // stride * stride, min(math.ceil(high), 307) + 1, stride)
-    ticks = [lead * 10.0**exponent for exponent in exponents for lead in leads]
-    margin = 10 ** (MARGIN * (high - low or 1))
-    limits = (positive[0] / margin, positive[-1] * margin)
-    if (values == 0).any():
-        edge, gap = positive[0], max(high - low, 1) / 12
-        panel.set(
-            **{f"{which}scale": mpl.scale.SymmetricalLogScale(axis, linthresh=edge, linscale=gap)}
-        )
-        shade = panel.axvspan if which == "x" else panel.axhspan
-        shade(0.4 * edge, 0.6 * edge, facecolor="white", edgecolor="0.6", linewidth=0.6, zorder=2.5)
-        ticks, limits = (
-            [0, *(tick for tick in ticks if tick >= edge * 0.999)],
-            (-0.35 * edge, limits[1]),
-        )
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=TICKS))
+    if low > -3.3 and high < 4.3:  # Such numbers are short when written out.
+        axis.set_major_formatter("{x:g}")
     else:
-        panel.set(**{f"{which}scale": "log"})
-    panel.set(**{f"{which}lim": limits})
-    axis.set_major_locator(FixedLocator(ticks))
-    axis.set_minor_locator(NullLocator())
-    plain = low > -3.3 and high < 4.5
-    axis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:g}" if plain else _power(tick)))
+        axis.set_major_formatter(ticker.LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
 
 
-def _power(tick: float) -> str:
-    lead, _, exponent = f"{tick:.0e}".partition("e")
-    power = f"10{str(int(exponent)).translate(SUPERSCRIPTS)}"
-    return lead if not int(exponent) else power if lead == "1" else f"{lead}×{power}"
+def _make_log_with_zero(panel: Axes, which: Which, least: float, decades: float) -> None:
+    """Make an axis logarithmic from `least` on, with a place for 0 beyond a break."""
+    gap = max(decades, 1) / 9  # In decades.
+    getattr(panel, f"set_{which}scale")("symlog", linthresh=least, linscale=gap)
+    leads = (1,) if decades > 1.9 else (1, 2, 5)
+    powers = ticker.LogLocator(subs=leads, numticks=TICKS).tick_values(least, least * 10**decades)
+    ticks = [0, *(power for power in powers if power >= 0.99 * least)]
+    axis = getattr(panel, f"{which}axis")
+    axis.set_major_locator(ticker.FixedLocator(ticks))
+    if len(leads) > 1:
+        axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(ticker.NullLocator())
+    shade = panel.axvspan if which == "x" else panel.axhspan
+    shade(0.42 * least, 0.58 * least, facecolor="white", edgecolor="0.6", lw=0.6, zorder=2.5)

@@ -1,152 +1,183 @@
 """The words on a figure. Users' text is escaped, so that it never becomes mathematics."""
 
-import re
+import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.common.columns import EQUIVALENT, NONE, RULES, of
+from ridgesim.common.columns import EQUIVALENT, NONE, of
 from ridgesim.model import Spectrum
-from ridgesim.plots.settings import PLAIN_NUMBER
+from ridgesim.plots import tex
+from ridgesim.plots.layout import RISK_PLUS_NOISE
+from ridgesim.tables.axes import RULE
 
 SYMBOLS = {
-    "alpha": (r"\alpha", "α"),
-    "d_over_n": ("d/n", "d/n"),
-    "df1": (r"\mathrm{df}_1", "df₁"),
-    "df2": (r"\mathrm{df}_2", "df₂"),
-    "lam": (r"\lambda", "λ"),
-    "lam_star": (r"\lambda_\star", "λ*"),
-    "nu": (r"\nu", "ν"),
-    "sigma": (r"\sigma_i", "σᵢ"),
-    "beta": (r"\beta_i", "βᵢ"),
-    "random_features": ("p", "p"),
-    "step_size": (r"\eta", "η"),
-    "time": ("t", "t"),
-    "test_alpha": (r"\alpha_\mathrm{test}", "test α"),
-    "tau": (r"\tau", "τ"),
-    **{letter: (letter, letter) for letter in "dknpqr"},
+    "d_over_n": "d/n",
+    "df1": r"\mathrm{df}_1",
+    "df2": r"\mathrm{df}_2",
+    "lam": r"\lambda",
+    "lam_star": r"\lambda_\star",
+    "edge": r"\lambda/\mathrm{edge}",
+    "sigma": r"\sigma_i",
+    "beta": r"\beta_i",
+    "values": r"\sigma",
+    "random_features": "p",
+    "step_size": r"\eta",
+    "time": "t",
+    "tau": r"\tau",
+    "test_alpha": r"\alpha_\mathrm{test}",
+    "test_sigma": r"\sigma_i^\mathrm{test}",
 }
 AXES = {
     "n": "Sample size $n$",
     "lam": r"Penalty $\lambda$",
     "d": "Dimension $d$",
+    "tau": r"Noise $\tau$",
     "time": "Time $t$",
     "steps": "Steps",
     "random_features": "Random features $p$",
     "edge": r"Penalty $\lambda$ over the edge",
-    EQUIVALENT: r"Equivalent penalty: $\lambda$, $1/t$ or $1/(\eta k)$",
+    EQUIVALENT: r"Penalty $\lambda$, $1/t$ or $1/(\eta k)$",
+    RISK_PLUS_NOISE: r"$R + \tau^2$",
 }
-NAMED_RULES = {
+RULES_IN_WORDS = {
     "optimal": "optimal λ",
     "optimal_signed": "optimal λ of either sign",
     "gcv": "λ by GCV",
     "loo": "λ by leave-one-out",
     "oracle": "oracle λ",
 }
+KINDS_IN_WORDS = {
+    "gaussian": "Gaussian",
+    "rademacher": "Rademacher",
+    "laplace": "Laplace",
+    "log_concave": "log-concave",
+    "student_t": "Student's t",
+    "pcr": "PCR",
+    "formula": "",  # Its formula follows.
+}
 STATISTICS = {
-    "ratio": "mean / theory",
-    "rms_error": "RMS relative error",
-    "local_slope": "local slope",
-    **{name: name for name in ("mean", "median", "z", "offset", "spread", "theory")},
+    "ratio": " / theory",
+    "rms_error": ":\nRMS relative error",
+    "local_slope": ": local slope",
+    **{name: f": {name}" for name in ("mean", "median", "z", "offset", "spread", "theory")},
 }
 LONGEST = 60
+"""Longer text loses its middle."""
 
 
-class Words(NamedTuple):
-    """With mathematics, and without. `own` marks a user's text that needs a font of its own."""
+class Phrase(NamedTuple):
+    """A few words with mathematics, and without. `is_own` marks text that a user wrote."""
 
     tex: str
     plain: str
-    own: bool = False
+    is_own: bool = False
 
 
-def joined(parts: Iterable[Words]) -> str:
-    """Text that holds any mathematics cannot fall back on another font, so then it holds none."""
-    parts = [part for part in parts if part.plain]
-    plain = any(part.own for part in parts)
-    return ", ".join(part.plain if plain else part.tex for part in parts)
+Words = tuple[Phrase, ...]
+
+
+def joined(parts: Iterable[Words]) -> Words:
+    """Run some words together, leaving out empty phrases."""
+    return tuple(phrase for part in parts for phrase in part if phrase.plain)
+
+
+def written(words: Words, width: int = LONGEST) -> str:
+    """Return the text to draw, in lines of about `width` letters."""
+    # Text with mathematics in it cannot fall back on the font that another script needs.
+    needs_font = any(phrase.is_own and not phrase.plain.isascii() for phrase in words)
+    text = ""
+    used = 0
+    for phrase in words:
+        if text and used + len(phrase.plain) > width:
+            text += ",\n"
+            used = 0
+        elif text:
+            text += ", "
+        used += len(phrase.plain) + 2
+        if needs_font or phrase.is_own:
+            text += escaped(textwrap.fill(phrase.plain, width))
+        else:
+            text += phrase.tex
+    return text
 
 
 def escaped(text: str) -> str:
+    """Keep matplotlib from reading a user's dollar signs as mathematics."""
     return text.replace("$", r"\$")
 
 
+def literal(text: str) -> Words:
+    """Quote a user's own text."""
+    if len(text) > LONGEST:
+        text = f"{text[: LONGEST // 2 - 1]}…{text[-LONGEST // 2 :]}"
+    return (Phrase(text, text, is_own=True),)
+
+
 def axis(column: str) -> str:
+    """Label an axis that shows a quantity or a column."""
     for name, quantity in quantities.every().items():
         if column == name:
             return f"{quantity.title} ${quantity.symbol}$" if quantity.symbol else quantity.title
         for statistic, meaning in STATISTICS.items():
             if column == of(name, statistic):
-                return f"{quantity.title}: {meaning}"
-    return AXES.get(column, f"${SYMBOLS[column][0]}$" if column in SYMBOLS else column)
+                return quantity.title + meaning
+    if column in AXES:
+        return AXES[column]
+    has_symbol = column in SYMBOLS or column in tex.GREEK or len(column) == 1
+    return f"${_symbol(column)}$" if has_symbol and column.isascii() else escaped(column)
 
 
-def _number(value: float) -> str:
-    mantissa, _, exponent = f"{value:.6g}".replace("inf", r"\infty").partition("e")
-    if not exponent:
-        return mantissa
-    return (rf"{mantissa} \times " if mantissa != "1" else "") + f"10^{{{int(exponent)}}}"
+def kind(role: str, name: str) -> Words:
+    """Say what a kind without a name of the user's is. Its parameters are said apart."""
+    if role == RULE:
+        text = RULES_IN_WORDS.get(name, "")
+        return (Phrase(text.replace("λ", r"$\lambda$"), text),)
+    if role == "test_spectrum":
+        text = "no shift" if name == NONE else f"test on {name.replace('_', ' ')}"
+        return literal(text)
+    spectrum = Spectrum.kinds().get(name) if role == "spectrum" else None
+    if spectrum and spectrum.formula:
+        return (Phrase(rf"$\sigma_i = {spectrum.formula}$", name.replace("_", " ")),)
+    return literal(KINDS_IN_WORDS.get(name, name.replace("_", " ")))
 
 
-def _equation(column: str, value: float) -> Words:
-    tex, plain = SYMBOLS.get(column, (r"\mathrm{" + column.replace("_", r"\_") + "}", column))
-    return Words(f"${tex} = {_number(value)}$", f"{plain} = {value:.6g}")
+def parameters(values: Mapping[str, Any]) -> list[Words]:
+    """Say each of a kind's parameters. A decaying λ's two are said as one formula."""
+    scale = values.get("scale")
+    decay = values.get("decay")
+    if isinstance(scale, float) and isinstance(decay, float) and pd.notna(decay):
+        power = f"n^{-decay:g}"
+        return [setting("lam", power if scale == 1 else f"{scale:g}*{power}")]
+    return [setting(name, value) for name, value in values.items()]
 
 
-def _formula(column: str, text: str) -> Words:
-    tex, plain = SYMBOLS[column]
-    text = escaped(_shortened(text.replace("**", "^")))
-    return Words(f"${tex}$ = {text}", f"{plain} = {text}", own=not text.isascii())
+def setting(column: str, value: Any) -> Words:
+    """Say one setting, such as α = 2. One that does not apply gets no words."""
+    if pd.isna(value):
+        return ()
+    if column == "spectrum_kind":
+        return kind("spectrum", value)
+    if column == "case" or value == "true":
+        return literal(str(value) if column == "case" else column)
+    if column == "noise":
+        return literal(f"{value} noise")
+
+    is_number = pd.api.types.is_number(value) and not isinstance(value, bool)
+    plain = f"{column} = {value:.8g}" if is_number else f"{column} = {value}"
+    can_be_formula = column in SYMBOLS or column in ("d", "k") or not str(value).isidentifier()
+    if is_number:
+        right = tex.number(float(value))
+    elif can_be_formula and len(plain) <= LONGEST:
+        right = tex.formula(str(value)) or ""
+    else:
+        right = ""
+    if not (right and column.isidentifier() and column.isascii()):
+        return literal(plain)
+    return (Phrase(f"${_symbol(column)} = {right}$", plain),)
 
 
-def _shortened(text: str) -> str:
-    return f"{text[: LONGEST // 2 - 1]}…{text[-LONGEST // 2 :]}" if len(text) > LONGEST else text
-
-
-def _rule(point: Mapping[str, Any]) -> Words:
-    rule = point["lam_rule"]
-    if rule in NAMED_RULES:
-        return Words(NAMED_RULES[rule].replace("λ", r"$\lambda$"), NAMED_RULES[rule])
-    if not re.fullmatch(rf"((\w+=)?{PLAIN_NUMBER}(, )?)+", rule):
-        return (
-            _formula("lam", rule)
-            if "=" not in rule.replace("<=", "").replace(">=", "")
-            else Words(rule, rule)
-        )
-    if pd.notna(point.get("edge")):
-        return Words(rf"$\lambda = {_number(point['edge'])}$ edge", f"λ = {point['edge']:.6g} edge")
-    if pd.notna(point.get("nu")):
-        return _equation("nu", point["nu"])
-    if pd.isna(point.get("decay")) or not point["decay"]:
-        return _equation("lam", point["lam"])
-    scale, decay = float(point["scale"]), float(point["decay"])
-    power = rf"{_number(scale)}\," * (scale != 1) + f"n^{{{_number(-decay)}}}"
-    tex = {1: f"{_number(scale)}/n", 0.5: rf"{_number(scale)}/\sqrt{{n}}"}.get(decay, power)
-    return Words(rf"$\lambda = {tex}$", f"λ = {scale:.6g}/n" + f"^{decay:.6g}" * (decay != 1))
-
-
-def setting(column: str, value: Any, point: Mapping[str, Any]) -> Words:
-    """Such as α = 2, or nothing where a parameter does not apply. `point` is a row that has it."""
-    if not isinstance(value, str):
-        return Words("", "") if pd.isna(value) else _equation(column, float(value))
-    if column == "lam_rule":
-        return _rule(point)
-    if column in RULES.values():
-        return _formula(column.removesuffix("_rule"), value)
-    if column == "test_spectrum":
-        own = Words("no shift", "no shift") if value == NONE else setting("spectrum", value, point)
-        prefix = "" if value == NONE else "test "
-        return Words(
-            prefix + own.tex.replace(r"\alpha", r"\alpha_\mathrm{test}"),
-            prefix + own.plain,
-            own.own,
-        )
-    if typed := re.fullmatch(r"formula\((sigma|beta)=(.*)\)", value):
-        return _formula(typed[1], typed[2])
-    kind = Spectrum.kinds().get(value) if column in ("spectrum", "spectrum_kind") else None
-    if kind and kind.formula:
-        return Words(rf"$\sigma_i = {kind.formula}$", value)
-    text = escaped(f"{value} noise" if column == "noise" else _shortened(value))
-    return Words(text, text, own=not text.isascii())
+def _symbol(column: str) -> str:
+    return SYMBOLS.get(column) or tex.name(column).strip()

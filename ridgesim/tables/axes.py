@@ -45,6 +45,7 @@ class GridAxes:
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
+        """Read each distinct set of kinds once, and then add the axes that belong to no kind."""
         self.table = with_labels_filled(table)
         self.role_of: dict[str, str] = {}
         self.names: dict[str, set[str]] = {role: set() for role in ROLES}

@@ -2,10 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import ridgesim
 from ridgesim.plots import canvas
-from tests.helpers import SMALL, close
+from tests.helpers import ROOT, SMALL, close
+from tests.plots.helpers import key, legend, lines
 
 
 @pytest.fixture
@@ -22,24 +24,24 @@ def drawn(monkeypatch):
     return run
 
 
-def legend(panel):
-    return [text.get_text() for text in panel.get_legend().get_texts()]
-
-
 def test_lines_are_the_theory_and_dots_the_medians(drawn):
     summary, figures = drawn(plot={"x": "n", "rows": "bias", "columns": "lambda", "color": "alpha"})
     left, right = figures["figure"]
     rows = summary.query("lam > 0 and alpha == 2")
     close(right.lines[2].get_ydata()[[0, -1]], rows.bias_theory)
     close(right.lines[3].get_ydata(), rows.bias_median)
-    assert [line.get_linestyle() for line in right.lines] == ["-", ":"] * 2
-    assert legend(left) == [r"$\alpha = 1.5$", r"$\alpha = 2$", "theory", "median", "10–90%"]
+    assert [line.get_linestyle() for line in right.lines] == ["-", "None"] * 2
+    assert legend(left.figure) == [r"$\alpha = 1.5$", r"$\alpha = 2$"]
+    assert key(left.figure).startswith("Lines: theory. Dots: median.")
     assert right.get_title() == r"$\lambda = 0.001$"
-    simulated, predicted = figures["ratio"][4].lines[2:4]
+
+    ratio = figures["ratio"][3]
+    [simulated] = lines(ratio, r"$\alpha = 2$: mean")
+    [predicted] = lines(ratio, r"$\alpha = 2$: the mean predicted at finite n")
     close([simulated.get_ydata(), predicted.get_ydata()], [rows.bias_ratio, 1 + rows.bias_offset])
-    edge = figures["ratio"][4].lines[7].get_ydata()
+    _, edge = lines(ratio, r"$\alpha = 2$: its 95% range")
     spread = rows.bias_spread.fillna(rows.bias_spread_bound)
-    close(edge, 1 + rows.bias_offset + 2 * spread / 6**0.5)
+    close(edge.get_ydata(), 1 + rows.bias_offset + 2 * spread / 6**0.5)
 
 
 def test_the_predicted_spread_lies_along_the_simulated_band(drawn):
@@ -47,9 +49,7 @@ def test_the_predicted_spread_lies_along_the_simulated_band(drawn):
     summary, figures = drawn(
         spectrum=ridgesim.PowerLaw(2, d=100), n=40, trials=2000, plot=plot, **{"lambda": 1e-3}
     )
-    edges = [
-        line.get_ydata() for line in figures["figure"][0].lines if line.get_linestyle() == "-."
-    ]
+    edges = [line.get_ydata() for line in lines(figures["figure"][0], "predicted 10–90%")]
     close(edges, [summary.bias_q10, summary.bias_q90], 0.1)
 
 
@@ -79,3 +79,20 @@ def test_awkward_grids_and_names_are_drawn(changes):
     ridgesim.sweep(SMALL | changes, "out")
     assert Path("out/figure.png").read_bytes().startswith(b"\x89PNG")
     assert Path("out/ratio.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_colour_that_does_not_vary_is_mentioned_once_and_the_run_ends(drawn, capsys):
+    _, figures = drawn(plot={"color": "design"})
+    assert capsys.readouterr().err.count("color is ignored, as design has only one value") == 1
+    assert list(figures) == ["figure", "ratio"]
+
+
+def test_the_first_sweep_has_six_panels_with_the_designs_together():
+    config = yaml.safe_load((ROOT / "configs/sweep.yaml").read_text())
+    summary = ridgesim.sweep(config | {"n": [10, 20], "trials": 3}).summary
+    figure = ridgesim.plot(summary)
+    assert len(figure.axes) == 6
+    assert legend(figure)[3:] == ["Gaussian", "Rademacher", "log-concave"]
+    for panel in figure.axes:
+        assert {line.get_marker() for line in panel.lines} == {"None", "o", "s", "^"}
+        assert (panel.get_xscale(), panel.get_xlim()) == ("linear", figure.axes[0].get_xlim())

@@ -15,13 +15,9 @@ from matplotlib.figure import Figure
 import ridgesim
 from ridgesim import Eigenvalues, Isotropic, PowerLaw, Source, TopK, plot, predict, simulate, sweep
 from tests.helpers import ROOT, SMALL, close, same_rows
+from tests.plots.helpers import legend
 
 THEORY = {"spectrum": PowerLaw(2), "signal": TopK(5), "n": [10, 100], "trials": 0}
-
-
-def labels(figure):
-    legends = filter(None, (panel.get_legend() for panel in figure.axes))
-    return [text.get_text() for legend in legends for text in legend.get_texts()]
 
 
 @pytest.mark.parametrize(
@@ -64,11 +60,14 @@ def test_many_axes_make_more_panels_and_never_crowded_ones():
     rules = [0, 0.01, {"decay": 1}]
     table = predict(PowerLaw(2), [Source(r) for r in (0.3, 0.6, 1)], [10, 99], rules, [0.1, 0.3, 1])
     figure = plot(table, rows="risk")
-    assert [len(panel.lines) for panel in figure.axes] == [3] * 9
-    assert len({panel.get_title() for panel in figure.axes}) == 9
-    assert any(r"$\lambda = 1/n$" in panel.get_title() for panel in figure.axes)
+    assert [len(panel.lines) for panel in figure.axes] == [9] * 3
+    assert len({panel.get_title() for panel in figure.axes}) == 3
+    assert r"$\lambda = n^{-1}$" in [*legend(figure), *(panel.get_title() for panel in figure.axes)]
+
     crowd = predict({"kind": "power_law", "alpha": np.linspace(2, 3, 20)}, [1], [10, 99])
-    assert [len(panel.lines) for panel in plot(crowd, rows="risk").axes] == [8, 8, 4]
+    [panel] = plot(crowd, x="n", rows="risk").axes
+    assert len({line.get_color() for line in panel.lines}) == 20
+    assert len(legend(panel.figure)) <= 12
 
 
 def test_x_is_n_and_a_zero_keeps_the_axis_logarithmic():
@@ -103,7 +102,7 @@ def test_names_stay_names_in_any_script():
         figure = plot(predict(spectra, [1], [5, 10]), rows="risk")
         for form in ("png", "pdf"):
             figure.savefig(io.BytesIO(), format=form)
-    assert labels(figure)[:5] == [f"eigenvalues({name})".replace("$", r"\$") for name in names]
+    assert legend(figure) == [name.replace("$", r"\$") for name in names]
     assert len(caught) <= 1
 
 
@@ -113,7 +112,8 @@ def test_cases_that_add_points_join_and_other_seeds_do_not():
     [panel] = more.plot(rows="risk").axes
     close(panel.lines[1].get_ydata(), more.summary.risk_median[[0, 2, 3]])
     assert ridgesim.rates(more).n_to.tolist() == [60] * 3
-    assert len(sweep(model | {"cases": [{}, {"seed": 1}]}).plot(rows="risk").axes) == 2
+    seeds = sweep(model | {"cases": [{}, {"seed": 1}]}).plot(rows="risk")
+    assert legend(seeds) == ["case 1", "case 2"]
 
 
 def test_the_keys_and_the_users_own_settings_are_heeded():
@@ -195,9 +195,8 @@ def test_mixed_and_stacked_tables_find_their_axes():
     mixed = predict([PowerLaw(2), PowerLaw(3), ridgesim.Exponential(1)], [1], 5)
     assert all(panel.lines for panel in plot(mixed, rows="risk").axes)
     stacked = pd.concat([predict(PowerLaw(2), s, 9) for s in (TopK(1), Source(1), Source(2))])
-    assert [len(line.get_xdata()) for line in plot(stacked, x="r", rows="risk").axes[0].lines] == [
-        2
-    ]
+    [line] = plot(stacked, x="r", rows="risk").axes[0].lines
+    assert line.get_xdata().tolist() == [1, 2]
     with pytest.raises(ValueError, match="no finite value"):
         plot(mixed, x="d")
     with pytest.raises(ValueError, match="lacks case"):
@@ -208,6 +207,8 @@ def test_real_labels_get_one_panel_of_test_error():
     data = ridgesim.Data([[0], [1], [2], [3], [5]], target=[0, 2, 1, 3, 3])
     table = ridgesim.predict(data, "labels", [2, 3], 0.1, design="held_out")
     assert [axes.get_ylabel() for axes in ridgesim.plot(table).axes] == ["Test error"]
+    table = ridgesim.predict(data, "labels", [2, 3], 0.1, design="rows")
+    assert [axes.get_ylabel() for axes in ridgesim.plot(table).axes] == ["Risk $R$"]
 
 
 def test_curves_take_the_users_style_and_have_names():

@@ -1,0 +1,76 @@
+"""Which axis of the grid runs along x, and which settings then stay the same along a curve."""
+
+import pandas as pd
+
+from ridgesim.common.columns import EQUIVALENT
+from ridgesim.estimators.ridge import Ridge
+from ridgesim.tables.axes import RULE, GridAxes
+
+FEW_SIZES = 3
+MANY_VALUES = 8
+"""A few n become curves if another axis has more values than there are colours."""
+STOPPING = ("time", "steps", "threshold")
+"""The estimators' parameters that take the place of λ."""
+
+
+def default_x(grid: GridAxes) -> str:
+    """Choose n if it varies, and otherwise the axis with the most values."""
+    table = grid.table
+    counts = {"n": table["n"].nunique(), "lam": table[RULE].nunique()}
+    for name in grid.settings:
+        if (name in grid.role_of or name in ("tau", "random_features")) and name != "lam":
+            numbers = grid.numbers(name)
+            if numbers.notna().all():  # It must place every row.
+                counts[name] = numbers.nunique()
+    if EQUIVALENT in table and grid.settings["estimator"].nunique() > 1:
+        others = table[table["estimator"] != Ridge.kind]
+        if others[RULE].nunique() == 1:  # They run along their time, where ridge runs along λ.
+            del counts["lam"]
+            counts[EQUIVALENT] = table.groupby("n")[EQUIVALENT].nunique().max()
+
+    longest = max(counts, key=counts.__getitem__)
+    has_few_sizes = counts["n"] <= FEW_SIZES and counts[longest] > MANY_VALUES
+    return longest if counts["n"] == 1 or has_few_sizes else "n"
+
+
+def swept_axis(grid: GridAxes, x: str) -> str:
+    """Return the axis that varies along a curve. It is x, unless x follows from other settings."""
+    table = grid.table
+    if x in ("n", "lam", EQUIVALENT):
+        return x
+    if x in grid.settings and (grid.numbers(x).notna().any() or table["n"].nunique() == 1):
+        return x
+
+    def values_on_a_curve(axis: str) -> int:
+        return int(table[x].groupby(group_numbers(constant_along(grid, axis))).nunique().max())
+
+    parameters = [name for name in grid.role_of if grid.numbers(name).nunique() > 1]
+    return max(["n", "lam", *parameters], key=values_on_a_curve)
+
+
+def constant_along(grid: GridAxes, axis: str) -> pd.DataFrame:
+    """Return the settings that tell apart the curves along an axis."""
+    settings = grid.settings.copy()
+    of_rule = [RULE, *grid.parameters(RULE)]
+    if axis == "lam":
+        return settings.drop(columns=of_rule)
+
+    if axis == EQUIVALENT:  # Ridge runs along λ, and the others along their time at each λ.
+        is_ridge = grid.table["estimator"] == Ridge.kind
+        settings[of_rule] = settings[of_rule].mask(is_ridge, axis="index")
+        if grid.table.loc[~is_ridge, RULE].nunique() <= 1:
+            settings = settings.drop(columns=of_rule)
+        return settings.drop(columns=list(STOPPING), errors="ignore")
+
+    if axis in settings and grid.table["n"].nunique() > 1:
+        formulas = settings[axis].where(grid.numbers(axis).isna())
+        if formulas.notna().any():  # Each formula in n is a curve of its own.
+            return settings.assign(**{axis: formulas})
+    return settings.drop(columns=axis, errors="ignore")
+
+
+def group_numbers(table: pd.DataFrame) -> pd.Series:
+    """Number a table's distinct rows, in the order in which they first appear."""
+    if table.columns.empty:
+        return pd.Series(0, table.index)
+    return table.groupby(list(table), sort=False, dropna=False).ngroup()
