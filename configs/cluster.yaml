@@ -1,4 +1,6 @@
-# A sweep for a cluster: ridgesim submit cluster.yaml --shards 50 --time 2:00:00 --memory 8G
+# A sweep for a cluster.
+# Send it with:
+#   ridgesim submit cluster.yaml --shards 50 --time 2:00:00 --memory 8G
 spectrum:
   - {kind: power_law, alpha: [1.1, 1.5, 2, 3]}
   - {kind: log_power, alpha: [1.5, 2]}

@@ -1,5 +1,5 @@
-# GCV and leave-one-out track the test error R + tau^2 along lambda. The training error does not.
-# In the two middle panels, the solid line is the predicted R + tau^2.
+# GCV and leave-one-out track R + tau^2, the error on a new noisy label.
+# The training error does not.
 spectrum: {kind: power_law, alpha: 1.5}
 signal: {kind: source, r: 0.5}
 n: [100, 400]
@@ -9,4 +9,4 @@ trials: 50
 training_error: true
 gcv: true
 loo: true
-plot: {x: lam, rows: [risk, gcv, loo, training_error], color: n}
+plot: {x: lam, rows: [[risk_plus_noise, gcv, loo, training_error]], columns: n}

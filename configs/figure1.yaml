@@ -1,4 +1,4 @@
-# The paper's Figure 1: the predicted variance, bias and risk of interpolation, against n.
+# The paper's Figure 1: the predicted risk of interpolation, against n.
 # The paper gives tau and the signal. The exponents and the range of n are ours.
 signal: {kind: top_k, k: 100}
 n: {from: 10, to: 100000, count: 81, spacing: log}

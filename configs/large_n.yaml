@@ -1,5 +1,6 @@
 # The paper's Figure 3, carried on to a billion rows.
-# Each trial fits one noise vector, which lets the matrix-free engine take over from the dense one.
+# Each trial fits one noise vector, which lets the matrix-free engine take over
+# from the dense one.
 signal: {kind: top_k, k: 100}
 n: {from: 10, to: 1e9, count: 17, spacing: log}
 noise: sampled

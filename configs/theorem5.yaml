@@ -1,4 +1,5 @@
-# The theory approaching Theorem 5's limits, in its three cases. The second needs an enormous n.
+# The theory approaching Theorem 5's limits, in its three cases.
+# The second needs an enormous n.
 signal: {kind: top_k, k: 10}
 lambda: {nu: 1}
 trials: 0

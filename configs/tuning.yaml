@@ -1,4 +1,5 @@
-# How much is lost by choosing lambda from the data? GCV and leave-one-out against the oracle.
+# How much is lost by choosing lambda from the data?
+# GCV and leave-one-out against the oracle.
 # The solid line is the predicted risk at the best lambda.
 spectrum: {kind: power_law, alpha: 1.5}
 signal: {kind: source, r: 0.5}

@@ -1,4 +1,5 @@
-# The designs side by side. The theory holds for all but multivariate_t.
+# Does the law of the features matter?
+# The theory holds for all but multivariate_t.
 spectrum: {kind: power_law, alpha: 1.5, d: 4000}
 signal: {kind: top_k, k: 100}
 design:
@@ -10,7 +11,7 @@ design:
   - sphere
   - {kind: student_t, dof: 5}
   - {kind: multivariate_t, dof: 5}
-n: {from: 25, to: 400, count: 9, spacing: log}
+n: [25, 50, 100, 200, 400]
 tau: 0.5
 trials: 100
-plot: {x: n, color: design}
+plot: {rows: [risk, risk_ratio], color: design}
