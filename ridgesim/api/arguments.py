@@ -24,6 +24,7 @@ Signals = Signal | Form | ArrayLike | Sequence[Signal | Form]
 Designs = Design | Form | Sequence[Design | Form]
 Estimators = Estimator | Form | Sequence[Estimator | Form]
 Numbers = ArrayLike | Form | Sequence[float | Form]
+Parameters = Mapping[str, Numbers]
 PathLike = str | os.PathLike[str]
 Read = TypeVar("Read")
 Kinds = TypeVar("Kinds", bound=Kind)

@@ -13,6 +13,7 @@ from ridgesim.api.arguments import (
     Designs,
     Estimators,
     Numbers,
+    Parameters,
     PathLike,
     Signals,
     Spectra,
@@ -49,6 +50,7 @@ def predict(
     estimator: Estimators = "ridge",
     test_spectrum: Spectra | None = None,
     random_features: Numbers | None = None,
+    parameters: Parameters | None = None,
     noise: Literal["averaged", "sampled"] | None = None,
     diagnostics: bool | str | Sequence[str] = False,
     eta: float = Diagnostics.eta,
@@ -79,6 +81,9 @@ def predict(
         The covariance under which risk is measured, if it is not the training one.
     random_features
         Fit ridge on so many random linear features of x.
+    parameters
+        Names that every formula may use, with their values, such as {"gamma": [0.5, 2]}. Each is
+        an axis of the grid and a column of the table.
     noise
         "sampled" gives the spreads of an estimator fitted to one noise vector.
     diagnostics
@@ -108,6 +113,7 @@ def predict(
         estimator=estimator,
         test_spectrum=test_spectrum,
         random_features=random_features,
+        parameters=parameters,
         noise=noise,
         diagnostics=diagnostics,
         eta=eta,
@@ -135,6 +141,7 @@ def simulate(
     estimator: Estimators = "ridge",
     test_spectrum: Spectra | None = None,
     random_features: Numbers | None = None,
+    parameters: Parameters | None = None,
     noise: Literal["averaged", "sampled"] | None = None,
     engine: Literal["auto", "dense", "mean_tail", "matrix_free"] = "auto",
     **quantities: bool,
@@ -143,7 +150,7 @@ def simulate(
 
     Parameters
     ----------
-    spectrum, signal, n, lam, tau, estimator, test_spectrum, random_features
+    spectrum, signal, n, lam, tau, estimator, test_spectrum, random_features, parameters
         As for `predict`, but n must be whole.
     design
         The law of z in x = Σ^(1/2)z, or a list of them. The default is as for `predict`.
@@ -193,6 +200,7 @@ def simulate(
             estimator=estimator,
             test_spectrum=test_spectrum,
             random_features=random_features,
+            parameters=parameters,
             noise=noise,
             engine=engine,
             **switches(quantities, simulate),

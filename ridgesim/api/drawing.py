@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from ridgesim.api.arguments import Designs, Signals, Spectra
+from ridgesim.api.arguments import Designs, Parameters, Signals, Spectra
+from ridgesim.config.binding import bound_cases
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.engines.base import Unable
@@ -58,11 +59,13 @@ class Draw:
 def draw(
     spectrum: Spectra,
     signal: Signals,
-    n: int,
-    tau: float | None = None,
+    n: int | str,
+    tau: float | str | None = None,
     design: Designs | None = None,
     seed: int = 0,
     tail: Literal["auto", "drawn"] = "auto",
+    *,
+    parameters: Parameters | None = None,
 ) -> Draw:
     """One trial, written out in finitely many columns even at d = ∞.
 
@@ -72,7 +75,7 @@ def draw(
 
     Parameters
     ----------
-    spectrum, signal, n, tau, design, seed
+    spectrum, signal, n, tau, design, seed, parameters
         As for `simulate`, with one value of each.
     tail
         "drawn" makes every column a real feature, and needs a finite d.
@@ -86,11 +89,14 @@ def draw(
     True
     """
     required = {"spectrum": spectrum, "signal": signal, "n": n, "seed": seed, "tail": tail}
-    optional = {"tau": tau, "design": design}
+    optional = {"tau": tau, "design": design, "parameters": parameters}
     config = required | {key: value for key, value in optional.items() if value is not None}
     [case] = read_study(Node(config)).cases
     if case.points > 1:
-        raise InputError("draw takes one spectrum, signal, n, tau and design")
+        raise InputError(
+            "draw takes one spectrum, signal, n, tau, design and value of each parameter"
+        )
+    [case] = bound_cases(case)
     [model] = case.models
     [law] = case.designs
     sized, setting = sized_setting(case, model, law, case.n[0])

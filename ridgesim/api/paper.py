@@ -16,6 +16,7 @@ from ridgesim.api.arguments import (
 )
 from ridgesim.api.calls import predict
 from ridgesim.common.values import LARGEST_SIZE, show, vector
+from ridgesim.config.binding import bound_cases
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
@@ -242,6 +243,7 @@ def interpolating_path(
     [case] = read_study(Node(config)).cases
     if len(case.spectra) * len(case.n) * len(case.designs) > 1:
         raise InputError("the path takes one spectrum, one n and one design")
+    [case] = bound_cases(case)
     size = int(case.n[0])
     sized = _spectrum(case.spectra[0], case.n[0])
     law = case.designs[0].sized(case.n[0])

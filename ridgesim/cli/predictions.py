@@ -42,7 +42,8 @@ def predictions_text(table: pd.DataFrame) -> str:
 
     behind = [name for name in ("lam_star", "df1", "df2", EQUIVALENT) if name in table]
     finite_n = [name for name in table if name.endswith(("_offset", "_spread"))]
-    of_paper = [name for name in table if name in diagnostics.COLUMNS]
+    results = table.columns.difference(grid.settings.columns, sort=False)
+    of_paper = [name for name in results if name in diagnostics.COLUMNS]
     if len(table) > 1:  # Those of the variance and the bias would take two more tables.
         finite_n = [name for name in finite_n if name.startswith("risk")]
     others = table[[*behind, *finite_n, *of_paper]].dropna(axis=1, how="all").columns.tolist()

@@ -57,6 +57,9 @@ class _WithQuantities(click.Command):
     "--test-spectrum", "--test_spectrum", help="The covariance that risk is measured under."
 )
 @click.option("--random-features", "--random_features", help="Fit on so many random features.")
+@click.option(
+    "--parameters", help="Names for formulas to use, and their values, such as 'a=2, g=[1,2,4]'."
+)
 @click.option("--noise", help="averaged or sampled, for the spreads.  [default: averaged]")
 @click.option(
     "--diagnostics", is_flag=True, help="Add the paper's bounds and its other quantities."

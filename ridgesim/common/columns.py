@@ -3,7 +3,9 @@
 LABELS = ("case", "spectrum", "signal", "design", "lam_rule")
 CURVE = (*LABELS, "tau")
 """What stays the same along a curve in n, in every table."""
-MORE_LABELS = ("estimator", "noise", "test_spectrum")
+PARAMETERS = "parameters"
+"""The values of the user's own parameters, such as "a=2, gamma=0.5". Each is a column too."""
+MORE_LABELS = ("estimator", "noise", "test_spectrum", PARAMETERS)
 """These do too, where a table has them."""
 RULES = {"tau": "tau_rule", "random_features": "random_features_rule"}
 """Numbers that a formula in n may give. The label is then what stays the same."""
@@ -44,6 +46,7 @@ FIXED = (
     GIVEN,
 )
 OF_RATES = ("quantity", "n_from", "n_to")
+OF_SHORT_TABLE = ("theory", "simulated", "se", "ratio")
 
 
 def of(quantity: str, statistic: str) -> str:

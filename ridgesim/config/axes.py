@@ -5,7 +5,7 @@ parameter may itself be a list or a range, and the entry then stands for every c
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
@@ -18,7 +18,7 @@ from ridgesim.config.arrays import READING_KEYS, array_parameters
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.empirical import Eigenvalues
-from ridgesim.model.formulas import Expression, is_formula, number_or_formula
+from ridgesim.model.formulas import Expression, has_names, is_formula, number_or_formula
 from ridgesim.model.kind import Kind
 from ridgesim.model.signals import Coefficients, Signal
 from ridgesim.model.spectrum import Spectrum
@@ -65,16 +65,32 @@ class Axis:
 
 def scalar(node: Node, read: Callable[[Any], float] = number) -> float:
     """Read one number, which `read` checks."""
-    value = scalar_or_formula(node, read)
+    value = _number_or_formula(node, read, is_formula(node.value))
     if isinstance(value, Expression):
-        raise node.error(f"{node.key} cannot depend on n, got {node.shown}")
+        raise node.error(f"{node.key} cannot depend on {min(value.names)}, got {node.shown}")
     return value
 
 
 def scalar_or_formula(node: Node, read: Callable[[Any], float]) -> Expression | float:
-    """Read a formula in n, or else one number, which `read` checks."""
+    """Read a formula with names in it, or else one number, which `read` checks."""
+    return _number_or_formula(node, read, is_formula(node.value) or has_names(node.value))
+
+
+def sample_size(node: Node, read: Callable[[Any], float]) -> Expression | float:
+    """Read one n, which is a number or a formula in anything but n."""
+    size = scalar_or_formula(node, read)
+    if not isinstance(size, Expression):
+        return size
+    if "n" in size.names:
+        raise node.error(f"{node.key} cannot depend on n, got {node.shown}")
+    return Expression(size, variables=())
+
+
+def _number_or_formula(
+    node: Node, read: Callable[[Any], float], as_formula: bool
+) -> Expression | float:
     value = node.value
-    if is_formula(value):
+    if as_formula:
         with node.blamed():
             value = number_or_formula(value)
     if isinstance(value, Expression):
@@ -219,12 +235,12 @@ def _check_parameters(cls: type[Kind], entries: dict[str, Node]) -> None:
             raise entry.error(f"{entry.key} needs a value")
 
 
-def penalties(node: Node) -> Axis:
-    """Read an axis of pairs: a rule for λ, and the Node that it came from."""
-    return Axis.joined([_penalty(item) for item in node.items()])
+def penalties(node: Node, names: Collection[str] = ()) -> Axis:
+    """Read an axis of pairs: a rule for λ, and its Node. A word among `names` is a formula."""
+    return Axis.joined([_penalty(item, names) for item in node.items()])
 
 
-def _penalty(node: Node) -> Axis:
+def _penalty(node: Node, names: Collection[str]) -> Axis:
     """Read one entry under `lambda`: an object, a rule, a number, a formula or a range."""
     if isinstance(node.value, Rule):
         return Axis.of_one((node.value, node))
@@ -240,16 +256,16 @@ def _penalty(node: Node) -> Axis:
         return _family(Decaying, entries, node)
 
     is_word = isinstance(node.value, str) and node.value.isidentifier()
-    if is_word and node.value != "n":
-        return Axis.of_one((_named_rule(node), node))
+    if is_word and node.value not in ("n", "d", *names):
+        return Axis.of_one((_named_rule(node, names), node))
     return _family(Fixed, {"lam": node}, node)
 
 
-def _named_rule(node: Node) -> Kind:
+def _named_rule(node: Node, names: Collection[str]) -> Kind:
     """Read a rule that is one word, such as `optimal`."""
     known = Optimal.kinds()
     word = node.value.lower()
     if word not in known:
-        forms = ["a number", "a formula in n", *known, "{nu: ν}", "{edge: c}"]
+        forms = ["a number", "a formula in n", *names, *known, "{nu: ν}", "{edge: c}"]
         raise node.error(unknown("rule", node.value, forms))
     return known[word]()

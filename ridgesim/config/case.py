@@ -1,9 +1,10 @@
 """A study: a config, checked and with its defaults filled in."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ridgesim.config.document import Node
 from ridgesim.estimators import Estimator
@@ -18,6 +19,18 @@ from ridgesim.quantities.base import Quantity
 from ridgesim.rules import Rule
 
 Scalar = float | Expression
+AXIS_FIELDS = {
+    "spectrum": "spectra",
+    "signal": "signals",
+    "design": "given_designs",
+    "estimator": "estimators",
+    "test_spectrum": "test_spectra",
+    "lambda": "penalties",
+    "n": "n",
+    "tau": "tau",
+    "random_features": "features",
+}
+"""The attribute of a `Case` that holds each axis on which there may be formulas."""
 
 
 def usual_design(signal: Signal) -> Design:
@@ -49,7 +62,8 @@ class Case:
     """One grid: the product of the axes. An empty `tau` leaves τ to the signal.
 
     An empty `given_designs` leaves the design to the signal too. With a `precision`, `trials`
-    counts for nothing.
+    counts for nothing. A case whose formulas use d or its `parameters` is only a template, in
+    which even n may be a formula. The runner takes the cases that `binding.py` makes from it.
     """
 
     name: str
@@ -72,11 +86,26 @@ class Case:
     diagnostics: Diagnostics
     origins: dict[object, Node] = field(repr=False)
     """Where each kind, and each key, was given."""
+    parameters: dict[str, list[float]] = field(default_factory=dict)
+    """The values of each of the user's own parameters."""
+
+    @property
+    def axes(self) -> dict[str, list[Any]]:
+        """Return the kinds, numbers and formulas on each axis, by its key."""
+        return {key: getattr(self, name) for key, name in AXIS_FIELDS.items()}
+
+    @property
+    def unbound(self) -> set[str]:
+        """Return the names in its formulas that stand for d or for a parameter."""
+        entries = (entry for axis in self.axes.values() for entry in axis)
+        formulas = (entry for entry in entries if isinstance(entry, Kind | Expression))
+        return {name for entry in formulas for name in entry.unbound}
 
     @property
     def points(self) -> int:
         fits = len(self.penalties) * len(self.estimators) * len(self.n) * max(len(self.tau), 1)
-        return len(self.models) * max(len(self.given_designs), 1) * fits
+        combinations = math.prod(map(len, self.parameters.values()))
+        return combinations * len(self.models) * max(len(self.given_designs), 1) * fits
 
     def designs_for(self, signal: Signal) -> list[Design]:
         """List the designs that go with one signal."""

@@ -54,6 +54,8 @@ class _Writer:
         axes["lambda"] = self._kinds(case.penalties)
         if case.tau:
             axes["tau"] = case.tau
+        if case.parameters:
+            axes["parameters"] = case.parameters
         return axes
 
     def _kinds(self, kinds: Iterable[Kind]) -> list[Any]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ridgesim import quantities
 from ridgesim.common.values import LARGEST_SIZE, number, text, whole
-from ridgesim.config import axes
+from ridgesim.config import axes, parameters
 from ridgesim.config.arrays import READING_KEYS
 from ridgesim.config.case import Case, Scalar, Study
 from ridgesim.config.combinations import require_supported
@@ -28,7 +28,7 @@ from ridgesim.rules import Rule
 from ridgesim.rules.tuned import Validated
 
 REQUIRED = ("spectrum", "signal", "n")
-OPTIONAL = ("design", "tau", "noise", "precision", "test_spectrum", "random_features")
+OPTIONAL = ("design", "tau", "noise", "precision", "test_spectrum", "random_features", "parameters")
 """The keys that may be left out, and have no fixed default."""
 DEFAULTS = {
     "lambda": 0,
@@ -72,6 +72,7 @@ class _Outline(NamedTuple):
 
     name: str
     entries: dict[str, Node]
+    parameters: dict[str, axes.Axis]
     axes: dict[str, axes.Axis]
     models: int
     points: int
@@ -99,16 +100,19 @@ def read_study(root: Node) -> Study:
         name = _case_name(own, node, taken=[outline.name for outline in outlines])
         outlines.append(_outline(name, entries))
         _check_size(outlines, node)
-    return Study([_case(outline) for outline in outlines], plot)
+
+    study = Study([_case(outline) for outline in outlines], plot)
+    parameters.check_names(study.cases)
+    return study
 
 
 def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
     """Return the checked entries of a config or of one case, with `lam` renamed `lambda`."""
-    parameters = {"kind", *READING_KEYS}
+    of_kinds = {"kind", *READING_KEYS}
     for cls in Kind.kinds().values():
-        parameters.update(cls.model_fields)
+        of_kinds.update(cls.model_fields)
     for key, entry in node.entries().items():
-        if key in parameters and key not in valid:
+        if key in of_kinds and key not in valid:
             move = "indent it under" if node.place else "put it inside"
             raise entry.error(f"{key} is not a key here: {move} the entry that it is part of")
 
@@ -141,10 +145,14 @@ def _case_name(own: dict[str, Node], node: Node, taken: list[str]) -> str:
 
 def _outline(name: str, entries: dict[str, Node]) -> _Outline:
     """Read the axes of a case, and count its grid."""
-    grid = {key: read(entries[key]) for key, read in AXIS_READERS.items() if key in entries}
-    models = math.prod(grid[key].size for key in MODEL_KEYS if key in grid)
-    points = math.prod(axis.size for axis in grid.values())
-    return _Outline(name, entries, grid, models, points, points * _trials(entries))
+    own_axes = parameters.read_axes(entries.get("parameters"))
+    readers = AXIS_READERS | {"lambda": partial(axes.penalties, names=own_axes)}
+    grid = {key: read(entries[key]) for key, read in readers.items() if key in entries}
+
+    combinations = math.prod(axis.size for axis in own_axes.values())
+    models = combinations * math.prod(grid[key].size for key in MODEL_KEYS if key in grid)
+    points = combinations * math.prod(axis.size for axis in grid.values())
+    return _Outline(name, entries, own_axes, grid, models, points, points * _trials(entries))
 
 
 def _check_size(outlines: list[_Outline], node: Node) -> None:
@@ -176,7 +184,7 @@ def _case(outline: _Outline) -> Case:
 
     # The theory takes any n, but a training set has a whole number of rows.
     read_size = whole if trials or precision else _between(1, LARGEST_SIZE)
-    sizes = [axes.scalar(node, read_size) for node in outline.axes["n"].make()]
+    sizes: list[Any] = [axes.sample_size(node, read_size) for node in outline.axes["n"].make()]
 
     case = Case(
         outline.name,
@@ -198,11 +206,13 @@ def _case(outline: _Outline) -> Case:
         spectra=kinds("spectrum"),
         test_spectra=kinds("test_spectrum"),
         origins=origins,
+        parameters=parameters.values_of(outline.parameters),
     )
     if not case.given_designs:  # A fault of the usual design is then the signal's.
         origins |= dict.fromkeys(["design", *case.designs], origins["signal"])
-    with origins["lambda"].blamed():
-        require_supported(case)
+    if not case.unbound:  # Otherwise it is checked once its names have values.
+        with origins["lambda"].blamed():
+            require_supported(case)
     return case
 
 

@@ -1,14 +1,20 @@
-"""Formulas in n and i: arithmetic, comparisons and a few named functions."""
+"""Formulas: arithmetic, comparisons and a few named functions.
+
+A formula has its own variables, such as n and i. Any other name in it is unbound: it stands for d
+or for a parameter of the user's, and must be replaced by a number before the formula is evaluated.
+"""
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
 
-from ridgesim.errors import InputError, unknown
+from ridgesim.common.values import show
+from ridgesim.errors import InputError, blame, unknown
 from ridgesim.numerics.floats import Array, Function, first
 from ridgesim.numerics.special import erf
 
@@ -55,6 +61,8 @@ MEANT_AS_ONE = re.compile(r"(?<![a-zA-Z_])n\b|[*/^×·]|\b(" + "|".join(FUNCTION
 
 A minus sign alone makes no formula, as 1-5 is likelier to be meant as a range.
 """
+NAME = re.compile(r"(?<![\w.])([A-Za-z]\w*)(?=(\s*(?:\^|\*\*))?)")
+"""A name, and the sign of a power if one follows it."""
 
 Operate = Callable[..., Any]
 """What applies a NumPy function to its arguments."""
@@ -68,18 +76,61 @@ def operate(function: Function, *arguments: Any) -> Any:
 class Expression(str):
     """A formula as it was typed. Making one checks all that does not depend on its variables."""
 
+    variables: tuple[str, ...]
     names: frozenset[str]
+    """The variables and the unbound names that it uses."""
+    template: str
+    """Its text before any name was bound."""
+    rule_for_words = "must be a number"
+    """What to say of the formula if it is one word that turns out to be no name."""
 
     def __new__(cls, text: object, variables: tuple[str, ...] = ("n",)) -> Self:
         made = super().__new__(cls, str(text).strip())
-        made.names = _variables(_spelled(made), variables)
+        made.variables = variables
+        made.names = _names(_spelled(made))
+        made.template = str(made)
         return made
 
     def __getnewargs__(self) -> tuple[Any, ...]:
-        return str(self), tuple(self.names)
+        return str(self), self.variables
+
+    @property
+    def unbound(self) -> frozenset[str]:
+        """Return the names that are not its variables."""
+        return self.names.difference(self.variables)
+
+    def require_names(self, known: Iterable[str] = (), key: str | None = None) -> None:
+        """Refuse an unbound name that is not among the `known`. The formula is that of `key`."""
+        valid = [*self.variables, *known, *CONSTANTS]
+        if self.names.issubset(valid):
+            return
+        if key and self.isidentifier():  # It may never have been meant as a formula.
+            cause = unknown("name", str(self), valid)
+            raise InputError(f"{key} {self.rule_for_words}, got {self}: {cause}", key)
+
+        text = _spelled(self)
+        for node in ast.walk(_parsed(text)):
+            if isinstance(node, ast.Name) and node.id in self.names.difference(valid):
+                with blame(key or ""):
+                    raise _fault_at(text, node, unknown("name", node.id, valid))
+
+    def bound(self, values: Mapping[str, float]) -> "Expression":
+        """Return the formula that has these numbers typed in place of their names."""
+
+        def typed(match: re.Match[str]) -> str:
+            name, power = match.groups()
+            if name not in values:
+                return name
+            digits = show(float(values[name]))
+            return f"({digits})" if power and values[name] < 0 else digits
+
+        formula = Expression(NAME.sub(typed, self), self.variables)
+        formula.template = self.template
+        return formula
 
     def evaluate(self, by: Operate = operate, **variables: Any) -> Any:
         """Return its value at these variables. `by` applies each function in it."""
+        self.require_names()
         text = _spelled(self)
         return _evaluate(text, _parsed(text), variables, by)
 
@@ -94,12 +145,43 @@ class Expression(str):
         """Return its value at this n or, if it has other variables, the formula in those."""
         if self.names <= {"n"}:
             return float(self.at(np.array(n)))
-        return Expression(re.sub(r"\bn\b", repr(float(n)), self), tuple(self.names))
+        return Expression(re.sub(r"\bn\b", repr(float(n)), self), self.variables)
+
+
+class BoundNumber(float):
+    """The value of a formula whose names have all been bound. Labels show its `template`."""
+
+    template: str
+
+    def __new__(cls, value: float, template: str = "") -> Self:
+        made = super().__new__(cls, value)
+        made.template = template
+        return made
+
+
+def as_count(value: float) -> float:
+    """Round a formula's value to a whole number. One between 0 and 1 becomes 1."""
+    return 1.0 if 0 < value < 1 else float(round(value))
 
 
 def is_formula(value: object) -> bool:
     """Say whether a value is text that is meant as a formula."""
+    if isinstance(value, Expression):
+        return True
     return isinstance(value, str) and bool(MEANT_AS_ONE.search(value))
+
+
+def has_names(value: object) -> bool:
+    """Say whether a value is text that can be read as a formula with names, such as "a + 1"."""
+    if not isinstance(value, str):
+        return False
+    with suppress(ValueError):
+        float(value)  # "inf" and "nan" are not names.
+        return False
+    try:
+        return bool(Expression(value).names)
+    except InputError:
+        return False
 
 
 def number_or_formula(text: str) -> "Expression | float":
@@ -143,16 +225,14 @@ def _parsed(text: str) -> ast.expr:
 
 
 @lru_cache(256)
-def _variables(text: str, allowed: tuple[str, ...]) -> frozenset[str]:
-    """Check every part of a formula, and return the variables that it uses."""
+def _names(text: str) -> frozenset[str]:
+    """Check every part of a formula, and return the names that it uses, other than constants."""
 
     def visit(node: ast.expr, depth: int) -> frozenset[str]:
         """Check one node and all below it."""
         if depth > DEEPEST:
             raise _fault_at(text, node, f"the formula is nested more than {DEEPEST} deep:")
         if isinstance(node, ast.Name):
-            if node.id not in (*allowed, *CONSTANTS):
-                raise _fault_at(text, node, unknown("name", node.id, [*allowed, *CONSTANTS]))
             return frozenset({node.id} - set(CONSTANTS))
 
         names = frozenset[str]().union(*(visit(part, depth + 1) for part in _operands(text, node)))

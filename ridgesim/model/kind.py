@@ -5,6 +5,7 @@ import inspect
 import itertools
 import math
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform
 
@@ -30,7 +31,14 @@ from ridgesim.common.values import (
     whole,
 )
 from ridgesim.errors import InputError, unknown
-from ridgesim.model.formulas import Expression, is_formula, number_or_formula
+from ridgesim.model.formulas import (
+    BoundNumber,
+    Expression,
+    as_count,
+    has_names,
+    is_formula,
+    number_or_formula,
+)
 
 _serials = itertools.count()
 
@@ -59,18 +67,27 @@ def digest(*parts: object) -> str:
     return state.hexdigest()[:20]
 
 
-def _has_n(value: object) -> bool:
-    """Say whether a parameter is a formula in n, or a list with one in it."""
+def _is_pending(value: object) -> bool:
+    """Say whether a parameter is a formula in n or in unbound names, or a list with one in it."""
     if isinstance(value, tuple):
-        return any(map(_has_n, value))
-    return isinstance(value, Expression) and "n" in value.names
+        return any(map(_is_pending, value))
+    return isinstance(value, Expression) and ("n" in value.names or bool(value.unbound))
+
+
+def _reads_as_formula(entry: object) -> bool:
+    return is_formula(entry) or has_names(entry)
+
+
+def _cause(error: Any) -> str:
+    """Return what one of pydantic's errors says of a value, such as "must be a number"."""
+    return str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must")
 
 
 def written(value: object) -> str:
     """Write a parameter as a label shows it."""
     if isinstance(value, tuple | np.ndarray):
         return f"[{', '.join(map(written, value))}]"
-    return str(value) if isinstance(value, Expression) else show(value)
+    return value.template if isinstance(value, Expression | BoundNumber) else show(value)
 
 
 def _signature(cls: type[BaseModel]) -> inspect.Signature:
@@ -129,23 +146,70 @@ class Kind(BaseModel, frozen=True):
     @field_validator("*", mode="wrap")
     @classmethod
     def _or_formula(cls, value: Any, validate: Any, info: ValidationInfo) -> Any:
-        """Let a formula in n stand for any number. Its values are checked once n is known."""
+        """Let a formula stand for any number. Its values are checked once its names are known."""
         name = str(info.field_name)
         takes_number = "float" in str(cls.model_fields[name].annotation)
-        is_list = name in cls.arrays and isinstance(value, list | tuple)
+        is_list = name in cls.arrays and name != "target" and isinstance(value, list | tuple)
         if takes_number and is_formula(value):
             value = number_or_formula(value)
-        elif is_list and any(map(is_formula, value)):
+        elif takes_number and has_names(value):
+            try:
+                return validate(value)  # It may be a word that the parameter takes.
+            except ValidationError as failure:
+                value = Expression(value)
+                value.rule_for_words = _cause(failure.errors()[0])
+        elif is_list and any(map(_reads_as_formula, value)):
             value = tuple(
-                number_or_formula(entry) if is_formula(entry) else number(entry) for entry in value
+                number_or_formula(entry) if _reads_as_formula(entry) else number(entry)
+                for entry in value
             )
         else:
             return validate(value)
-        return value if _has_n(value) else validate(value)
+        return value if _is_pending(value) else validate(value)
 
     @cached_property
     def _given_formulas(self) -> dict[str, Any]:
-        return {key: value for key, value in self.parameters.items() if _has_n(value)}
+        return {key: value for key, value in self.parameters.items() if _is_pending(value)}
+
+    def expressions(self) -> Iterator[tuple[str, Expression]]:
+        """Yield each formula in n or in unbound names, after the key of its parameter."""
+        for key, value in self._given_formulas.items():
+            entries = value if isinstance(value, tuple) else (value,)
+            yield from ((key, entry) for entry in entries if isinstance(entry, Expression))
+
+    @cached_property
+    def unbound(self) -> frozenset[str]:
+        """Return the names in its formulas that stand for d or for a parameter of the user's."""
+        return frozenset(name for _, formula in self.expressions() for name in formula.unbound)
+
+    def require_names(self, known: Iterable[str] = ()) -> None:
+        """Refuse an unbound name that is not among the `known`."""
+        for key, formula in self.expressions():
+            formula.require_names(known, key)
+
+    @cached_property
+    def template(self) -> "Kind | None":
+        """Return the kind as it was typed, if this one was made from that by `bound`."""
+        return None
+
+    def bound(self, values: Mapping[str, float]) -> Self:
+        """Return this kind with numbers in place of some unbound names. It keeps its label."""
+
+        def with_values(value: Any, key: str) -> Any:
+            if isinstance(value, tuple):
+                return [with_values(entry, key) for entry in value]
+            if not isinstance(value, Expression):
+                return value
+            formula = value.bound(values)
+            if formula.names or key not in self.counts:
+                return formula
+            count = float(formula.evaluate())
+            return float(round(count)) if key in self.arrays else as_count(count)
+
+        changes = {key: with_values(value, key) for key, value in self._given_formulas.items()}
+        kind = type(self)(**self.parameters | changes, name=self.name)
+        vars(kind).update(template=self.template or self, label=self.label)
+        return kind
 
     @property
     def formulas(self) -> dict[str, Any]:
@@ -161,6 +225,7 @@ class Kind(BaseModel, frozen=True):
         formulas = self.formulas
         if not formulas:
             return self
+        self.require_names()
 
         def at_n(value: Any, key: str) -> Any:
             if isinstance(value, tuple):
@@ -200,7 +265,7 @@ class Kind(BaseModel, frozen=True):
         key = str(error["loc"][0])
         if error["type"] == "missing":
             return InputError(f"{self.kind} needs {key}")
-        cause = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        cause = _cause(error)
         if "\n" in cause:  # It points at the place in a formula.
             return InputError(cause, key)
         if key in self.arrays:

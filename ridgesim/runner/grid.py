@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ridgesim.common import columns
+from ridgesim.config.binding import bound_cases, naming_parameters
 from ridgesim.config.case import Case, Model, Study
 from ridgesim.config.document import Node
 from ridgesim.config.study import MOST_ROWS
@@ -59,11 +60,10 @@ class Grid:
         self._fingerprint = cache(fingerprint.of_design)
 
         progress.total = study.points
-        for case in study.cases:
-            for model in case.models:
-                for predictions, design in _predictions(case, model):
-                    self._add(predictions, design)
-                    progress.add(len(predictions.points))
+        for template in study.cases:
+            for case in bound_cases(template):
+                with naming_parameters(case):
+                    self._add_case(case, progress)
 
         if self.rows > MOST_ROWS:
             raise InputError(
@@ -74,6 +74,12 @@ class Grid:
     def rows(self) -> int:
         """The length of the trials table."""
         return sum(len(block.points) * block.trials for block in self.blocks)
+
+    def _add_case(self, case: Case, progress: Progress) -> None:
+        for model in case.models:
+            for predictions, design in _predictions(case, model):
+                self._add(predictions, design)
+                progress.add(len(predictions.points))
 
     def _add(self, predictions: Predictions, given_design: Design) -> None:
         """Add the points of one model under one design."""

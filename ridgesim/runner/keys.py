@@ -12,10 +12,11 @@ import numpy as np
 
 from ridgesim import quantities
 from ridgesim.common import columns
+from ridgesim.config.binding import parameters_label
 from ridgesim.config.case import Case, Study
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model import Design
-from ridgesim.model.formulas import Expression
+from ridgesim.model.formulas import BoundNumber, Expression
 from ridgesim.model.kind import Kind, written
 from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.proof import diagnostics
@@ -36,6 +37,7 @@ class Keys:
         self._names = parameter_columns(study)
         self._has_shift = any(case.test_spectra for case in cases)
         self._has_features = any(case.features for case in cases)
+        self._has_parameters = any(case.parameters for case in cases)
         self._has_tau_formula = any(isinstance(tau, str) for case in cases for tau in case.tau)
         self._has_other_estimators = any(
             type(estimator) is not Ridge for case in cases for estimator in case.estimators
@@ -46,12 +48,20 @@ class Keys:
     def of(self, predictions: Predictions, design: Design) -> Columns:
         """Return the labels, the numeric parameters, and which of those the config gave."""
         found = self._labels(predictions, design) | self._parameters(predictions, design)
-        return found | {columns.GIVEN: self._given(predictions, design)}
+        found |= {name: value for name, [value] in predictions.case.parameters.items()}
 
-    def _given(self, predictions: Predictions, design: Design) -> Any:
+        given = self._given(predictions, design, {})
+        n = predictions.fits.n[predictions.points.fit]
+        for size in predictions.case.n:
+            if isinstance(size, BoundNumber):
+                of_size = {"n": {"formula": size.template}}
+                given = np.where(n == size, self._given(predictions, design, of_size), given)
+        return found | {columns.GIVEN: given}
+
+    def _given(self, predictions: Predictions, design: Design, of_size: Described) -> Any:
         """Return the column that `tables.axes` reads."""
         model = predictions.model
-        described = self._described("spectrum", model.spectrum)
+        described = of_size | self._described("spectrum", model.spectrum)
         described |= self._described("signal", model.signal)
         described |= self._described("design", design)
         if model.test_spectrum:
@@ -74,6 +84,7 @@ class Keys:
 
     def _described(self, role: str, kind: Kind) -> Described:
         """Say what a kind is called, and which of its parameters are numbers and which are text."""
+        kind = kind.template or kind
         text = {}
         for name, value in kind.parameters.items():
             if value is True:
@@ -111,6 +122,8 @@ class Keys:
         }
         if self._has_tau_formula:
             labels[columns.RULES["tau"]] = objects(list(map(written, points.taus)))[points.tau]
+        if self._has_parameters:
+            labels[columns.PARAMETERS] = parameters_label(case) or columns.NONE
         if self._has_shift:
             test = model.test_spectrum
             labels["test_spectrum"] = test.label if test else columns.NONE
@@ -201,7 +214,7 @@ def parameter_columns(study: Study) -> ColumnNames:
     """Name each parameter's column. If its name is taken, its role comes first: `design_alpha`."""
     taken = {*columns.FIXED, *columns.SIMULATED, *quantities.column_names(), *diagnostics.COLUMNS}
     for case in study.cases:
-        taken.update(name for rule in case.penalties for name in rule.numbers)
+        taken.update(name for rule in case.penalties for name in rule.parameters)
 
     names: ColumnNames = {}
     for name, is_built_in in _roles_of_parameters(study).items():

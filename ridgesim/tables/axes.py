@@ -6,7 +6,8 @@ So each row carries the column `given`, which survives stacking and CSV. It is J
     {"spectrum": {"kind": "power_law", "name": "mine", "axes": ["alpha"], "text": {"d": "2*n"}}}
 
 `axes` lists the columns that were given as numbers, and `text` holds the formulas and words.
-A kind with no name and no parameters is left out, as its label says everything.
+A kind with no name and no parameters is left out, as its label says everything. An n that a formula
+gave has an entry too, such as {"n": {"formula": "d/gamma"}}.
 """
 
 import json
@@ -18,7 +19,7 @@ import pandas as pd
 
 from ridgesim.common.columns import GIVEN, NONE, RULES
 from ridgesim.common.values import show
-from ridgesim.tables.keys import added_labels, distinguishing, with_labels_filled
+from ridgesim.tables.keys import added_labels, distinguishing, parameter_values, with_labels_filled
 from ridgesim.tables.old_labels import given_by_labels
 
 RULE = "lam_rule"
@@ -40,6 +41,8 @@ class GridAxes:
         What follows from these, such as d from `d_over_n` or an optimal λ, is left out.
     role_of
         The role that each parameter belongs to, such as {"alpha": "spectrum"}.
+    own_parameters
+        The names of the user's own parameters, each of which is a setting.
     names
         For each role, those of its entries in `settings` that are names of the user's.
     """
@@ -60,6 +63,13 @@ class GridAxes:
             kinds[role] = self._numbered(kinds, role, first_rows[role].to_numpy())
 
         found = kinds.loc[alike.ngroup()].reset_index(drop=True)
+        if "n" in found:
+            formulas = found.pop("n").astype(object)
+            if "n" in rows:
+                found["n"] = formulas.where(formulas.notna(), rows["n"])
+        own = parameter_values(rows)
+        self.own_parameters = list(own)
+        found[self.own_parameters] = own
         for name, rule in RULES.items():
             if name in rows:
                 found[name] = _number_or_formula(rows[name], rows.get(rule))
@@ -124,6 +134,8 @@ class GridAxes:
         """Return the settings that one row's kinds give."""
         given = json.loads(row[GIVEN]) if isinstance(row.get(GIVEN), str) else given_by_labels(row)
         found: dict[str, Any] = {role: str(row[role]) for role in roles}
+        if "n" in given:
+            found["n"] = given.pop("n")["formula"]
         for role, entry in given.items():
             found[role] = entry.get("name", entry["kind"])
             if "name" in entry:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ridgesim import quantities
 from ridgesim.common import columns
-from ridgesim.common.columns import CURVE, MORE_LABELS, NONE, RULES
+from ridgesim.common.columns import CURVE, MORE_LABELS, NONE, PARAMETERS, RULES
 from ridgesim.common.values import show
 
 PANDAS_INDEX = re.compile(r"index|level_\d+|Unnamed: \d+")
@@ -24,9 +24,25 @@ def curve_columns(table: pd.DataFrame) -> list[str]:
     return labels + added_labels(table)
 
 
+def parameter_values(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a column for each of the user's parameters, null in the rows that do not have it.
+
+    They are read from the label, whose digits no spreadsheet or reader of CSV changes.
+    """
+    if PARAMETERS not in table:
+        return pd.DataFrame(index=table.index)
+    codes, labels = pd.factorize(table[PARAMETERS].fillna(NONE))
+    records = []
+    for label in labels:
+        pairs = [] if label == NONE else [entry.split("=") for entry in label.split(", ")]
+        records.append({name: float(value) for name, value in pairs})
+    return pd.DataFrame(records, range(len(records))).iloc[codes].set_axis(table.index)
+
+
 def added_labels(table: pd.DataFrame) -> list[str]:
     """List the user's own columns that keep runs apart, which is all that do not hold floats."""
     ours = {*columns.FIXED, *columns.SIMULATED, *columns.OF_RATES, *quantities.column_names()}
+    ours.update(parameter_values(table))
     return [
         name
         for name, dtype in table.dtypes.items()

@@ -13,7 +13,12 @@ from ridgesim.common.columns import CURVE, MOMENT_COLUMNS, MORE_LABELS, RULES, o
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.quantities.base import Quantity
-from ridgesim.tables.keys import curve_columns, with_cases_joined, with_labels_filled
+from ridgesim.tables.keys import (
+    curve_columns,
+    parameter_values,
+    with_cases_joined,
+    with_labels_filled,
+)
 from ridgesim.tables.repeats import without_repeats
 from ridgesim.tables.slopes import Means, slope_weights
 from ridgesim.tables.statistics import ROUNDING
@@ -69,7 +74,10 @@ def fit_rates(trials: pd.DataFrame, theory: pd.DataFrame | None, local: bool) ->
         fitted += [curve_labels | row for row in curve.slopes(local)]
     if not fitted:
         raise InputError("rates need two or more values of n on a curve: give n as a list")
-    return pd.DataFrame(fitted)
+
+    table = pd.DataFrame(fitted)
+    slopes = table.drop(columns=curve_keys)
+    return pd.concat([table[curve_keys], parameter_values(table), slopes], axis=1)
 
 
 def _points(

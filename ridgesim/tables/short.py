@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.common.columns import of
+from ridgesim.common.columns import OF_SHORT_TABLE, of
 from ridgesim.common.lines import listed
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.rows import HeldOut
@@ -12,7 +12,7 @@ from ridgesim.model.targets import Labels
 from ridgesim.tables.axes import GridAxes
 from ridgesim.tables.statistics import divisor
 
-VALUES = ("theory", "simulated", "se", "ratio")
+VALUES = OF_SHORT_TABLE
 
 
 def quantities_in(summary: pd.DataFrame) -> list[str]:
