@@ -18,6 +18,10 @@ FITTED_WEIGHT = 1e-14
 """Fitted weights that add up to 1 within this have no constant term, but only rounding."""
 TALBOT_NODES = 28
 """The error falls 3.9 times with each, and rounding grows past this many."""
+VANISHING_PENALTY = 1e-30
+"""A λ that is this share of the least eigenvalue has every digit of the limit λ → 0."""
+LEAST_LOG_RESIDUAL = -500
+"""A mixture keeps its ψ from underflow at exp(this). Its square is 0, and GCV is a ratio of ψ."""
 
 NOT_RIDGE = Declaration(
     "an `estimator` other than ridge", lacks=(Ability.LEAVE_ONE_OUT, *OF_PLAIN_RIDGE)
@@ -85,13 +89,28 @@ class Estimator(Kind):
         def distance(name: str) -> int:
             return next(k for k, base in enumerate(cls.__mro__) if name in vars(base))
 
-        for name in ("is_ridge", "mixture"):
+        for name in ("is_ridge", "mixture", "relative_psi"):
             if distance("filter") < distance(name):
                 setattr(cls, name, getattr(Estimator, name))
 
     def filter(self, x: Array, lam: float) -> Filter:
         """Return φ and ψ at each eigenvalue x of XᵀX/n."""
         raise NotImplementedError
+
+    def relative_psi(self, x: Array, lam: float) -> Array:
+        """Return ψ times any factor that is the same along the last axis, which GCV cancels.
+
+        Where every eigenvalue is fitted exactly, this is the limit as λ falls to 0.
+        """
+        psi = self.filter(x, lam)[1]
+        is_exact = ~psi.any(axis=-1, keepdims=True)
+        if lam or not (x.size and is_exact.any()):
+            return psi
+        return np.where(is_exact, self.filter(x, VANISHING_PENALTY * float(x.min()))[1], psi)
+
+    def largest_penalty(self, top: float) -> float:
+        """Return the λ from which it diverges, if XᵀX/n has the largest eigenvalue `top`."""
+        return math.inf
 
     def jumps(self, lam: float) -> tuple[float, ...]:
         """List the eigenvalues at which the filter jumps or has a corner."""
@@ -130,9 +149,14 @@ class Estimator(Kind):
         return type(self).mixture is Estimator.mixture
 
     def mixtures(self, lam: float, support: Support) -> list[Mixture]:
-        """Return its exact mixture, or else two fitted ones, whose results must agree."""
+        """Return its exact mixture, or else two fitted ones, whose results must agree.
+
+        There is none if the filter learns eigenvalues that reach down to 0, as no fit covers those.
+        """
         if not self.is_fitted:
             return [self.mixture(lam, support).completed(math.inf)]
+        if not (support.edge or from_filter.depth(self, lam, support.top)):
+            return []
         fits = [from_filter.fit(self, lam, support.edge, support.top, k) for k in range(2)]
         return [Mixture(fit.nodes, fit.weights).completed(math.inf, FITTED_WEIGHT) for fit in fits]
 

@@ -92,18 +92,14 @@ def _interval(estimator: Filtering, lam: float, edge: float, top: float) -> Inte
     """Widen the edges to round numbers, so that neighbouring points can share their nodes."""
     high = 2 ** (math.ceil(8 * math.log2(top * EDGE_MARGIN)) / 8)
     if not edge:
-        low = depth(estimator, lam, top) * BELOW_DEPTH
-        if not low:
-            raise InputError(
-                f"{estimator.label} fits eigenvalues down to 0 here, so its theory cannot be had "
-                "from its filter: raise λ, or change n",
-                "estimator",
-            )
-        return Interval(0, low, high)
+        return Interval(0, depth(estimator, lam, top) * BELOW_DEPTH, high)
 
     low = 10.0 ** math.floor(math.log10(edge / EDGE_MARGIN))
     # Ridge's own pole, or a jump, that lies below the edge is best left outside.
-    for obstacle in (-lam, *estimator.jumps(lam)):
+    pole = -lam
+    if lam < 0 and not learned_shares(estimator, np.array([edge]), lam).any():
+        pole = edge / EDGE_MARGIN  # The filter has none there, so one interval serves every λ < 0.
+    for obstacle in (pole, *estimator.jumps(lam)):
         if obstacle < edge:
             low = max(low, (obstacle + edge) / 2 if 2 * obstacle > low else 0)
     return Interval(low, low, high)

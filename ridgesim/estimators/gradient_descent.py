@@ -3,7 +3,16 @@
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.estimators.base import Estimator, Filter, Mixture, Support, circle, penalised, talbot
+from ridgesim.estimators.base import (
+    LEAST_LOG_RESIDUAL,
+    Estimator,
+    Filter,
+    Mixture,
+    Support,
+    circle,
+    penalised,
+    talbot,
+)
 from ridgesim.model.kind import Positive, Whole
 from ridgesim.numerics.floats import Array
 
@@ -39,17 +48,32 @@ class GradientDescent(Estimator):
     steps: Whole
 
     def filter(self, x: Array, lam: float) -> Filter:
-        """Compute (1 − η(x + λ))^steps through its logarithm, so that 1 less it has its digits."""
+        log_size, is_negative = self._remaining(x, lam)
+        remaining = np.where(is_negative, -1, 1) * np.exp(log_size)
+        fitted = np.where(is_negative, 1 - remaining, -np.expm1(log_size))
+        return penalised(x, lam, remaining, fitted)
+
+    def relative_psi(self, x: Array, lam: float) -> Array:
+        log_size, is_negative = self._remaining(x, lam)
+        largest = log_size.max(axis=-1, keepdims=True, initial=-np.inf)
+        if lam or np.isinf(largest).any():
+            return super().relative_psi(x, lam)
+        return np.where(is_negative, -1, 1) * np.exp(log_size - largest)
+
+    def largest_penalty(self, top: float) -> float:
+        return 2 / self.step_size - top
+
+    def _remaining(self, x: Array, lam: float) -> tuple[Array, np.ndarray]:
+        """Return log |1 − η(x + λ)|^steps, and where that power is negative.
+
+        The logarithm keeps the digits of 1 less the power.
+        """
         self._require_stable(float(x.max(initial=0)) + lam, "this draw's")
         step = self.step_size * (x + lam)
         step = np.where(np.abs(step - 1) < EXACT_STEP, 1, step)
         with np.errstate(divide="ignore"):
             log_size = self.steps * np.log1p(np.where(step < 1, -step, step - 2))
-
-        is_negative = (step > 1) & (self.steps % 2 == 1)
-        remaining = np.where(is_negative, -1, 1) * np.exp(log_size)
-        fitted = np.where(is_negative, 1 - remaining, -np.expm1(log_size))
-        return penalised(x, lam, remaining, fitted)
+        return log_size, (step > 1) & (self.steps % 2 == 1)
 
     def mixture(self, lam: float, support: Support) -> Mixture:
         """Write w^steps as a Cauchy integral, on a contour around the factors w = 1 − η(x + λ)."""
@@ -70,7 +94,8 @@ class GradientDescent(Estimator):
         u, du = talbot()
         log_w = log_radius + u / steps
         nodes = np.expm1(log_w) / eta
-        residues = np.exp((steps + 1) * log_w) * du / (steps * eta)
+        log_power = u + max(steps * log_radius, LEAST_LOG_RESIDUAL)
+        residues = np.exp(log_power + log_w) * du / (steps * eta)
         if overshoot > 0:  # Some factors are negative, and take the curve's mirror image.
             sign = 1 if steps % 2 else -1
             nodes = np.append(nodes, -2 / eta - nodes.conj())

@@ -9,7 +9,15 @@ from pydantic import BeforeValidator
 
 from ridgesim.common.values import is_infinite, number
 from ridgesim.errors import InputError
-from ridgesim.estimators.base import Estimator, Filter, Mixture, Support, penalised, talbot
+from ridgesim.estimators.base import (
+    LEAST_LOG_RESIDUAL,
+    Estimator,
+    Filter,
+    Mixture,
+    Support,
+    penalised,
+    talbot,
+)
 from ridgesim.numerics.floats import Array
 
 SHORTEST_TIME = 1e-150
@@ -59,6 +67,11 @@ class GradientFlow(Estimator):
         exponent = -float(self.time) * (x + lam)
         return penalised(x, lam, np.exp(exponent), -np.expm1(exponent))
 
+    def relative_psi(self, x: Array, lam: float) -> Array:
+        if lam:
+            return self.filter(x, lam).psi
+        return np.exp(-float(self.time) * (x - x.min(axis=-1, keepdims=True, initial=np.inf)))
+
     def mixture(self, lam: float, support: Support) -> Mixture:
         """Write exp(−t·(x + λ)) as an inverse Laplace transform, along Talbot's curve."""
         time = float(self.time)
@@ -66,7 +79,7 @@ class GradientFlow(Estimator):
         # The curve is moved up to the slowest rate, which keeps the digits of a tiny bias.
         slowest = support.floor + lam if support.floor else 0
         nodes = u / time - slowest
-        residues = np.exp(u - time * slowest) * du / time
+        residues = np.exp(u + max(-time * slowest, LEAST_LOG_RESIDUAL)) * du / time
         return Mixture.of(nodes, residues, lam)
 
     def equivalent_penalty(self, lam: float) -> float:

@@ -38,6 +38,11 @@ class IteratedRidge(Estimator):
         logs = -self.steps * np.log1p(x / lam)
         return Filter(-np.expm1(logs) / x, np.exp(logs))
 
+    def relative_psi(self, x: Array, lam: float) -> Array:
+        distance = x + lam
+        nearest = np.abs(distance).min(axis=-1, keepdims=True, initial=np.inf)
+        return (nearest / distance) ** self.steps
+
     def mixture(self, lam: float, support: Support) -> Mixture:
         """Write ψ as a Cauchy integral, on a contour around its pole at x = −λ."""
         steps = self.steps

@@ -29,6 +29,8 @@ class Quantity(ABC):
     """Where its columns stand among the others'."""
     optional: ClassVar[bool] = True
     declaration: ClassVar[Declaration] = NO_LIMITS
+    without_theory: ClassVar[str] = ""
+    """A sentence on the models for which it has no formula, if there are any."""
     is_listed: ClassVar[bool] = True
     """Whether it has columns of its own in the tables."""
     needs_rows: ClassVar[bool] = False

@@ -19,6 +19,7 @@ class SquaredNorm(Quantity):
     symbol = r"\|\hat\beta\|^2"
     place = 7
     declaration = SQUARED_NORM
+    without_theory = "No formula for it is known with random features or held-out rows."
 
     def measure(self, fit: Fit) -> Terms:
         return fit.from_decomposition(_squared_norm)

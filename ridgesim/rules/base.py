@@ -35,6 +35,12 @@ class Rule(Kind):
         """Return the same, for a rule whose parameters are all numbers."""
         raise NotImplementedError
 
+    def revised(
+        self, problem: Problem, estimators: NDArray[Any], n: Array, lam: Array, tau: Array
+    ) -> Array:
+        """Return λ again, once the theory has chosen the estimator's parameter at this `lam`."""
+        return lam
+
     def tunings(self, tau: Array) -> NDArray[Any]:
         """Return the `Tuning` by which trials choose their own λ at each τ, or else None."""
         return np.full(len(tau), None)

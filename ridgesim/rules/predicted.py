@@ -41,7 +41,9 @@ class Optimal(Rule):
 
     def best(self, problem: Problem, estimator: Estimator, n: Array, tau: float) -> Array:
         """Return the best λ at each n, for one τ."""
-        return best_penalty.best_penalties(problem, n, tau, estimator)
+        lam = best_penalty.best_penalties(problem, n, tau, estimator)
+        best_penalty.require_theory_around(problem, estimator, n, lam, tau)
+        return lam
 
 
 class OptimalSigned(Optimal):
@@ -50,7 +52,9 @@ class OptimalSigned(Optimal):
     kind = "optimal_signed"
 
     def best(self, problem: Problem, estimator: Estimator, n: Array, tau: float) -> Array:
-        return best_penalty.best_signed_penalties(problem, n, tau, estimator)
+        lam = best_penalty.best_signed_penalties(problem, n, tau, estimator)
+        best_penalty.require_theory_around(problem, estimator, n, lam, tau)
+        return lam
 
     def declaration(self, sizes: list[float]) -> Declaration:
         return NEGATIVE

@@ -12,8 +12,8 @@ from ridgesim.estimators import Estimator
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.problem import Problem
 from ridgesim.model.test_covariance import TrainingCovariance
-from ridgesim.numerics.floats import Array, objects
-from ridgesim.numerics.search import global_minimum
+from ridgesim.numerics.floats import HUGE, Array, objects
+from ridgesim.numerics.search import global_minimum, minimum_on_half_line
 from ridgesim.quantities.base import Quantity
 from ridgesim.rules.predicted import Optimal
 from ridgesim.solver.filters import Filters
@@ -26,6 +26,10 @@ LOG_STEP = 0.25
 BELOW_SPECTRUM = 100
 ABOVE_SPECTRUM = 1e9
 """The search reaches so far past the eigenvalues. From the top, β̂ is 0 to the risk's accuracy."""
+REAL_GAIN = 1e-7
+"""A λ past those ends is taken only if it gains this share, which is more than rounding can."""
+CLEAR_OF_DIVERGENCE = 1 + 1e-6
+"""A descent must converge on an eigenvalue so many times the largest, to allow for its error."""
 
 ORACLE = Declaration("`lambda: oracle`", lacks=OF_PLAIN_RIDGE)
 BY_GCV = Declaration("`lambda: gcv`", (Ability.ONE_SET_OF_RESPONSES,), OF_PLAIN_RIDGE)
@@ -42,19 +46,25 @@ class Tuning(NamedTuple):
 
     def best_penalty(self, solver: Solver, estimator: Estimator) -> float:
         """Search one trial for the best λ ≥ 0, among all that float64 can resolve."""
-
-        def criterion(lam: Array) -> Array:
-            fit = SearchFit(solver, Filters.of_estimator(solver.n, lam, estimator))
-            return self.criterion.measure(fit).at(self.tau)[0]
-
         eigenvalues = resolved_eigenvalues(solver)
         if not len(eigenvalues):
             return 0.0  # X is zero, so every λ gives the same fit.
+        largest = estimator.largest_penalty(eigenvalues[-1] * CLEAR_OF_DIVERGENCE)
+        if largest <= 0:
+            return 0.0  # It diverges at every λ, as the fit will say.
+        criterion = _Criterion(self, solver, estimator, largest)
 
         lowest = np.log(eigenvalues[0] / BELOW_SPECTRUM)
         highest = np.log(eigenvalues[-1] * ABOVE_SPECTRUM)
-        grid = np.exp(np.arange(lowest, highest, LOG_STEP))
-        best = global_minimum(criterion, np.append(0, grid))
+        grid = np.append(0, np.exp(np.arange(lowest, highest, LOG_STEP)))
+        best = global_minimum(criterion, np.unique(grid.clip(max=largest)))
+
+        # Under an extreme shift, the minimum can lie far past either end of that grid.
+        at_zero, at_best = criterion(np.array([0, best]))
+        if np.isfinite(at_zero):
+            further = minimum_on_half_line(criterion, grid, largest=HUGE / solver.n)
+            if criterion(np.array([further])) < at_best * (1 - REAL_GAIN):
+                best = further
 
         one_step_below = np.array([best * np.exp(-LOG_STEP)])
         if np.isnan(criterion(one_step_below)).any():
@@ -65,10 +75,36 @@ class Tuning(NamedTuple):
         return best
 
 
+class _Criterion:
+    """One trial's criterion as a function of λ. It is NaN past the `largest` λ that converges."""
+
+    def __init__(
+        self, tuning: Tuning, solver: Solver, estimator: Estimator, largest: float
+    ) -> None:
+        self.tuning = tuning
+        self.solver = solver
+        self.estimator = estimator
+        self.largest = largest
+        self._known: dict[float, float] = {}
+
+    def __call__(self, lam: Array) -> Array:
+        """Return it at each λ, without measuring any twice."""
+        new = [at for at in lam.tolist() if at <= self.largest and at not in self._known]
+        if new:
+            filters = Filters.of_estimator(self.solver.n, np.array(new), self.estimator)
+            terms = self.tuning.criterion.measure(SearchFit(self.solver, filters))
+            self._known.update(zip(new, terms.at(self.tuning.tau)[0].tolist(), strict=True))
+        return np.array([self._known.get(at, np.nan) for at in lam.tolist()])
+
+
 class Tuned(Optimal):
     """Each trial's λ ≥ 0 that minimises the quantity called `criterion`."""
 
     criterion: ClassVar[str]
+
+    def best(self, problem: Problem, estimator: Estimator, n: Array, tau: float) -> Array:
+        """Return the theory's λ. The trials choose theirs even where there is no theory."""
+        return best_penalty.best_penalties(problem, n, tau, estimator)
 
     def tunings(self, tau: Array) -> NDArray[Any]:
         criterion = quantities.every()[self.criterion]
@@ -90,11 +126,20 @@ class Validated(Tuned):
 
     def best(self, problem: Problem, estimator: Estimator, n: Array, tau: float) -> Array:
         """For ridge, either criterion predicts the risk as it would be without any shift."""
+        if estimator.has_optimal_parameter:  # This λ serves only to choose that parameter.
+            return super().best(problem, estimator, n, tau)
         unshifted = replace(problem, test=TrainingCovariance())
         if estimator.is_always_ridge:
             return super().best(unshifted, estimator, n, tau)
         criterion = quantities.every()[self.criterion]
         return best_penalty.best_penalties(unshifted, n, tau, estimator, criterion.predict)
+
+    def revised(
+        self, problem: Problem, estimators: NDArray[Any], n: Array, lam: Array, tau: Array
+    ) -> Array:
+        """Minimise the criterion with the parameter held fixed, as each trial does."""
+        each = [self.resolve(problem, own, n[[k]], tau[[k]]) for k, own in enumerate(estimators)]
+        return np.concatenate(each)
 
 
 class ByGcv(Validated):

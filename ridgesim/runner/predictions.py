@@ -98,6 +98,7 @@ class Predictions:
         rows = self.points.fit
         fits = self.fits[rows]
         is_covered = self.setting.has_papers_theory & fits.is_ridge & (fits.lam >= 0)
+        is_covered &= ~fits.is_tuned
         found = self.case.diagnostics.columns(self.setting.problem, self.ridge[rows], tau)
         return {name: np.where(is_covered, values, np.nan) for name, values in found.items()}
 
@@ -177,6 +178,8 @@ def _resolve(case: Case, setting: Setting, method: Method, n: Array) -> Fits:
         lam = rule.penalties(problem, estimator, n, tau)
     with case.origins[estimator].blamed():
         estimators = best_penalty.estimators(problem, estimator, n, lam, tau)
+        if estimator.has_optimal_parameter:
+            lam = rule.revised(problem, estimators, n, lam, tau)
 
     is_ridge = np.full(len(n), True)
     if not estimator.is_always_ridge:  # Otherwise a large grid need not ask at every point.

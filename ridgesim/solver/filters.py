@@ -57,8 +57,11 @@ class Filters:
 
         For ridge ψ = λ/(x + λ). The λ on top cancels, so this has a limit at λ = 0.
         """
-        phi, psi = self.at(eigenvalues)
-        psi = np.where(self.is_ridge[:, None], phi, psi)
+        x = eigenvalues / self.n
+        with np.errstate(divide="ignore"):
+            psi = 1 / (x[..., None, :] + self.lam[:, None])
+        for k in np.flatnonzero(~self.is_ridge).tolist():
+            psi[..., k, :] = self.estimators[k].relative_psi(x, float(self.lam[k]))
         return psi / np.abs(psi).max(axis=-1, keepdims=True, initial=0)
 
     def sensitivity(self, eigenvalues: Array, errors: Array) -> Array:

@@ -20,6 +20,7 @@ from ridgesim.plots import layout
 from ridgesim.runner import resources, tasks
 from ridgesim.runner.execute import Results, Where, execute
 from ridgesim.runner.grid import Grid
+from ridgesim.runner.missing_theory import missing_theory
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.table_memory import (
     NO_TABLES,
@@ -59,6 +60,8 @@ class Sweep:
         self.work = {key: Work(job.trials, job.seconds) for key, job in self.jobs.items()}
 
         _mention_round_off(self.study)
+        for sentence in missing_theory(self.grid.blocks):
+            notice(sentence)
         if self.study.plot:  # A mistake there must not wait for the end of the run.
             names = {name for block in self.grid.blocks for name in block.columns}
             layout.read(self.study.plot, names)

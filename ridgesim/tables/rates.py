@@ -114,7 +114,7 @@ class _Curve:
         spans = list(pairwise(position)) if local else [(0, len(sizes) - 1)]
         for name in quantities.predicted_in(self.points):
             theory = self._of_points(of(name, "theory"))
-            if np.isnan(theory).all():
+            if np.isnan(theory).all() and np.isnan(self._of_trials(name)).all():
                 continue  # Another case asked for this quantity.
             quantity = quantities.every()[name]
             squared_errors = self._squared_errors(quantity)

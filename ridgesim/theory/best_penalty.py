@@ -29,6 +29,8 @@ STILL_FALLING = 1e-6
 """A risk that changes by less than this share as λ doubles is as good as the least."""
 SHOWN_GAIN = 1e-3
 """A negative λ is worth a word if it lowers the risk by this share."""
+NEIGHBOURS = np.array([0.7, 1, 1.4])
+"""These multiples of a best λ reach past the next points of the search's grid."""
 
 Objective = Callable[[risk.Prediction], Terms]
 """The predicted quantity that is minimised."""
@@ -81,6 +83,23 @@ def best_signed_penalties(
             if risk_below < risk_above:
                 best[k] = below
     return best
+
+
+def require_theory_around(
+    problem: Problem, estimator: Estimator, n: Array, lam: Array, tau: float
+) -> None:
+    """Refuse a best λ that has no theory, or that may be best only as its neighbour has none."""
+    if estimator.is_always_ridge or not estimator.is_fitted:
+        return
+    for size, best in zip(n.tolist(), lam.tolist(), strict=True):
+        around = np.unique(best * (NEIGHBOURS if best > 0 else np.ones(1)))
+        sizes = np.full_like(around, size)
+        sized = estimators(problem, estimator, sizes, around, np.full_like(around, tau))
+        if predicted_risk(general.predict(problem, sizes, around, sized)).is_unknown.any():
+            raise InputError(
+                f"{estimator.label} has no theory at n = {show(size)} near λ = {best:.2g}, so the "
+                "best λ cannot be predicted: list the values of λ, or give oracle"
+            )
 
 
 def gains_below_zero(problem: Problem, n: Array, tau: float, estimator: Estimator = RIDGE) -> Array:

@@ -162,7 +162,7 @@ def predict_model(
     if estimators is not None and len(others):
         mixed[others] = objects(mixed_points(model, n[others], lam[others], estimators[others]))
         for k in others:
-            fields["bias"][k], fields["variance"][k] = mixed[k].required_risk()
+            fields["bias"][k], fields["variance"][k] = mixed[k].value(mixtures.risk)
 
     return GeneralPrediction(
         n=n,

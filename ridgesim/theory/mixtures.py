@@ -11,8 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgesim.common.values import show
-from ridgesim.errors import InputError
 from ridgesim.estimators.base import Complex, Estimator, Mixture, Support
 from ridgesim.numerics.floats import EPS, TINY, Array
 from ridgesim.numerics.measure import SPAN
@@ -145,6 +143,8 @@ class Point:
 
     def _solve(self, support: Support) -> list[Solved]:
         mixtures = self.mixtures(support)
+        if not mixtures:
+            return []
         return self.shared.solve([self.n] * len(mixtures), mixtures, self.refinements[0])
 
     @cached_property
@@ -163,13 +163,20 @@ class Point:
 
     def rough_risk(self) -> Array:
         """Return the risk on the coarsest sums, which is enough for a search."""
+        if not self.solved:
+            return np.full(2, np.nan)
         with np.errstate(all="ignore"):
             return risk(self.solved[0].quadratic(self.shared.traces(self.refinements[0])))
 
     def value(self, evaluate: Evaluation, nearby: Traces | None = None) -> Array:
-        """Return a quantity, on the true sums or on others that are `nearby`."""
+        """Return a quantity, on the true sums or on others that are `nearby`.
+
+        It is NaN where the estimator has no mixture, or where two fitted ones disagree.
+        """
         is_of_residuals = evaluate in (training_error, gcv)
         solved = self.solved_for_residuals if is_of_residuals else self.solved
+        if not solved:
+            return np.full(2, np.nan)
         with np.errstate(all="ignore"):
             if nearby is not None:
                 return evaluate(solved[0].on(nearby).quadratic(nearby))
@@ -190,21 +197,6 @@ class Point:
             last = found
         return np.where(agrees, np.where(found > TINY, found, 0), np.nan)
 
-    def required_risk(self) -> Array:
-        """Return the risk, and refuse the point if that cannot be trusted."""
-        found = self.value(risk)
-        if not np.isnan(found).any():
-            return found
-        where = f"the theory of {self.estimator.label} at n = {show(self.n)}"
-        if not self.estimator.is_fitted:
-            raise InputError(f"{where} cannot keep its digits in float64", "estimator")
-        raise InputError(
-            f"{where} cannot be had from its filter, as two rational fits to that disagree. "
-            "If the filter jumps, name the places in `jumps`. If the bias is too small for a fit "
-            "to hold its digits, raise λ or give the estimator a `mixture`",
-            "estimator",
-        )
-
 
 def risk(quadratic: Quadratic) -> Array:
     return np.concatenate(quadratic.risk)
@@ -223,6 +215,8 @@ def training_error(quadratic: Quadratic) -> Array:
 def gcv(quadratic: Quadratic) -> Array:
     """Divide the training error by (1 − Tr H/n)², where Tr H = Σ c·df."""
     weights = _residual_weights(quadratic)
+    if len(weights) == 1:  # It is only ridge, whose weight cancels even where that is 0.
+        weights = np.ones(1, complex)
     return _trusted_totals(weights / (2 * weights.real.sum()), quadratic.test_error)
 
 

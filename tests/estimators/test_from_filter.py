@@ -10,7 +10,6 @@ from ridgesim import (
     Exponential,
     GradientDescent,
     GradientFlow,
-    InputError,
     Isotropic,
     IteratedRidge,
     Pcr,
@@ -95,10 +94,9 @@ def test_pcr_past_either_edge():
 
 
 @pytest.mark.validation
-def test_a_jump_that_is_not_named_is_refused():
+def test_a_jump_that_is_not_named_has_no_theory():
     class Cut(Estimator):
         def filter(self, x, lam):
             return Pcr(0.01).filter(x, lam)
 
-    with pytest.raises(InputError, match="`jumps`"):
-        risk(problem_of(PowerLaw(2), TopK(5)), 100, 0, Cut())
+    assert np.isnan(risk(problem_of(PowerLaw(2), TopK(5)), 100, 0, Cut())).any()
