@@ -10,6 +10,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.theory import heavy_tails
 from ridgesim.theory.finite_n import GAUSSIAN_KURTOSIS, OMITTED_DEGREE, Expansion, applies
+from ridgesim.theory.mixture_offset import MixtureOffsets
 from ridgesim.theory.moments import Moments
 from ridgesim.theory.reliability import MINOR_PART, Outlook, exposed_slack, outlooks
 from ridgesim.theory.risk import Prediction
@@ -65,6 +66,7 @@ class _Points:
         self.theory = theory
         self.ridge = ridge
         self.has_own_expansion = is_plain & applies(problem)
+        self.mixture_offsets = MixtureOffsets(problem, theory, ~is_plain & ~tunings.astype(bool))
         self.is_validated = np.array([bool(own and own.criterion.optional) for own in tunings])
 
         # These are all that is read of the model.
@@ -95,9 +97,14 @@ class _Points:
 
         found: dict[str, Any] = {}
         for name, outlook in known.items():
+            # No spread is predicted off plain ridge, and the next order is no less than ridge's.
+            offset, allowance = self.mixture_offsets.at(name, tau)
+            allowance = np.maximum(allowance, np.nan_to_num(outlook.allowance))
+            otherwise = {"offset": offset, "allowance": allowance}
             for field in ("offset", "spread", "allowance", "spread_bound"):
-                values = getattr(outlook, field)
-                found[columns.of(name, field)] = np.where(self.has_own_expansion, values, np.nan)
+                found[columns.of(name, field)] = np.where(
+                    self.has_own_expansion, getattr(outlook, field), otherwise.get(field, np.nan)
+                )
         if self.case.simulates:
             found |= self._trials_needed(known, tau)
         found[columns.CAVEAT] = self._caveats(singular)

@@ -4,6 +4,9 @@ The variance, the bias and the risk are each tested twice. The mean ratio must b
 predicted offset, and the trials must not vary far more than predicted. The second test is needed
 because one outlier raises the standard error as much as the mean, and so passes the first.
 
+Off plain ridge no spread is predicted. Only the mean is then tested, with the trials' own spread,
+and a pass counts only if that is small. So an outlier leaves the point untested.
+
 A point `differs` if any test fails. It `agrees` if all three quantities pass tests that could have
 failed, and is otherwise `untested`.
 """
@@ -35,6 +38,10 @@ LARGEST_ALLOWANCE = 0.25
 """With more, the expansion is too rough to test: a mean of twice the theory's would pass."""
 LARGEST_ERROR = 0.4
 """Nor does a pass count if the mean ratio's own predicted error is larger than this."""
+LARGEST_MEASURED_ERROR = 0.15
+"""This is the same for an error that is measured on the trials, whose limits are far wider."""
+FEWEST_TO_MEASURE = 10
+"""Fewer trials say too little of their own spread for a test to rest on it."""
 LEAST_SHARE_OF_TRIALS = 0.15
 """The tests allow for skewness, so this share of `q_trials_needed` is enough for them."""
 SPREAD_MARGIN = 1.5
@@ -55,8 +62,12 @@ class Obstacle(IntEnum):
 
 
 class Evidence(NamedTuple):
-    """What a summary holds on one quantity's ratio to the theory. Each has a value a point."""
+    """What a summary holds on one quantity's ratio to the theory. Each has a value a point.
 
+    Where `is_measured`, no spread is predicted, and `spread_bound` is the trials' own.
+    """
+
+    is_measured: NDArray[np.bool_]
     exists: NDArray[np.bool_]
     has_caveat: NDArray[np.bool_]
     has_spread: NDArray[np.bool_]
@@ -78,22 +89,29 @@ class Evidence(NamedTuple):
 
         trials = column("trials")
         ratio = column(of(name, "ratio"))
+        offset = column(of(name, "offset"))
         spread = column(of(name, "spread"))
         bound = column(of(name, "spread_bound"))
         # The standard error may have been withheld, but the RMS error gives the same deviation.
         with np.errstate(all="ignore"):
             scatter = np.maximum(column(of(name, "rms_error")) ** 2 - (ratio - 1) ** 2, 0)
             deviation = np.sqrt(scatter * trials / (trials - 1))
+            # A sample that misses the long tail is low in both, so its deviation is scaled up.
+            own_spread = deviation * np.maximum((1 + offset) / ratio, 1)
+
+        bound = np.where(np.isnan(bound), spread, bound)
+        is_measured = np.isnan(bound) & ~np.isnan(offset)
         return cls(
+            is_measured=is_measured,
             exists=(column(of(name, "theory")) > 0) & (trials > 0),
             has_caveat=np.full(len(summary), pd.notna(summary.get(CAVEAT))),
             has_spread=~np.isnan(spread),
             trials=trials,
             ratio=ratio,
             deviation=deviation,
-            offset=column(of(name, "offset")),
+            offset=offset,
             allowance=column(of(name, "allowance")),
-            spread_bound=np.where(np.isnan(bound), spread, bound),
+            spread_bound=np.where(is_measured, own_spread, bound),
             trials_needed=column(of(name, "trials_needed")),
             tail_error=column("tail_error"),
         )
@@ -101,12 +119,18 @@ class Evidence(NamedTuple):
     @property
     def trials_to_pass(self) -> Array:
         """The fewest trials with which a pass counts."""
-        for_error = np.ceil((self.spread_bound / LARGEST_ERROR) ** 2)
+        largest_error = np.where(self.is_measured, LARGEST_MEASURED_ERROR, LARGEST_ERROR)
+        for_error = np.ceil((self.spread_bound / largest_error) ** 2)
+        for_error[self.is_measured & (self.trials < FEWEST_TRIALS)] = 0  # One trial has no spread.
         return np.maximum(for_error, self._trials_to_fail)
 
     @property
     def _trials_to_fail(self) -> Array:
-        return np.maximum(np.ceil(LEAST_SHARE_OF_TRIALS * self.trials_needed), FEWEST_TRIALS)
+        return np.maximum(np.ceil(LEAST_SHARE_OF_TRIALS * self.trials_needed), self._fewest_trials)
+
+    @property
+    def _fewest_trials(self) -> Array:
+        return np.where(self.is_measured, FEWEST_TO_MEASURE, FEWEST_TRIALS)
 
     def obstacles(self) -> NDArray[np.intp]:
         """Return the `Obstacle` at each point. A quantity whose theory is 0 has none."""
@@ -124,7 +148,7 @@ class Evidence(NamedTuple):
     def can_fail(self) -> NDArray[np.bool_]:
         """Say where a failure can be believed. Where the theory is known to fail, any can."""
         is_sound = (self.trials >= self._trials_to_fail) & (self.allowance <= LARGEST_ALLOWANCE)
-        has_test = self.exists & ~np.isnan(self.offset) & (self.trials >= FEWEST_TRIALS)
+        has_test = self.exists & ~np.isnan(self.offset) & (self.trials >= self._fewest_trials)
         return has_test & (is_sound | self.has_caveat)
 
     def mean_excess(self, limit: float) -> Array:
@@ -134,7 +158,7 @@ class Evidence(NamedTuple):
         # The long tail is the upper one, but where the spread is null it may be either.
         in_long_tail = (distance > 0) | ~self.has_spread
         skewness_of_mean = np.where(in_long_tail, self._skewness() / np.sqrt(self.trials), 0)
-        by_chance = skewed_quantile(limit, skewness_of_mean) * random_error
+        by_chance = skewed_quantile(self._scores(limit), skewness_of_mean) * random_error
         systematic = limit * np.hypot(self.allowance, self.tail_error + ROUNDING)
         return np.abs(distance) / np.hypot(by_chance, systematic)
 
@@ -148,12 +172,23 @@ class Evidence(NamedTuple):
         outlier = skewed_quantile(limit_for_one_trial, SPREAD_MARGIN * self._skewness())
         by_chance = np.hypot(of_normal_trials, outlier / np.sqrt(self.trials))
         spread = SPREAD_MARGIN * self.spread_bound + self.tail_error + TRIAL_ROUNDING
-        return self.deviation / (by_chance * spread)
+        return np.where(self.is_measured, 0, self.deviation / (by_chance * spread))
+
+    def _scores(self, limit: float) -> Array | float:
+        """Turn a normal score into Student's t, wherever the spread has an error of its own."""
+        if not self.is_measured.any():
+            return limit
+        from scipy.special import stdtrit  # It is slow to import, and plain ridge does without.
+
+        of_student = -stdtrit(self.trials - 1, NormalDist().cdf(-limit))
+        return np.where(self.is_measured, of_student, limit)
 
     def _skewness(self) -> Array:
         """Return that of one trial, leaving out whatever a caveat says that the theory misses."""
         in_all = np.sqrt(self.trials_needed / TRIALS_A_SKEWNESS)
-        return np.where(self.has_caveat, log_normal_skewness(self.spread_bound), in_all)
+        of_spread = log_normal_skewness(self.spread_bound)
+        in_all = np.where(self.is_measured, np.maximum(in_all, of_spread), in_all)
+        return np.where(self.has_caveat, of_spread, in_all)
 
 
 class Failure(NamedTuple):

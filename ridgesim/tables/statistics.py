@@ -64,7 +64,8 @@ def _z(name: str, ratio: Array, ratio_se: Array, count: int, point: Mapping[str,
     spread = point[of(name, "spread")]
     spread = np.where(np.isnan(spread), point.get(of(name, "spread_bound"), np.nan), spread)
     # A skewed sample that misses the tail has a low mean and a low standard error together.
-    random_error = np.maximum(ratio_se, spread / count**0.5)
+    # Where no spread is predicted, there is only the sample's own.
+    random_error = np.maximum(ratio_se, np.nan_to_num(spread, posinf=np.inf) / count**0.5)
     systematic_error = np.hypot(point[of(name, "allowance")], point["tail_error"] + ROUNDING)
     return (ratio - 1 - point[of(name, "offset")]) / np.hypot(random_error, systematic_error)
 

@@ -179,16 +179,19 @@ def _commonest_obstacle(table: pd.DataFrame, judgement: Judgement) -> str:
 def _uncovered_models(table: pd.DataFrame) -> str:
     """Name what puts these points outside the finite-n theory."""
     causes = table["design"].mask(table[of("risk", "theory")] == 0, "a risk of 0")
+    # Some estimators and shifts have a test and some have none, so these are named in full.
+    for column, usual, words in (
+        ("estimator", Ridge.kind, " with "),
+        ("test_spectrum", NONE, " tested on "),
+    ):
+        if column in table:
+            causes = causes.mask(table[column] != usual, causes + words + table[column])
     causes = causes.mask(table["signal"] == Labels.kind, "real labels")
     causes = causes.mask(table["lam_rule"].isin(Tuned.kinds()), "a λ that each trial chooses")
     causes = causes.mask(table["lam"] < 0, "a negative λ")
-    for column, usual, words in (
-        ("test_spectrum", NONE, "a shift"),
-        (RULES["random_features"], NONE, "random features"),
-        ("estimator", Ridge.kind, "an estimator other than ridge"),
-    ):
-        if column in table:
-            causes = causes.mask(table[column] != usual, words)
+    if RULES["random_features"] in table:
+        causes = causes.mask(table[RULES["random_features"]] != NONE, "random features")
+    causes = causes.mask(table[of("risk", "theory")].isna(), "an estimator with no theory")
 
     names = causes.unique().tolist()
     if len(names) > NAMED:

@@ -26,10 +26,11 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.polynomial import Monomial, Polynomial
 from ridgesim.theory.equation import Numbers
+from ridgesim.theory.finite_n import applies
 from ridgesim.theory.general import GeneralPrediction
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Mixed, Pairs, Ridges, Shares
-from ridgesim.theory.risk import Prediction, Traces
+from ridgesim.theory.risk import PAPERS_SAMPLING, Prediction, Traces
 
 POINTS_AT_A_TIME = 256
 """The tables of so many points of ridge stay small."""
@@ -50,13 +51,44 @@ class Offsets(NamedTuple):
     bias: Offset
 
 
+class MixtureOffsets:
+    """The offsets of the variance, the bias and the risk, under the problem's own design.
+
+    They are NaN but at the `wanted` points. They are also NaN off fresh rows of a design whose
+    fourth moments are known, and at a negative λ, where there is no mean.
+    """
+
+    def __init__(self, problem: Problem, theory: Prediction, wanted: np.ndarray) -> None:
+        self.theory = theory
+        self._parts = np.full((2, 2, len(theory.n)), np.nan)  # (V or B, as in `Offset`, points)
+
+        design = problem.design
+        is_covered = applies(problem) and problem.sampling == PAPERS_SAMPLING
+        points = np.flatnonzero(wanted & (theory.lam >= 0) & is_covered)
+        if len(points):
+            assert design.kurtosis is not None
+            sphere = problem.spectrum.dimension if design.fixed_norm else math.inf
+            self._parts[..., points] = offsets(problem, theory[points], design.kurtosis, sphere)
+            # The sphere's term is that of a large d. Its true moments are d/(d + 2) as large.
+            self._parts[:, 1] += np.abs(self._parts[:, 0]) * 2 / (sphere + 2)
+
+    def at(self, name: str, tau: Array) -> Offset:
+        """Return a quantity's offset, in which the variance and the bias count by their shares."""
+        with np.errstate(all="ignore"):
+            variance = np.where((tau > 0) & (name != "bias"), tau**2 * self.theory.variance, 0)
+            bias = np.where(name != "variance", self.theory.bias, 0)
+            shares = (np.array([variance, bias]) / (variance + bias))[:, None]
+            return Offset(*np.where(shares == 0, 0, shares * self._parts).sum(axis=0))
+
+
 def offsets(
     problem: Problem, theory: Prediction, kurtosis: float, sphere: float = math.inf
 ) -> Offsets:
     """Return the offsets for independent coordinates, or for rows on a sphere of this dimension.
 
     They are NaN where there is no formula: with random features, a pool, an intercept or a whole
-    test matrix, for a filter that jumps, and where the prediction is 0 or infinite.
+    test matrix, for a filter that jumps, and where the prediction is 0 or infinite. At a jump the
+    formula does give a number, but that is far off where Σ's eigenvalues lie well apart.
     """
     model = TheoryModel.of(problem)
     found = np.full((2, 2, len(theory.n)), np.nan)  # (V or B, the gain or its size, points)
@@ -85,7 +117,7 @@ def _groups(model: TheoryModel, theory: Prediction) -> list[tuple[np.ndarray, "_
         groups.append((points, _Means(model, part.traces(), part.n, part.lam_star, Ridges())))
 
     for k, point in enumerate(theory.mixed if isinstance(theory, GeneralPrediction) else []):
-        if point and not point.estimator.jumps(point.lam):
+        if point and point.solved and not point.estimator.jumps(point.lam):
             traces = point.shared.traces(point.refinements[1])
             solved = point.solved[0].on(traces)
             pairs = Mixed(solved.mixture.weights)
