@@ -98,6 +98,10 @@ class TrainingSetDraws(Draws):
     def to_fit(self, work: Workload) -> Effort:
         return to_fit_design(work, self.spectrum, min(work.n, self.rows), self.columns)
 
+    def to_make_metric(self) -> Effort:
+        """Estimate the work of writing out the test rows at one n, if they change with the draw."""
+        return Effort()
+
     def noise(self, stream: str, trial: int) -> Array | None:
         """Draw ε as (outputs, rows), if it is sampled."""
         if not self.sampled_noise:

@@ -10,6 +10,7 @@ from ridgesim.model.eigenbasis import ROTATION_NOISE
 from ridgesim.model.kernel import Kernel
 from ridgesim.model.problem import Problem
 from ridgesim.model.rows import Rows
+from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array
 from ridgesim.sampler.effort import Effort
 from ridgesim.sampler.kernel_rows import KernelDraw, KernelSplit
@@ -98,6 +99,13 @@ class KernelDraws(PoolDraws):
         if self.kernel.has_clear_rank and distinct > self.kernel.rank:
             return effort + super().to_fit(work)  # A small λ then needs the features.
         return effort
+
+    def to_make_metric(self) -> Effort:
+        """Unless they are many beside the rank, the test rows' features are gathered and scaled."""
+        if self.kernel.size > 2 * self.kernel.rank:
+            return super().to_make_metric()
+        entries = self.kernel.size * self.kernel.rank
+        return Effort(3 * entries * cost.PASS, 2 * entries)
 
     def _distinct_rows(self, n: float) -> float:
         """Return how many different rows a sample of size n has, on average."""

@@ -60,7 +60,7 @@ class ProjectedDraws(TrainingSetDraws):
     def to_fit(self, work: Workload) -> Effort:
         rows_and_tests = min(work.n, self.rows) + 2 * self.columns
         products = 2 * rows_and_tests * self.inner.columns * self.columns
-        return super().to_fit(work) + Effort(products * cost.FLOP)
+        return super().to_fit(work) + self.inner.to_make_metric() + Effort(products * cost.FLOP)
 
 
 class Projection:

@@ -19,6 +19,7 @@ from ridgesim.sampler.pool import Pool, Target
 from ridgesim.sampler.pool_features import Features
 from ridgesim.settings.base import DrawPlan, Ingredients, RowSource, TrainingSetDraws
 from ridgesim.settings.gaussian_labels import label_sampling
+from ridgesim.solver.effort import to_compress_test_rows
 
 
 class RealRows(RowSource):
@@ -62,6 +63,9 @@ class PoolDraws(TrainingSetDraws):
         """Draw the numbers of one trial's rows."""
         rng = seeds.generator(stream, trial)
         return self.pool.design.choose(rng, self.pool.population.size, self.rows)
+
+    def to_make_metric(self) -> Effort:
+        return to_compress_test_rows(self.pool.population.rank)
 
     def to_draw(self) -> Effort:
         side = min(self.rows, self.columns)

@@ -17,7 +17,7 @@ from ridgesim.sampler.pool_features import Features, PrincipalComponents, TableC
 from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Ingredients
 from ridgesim.settings.real_rows import PoolDraws, RealRows
-from ridgesim.solver.effort import Workload, to_apply_metric, to_compress_test_rows
+from ridgesim.solver.effort import Workload, to_apply_metric
 
 TABLE_ROWS = Declaration(
     "`held_out` on a table, or `rows` with `signal: labels`",
@@ -67,5 +67,5 @@ class TableDraws(PoolDraws):
 
     def to_fit(self, work: Workload) -> Effort:
         rank = self.pool.population.rank
-        testing = to_apply_metric(work.n, self.columns, rank) + to_compress_test_rows(rank)
+        testing = to_apply_metric(work.n, self.columns, rank) + self.to_make_metric()
         return super().to_fit(work) + testing

@@ -72,6 +72,29 @@ KINDS = {
     "features, every column": lambda: (
         RIDGE | power_law(1, 10_000) | {"n": 50, "random_features": 200, "tail": "drawn"}
     ),
+    "features, signs": lambda: (
+        RIDGE | power_law(1, 3000) | {"n": 100, "random_features": 300, "design": "rademacher"}
+    ),
+    "features, tall signs": lambda: (
+        FLOW | power_law(1, 30) | {"n": 200_000, "random_features": 20, "design": "rademacher"}
+    ),
+    "features, shift, flow": lambda: (
+        FLOW
+        | power_law(2)
+        | {"n": 100, "random_features": 400, "test_spectrum": {"kind": "power_law", "alpha": 1.5}}
+    ),
+    "features, held out, gcv": lambda: (
+        FLOW | labelled("data", "held_out") | {"n": 1000, "random_features": 500, "lambda": "gcv"}
+    ),
+    "features, kernel": lambda: (
+        RIDGE | labelled("kernel", "held_out") | {"n": 300, "random_features": 400}
+    ),
+    "features, kernel, few": lambda: (
+        RIDGE | labelled("kernel", "rows") | {"n": 30, "random_features": 10}
+    ),
+    "flow, oracle, errors": lambda: (
+        FLOW | power_law(2) | {"n": 300, "lambda": "oracle", "gcv": True}
+    ),
     "labels, rows": lambda: RIDGE | labelled("data", "rows") | {"n": 20_000},
     "labels, held out": lambda: RIDGE | labelled("data", "held_out") | {"n": 2000},
     "kernel, rows": lambda: RIDGE | labelled("kernel", "rows") | {"n": 10_000},
