@@ -10,7 +10,8 @@ from pathlib import Path
 import ridgesim
 
 DOCS = Path(__file__).parent.absolute()
-PICTURES, DPI = DOCS / "pictures", 70
+PICTURES = DOCS / "pictures"
+DPI = 100
 
 
 def tutorial():
