@@ -25,6 +25,8 @@ HEIGHTS = {1: 2.9, 2: 4.4}
 PANEL_HEIGHT = 1.9
 """These are in inches, for text of 10 points. One or two rows of panels get more height."""
 SMALL_LETTERS_AN_INCH = 17
+LEGEND_SHARE = 0.95
+"""The most of a figure's width that its legend takes."""
 DPI = 150
 LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1.4}
 REQUIRED: dict[Any, Any] = {
@@ -125,7 +127,7 @@ def _fitted_legend(figure: Figure, groups: Sequence[list[Line2D]], key: str) -> 
         legend = figure.legend(
             handles=entries, loc="outside lower center", ncols=columns, **options
         )
-        if columns == 1 or legend.get_window_extent().width <= figure.bbox.width:
+        if columns == 1 or legend.get_window_extent().width <= LEGEND_SHARE * figure.bbox.width:
             break
         legend.remove()
     return legend

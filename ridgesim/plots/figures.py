@@ -13,14 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ridgesim import quantities
-from ridgesim.common.columns import of
+from ridgesim.common.columns import RULES, of
 from ridgesim.config.case import Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.plots import canvas, words
-from ridgesim.plots.arrangement import Arrangement, Curve
+from ridgesim.plots.arrangement import FEW, Arrangement, Curve
 from ridgesim.plots.layout import RISK_PLUS_NOISE, Layout, Row, read
 from ridgesim.plots.panel import Panel
 from ridgesim.plots.pens import Pens
@@ -33,7 +33,7 @@ from ridgesim.plots.x_axis import default_x, swept_axis
 from ridgesim.store.folder import FIGURE, RATIO
 from ridgesim.store.outputs import Outputs
 from ridgesim.system.progress import notice
-from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.axes import RULE, GridAxes
 from ridgesim.tables.keys import with_cases_joined, with_labels_filled
 
 USUAL_PANELS = 6
@@ -77,10 +77,14 @@ def idle_keys(summary: pd.DataFrame, layout: Layout) -> Iterator[str]:
         if name is None:
             continue
         grid = GridAxes(summary)
-        if name == (layout.x or default_x(grid)):
+        # The colours of λ are those of its rules, as one rule may give a new λ at each n.
+        column = RULE if name == "lam" else name
+        x = layout.x or default_x(grid)
+        source = grid.settings if column in RULES and column in grid.settings else summary
+        if column == (RULE if x == "lam" else x):
             cause = "is the x axis"
-        elif summary[name].nunique(dropna=False) == 1:
-            cause = "has only one value"
+        elif source[column].nunique(dropna=False) == 1:
+            cause = "has only one value" if column != RULE else "has only one rule"
         else:
             continue
         varying = ", ".join(grid.shown()) or "nothing"
@@ -178,7 +182,7 @@ class Chart:
         layout = self.layout
         if together:
             return Arrangement(grid, layout, axis, most_facets=1)
-        usual_facets = max(USUAL_PANELS // max(len(layout.rows), 1), 2)
+        usual_facets = max(USUAL_PANELS // max(len(layout.rows), 1), FEW)
         usual = Arrangement(grid, layout, axis, usual_facets)
         if usual.facet_count > usual_facets and (layout.rows or layout.columns):
             usual.most_facets = MOST_FACETS
@@ -285,6 +289,8 @@ def _usual_scale(row: Row) -> str | None:
     """Choose the y scale of a row whose values would choose badly."""
     if all(name.endswith("_rms_error") for name in row):
         return "log"  # A rate is then a straight line.
+    if all(name.endswith("_local_slope") for name in row):
+        return "linear"
     if "training_error" in row and len(row) > 1:
         return "linear"  # It falls to 0, and would flatten the others.
     return None

@@ -27,7 +27,7 @@ def draw_rates(outputs: Outputs, summary: pd.DataFrame, fitted: pd.DataFrame) ->
                     table.loc[curve.index, column] = line
         if len(curve) > 1:
             local = np.gradient(_log(curve[of("risk", "theory")]), _log(curve["n"]))
-            table.loc[curve.index, LOCAL_SLOPE] = local
+            table.loc[curve.index, LOCAL_SLOPE] = local.round(9)  # A flat curve leaves round-off.
 
     if table["trials"].any():
         shown = [*(of(name, "rms_error") for name in names[: MOST_ROWS - 2]), "risk"]

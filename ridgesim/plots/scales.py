@@ -22,6 +22,8 @@ STRETCH = 0.35
 TALL = 2.5
 """A bar is tall beyond so many times the median length."""
 MARGIN = 0.05
+FLAT = 1e-9
+"""Values that differ by less than this share differ only by round-off."""
 TICKS = 6
 FEW_DECADES = 2.4
 """A shorter logarithmic axis has ticks at 2 and 5 too."""
@@ -132,8 +134,10 @@ def _set_scale(
     elif len(needed):
         panel.locator_params(which, nbins=TICKS, steps=[1, 2, 5, 10])
         panel.ticklabel_format(axis=which, useOffset=False, useMathText=True, scilimits=(-4, 5))
-        low, high = ticker.MaxNLocator().nonsingular(*_range(extent, is_log=False))
-        set_limits(low - MARGIN * (high - low), high + MARGIN * (high - low))
+        low, high = _range(extent, is_log=False)
+        is_flat = high - low <= FLAT * abs(high)
+        length = (abs(high) or 1.0) if is_flat else high - low
+        set_limits(low - MARGIN * length, high + MARGIN * length)
         if which == "x" and np.ptp(needed) == 0:
             panel.set_xticks(needed[:1])
     set_limits(*limits)

@@ -107,6 +107,7 @@ class Keys:
         return self._names.get((role, parameter), parameter)
 
     def _labels(self, predictions: Predictions, design: Design) -> Columns:
+        """Return the columns of text that name each point's case and kinds."""
         case = predictions.case
         model = predictions.model
         points = predictions.points
@@ -132,6 +133,7 @@ class Keys:
         return labels | {"spectrum_kind": model.spectrum.kind}
 
     def _parameters(self, predictions: Predictions, design: Design) -> Columns:
+        """Return the kinds' numeric parameters, with any formula worked out at each n."""
         model = predictions.model
         sized = predictions.sized
         fits = predictions.fits

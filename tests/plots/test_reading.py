@@ -185,3 +185,10 @@ def test_the_smooth_theory_keeps_to_its_budget(monkeypatch):
     sweep(config | {"random_features": ["n^0.5", "n^0.75", "2*n"]}).plot()
     [study] = solved
     assert 9 < study.points <= smooth.BUDGET / smooth.COST_OF_GENERAL_MODEL
+
+
+def test_a_colour_for_lambda_is_mentioned_when_it_has_one_rule_or_is_x():
+    with pytest.warns(UserWarning, match="lam has only one rule"):
+        plot(predict(*MODEL, [10, 20], "optimal"), color="lam")
+    with pytest.warns(UserWarning, match="lam_rule is the x axis"):
+        plot(predict(*MODEL, 10, [0, 1]), color="lam_rule")
