@@ -59,6 +59,7 @@ class MixtureOffsets:
     """
 
     def __init__(self, problem: Problem, theory: Prediction, wanted: np.ndarray) -> None:
+        """Work out those of V and of B, neither of which needs τ."""
         self.theory = theory
         self._parts = np.full((2, 2, len(theory.n)), np.nan)  # (V or B, as in `Offset`, points)
 

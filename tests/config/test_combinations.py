@@ -17,6 +17,7 @@ rng = np.random.default_rng(0)
 X = rng.standard_normal((2000, 80)) / np.arange(1, 81) ** 0.25
 Y = X.sum(axis=1) / 3 + 0.5 * rng.standard_normal(2000)
 KERNEL = ridgesim.Kernel(X @ X.T, Y)
+"""The rows are many beside n, as the theory leaves out the repeats of drawing with replacement."""
 BASE = {"spectrum": ridgesim.Data(X, Y), "signal": "fitted", "n": 160, "lam": 0.1, "tau": 1}
 TUNED = ("gcv", "loo", "oracle")
 FEATURES = {
@@ -31,6 +32,7 @@ FEATURES = {
     **{noise: {"noise": noise} for noise in ("averaged", "sampled")},
     **{design: {"design": design} for design in ("rademacher", "sphere", "rows", "held_out")},
     "labels": {"signal": "labels"},
+    "gaussian labels": {"signal": "labels", "design": "gaussian"},
     "kernel rows": {"spectrum": KERNEL, "design": "rows"},
     "shift": {"test_spectrum": "isotropic"},
     "features": {"random_features": 50},
@@ -47,11 +49,12 @@ REFUSED = {
     *product(NOT_RIDGE, ("loo", "loo error")),
     *product(("gcv", "loo"), ["averaged"]),
     *product(("rademacher", "sphere"), ["labels"]),
-    *product(("held_out", "labels", "kernel rows"), ["shift"]),
+    *product(("held_out", "labels", "gaussian labels", "kernel rows"), ["shift"]),
     *product(["kernel rows"], ("norm", "s_min")),
 }
 WORKING = [pair for pair in PAIRS if pair not in REFUSED]
-WITHOUT_NORM = {("features", "norm"), ("held_out", "norm")}
+WITHOUT_NORM = set(product(("features", "held_out", "labels"), ["norm"]))
+"""Real labels are held out, unless another design is given."""
 
 ON_MATCHED_TAIL = {
     "spectrum": ridgesim.PowerLaw(1.3),
