@@ -77,7 +77,7 @@ def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
         f"Engines: {', '.join(engines) or 'none'}",
         f"Columns drawn: {_span(drawn or [0])} (the features that are simulated one by one)",
         f"Workers: {allocation.workers}, with {counted(allocation.threads, 'BLAS thread')} each",
-        f"Estimated time: {bound}{time.seconds:,.0f} s",
+        f"Estimated time: {bound}{sweep.planning_seconds + time.seconds:,.0f} s",
         f"Estimated peak memory: {in_bytes(sweep.peak_memory(allocation.memory))}",
     ]
     if any(case.precision for case in sweep.study.cases):

@@ -21,11 +21,13 @@ from ridgesim.engines import choice
 from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
 from ridgesim.model import Design, Signal, Spectrum
+from ridgesim.model.feature_kernel import FeatureKernel
 from ridgesim.model.kind import Kind
 from ridgesim.proof.diagnostics import GROUPS, Diagnostics
 from ridgesim.quantities.base import Quantity
 from ridgesim.rules import Rule
 from ridgesim.rules.tuned import Validated
+from ridgesim.system import machine
 
 REQUIRED = ("spectrum", "signal", "n")
 OPTIONAL = ("design", "tau", "noise", "precision", "test_spectrum", "random_features", "parameters")
@@ -222,11 +224,22 @@ def _distinct_kinds(outline: _Outline, origins: dict[Any, Node], key: str) -> li
         return []
     by_label: dict[str, Kind] = {}
     for kind, node in outline.axes[key].make():
-        first_with_label = by_label.setdefault(kind.label, kind)
+        with node.blamed():
+            _require_room_for_kernel(kind)  # Its label may already take every distance.
+            label = kind.label
+        first_with_label = by_label.setdefault(label, kind)
         if first_with_label != kind:
             raise node.error(f"two entries share the label {kind.label}: give each a name")
         origins.setdefault(kind, node)
     return list(by_label.values())
+
+
+def _require_room_for_kernel(kind: Kind) -> None:
+    """Refuse a kernel of features whose matrix could not be decomposed in memory."""
+    if isinstance(kind, FeatureKernel):
+        held, at_peak = kind.memory
+        cause = f"a kernel on {kind.size:,} rows"
+        machine.require_memory(at_peak - held, cause, advice="Give fewer rows, or drop kernel.")
 
 
 def _distinct_scalars(outline: _Outline, key: str, read: Callable[[Any], float]) -> list[Scalar]:

@@ -1,12 +1,17 @@
 """A user's table of features, as a spectrum and as a population to draw rows from."""
 
 from functools import cached_property
+from typing import Any
+
+from pydantic import Field
 
 from ridgesim.common.values import counted
+from ridgesim.errors import InputError
 from ridgesim.model.decompose import factor_table
 from ridgesim.model.eigenbasis import Factors
 from ridgesim.model.empirical import Rotated
-from ridgesim.model.kind import Matrix, Target
+from ridgesim.model.feature_kernel import FeatureKernel, KernelName
+from ridgesim.model.kind import Matrix, Positive, Target
 from ridgesim.model.population import Population
 from ridgesim.numerics.floats import Array
 
@@ -25,6 +30,14 @@ class Data(Rotated, Population):
         A response for each row, or several, for the `labels` and `fitted` signals.
     standardize
         Scale each column to unit variance.
+    kernel
+        "rbf" or "laplace" fits kernel ridge with exp(−r²/(2h²)) or exp(−r/h), where r is the
+        Euclidean distance between two rows. The result then behaves as a `Kernel`.
+    bandwidth
+        That h. It defaults to the median distance between two rows.
+    one_hot
+        Take the target as class labels, and fit a column of 0 and 1 for each class. A target of
+        words is always taken so.
     headings
         The columns' names, which labelled coefficients are matched to. A DataFrame gives its own.
     name
@@ -41,6 +54,16 @@ class Data(Rotated, Population):
     features: Matrix
     target: Target | None = None
     standardize: bool = False
+    kernel: KernelName | None = Field(default=None, kw_only=True)
+    bandwidth: Positive | None = Field(default=None, kw_only=True)
+
+    def __new__(cls, *values: Any, **parameters: Any) -> Any:
+        """Hand over to `FeatureKernel` if there is a kernel, as its spectrum is not the table's."""
+        if parameters.get("kernel") is not None:
+            return FeatureKernel(*values, **parameters)
+        if parameters.get("bandwidth") is not None:
+            raise InputError("bandwidth needs a kernel: give kernel as rbf or laplace", "bandwidth")
+        return super().__new__(cls)
 
     @classmethod
     def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:

@@ -119,7 +119,7 @@ def factor_covariance(stored: Stored) -> Factors:
     return factor(scales, vectors[:, kept] * np.sqrt(values[kept]))
 
 
-def _constant_columns(stored: Stored, scales: Array, sizes: Array) -> NDArray[np.bool_]:
+def constant_columns(stored: Stored, scales: Array, sizes: Array) -> NDArray[np.bool_]:
     """Say which columns vary only by the rounding of arithmetic, given their deviations and peaks.
 
     Nobody computes in float16, and whole numbers, such as years, are not the result of rounding.
@@ -143,7 +143,7 @@ def factor_table(stored: Stored, standardize: bool) -> Factors:
     units = np.where(peaks > 0, peaks, 1)
     table /= units
     deviations = units * np.sqrt(np.einsum("ij,ij->j", table, table)) / root_rows
-    deviations[_constant_columns(stored, deviations, peaks)] = 0
+    deviations[constant_columns(stored, deviations, peaks)] = 0
     divisors = np.where(deviations > 0, deviations, np.inf)
     table /= divisors / units * root_rows
 

@@ -25,19 +25,121 @@ SAME_ROW = 16
 """Two rows may be of one observation if they differ by at most so many rounding errors."""
 
 
-class _Decomposition(NamedTuple):
-    """Of the matrix over N: the eigenvalues that stand above its `noise`, and their vectors.
+class KernelEigenvalues(NamedTuple):
+    """Of the matrix over N: the eigenvalues that stand above its `noise`, largest first.
 
     `resolution` is the size of the true eigenvalues that may have been lost in that noise.
     """
 
     values: Array
-    vectors: Array
     noise: float
     resolution: float
 
 
-class Kernel(Population):
+def settled_scores(values: Array, vectors: Array) -> Array:
+    """Return the scores, (N, rank), for the kept `values` and all the `vectors`, (N, N)."""
+    scores = vectors[: len(values)].T * len(vectors) ** 0.5
+    settle_ties(values.copy(), np.full_like(values, TIE), scores)
+    return scores
+
+
+class KernelPopulation(Population):
+    """N observations that are known through a kernel. Neither it nor the target is centred."""
+
+    def entries(self, rows: Indices) -> Array:
+        """Return the kernel between some rows and all N, (rows, N)."""
+        raise NotImplementedError
+
+    @property
+    def entry_seconds(self) -> float:
+        """Estimate what one of those entries takes to compute, if it is not stored."""
+        return 0.0
+
+    @property
+    def twins(self) -> Indices:
+        """For each row, the first that is surely the same observation, which a fit may merge."""
+        raise NotImplementedError
+
+    @property
+    def lookalikes(self) -> Indices:
+        """For each row, the first that the entries' precision cannot tell from it."""
+        raise NotImplementedError
+
+    @property
+    def _eigenvalues(self) -> KernelEigenvalues:
+        raise NotImplementedError
+
+    @property
+    def stream(self) -> str:
+        return f"kernel {self.size}"
+
+    @staticmethod
+    def eigensystem(matrix: Array) -> tuple[Array, Array]:
+        """Return the falling eigenvalues, and the eigenvectors as rows in the matrix's place."""
+        with blas_threads(1):  # The last bits decide the rank, and they differ with the threads.
+            [values], [vectors] = linalg.eigh_concurrently(matrix[None])
+        return values[::-1], vectors[::-1]
+
+    def above_noise(
+        self, values: Array, entry_error: float, from_printing: float
+    ) -> KernelEigenvalues:
+        """Cut the falling `values` where noise takes over, for entries of this relative error."""
+        rank, noise, resolution = self._rank_and_noise(values, entry_error, from_printing)
+        return KernelEigenvalues(values[:rank], noise, resolution)
+
+    def _rank_and_noise(
+        self, values: Array, entry_error: float, from_printing: float
+    ) -> tuple[int, float, float]:
+        """Return the rank, the noise and the resolution, from a gap in the falling `values`."""
+        solver_noise = 2 * EPS * values[0]
+        seen_noise = max(solver_noise, -values[-1])
+        ranks = np.arange(1, self.size + 1)
+        noise_at_rank = np.maximum(np.append(values[1:], 0), seen_noise)
+
+        # Many zeros show their noise in the negative ones. A few may all have been moved up.
+        from_entries = entry_error * linalg.norm(values) / self.size**0.5
+        possible_noise = max(seen_noise, ABOVE_NOISE * from_entries, from_printing)
+        rounding = np.where(self.size - ranks >= MANY_ZEROS, seen_noise, possible_noise)
+        explained = noise_at_rank <= ABOVE_NOISE * rounding
+        with np.errstate(invalid="ignore"):  # A matrix of zeros is refused later.
+            gaps = values / noise_at_rank
+        if (last := first(explained & (gaps > CLEAR_GAP))) is not None:
+            return last + 1, noise_at_rank[last], 0.0
+
+        noise_is_of_entries = seen_noise > CLEAR_GAP * solver_noise
+        last = first(explained & (gaps > NARROW_GAP) & (self.size - ranks >= MANY_ZEROS))
+        if noise_is_of_entries and last is not None:
+            return last + 1, noise_at_rank[last], noise_at_rank[last] / NARROW_GAP
+
+        # The eigenvalues fade into the noise, and all that are positive are kept.
+        return int((values > solver_noise).sum()), seen_noise, seen_noise
+
+    @cached_property
+    def levels(self) -> Steps:
+        return Steps(self._eigenvalues.values)
+
+    @property
+    def noise(self) -> float:
+        """How far errors in the entries may have moved an eigenvalue."""
+        return self._eigenvalues.noise
+
+    @property
+    def has_clear_rank(self) -> bool:
+        """Whether the eigenvalues stop well above the noise, and do not fade into it."""
+        return bool(self.levels.values[-1] > CLEAR_GAP * self.noise)
+
+    @property
+    def resolution(self) -> float:
+        if self.has_clear_rank or self.rank == self.size:
+            return 0.0
+        return self._eigenvalues.resolution
+
+    @property
+    def labels(self) -> Array:
+        return self.given_labels
+
+
+class Kernel(KernelPopulation):
     """The eigenvalues of an N×N kernel `matrix` over N. Neither it nor the `target` is centred.
 
     Parameters
@@ -46,6 +148,8 @@ class Kernel(Population):
         The kernel between each two observations. It may be singular, or a little indefinite.
     target
         A label for each observation, or several, for the `labels` signal.
+    one_hot
+        Take the target as class labels, and fit a column of 0 and 1 for each class.
     name
         What labels call it.
 
@@ -72,10 +176,6 @@ class Kernel(Population):
     def contents(self) -> str:
         return f"a kernel on {counted(self.size, 'row')}, with rank {self.rank:.0f}"
 
-    @property
-    def stream(self) -> str:
-        return f"kernel {self.size}"
-
     @cached_property
     def gram(self) -> Array:
         """The matrix in float64, and exactly symmetric."""
@@ -83,86 +183,36 @@ class Kernel(Population):
         matrix = self.matrix.astype(float, copy=False)
         return matrix if np.array_equal(matrix, matrix.T) else (matrix + matrix.T) / 2
 
+    def entries(self, rows: Indices) -> Array:
+        return self.gram[rows]
+
     @cached_property
-    def _decomposition(self) -> _Decomposition:
-        """Find the eigenvalues and their vectors, and the rank at which noise takes over."""
-        with blas_threads(1):  # The last bits decide the rank, and they differ with the threads.
-            [values], [vectors] = linalg.eigh_concurrently((self.gram / self.size)[None])
+    def _decomposition(self) -> tuple[KernelEigenvalues, Array]:
+        """The eigenvalues that stand above the entries' noise, and all the eigenvectors."""
+        values, vectors = self.eigensystem(self.gram / self.size)
         steps = printed_steps(self.matrix)
         if steps is not None:
             steps /= self.size
-        from_printing = printing_noise(steps, values, vectors.T)
-        if not -values[0] <= max(MOST_INDEFINITE * values[-1], from_printing):
+        from_printing = printing_noise(steps, values[::-1], vectors[::-1].T)
+        if not -values[-1] <= max(MOST_INDEFINITE * values[0], from_printing):
             raise InputError(
                 "the kernel is not positive semi-definite: its eigenvalues run from "
-                f"{values[0] * self.size:.3g} to {values[-1] * self.size:.3g}"
+                f"{values[-1] * self.size:.3g} to {values[0] * self.size:.3g}"
             )
-        rank, noise, resolution = self._rank_and_noise(values[::-1], from_printing)
-        return _Decomposition(values[::-1][:rank], vectors[::-1][:rank].T, noise, resolution)
-
-    def _rank_and_noise(self, values: Array, from_printing: float) -> tuple[int, float, float]:
-        """Return the rank, the noise and the resolution, from a gap in the falling `values`."""
-        solver_noise = 2 * EPS * values[0]
-        seen_noise = max(solver_noise, -values[-1])
-        ranks = np.arange(1, self.size + 1)
-        noise_at_rank = np.maximum(np.append(values[1:], 0), seen_noise)
-
-        # Many zeros show their noise in the negative ones. A few may all have been moved up.
-        from_entries = precision(self.matrix) * linalg.norm(values) / self.size**0.5
-        possible_noise = max(seen_noise, ABOVE_NOISE * from_entries, from_printing)
-        rounding = np.where(self.size - ranks >= MANY_ZEROS, seen_noise, possible_noise)
-        explained = noise_at_rank <= ABOVE_NOISE * rounding
-        with np.errstate(invalid="ignore"):  # A matrix of zeros is refused later.
-            gaps = values / noise_at_rank
-        if (last := first(explained & (gaps > CLEAR_GAP))) is not None:
-            return last + 1, noise_at_rank[last], 0.0
-
-        noise_is_of_entries = seen_noise > CLEAR_GAP * solver_noise
-        last = first(explained & (gaps > NARROW_GAP) & (self.size - ranks >= MANY_ZEROS))
-        if noise_is_of_entries and last is not None:
-            return last + 1, noise_at_rank[last], noise_at_rank[last] / NARROW_GAP
-
-        # The eigenvalues fade into the noise, and all that are positive are kept.
-        return int((values > solver_noise).sum()), seen_noise, seen_noise
-
-    @cached_property
-    def levels(self) -> Steps:
-        return Steps(self._decomposition.values)
+        return self.above_noise(values, precision(self.matrix), from_printing), vectors
 
     @property
-    def noise(self) -> float:
-        """How far errors in the entries may have moved an eigenvalue."""
-        return self._decomposition.noise
-
-    @property
-    def has_clear_rank(self) -> bool:
-        """Whether the eigenvalues stop well above the noise, and do not fade into it."""
-        return bool(self.levels.values[-1] > CLEAR_GAP * self.noise)
-
-    @property
-    def resolution(self) -> float:
-        if self.has_clear_rank or self.rank == self.size:
-            return 0.0
-        return self._decomposition.resolution
+    def _eigenvalues(self) -> KernelEigenvalues:
+        return self._decomposition[0]
 
     @cached_property
     def scores(self) -> Array:
-        values, vectors, *_ = self._decomposition
-        scores = vectors * self.size**0.5
-        settle_ties(values.copy(), np.full_like(values, TIE), scores)
-        return scores
-
-    @cached_property
-    def labels(self) -> Array:
-        assert self.target is not None
-        return self.target.astype(float).reshape(self.size, -1)
+        eigenvalues, vectors = self._decomposition
+        return settled_scores(eigenvalues.values, vectors)
 
     @cached_property
     def twins(self) -> Indices:
-        """For each row, the first that is surely the same observation, which a fit may merge.
-
-        Their entries are equal, or they differ by float64's rounding and far less than from others.
-        """
+        """Twins' entries are equal, or differ by rounding and far less than from other rows'."""
         twins = self._first_within(SAME_ROW * EPS)
         diagonal = self.gram.diagonal()
         for row in np.flatnonzero(twins != np.arange(self.size)):
@@ -175,7 +225,6 @@ class Kernel(Population):
 
     @cached_property
     def lookalikes(self) -> Indices:
-        """For each row, the first that the entries' precision cannot tell from it."""
         return self._first_within(SAME_ROW * precision(self.matrix))
 
     def _first_within(self, share: float) -> Indices:

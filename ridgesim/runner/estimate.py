@@ -69,13 +69,13 @@ def forecast_time(jobs: Jobs, units: list[Unit], allocation: Allocation) -> Fore
             untimed += seconds(jobs, [unit])
 
     if untimed > MOST_EXTRAPOLATED * estimated:
-        untimed *= _machine_slowness() / allocation.threads**THREAD_EXPONENT
+        untimed *= machine_slowness() / allocation.threads**THREAD_EXPONENT
     elif untimed:
         untimed *= measured / estimated
     return Forecast(OVERHEAD + (measured + untimed) / allocation.workers, is_lower_bound)
 
 
-def _machine_slowness() -> float:
+def machine_slowness() -> float:
     """Return how many times as long as the reference core one of this machine's cores takes."""
     [job] = Grid(read_study(Node(REFERENCE_CONFIG)), Progress("Planning")).jobs.values()
     return _time_a_trial(job, threads=1).seconds / job.seconds

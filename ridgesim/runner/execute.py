@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ridgesim.errors import RunError
+from ridgesim.model.feature_kernel import release_eigenvectors
 from ridgesim.model.terms import Values
 from ridgesim.runner import backends
 from ridgesim.runner.job import Job
@@ -79,6 +80,7 @@ def execute(jobs: Jobs, units: list[Unit], where: Where, keep: Keep) -> None:
             corrected = {key: timings.corrected_job(key) for key, _ in units}
             if units and isinstance(where, Allocation):
                 where = allocate(corrected, units, where.cores, where.table_bytes)
+    release_eigenvectors()
     if failures:
         raise RunError(_describe(failures, jobs))
 

@@ -17,6 +17,7 @@ from ridgesim.engines.base import NUMERICS
 from ridgesim.engines.choice import Plan, plan
 from ridgesim.errors import InputError
 from ridgesim.model.designs import Design
+from ridgesim.model.feature_kernel import release_eigenvectors
 from ridgesim.model.kind import digest
 from ridgesim.model.problem import Problem
 from ridgesim.model.rows import Rows
@@ -64,6 +65,7 @@ class Grid:
             for case in bound_cases(template):
                 with naming_parameters(case):
                     self._add_case(case, progress)
+        release_eigenvectors()
 
         if self.rows > MOST_ROWS:
             raise InputError(

@@ -239,6 +239,6 @@ def _roles_of_parameters(study: Study) -> dict[str, dict[str, bool]]:
             if role == "test_spectrum":
                 continue  # Its columns always start with test_.
             for kind in kinds:
-                for name in (*kind.parameters, *kind.formulas):
+                for name in (*kind.parameters, *kind.numbers, *kind.formulas):
                     roles[name][role] = roles[name].get(role, False) or kind.built_in()
     return roles

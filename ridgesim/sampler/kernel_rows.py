@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgesim.model.kernel import Kernel
+from ridgesim.model.kernel import KernelPopulation
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array, Indices
 
@@ -34,7 +34,9 @@ class KernelDraw:
         The kernel between those and all N rows, (u, N), and among those, (u, u).
     """
 
-    def __init__(self, kernel: Kernel, labels: Array, rows: Indices, noise: Array | None) -> None:
+    def __init__(
+        self, kernel: KernelPopulation, labels: Array, rows: Indices, noise: Array | None
+    ) -> None:
         self.kernel = kernel
         self.labels = labels
         self.rows = rows
@@ -46,7 +48,7 @@ class KernelDraw:
         self.distinct = distinct[by_appearance]
         self.group = np.argsort(by_appearance)[group]
 
-        self.with_all = kernel.gram[self.distinct]
+        self.with_all = kernel.entries(self.distinct)
         self.with_itself = self.with_all.take(self.distinct, axis=1)
 
     @cached_property

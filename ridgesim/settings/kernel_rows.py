@@ -1,17 +1,16 @@
 """Some rows of a user's kernel matrix, fitted as scikit-learn's `KernelRidge` fits them."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.eigenbasis import ROTATION_NOISE
-from ridgesim.model.kernel import Kernel
+from ridgesim.model.feature_kernel import DECOMPOSITION_COPIES, FeatureKernel
+from ridgesim.model.kernel import KernelPopulation
 from ridgesim.model.problem import Problem
 from ridgesim.model.rows import Rows
 from ridgesim.numerics import cost
-from ridgesim.numerics.floats import Array
 from ridgesim.sampler.effort import Effort
 from ridgesim.sampler.kernel_rows import KernelDraw, KernelSplit
 from ridgesim.sampler.pool import Pool
@@ -39,7 +38,9 @@ class KernelRows(RealRows):
 
     @classmethod
     def serves(cls, ingredients: Ingredients) -> bool:
-        return isinstance(ingredients.spectrum, Kernel) and isinstance(ingredients.design, Rows)
+        return isinstance(ingredients.spectrum, KernelPopulation) and isinstance(
+            ingredients.design, Rows
+        )
 
     @classmethod
     def words(cls, ingredients: Ingredients) -> str:
@@ -47,30 +48,29 @@ class KernelRows(RealRows):
 
     def features(self) -> Features:
         kernel = self.problem.spectrum
-        assert isinstance(kernel, Kernel)
+        assert isinstance(kernel, KernelPopulation)
         round_off = ABOVE_NOISE * kernel.noise / kernel.levels.values[-1]
         return PrincipalComponents(
             kernel, float(np.clip(round_off, ROTATION_NOISE, MOST_ROUND_OFF))
         )
 
     def draws(self, plan: DrawPlan) -> "KernelDraws":
-        return KernelDraws(self.problem, self.pool, plan)
+        return KernelDraws(self.problem, self.pool, plan, self.has_real_labels)
 
 
 class KernelDraws(PoolDraws):
     """The fits use the kernel's entries as they are. Its features are only a last resort."""
 
-    def __init__(self, problem: Problem, pool: Pool, plan: DrawPlan) -> None:
+    def __init__(self, problem: Problem, pool: Pool, plan: DrawPlan, has_real_labels: bool) -> None:
         super().__init__(problem, pool, plan)
-        assert isinstance(problem.spectrum, Kernel)
+        assert isinstance(problem.spectrum, KernelPopulation)
         self.kernel = problem.spectrum
         self.needs_variance = plan.needs_variance
+        self.needs_features = plan.real_columns
         self.with_replacement = problem.sampling.pool > self.kernel.size
 
-    @cached_property
-    def labels(self) -> Array:
-        """Those of all N rows, (outputs, N)."""
-        return self.pool.labels(slice(None))
+        # Those of all N rows, (outputs, N). They are found here, while the eigenvectors are held.
+        self.labels = self.kernel.labels.T if has_real_labels else pool.labels(slice(None))
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
         rows = self.choose(stream, trial)
@@ -90,7 +90,12 @@ class KernelDraws(PoolDraws):
         return solver
 
     def to_draw(self) -> Effort:
-        return to_gather_kernel(self.rows, self._distinct_rows(self.rows), self.kernel.size)
+        distinct = self._distinct_rows(self.rows)
+        effort = to_gather_kernel(self.rows, distinct, self.kernel.size)
+        effort += Effort(distinct * self.kernel.size * self.kernel.entry_seconds)
+        if self.needs_features and isinstance(self.kernel, FeatureKernel):
+            effort += Effort(values=DECOMPOSITION_COPIES * self.kernel.size**2)
+        return effort
 
     def to_fit(self, work: Workload) -> Effort:
         distinct = self._distinct_rows(work.n)

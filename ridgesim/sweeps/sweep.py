@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from operator import index
 from pathlib import Path
+from time import perf_counter
 from typing import Any, SupportsIndex
 
 import pyarrow as pa
@@ -15,9 +16,11 @@ from ridgesim.config.case import Study
 from ridgesim.config.study import OPTIONAL, read_study
 from ridgesim.errors import InputError, RunError
 from ridgesim.model.empirical import Eigenvalues, Listed
+from ridgesim.model.feature_kernel import FeatureKernel
 from ridgesim.model.terms import Values
 from ridgesim.plots import layout
 from ridgesim.runner import resources, tasks
+from ridgesim.runner.estimate import machine_slowness
 from ridgesim.runner.execute import Results, Where, execute
 from ridgesim.runner.grid import Grid
 from ridgesim.runner.missing_theory import missing_theory
@@ -35,6 +38,7 @@ from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import publishing
 from ridgesim.store.record import Record
 from ridgesim.sweeps.rates import refresh_rates
+from ridgesim.system.machine import in_bytes
 from ridgesim.system.progress import Progress, notice
 from ridgesim.tables import build
 from ridgesim.theory import best_penalty
@@ -42,6 +46,8 @@ from ridgesim.theory import best_penalty
 Config = str | os.PathLike[str] | Mapping[str, Any]
 Precheck = Callable[[Study], None]
 """A check of the study that comes before planning, which for a large grid takes minutes."""
+LONG_PLANNING = 10
+"""The user is told beforehand if kernels take more than so many seconds to decompose."""
 
 
 class Sweep:
@@ -52,10 +58,13 @@ class Sweep:
     ) -> None:
         """Read a study and plan it. All that is wrong with it is found here, before any trial."""
         self._folder = folder
+        began = perf_counter()
         with Progress("Planning") as progress:
             self.study = read()
             precheck(self.study)
+            _mention_large_kernels(self.study)
             self.grid = Grid(self.study, progress)
+        self.planning_seconds = perf_counter() - began
         self.jobs = self.grid.jobs
         self.work = {key: Work(job.trials, job.seconds) for key, job in self.jobs.items()}
 
@@ -216,6 +225,20 @@ class Sweep:
         results = Results(self.jobs)
         execute(self.jobs, units, client or here, results.add)
         return results
+
+
+def _mention_large_kernels(study: Study) -> None:
+    """Say what planning will take, if it has large kernels to decompose."""
+    spectra = [spectrum for case in study.cases for spectrum in case.spectra]
+    kernels = [spectrum for spectrum in spectra if isinstance(spectrum, FeatureKernel)]
+    seconds = sum(kernel.decomposition_seconds for kernel in kernels)
+    if seconds > LONG_PLANNING:
+        seconds *= machine_slowness()
+        peak = in_bytes(resources.IMPORTS + max(kernel.memory[1] for kernel in kernels))
+        notice(
+            f"Planning decomposes {counted(len(kernels), 'kernel')}, even in a dry run. "
+            f"That takes about {seconds:,.0f} s and {peak}."
+        )
 
 
 def _mention_round_off(study: Study) -> None:

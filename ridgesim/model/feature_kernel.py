@@ -1,0 +1,159 @@
+"""A kernel that is computed from a table's features, and so never has to be kept.
+
+The theory needs one eigendecomposition of the N×N matrix, of which only the eigenvalues and the
+labels' coordinates stay. A trial computes just the rows that it has drawn. Whatever does need the
+eigenvectors finds them again, and a process holds those of only one kernel at a time.
+"""
+
+import math
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ridgesim.common.values import counted
+from ridgesim.errors import InputError
+from ridgesim.model.decompose import LARGEST, constant_columns
+from ridgesim.model.distances import Distances
+from ridgesim.model.kernel import KernelEigenvalues, KernelPopulation, settled_scores
+from ridgesim.model.kind import Headings, Matrix, Positive, Target
+from ridgesim.numerics import cost, linalg
+from ridgesim.numerics.floats import EPS, Array, Indices
+
+KernelName = Literal["rbf", "laplace"]
+DECOMPOSITION_COPIES = 5
+"""The matrix, LAPACK's copy of it, a workspace of twice its size, and the eigenvectors."""
+ENTRY_PASSES = 20
+"""Turning a product of two rows into an entry takes as long as so many passes over it."""
+MEDIAN_DIGITS = 12
+"""The median distance is rounded to so many digits, as its last bits differ between machines."""
+
+_held_scores: dict[str, Array] = {}
+"""The scores of at most one kernel, by its identity. They never travel to a worker."""
+
+
+def release_eigenvectors() -> None:
+    """Free the N×N array that this process may hold for a kernel of features."""
+    _held_scores.clear()
+
+
+class FeatureKernel(KernelPopulation):
+    """What `Data` gives when it has a `kernel`. Its parameters are those of `Data`."""
+
+    kind = "data"
+    arrays = ("features", "target")
+    features: Matrix
+    target: Target | None = None
+    standardize: bool = False
+    kernel: KernelName = Field(kw_only=True)
+    bandwidth: Positive | None = Field(default=None, kw_only=True)
+    headings: Headings | None = Field(default=None, kw_only=True)
+
+    @classmethod
+    def kinds(cls) -> dict[str, Any]:
+        """List nothing, as a config reaches this class through `Data`."""
+        return {}
+
+    def check(self) -> None:
+        """Refuse what shows without the kernel, which is computed only when it is needed."""
+        self.require_matching_target()
+        if (self.features == self.features[0]).all():
+            raise InputError("no feature varies, so all the rows are the same", "features")
+        if float(np.abs(self.features).max()) > LARGEST:
+            message = f"values above {LARGEST:g} would overflow float64: rescale them"
+            raise InputError(message, "features")
+
+    @property
+    def size(self) -> int:
+        return len(self.features)
+
+    @property
+    def contents(self) -> str:
+        features = counted(self.features.shape[1], "feature")
+        return f"a kernel on {counted(self.size, 'row')} of {features}, with rank {self.rank:.0f}"
+
+    @property
+    def memory(self) -> tuple[float, float]:
+        table = 8.0 * self.features.size
+        return table, 2 * table + 8.0 * DECOMPOSITION_COPIES * self.size**2
+
+    @property
+    def entry_seconds(self) -> float:
+        return 2 * self.features.shape[1] * cost.FLOP + ENTRY_PASSES * cost.PASS
+
+    @property
+    def decomposition_seconds(self) -> float:
+        """Estimate computing the whole matrix and decomposing it, on the reference core."""
+        return self.size**2 * self.entry_seconds + cost.eigendecomposition(self.size)
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """Return the bandwidth, even where it was left to its default."""
+        return super().numbers if self.formulas else {"bandwidth": self.width}
+
+    @cached_property
+    def width(self) -> float:
+        """The bandwidth h that is used: the given one, or else the median distance."""
+        if self.bandwidth is not None:
+            return self.bandwidth
+        median = Distances(self.features, self._units).median()
+        if median == 0:
+            raise InputError(
+                "most pairs of rows are equal, so the median distance is 0: give a bandwidth"
+            )
+        return float(f"{median:.{MEDIAN_DIGITS}g}")
+
+    @cached_property
+    def _units(self) -> Array:
+        """What each column is divided by. An infinite unit leaves out a constant one."""
+        if not self.standardize:
+            return np.ones(self.features.shape[1])
+        centred = self.features - self.features.mean(axis=0, dtype=float)
+        deviations = linalg.column_norms(centred - centred.mean(axis=0)) / math.sqrt(self.size)
+        peaks = np.abs(self.features).max(axis=0).astype(float)
+        return np.where(constant_columns(self.features, deviations, peaks), np.inf, deviations)
+
+    def entries(self, rows: Indices) -> Array:
+        found = np.empty((len(rows), self.size))
+        for places, squares in Distances(self.features, self._units).squared_blocks(rows):
+            with np.errstate(over="ignore"):  # An infinite exponent gives the right entry, 0.
+                if self.kernel == "rbf":
+                    exponents = squares / self.width / (2 * self.width)
+                else:
+                    exponents = np.sqrt(squares) / self.width
+            found[places] = np.exp(-exponents)
+        return found
+
+    @cached_property
+    def _eigenvalues(self) -> KernelEigenvalues:
+        return self._decompose()[0]
+
+    @property
+    def scores(self) -> Array:
+        held = _held_scores.get(self.identity)
+        return self._decompose()[1] if held is None else held
+
+    def _decompose(self) -> tuple[KernelEigenvalues, Array]:
+        """Return the eigenvalues and the scores, which take the place of any other kernel's."""
+        release_eigenvectors()
+        matrix = self.entries(np.arange(self.size))
+        matrix /= self.size
+        values, vectors = self.eigensystem(matrix)
+        eigenvalues = self.above_noise(values, EPS, from_printing=0)
+        scores = settled_scores(eigenvalues.values, vectors)
+
+        self.__dict__.setdefault("_eigenvalues", eigenvalues)  # If the scores were wanted first.
+        _held_scores[self.identity] = scores
+        return eigenvalues, scores
+
+    @cached_property
+    def twins(self) -> Indices:
+        _, first_rows, groups = np.unique(
+            self.features, axis=0, return_index=True, return_inverse=True
+        )
+        return first_rows[groups.ravel()]
+
+    @property
+    def lookalikes(self) -> Indices:
+        return self.twins
