@@ -27,7 +27,9 @@ from .estimators.base import Estimator as Estimator
 from .estimators.gradient_descent import GradientDescent as GradientDescent
 from .estimators.gradient_flow import GradientFlow as GradientFlow
 from .estimators.iterated_ridge import IteratedRidge as IteratedRidge
+from .estimators.own import OwnEstimator as OwnEstimator
 from .estimators.pcr import Pcr as Pcr
+from .estimators.regressor import Regressor as Regressor
 from .estimators.ridge import Ridge as Ridge
 from .model.correlated import Ar1 as Ar1
 from .model.correlated import Equicorrelated as Equicorrelated

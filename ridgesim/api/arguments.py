@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,16 @@ Form = str | Mapping[str, object]
 Spectra = Spectrum | Form | ArrayLike | Sequence[Spectrum | Form]
 Signals = Signal | Form | ArrayLike | Sequence[Signal | Form]
 Designs = Design | Form | Sequence[Design | Form]
-Estimators = Estimator | Form | Sequence[Estimator | Form]
+
+
+class Fittable(Protocol):
+    """A regressor, such as one of scikit-learn's."""
+
+    def fit(self, X: Any, y: Any) -> Any: ...
+
+
+Own = Fittable | Callable[[Any, Any], ArrayLike]
+Estimators = Estimator | Form | Own | Sequence[Estimator | Form | Own]
 Numbers = ArrayLike | Form | Sequence[float | Form]
 Parameters = Mapping[str, Numbers]
 PathLike = str | os.PathLike[str]

@@ -11,6 +11,7 @@ from ridgesim.common.values import numeric_array, show, vector
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
+from ridgesim.estimators.regressor import Regressor
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.terms import Terms
@@ -110,6 +111,11 @@ def exact_risk(
 
 def _wanted(switched_on: Mapping[str, bool], estimator: Estimator) -> list[Quantity]:
     """List the quantities to measure, and refuse any that this estimator does not have."""
+    if isinstance(estimator, Regressor):
+        raise InputError(
+            f"exact_risk averages over the noise, which cannot be done for {estimator.label}: "
+            "use simulate"
+        )
     if estimator.has_optimal_parameter:
         raise InputError("time: optimal needs the theory, so exact_risk takes only a number")
     wanted = [q for q in every().values() if not q.optional or switched_on.get(q.name)]

@@ -17,6 +17,7 @@ from ridgesim.common.values import number, show, whole
 from ridgesim.config.arrays import READING_KEYS, array_parameters
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError, unknown
+from ridgesim.estimators import Estimator, own
 from ridgesim.model.empirical import Eigenvalues
 from ridgesim.model.formulas import Expression, has_names, is_formula, number_or_formula
 from ridgesim.model.kind import Kind
@@ -176,8 +177,15 @@ def _entry(node: Node, base: type[Kind]) -> Axis:
         return Axis.of_one((node.value, node))
 
     _refuse_other_objects(node, base)
+    if base is Estimator and own.is_own_estimator(node.value):
+        with node.blamed():
+            return Axis.of_one((own.OwnEstimator(node.value), node))
+
     known = base.kinds()
     entries = node.entries() if node.is_mapping else {"kind": node}
+    if own.STORED_AS in entries:
+        label = entries[own.STORED_AS].plain
+        raise node.error(f"{label} was given as a Python object: run the script that gave it again")
     if "kind" not in entries:
         raise node.error(f"{node.shown} needs a kind, one of {', '.join(known)}")
     name = entries.pop("kind").word(known)

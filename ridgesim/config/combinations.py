@@ -14,7 +14,9 @@ from ridgesim.settings.choice import row_source
 from ridgesim.settings.random_features import RANDOM_FEATURES
 
 # These two keys have no class of their own to declare for them.
-AVERAGED_NOISE = Declaration("`noise: averaged`", lacks=(Ability.ONE_SET_OF_RESPONSES,))
+AVERAGED_NOISE = Declaration(
+    "`noise: averaged`", lacks=(Ability.ONE_SET_OF_RESPONSES, Ability.DRAWN_RESPONSES)
+)
 PRECISION = Declaration("`precision`", needs=(Ability.PREDICTED_SPREAD,))
 
 

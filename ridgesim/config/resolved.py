@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ridgesim.config.case import Case, Study
+from ridgesim.estimators import own
 from ridgesim.model.kind import Kind, digest
 from ridgesim.rules import Rule
 
@@ -63,6 +64,8 @@ class _Writer:
 
     def _kind(self, kind: Kind) -> Any:
         """Write a kind as a mapping. A rule for λ is a number, its parameters, or its word."""
+        if isinstance(kind, own.OwnEstimator):
+            return {own.STORED_AS: kind.label, "code": kind.identity}
         parameters = {key: self._parameter(value) for key, value in kind.parameters.items()}
         name = {"name": kind.title} if kind.arrays or kind.name else {}
         if isinstance(kind, Rule):

@@ -20,6 +20,8 @@ from ridgesim.config.document import NO, YES, Node
 from ridgesim.engines import choice
 from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
+from ridgesim.estimators.own import tell_apart
+from ridgesim.estimators.regressor import Regressor
 from ridgesim.model import Design, Signal, Spectrum
 from ridgesim.model.feature_kernel import FeatureKernel
 from ridgesim.model.kind import Kind
@@ -180,6 +182,7 @@ def _case(outline: _Outline) -> Case:
 
     trials = _trials(entries)
     rules = kinds("lambda")
+    estimators = kinds("estimator")
     precision = None
     if "precision" in entries:
         precision = axes.scalar(entries["precision"], _between(1e-12, 0.5))
@@ -197,9 +200,9 @@ def _case(outline: _Outline) -> Case:
         precision=precision,
         seed=_seed(entries["seed"]),
         tail=entries["tail"].word(["auto", "drawn"]),
-        noise=_noise_kind(entries.get("noise"), rules),
+        noise=_noise_kind(entries.get("noise"), rules, estimators),
         engine=entries["engine"].word(choice.NAMES),
-        estimators=kinds("estimator"),
+        estimators=estimators,
         quantities=_quantities(entries),
         diagnostics=_diagnostics(entries),
         penalties=rules,
@@ -223,7 +226,9 @@ def _distinct_kinds(outline: _Outline, origins: dict[Any, Node], key: str) -> li
     if key not in outline.axes:
         return []
     by_label: dict[str, Kind] = {}
-    for kind, node in outline.axes[key].make():
+    made = outline.axes[key].make()
+    tell_apart([kind for kind, _ in made])
+    for kind, node in made:
         with node.blamed():
             _require_room_for_kernel(kind)  # Its label may already take every distance.
             label = kind.label
@@ -285,10 +290,11 @@ def _seed(node: Node) -> int:
     return int(axes.scalar(node, _between(0, LARGEST_EXACT_INTEGER, integer=True)))
 
 
-def _noise_kind(node: Node | None, rules: list[Rule]) -> str:
-    """Read `noise`. By default it is sampled only if a rule for λ must see the responses."""
+def _noise_kind(node: Node | None, rules: list[Rule], estimators: list[Estimator]) -> str:
+    """Read `noise`. By default it is sampled only if a rule or a regressor must see y."""
     if node is None:
         needs_responses = any(isinstance(rule, Validated) for rule in rules)
+        needs_responses |= any(isinstance(estimator, Regressor) for estimator in estimators)
         return "sampled" if needs_responses else "averaged"
     looks_like_numbers = re.fullmatch(r"[\[\d.].*", node.shown)
     if looks_like_numbers:

@@ -9,8 +9,9 @@ import numpy as np
 from ridgesim.engines.base import Engine
 from ridgesim.engines.footprint import dense_footprint
 from ridgesim.engines.matching import matched_tail
+from ridgesim.engines.regressors import RegressorFits
 from ridgesim.engines.request import Request
-from ridgesim.model.terms import Values
+from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Indices
 from ridgesim.quantities.base import measure
 from ridgesim.quantities.penalty import ChosenPenalty
@@ -27,8 +28,10 @@ class Dense(Engine):
     ----------
     fused, others
         Those two groups of fits, each sorted by n.
+    regressors
+        The fits that the user's own code makes on the same draw, if there are any.
     positions
-        Where each of the request's fits stands, when the others follow the fused ones.
+        Where each of the request's fits stands, when those three groups follow one another.
     """
 
     name = "dense"
@@ -40,7 +43,7 @@ class Dense(Engine):
         if fits.is_tuned.any():
             self.quantities = [*self.quantities, ChosenPenalty()]
 
-        fused_rows, other_rows, self.positions = _solving_order(request)
+        fused_rows, other_rows, own_rows, self.positions = _solving_order(request)
         self.fused = fits[fused_rows]
         self.others = fits[other_rows]
 
@@ -49,18 +52,30 @@ class Dense(Engine):
         reduction, tail_error = matched_tail(request)
         sizes = np.unique(fits.n).astype(np.intp)
         plan = DrawPlan(sizes, reduction, request.needs_real_rows, request.needs_variance)
+        plan = plan._replace(real_columns=len(own_rows) > 0)
         self.draws = request.setting.draws(plan)
         self.stream = request.setting.stream(request.seed, sizes[-1])
 
         self.footprint = dense_footprint(request, self.draws, self.fused, self.others)
+        self.regressors = None
+        if len(own_rows):
+            self.regressors = RegressorFits(request, fits[own_rows], self.draws)
+            self.footprint = self.regressors.added_to(self.footprint)
         self.columns = {
             "columns_drawn": np.full(len(fits), reduction.columns),
             "tail_error": tail_error,
         }
 
     def run(self, trials: range) -> Values:
-        fits = chain(self._fused_fits(trials), self._other_fits(trials))
-        found = measure(self.quantities, fits)
+        parts = []
+        if len(self.fused) or len(self.others):
+            fits = chain(self._fused_fits(trials), self._other_fits(trials))
+            parts.append(measure(self.quantities, fits))
+        if self.regressors:
+            [trial] = trials
+            parts.append(self.regressors.measure(self.quantities, self.stream, trial))
+
+        found = {name: Terms.joined([part[name] for part in parts], 1) for name in parts[0]}
         return {name: terms[:, self.positions] for name, terms in found.items()}
 
     def _fused_fits(self, trials: range) -> Iterator[Fit]:
@@ -82,8 +97,8 @@ class Dense(Engine):
             yield Fit(solver, fits.filters(lam))
 
 
-def _solving_order(request: Request) -> tuple[Indices, Indices, Indices]:
-    """Return the rows of the request for `Dense.fused` and `Dense.others`, and `Dense.positions`.
+def _solving_order(request: Request) -> tuple[Indices, Indices, Indices, Indices]:
+    """Return the rows of the request for each of `Dense`'s three groups, and `Dense.positions`.
 
     The fused routes need distinct points, and two rules may have given the same λ.
     """
@@ -92,13 +107,15 @@ def _solving_order(request: Request) -> tuple[Indices, Indices, Indices]:
     points = np.array([fits.n[plain], fits.lam[plain]])
     _, distinct, which = np.unique(points, axis=1, return_index=True, return_inverse=True)
 
-    others = np.flatnonzero(~request.is_plain_ridge)
+    others = np.flatnonzero(~request.is_plain_ridge & ~fits.is_regressor)
     others = others[np.argsort(fits.n[others], kind="stable")]
 
     positions = np.empty(len(fits), np.intp)
     positions[plain] = which.ravel()
     positions[others] = len(distinct) + np.arange(len(others))
-    return plain[distinct], others, positions
+    own = np.flatnonzero(fits.is_regressor)
+    positions[own] = len(distinct) + len(others) + np.arange(len(own))
+    return plain[distinct], others, own, positions
 
 
 def _uses_square_route(request: Request) -> bool:

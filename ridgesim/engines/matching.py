@@ -56,6 +56,8 @@ def _needs_every_column(request: Request) -> bool:
     causes = []
     if request.every_column:
         causes.append("tail: drawn draws every column")
+    for regressor in request.fits.estimators[request.fits.is_regressor][:1]:
+        causes.append(f"{regressor.label} is fitted on every column")
     if problem.design.kurtosis is None:
         causes.append(f"{problem.design.label} draws every column")
     for quantity in request.quantities:  # Only the theory can tell that a tail is close enough.

@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.estimators.regressor import Regressor
+from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.problem import Problem
-from ridgesim.numerics.floats import Array, Indices
+from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.quantities.base import Quantity
 from ridgesim.settings.base import Setting
 from ridgesim.solver.filters import Filters
@@ -28,6 +30,8 @@ class Fits:
         Whether that estimator is only ridge at that λ.
     tunings
         The `Tuning` by which each trial chooses its λ, or None.
+    tau
+        The τ that decides the fit, as it does a regressor's, or else 0.
     """
 
     n: Array
@@ -35,6 +39,7 @@ class Fits:
     estimators: NDArray[Any]
     is_ridge: NDArray[np.bool_]
     tunings: NDArray[Any]
+    tau: Array
 
     @classmethod
     def stacked(cls, tables: list[Self]) -> Self:
@@ -50,6 +55,21 @@ class Fits:
     @property
     def is_tuned(self) -> NDArray[np.bool_]:
         return self.tunings.astype(bool)
+
+    @property
+    def is_regressor(self) -> NDArray[np.bool_]:
+        """Mark the fits that the user's own code makes. They have no theory."""
+        marks = np.full(len(self), False)
+        others = self.estimators[~self.is_ridge]
+        marks[~self.is_ridge] = [isinstance(estimator, Regressor) for estimator in others]
+        return marks
+
+    def with_ridge_for_regressors(self, lam: float) -> Self:
+        """Return fits that the theory can take, with ridge at `lam` in each regressor's place."""
+        own = self.is_regressor
+        estimators = np.where(own, objects([Ridge()]), self.estimators)
+        lams = np.where(own, lam, self.lam)
+        return replace(self, lam=lams, estimators=estimators, is_ridge=self.is_ridge | own)
 
     def plain_ridge(self, setting: Setting) -> NDArray[np.bool_]:
         """Mark the fits that the paper studies: ridge at a given λ ≥ 0, on its own model."""
@@ -98,6 +118,8 @@ class Request:
 
         Sampled noise and real labels have a part in each row, which the residuals show.
         """
+        if self.fits.is_regressor.any():
+            return True
         has_residuals = self.problem.sampled_noise or self.setting.has_real_labels
         return any(
             quantity.needs_rows or (has_residuals and quantity.optional)

@@ -64,10 +64,14 @@ class DiagonalShift(Shift):
 
 @dataclass(frozen=True)
 class MatrixShift(Shift):
-    """A is a whole matrix FᵀF. `signal` is the series of σᵢβᵢ², whose roots have β's signs."""
+    """A is a whole matrix FᵀF. `signal` is the series of σᵢβᵢ², whose roots have β's signs.
+
+    `ends_with_mean` says that F's last row is the mean of a table of test rows.
+    """
 
     root: Array
     signal: Series
+    ends_with_mean: bool = False
 
     needs_every_column = True
 
@@ -89,7 +93,7 @@ class MatrixShift(Shift):
 
         profile = _listing(Steps(np.square(rotated).sum(axis=0)))
         diagonal, energy = _weighed(test, series, profile, spectrum.rank)
-        return cls(diagonal, energy, root, unseen, null_trace, series)
+        return cls(diagonal, energy, root, unseen, null_trace, series, isinstance(test, Data))
 
     @cached_property
     def rotated_root(self) -> Array:

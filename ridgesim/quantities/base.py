@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgesim.common.columns import MOMENT_COLUMNS
+from ridgesim.common.columns import MOMENT_COLUMNS, of
 from ridgesim.model.abilities import NO_LIMITS, Declaration
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Array
 from ridgesim.solver.fit import Fit
+from ridgesim.solver.regression import Regression
 from ridgesim.theory.reliability import has_moment
 from ridgesim.theory.risk import Prediction
 
@@ -44,6 +45,10 @@ class Quantity(ABC):
     def measure(self, fit: Fit) -> Terms:
         """Its value on each trial: a mean over the noise, unless that is sampled."""
 
+    def of_regression(self, regression: Regression) -> float:
+        """Return its value for a regressor of the user's. Without this, one is refused."""
+        raise NotImplementedError
+
     def predict(self, theory: Prediction) -> Terms:
         """Its value in theory. `tail_error` covers each term, and there is none by default."""
         return Terms()
@@ -57,13 +62,15 @@ class Quantity(ABC):
         n, d, lam, tau, features, equivalent = (
             np.asarray(point.get(name, np.nan), float) for name in MOMENT_COLUMNS
         )
+        # Nothing is known against a regressor's moments. Only it has no theory and no penalty.
+        is_regressor = np.isnan(equivalent) & np.isnan(point.get(of("risk", "theory"), 0))
         exists = lam >= 0  # Below, an eigenvalue can fall on the pole.
         if self.peak_margin is None:
-            return exists
+            return exists | is_regressor
         away = has_moment(
             order, np.fmin(d, features), n, np.fmax(lam, equivalent), self.peak_margin
         )
-        return exists & (away | (tau == 0))
+        return exists & (away | (tau == 0)) | is_regressor
 
     @property
     def predicted(self) -> bool:

@@ -1,6 +1,9 @@
+import math
+
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.fit import Fit
+from ridgesim.solver.regression import Regression
 from ridgesim.theory.risk import Prediction
 
 
@@ -16,6 +19,10 @@ class Bias(Quantity):
 
     def measure(self, fit: Fit) -> Terms:
         return Terms(signal=fit.risk.signal)
+
+    def of_regression(self, regression: Regression) -> float:
+        """Return NaN if there is noise: one fit that is not linear in y cannot be split in two."""
+        return math.nan if regression.tau else regression.risk
 
     def predict(self, theory: Prediction) -> Terms:
         return Terms(signal=theory.bias)

@@ -1,9 +1,12 @@
+from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.theory.risk import Prediction
+
+GCV = Declaration("`gcv: true`", needs=(Ability.FILTER,))
 
 
 class GeneralisedCrossValidation(Quantity):
@@ -12,6 +15,7 @@ class GeneralisedCrossValidation(Quantity):
     name = "gcv"
     title = "GCV"
     place = 5
+    declaration = GCV
     peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:

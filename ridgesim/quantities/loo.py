@@ -12,7 +12,7 @@ from ridgesim.solver.fit import Fit
 from ridgesim.solver.rounding import TRUSTED
 from ridgesim.theory.risk import Prediction
 
-LEAVE_ONE_OUT = Declaration("`loo: true`", needs=(Ability.LEAVE_ONE_OUT,))
+LEAVE_ONE_OUT = Declaration("`loo: true`", needs=(Ability.LEAVE_ONE_OUT, Ability.FILTER))
 
 
 class LeaveOneOut(Quantity):

@@ -1,6 +1,7 @@
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.fit import Fit
+from ridgesim.solver.regression import Regression
 from ridgesim.theory.risk import Prediction
 
 
@@ -15,6 +16,9 @@ class Risk(Quantity):
 
     def measure(self, fit: Fit) -> Terms:
         return fit.risk
+
+    def of_regression(self, regression: Regression) -> float:
+        return regression.risk
 
     def predict(self, theory: Prediction) -> Terms:
         return Terms(signal=theory.bias, noise=theory.variance)

@@ -13,7 +13,7 @@ from ridgesim.theory.risk import Traces
 BELOW_SIGMA_N = 4
 """The eigenvalues that decide the spectrum's lower edge reach to about σₙ over this."""
 
-SMALLEST_EIGENVALUE = Declaration("`s_min: true`", needs=(Ability.KNOWN_FEATURES,))
+SMALLEST_EIGENVALUE = Declaration("`s_min: true`", needs=(Ability.KNOWN_FEATURES, Ability.FILTER))
 
 
 class SmallestEigenvalue(Quantity):

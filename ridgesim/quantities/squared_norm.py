@@ -6,6 +6,7 @@ from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
+from ridgesim.solver.regression import Regression
 from ridgesim.theory.risk import Prediction
 
 SQUARED_NORM = Declaration("`squared_norm: true`", needs=(Ability.KNOWN_FEATURES,))
@@ -23,6 +24,9 @@ class SquaredNorm(Quantity):
 
     def measure(self, fit: Fit) -> Terms:
         return fit.from_decomposition(_squared_norm)
+
+    def of_regression(self, regression: Regression) -> float:
+        return regression.squared_norm
 
     def predict(self, theory: Prediction) -> Terms:
         return theory.squared_norm

@@ -3,6 +3,7 @@ from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
+from ridgesim.solver.regression import Regression
 from ridgesim.theory.risk import Prediction
 
 
@@ -16,6 +17,9 @@ class TrainingError(Quantity):
 
     def measure(self, fit: Fit) -> Terms:
         return fit.from_decomposition(_mean_squared_residual, needs_only_kernel=True)
+
+    def of_regression(self, regression: Regression) -> float:
+        return regression.training_error
 
     def predict(self, theory: Prediction) -> Terms:
         return theory.training_error

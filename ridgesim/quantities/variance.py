@@ -1,6 +1,9 @@
+import math
+
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.fit import Fit
+from ridgesim.solver.regression import Regression
 from ridgesim.theory.risk import Prediction
 
 
@@ -15,6 +18,10 @@ class Variance(Quantity):
 
     def measure(self, fit: Fit) -> Terms:
         return Terms(noise=fit.risk.noise)
+
+    def of_regression(self, regression: Regression) -> float:
+        """Return NaN if there is noise, as the bias does."""
+        return math.nan if regression.tau else 0.0
 
     def predict(self, theory: Prediction) -> Terms:
         return Terms(noise=theory.variance)

@@ -198,7 +198,9 @@ def _estimator_numbers(predictions: Predictions) -> dict[str, Array]:
     found = {}
     for name in names:
         at_fits = [kind.parameters.get(name, np.nan) for kind in predictions.fits.estimators]
-        found[name] = np.array(at_fits)[predictions.points.fit]
+        numbers = [np.nan if isinstance(value, str) else value for value in at_fits]
+        if not np.isnan(numbers).all():  # Words are in the label, and in the column `given`.
+            found[name] = np.array(numbers)[predictions.points.fit]
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ridgesim import quantities
-from ridgesim.common.columns import of
+from ridgesim.common.columns import EQUIVALENT, of
 from ridgesim.common.values import counted
 from ridgesim.runner.grid import Block
 
@@ -18,12 +18,14 @@ NO_MIXTURE = (
 def missing_theory(blocks: Sequence[Block]) -> list[str]:
     """Return a message for each quantity whose theory is null somewhere.
 
-    A point with no theory of the risk is counted only under the risk.
+    A point with no theory of the risk is counted only under the risk. A regressor of the user's
+    is expected to have none, and is not counted.
     """
     counts = dict.fromkeys(quantities.every(), 0)
     for block in blocks:
         lacks_risk = _is_null(block, "risk")
-        counts["risk"] += int(lacks_risk.sum())
+        is_regressor = np.isnan(block.columns.get(EQUIVALENT, 0))
+        counts["risk"] += int((lacks_risk & ~is_regressor).sum())
         for quantity in block.quantities:
             if quantity.optional and quantity.predicted:
                 counts[quantity.name] += int((_is_null(block, quantity.name) & ~lacks_risk).sum())

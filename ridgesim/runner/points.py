@@ -10,6 +10,7 @@ import numpy as np
 
 from ridgesim.config.case import Case, Scalar
 from ridgesim.estimators import Estimator
+from ridgesim.estimators.regressor import Regressor
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.rules import Rule
 from ridgesim.runner import fingerprint
@@ -25,6 +26,7 @@ class Method(NamedTuple):
     @classmethod
     def of(cls, rule: Rule, estimator: Estimator, tau: Scalar) -> Self:
         depends_on_tau = rule.depends_on_tau or estimator.has_optimal_parameter
+        depends_on_tau |= isinstance(estimator, Regressor)
         return cls(rule, estimator, tau if depends_on_tau else 0.0)
 
     @property

@@ -9,10 +9,12 @@ import numpy as np
 from ridgesim.common import columns
 from ridgesim.config.case import Case, Model
 from ridgesim.engines.request import Fits, Request
+from ridgesim.estimators.regressor import Regressor
 from ridgesim.model import Design
 from ridgesim.model.kind import digest
-from ridgesim.numerics.floats import Array, Indices
+from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.quantities.base import Quantity
+from ridgesim.rules.given import InSampleSize
 from ridgesim.rules.predicted import Optimal
 from ridgesim.runner import fingerprint
 from ridgesim.runner.expansions import finite_n_columns
@@ -61,8 +63,10 @@ class Predictions:
         origins = case.origins
         culprits = {key: origins[key] for key in BLAMED_BY_THEORY if key in origins}
         with origins["n"].child(culprits, "").blamed(default=origins[model.spectrum]):
-            estimators = None if fits.is_ridge.all() else fits.estimators
-            theory = general.predict(problem, fits.n, fits.lam, estimators)
+            # A regressor's stand-in only has its n checked, so it takes a λ that is always safe.
+            known = fits.with_ridge_for_regressors(float(problem.spectrum.at(1)))
+            estimators = None if known.is_ridge.all() else known.estimators
+            theory = general.predict(problem, known.n, known.lam, estimators)
             ridge = general.nearest_ridge(problem, theory)
             general.require_resolved(problem, ridge)
         d = np.full(len(fits), problem.spectrum.rank)
@@ -81,15 +85,27 @@ class Predictions:
         points = self.points
         theory = self.theory[points.fit]
         tau = self.tau_at_fits[points.tau, points.fit]
-        found = {"d": self.d[points.fit], "n": theory.n, "lam": theory.lam, "tau": tau}
-        found |= {"lam_star": theory.lam_star, "df1": theory.df1, "df2": theory.df2}
+        lam = self.fits.lam[points.fit]
+        place = {"d": self.d[points.fit], "n": theory.n, "lam": lam, "tau": tau}
+        found = {"lam_star": theory.lam_star, "df1": theory.df1, "df2": theory.df2}
 
         origins = self.case.origins
         with origins.get("tau", origins[self.model.signal]).blamed():
             for quantity in self.case.quantities:
                 if quantity.predicted:
                     found[columns.of(quantity.name, "theory")] = _predicted(quantity, theory, tau)
-            return found | self._diagnostics(tau)
+            return place | self._null_for_regressors(found) | self._diagnostics(tau)
+
+    def _null_for_regressors(self, found: dict[str, Array]) -> dict[str, Array]:
+        """Remove from some columns what the theory said of the regressors' stand-ins."""
+        own = self.fits.is_regressor[self.points.fit]
+        if not own.any():
+            return found
+        kept = {}
+        for name, values in found.items():
+            null: Any = None if values.dtype == object else np.nan
+            kept[name] = np.where(own, null, values)
+        return kept
 
     def _diagnostics(self, tau: Array) -> dict[str, Array]:
         """Return the paper's other results, which are null at a point that it does not cover."""
@@ -113,7 +129,10 @@ class Predictions:
             self.fits.plain_ridge(self.setting),
             self.fits.tunings,
         )
-        return {name: values[self.points.tau, self.points.fit] for name, values in found.items()}
+        at_points = (self.points.tau, self.points.fit)
+        return self._null_for_regressors(
+            {name: values[at_points] for name, values in found.items()}
+        )
 
     def request(self, design: Design) -> Request:
         """Ask for a simulation of every fit."""
@@ -174,6 +193,8 @@ def _resolve(case: Case, setting: Setting, method: Method, n: Array) -> Fits:
     problem = setting.problem
     rule, estimator, given_tau = method
     tau = values_at(case, "tau", given_tau, n)
+    if isinstance(estimator, Regressor):
+        return _of_regressor(case, method, n, tau)
     with case.origins[rule].blamed():
         lam = rule.penalties(problem, estimator, n, tau)
     with case.origins[estimator].blamed():
@@ -184,7 +205,17 @@ def _resolve(case: Case, setting: Setting, method: Method, n: Array) -> Fits:
     is_ridge = np.full(len(n), True)
     if not estimator.is_always_ridge:  # Otherwise a large grid need not ask at every point.
         is_ridge[:] = [each.is_ridge(at) for each, at in zip(estimators, lam.tolist(), strict=True)]
-    return Fits(n, lam, estimators, is_ridge, rule.tunings(tau))
+    return Fits(n, lam, estimators, is_ridge, rule.tunings(tau), tau)
+
+
+def _of_regressor(case: Case, method: Method, n: Array, tau: Array) -> Fits:
+    """No λ reaches a regressor. Its rows show one that the config gave, and otherwise NaN."""
+    rule = method.rule
+    with case.origins[rule].blamed():
+        lam = rule.at(n) if isinstance(rule, InSampleSize) else np.full_like(n, np.nan)
+    with case.origins[method.estimator].blamed():
+        estimators = objects([method.estimator.sized(size) for size in n.tolist()])
+    return Fits(n, lam, estimators, np.full(len(n), False), np.full(len(n), None), tau)
 
 
 def _predicted(quantity: Quantity, theory: Prediction, tau: Array) -> Array:

@@ -44,7 +44,7 @@ class RandomFeatures(Wrapper):
         return f"{self.inner.stream(seed, n)}/features {self.problem.sampling.features}"
 
     def draws(self, plan: DrawPlan) -> TrainingSetDraws:
-        if not self._has_gaussian_law:
+        if plan.real_columns or not self._has_gaussian_law:
             return ProjectedDraws(self.problem, self.inner.draws(plan._replace(real_columns=True)))
         if self.problem.test.diagonal:
             return ShiftedFeatureDraws(self.problem, plan)

@@ -1,0 +1,100 @@
+"""One trial as a user would hold it, for code of their own to be fitted to and tested on."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ridgesim.numerics.floats import Array
+from ridgesim.sampler.training_set import TrainingSet
+
+
+@dataclass(frozen=True)
+class TestMoments:
+    """Coefficients b and an intercept c have the risk ‖y − x·b − constant·c‖² + floor.
+
+    These rows have only the second moments of real ones, so they can test only a linear fit.
+
+    Attributes
+    ----------
+    x
+        (tests, columns), or (columns,) if it is diagonal.
+    y
+        (tests, outputs).
+    constant
+        (tests,), the column of ones. It is None if x and y have mean 0, so that c adds just c².
+    ridge
+        The risk also has this multiple of ‖b‖², where random features meet Σ's null space.
+    """
+
+    x: Array
+    y: Array
+    constant: Array | None = None
+    floor: float = 0.0
+    ridge: float = 0.0
+
+    def risk(self, coefficients: Array, intercept: Array) -> float:
+        """Return the risk of `coefficients`, (columns, outputs), and an `intercept`, (outputs,)."""
+        residuals = self.y - self.through(coefficients).x
+        rest = self.floor + self.ridge * np.square(coefficients).sum()
+        if self.constant is None:
+            rest += np.square(intercept).sum()
+        else:
+            residuals -= np.outer(self.constant, intercept)
+        return float(np.square(residuals).sum() + rest)
+
+    def through(self, weights: Array) -> Self:
+        """Return the same test for the features x·weights."""
+        return replace(self, x=self.x[:, None] * weights if self.x.ndim == 1 else self.x @ weights)
+
+
+@dataclass(frozen=True)
+class TestRows:
+    """Real rows, (tests, columns), and their targets, (tests, outputs). They can test any fit."""
+
+    x: Array
+    y: Array
+
+    def through(self, weights: Array) -> Self:
+        """Return the same test for the features x·weights."""
+        return replace(self, x=self.x @ weights)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The rows `x`, (n, columns), with the responses `signal` + τ·`noise`, each (n, outputs).
+
+    `has_intercept` says whether ridge fits an intercept to them.
+    """
+
+    x: Array
+    signal: Array
+    noise: Array
+    test: TestMoments | TestRows
+    has_intercept: bool = False
+
+    @classmethod
+    def of(cls, data: TrainingSet) -> Self:
+        """Write out a training set that has real rows, sampled noise and no intercept."""
+        assert data.noise is not None and not data.intercepts
+        signal = data.x @ data.beta.T
+        if data.unexplained is not None:
+            signal += data.unexplained.T
+        metric = data.metric
+        tested = metric.residuals(data.beta)
+        if metric.offset is not None:
+            tested = tested + metric.offset
+        test = TestMoments(metric.root, tested.T, floor=metric.floor)
+        return cls(data.x, signal, data.noise.T, test)
+
+    def responses(self, tau: float) -> Array:
+        """Return y, (n, outputs)."""
+        return self.signal + tau * self.noise
+
+    def through(self, weights: Array) -> Self:
+        """Return the same trial with the features x·weights in place of x."""
+        return replace(self, x=self.x @ weights, test=self.test.through(weights))
+
+    def with_signs(self, signs: Array) -> Self:
+        """Return the same trial with each column multiplied by its sign."""
+        return replace(self, x=self.x * signs, test=replace(self.test, x=self.test.x * signs))

@@ -1,0 +1,258 @@
+"""Showing a setting's draws to a regressor, in the columns that the user knows.
+
+Ridge cannot tell rotated or mirrored columns apart, so the samplers draw whichever are quickest. A
+lasso can tell. An observer undoes those changes, on the very trial that ridge is fitted to.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from ridgesim.errors import InputError
+from ridgesim.model.empirical import Eigenvalues
+from ridgesim.model.shift import MatrixShift, eigenvectors
+from ridgesim.model.spectrum import Spectrum
+from ridgesim.model.targets import labelled
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler.base import needs_whole_rows
+from ridgesim.sampler.observations import Observations, TestMoments, TestRows
+from ridgesim.sampler.pool_features import Features, TableColumns
+from ridgesim.settings.base import Setting, TrainingSetDraws
+from ridgesim.settings.gaussian_labels import GaussianLabels
+from ridgesim.settings.independent import IndependentRows
+from ridgesim.settings.projection import ProjectedDraws
+from ridgesim.settings.random_features import RandomFeatures
+from ridgesim.settings.table_rows import TableDraws, TableRows
+
+FirstRows = Callable[[int], Observations]
+"""What gives one trial's first n rows, for rising n."""
+
+
+class Observer(ABC):
+    """The `draws` of one setting, which must have been planned with real rows and columns."""
+
+    has_test_rows: ClassVar[bool] = False
+    """Whether a fit is tested on real rows, and so need not be linear."""
+
+    def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
+        self.problem = setting.problem
+        self.draws = draws
+
+    @property
+    def tests_any_fit(self) -> bool:
+        return self.has_test_rows
+
+    @property
+    def columns(self) -> int:
+        """How many columns the regressor sees."""
+        return column_count(self.problem.spectrum)
+
+    @abstractmethod
+    def trial(self, stream: str, trial: int) -> FirstRows:
+        """Draw one trial, in the user's columns."""
+
+    def as_drawn(self, stream: str, trial: int) -> FirstRows:
+        """Draw the same trial in the sampler's columns, which random features are made from."""
+        first = self.draws.training_sets(stream, trial)
+        return lambda n: Observations.of(first(n))
+
+    def require_known_risk(self) -> None:
+        """Refuse a model in which the risk of some coefficients is not defined."""
+        return
+
+
+class OfIndependentRows(Observer):
+    def require_known_risk(self) -> None:
+        test = self.problem.test
+        if test.root is None and test.null_trace:
+            raise InputError(
+                "it may put coefficients where Σ is zero, and a diagonal test_spectrum does not "
+                "say what those cost: give the test_spectrum as a covariance"
+            )
+
+    def trial(self, stream: str, trial: int) -> FirstRows:
+        first = self.as_drawn(stream, trial)
+        return lambda n: self._with_whole_shift(self._in_users_columns(first(n)))
+
+    def as_drawn(self, stream: str, trial: int) -> FirstRows:
+        first = super().as_drawn(stream, trial)
+        return lambda n: self._with_test_mean(first(n))
+
+    def _in_users_columns(self, drawn: Observations) -> Observations:
+        problem = self.problem
+        if problem.design.mixes(problem.spectrum):
+            return drawn
+        if not needs_whole_rows(problem):  # The sampler has then left out β's signs.
+            b = problem.signal.roots(np.arange(problem.spectrum.rank) + 1)
+            drawn = drawn.with_signs(np.where(b < 0, -1, 1))
+        return from_eigenvectors(drawn, problem.spectrum)
+
+    def _with_test_mean(self, drawn: Observations) -> Observations:
+        """Let an intercept meet the mean of a table of test rows, which is its root's last row."""
+        shift = self.problem.test
+        if not (isinstance(shift, MatrixShift) and shift.ends_with_mean):
+            return drawn
+        assert isinstance(drawn.test, TestMoments)
+        constant = np.zeros(len(shift.root))
+        constant[-1] = 1
+        return replace(drawn, test=replace(drawn.test, constant=constant))
+
+    def _with_whole_shift(self, seen: Observations) -> Observations:
+        """Test on Σ's null space too, where ridge never has coefficients and a lasso may."""
+        root = self.problem.test.root
+        return seen if root is None else replace(seen, test=replace(seen.test, x=root))
+
+
+class OfGaussianLabels(Observer):
+    def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
+        super().__init__(setting, draws)
+        b, _ = labelled(self.problem.spectrum, setting.signal).least_squares
+        self.signs = np.copysign(1, b[:, 0])  # The draws leave these out.
+
+    def trial(self, stream: str, trial: int) -> FirstRows:
+        first = self.as_drawn(stream, trial)
+        return lambda n: from_eigenvectors(first(n).with_signs(self.signs), self.problem.spectrum)
+
+
+class OfTableRows(Observer):
+    """Real labels come with the rows as the user gave them. A linear signal's rows are centred."""
+
+    has_test_rows = True
+    draws: TableDraws
+
+    def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
+        super().__init__(setting, draws)
+        self.has_real_labels = setting.has_real_labels
+        self.table = self.draws.pool.population
+
+    def trial(self, stream: str, trial: int) -> FirstRows:
+        given = self.table.parameters["features"]
+        origin = 0.0 if self.has_real_labels else given.mean(axis=0, dtype=float)
+        return self._split(lambda rows: given[rows].astype(float) - origin, stream, trial)
+
+    def as_drawn(self, stream: str, trial: int) -> FirstRows:
+        features: Features = self.draws.pool.features
+        if isinstance(features, TableColumns):
+            return self.trial(stream, trial)
+        return self._split(features.at, stream, trial)
+
+    def _split(self, features: Callable[[Indices], Array], stream: str, trial: int) -> FirstRows:
+        chosen = self.draws.choose(stream, trial)
+        noise = self.draws.noise(stream, trial)
+        assert noise is not None
+
+        def first(n: int) -> Observations:
+            trained = chosen[:n]
+            untested = self.draws.pool.design.untested(trained)
+            tested = np.delete(np.arange(self.table.size), untested)
+            x = features(trained)
+            test_x = features(tested)
+            if self.table.parameters.get("standardize"):
+                x, test_x = _standardized(x, test_x)
+            test = TestRows(test_x, self._labels(tested))
+            return Observations(x, self._labels(trained), noise[:, :n].T, test, has_intercept=True)
+
+        return first
+
+    def _labels(self, rows: Indices) -> Array:
+        """Return the targets of some rows, (rows, outputs)."""
+        if not self.has_real_labels:
+            return self.draws.pool.labels(rows).T
+        return self.table.parameters["target"][rows].reshape(len(rows), -1).astype(float)
+
+
+class OfRandomFeatures(Observer):
+    """The regressor sees X·W itself, and not the rotation of it that ridge is fitted to."""
+
+    draws: ProjectedDraws
+
+    def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
+        super().__init__(setting, draws)
+        assert isinstance(setting, RandomFeatures)
+        self.inner = observer_of(setting.inner, self.draws.inner)
+
+    @property
+    def tests_any_fit(self) -> bool:
+        return self.inner.tests_any_fit
+
+    @property
+    def columns(self) -> int:
+        return self.draws.features
+
+    def trial(self, stream: str, trial: int) -> FirstRows:
+        first = self.inner.as_drawn(stream, trial)
+        weights = self.draws.weights(stream, trial, self.draws.inner.columns)
+        null_share = self.draws.null_trace / self.draws.features
+
+        def features(n: int) -> Observations:
+            seen = first(n).through(weights)
+            if isinstance(seen.test, TestMoments):
+                return replace(seen, test=replace(seen.test, ridge=null_share))
+            return seen
+
+        return features
+
+
+OBSERVERS: dict[type[Setting], type[Observer]] = {
+    IndependentRows: OfIndependentRows,
+    GaussianLabels: OfGaussianLabels,
+    TableRows: OfTableRows,
+    RandomFeatures: OfRandomFeatures,
+}
+
+
+def observer_of(setting: Setting, draws: TrainingSetDraws) -> Observer:
+    """Return what shows these draws to a regressor, and refuse a setting that has no columns."""
+    if type(setting) not in OBSERVERS:
+        problem = setting.problem
+        raise InputError(
+            f"it is fitted on columns, and {problem.spectrum.label} with design: "
+            f"{problem.design.label} has none to give it. Give the features as a data spectrum"
+        )
+    return OBSERVERS[type(setting)](setting, draws)
+
+
+def column_count(spectrum: Spectrum) -> int:
+    """Count the columns as the user gave them, with those whose variance is zero."""
+    if isinstance(spectrum, Eigenvalues):
+        return int(spectrum.level_sizes.sum())
+    return int(spectrum.dimension)
+
+
+def from_eigenvectors(drawn: Observations, spectrum: Spectrum) -> Observations:
+    """Turn a trial whose columns lie along Σ's eigenvectors into one in the user's columns."""
+    if spectrum.basis is not None:
+        return drawn.through(eigenvectors(spectrum).T)
+    if not isinstance(spectrum, Eigenvalues):
+        return drawn
+
+    # Each typed eigenvalue's copies stand where it was typed, and a zero gives columns of zeros.
+    sizes = spectrum.level_sizes.astype(np.intp)
+    starts = np.cumsum(sizes) - sizes
+    places = np.concatenate([starts[row] + np.arange(sizes[row]) for row in spectrum.order])
+    x = np.zeros((len(drawn.x), sizes.sum()))
+    x[:, places] = drawn.x
+
+    test = drawn.test
+    if test.x.ndim == 2:
+        test_x = np.zeros((len(test.x), x.shape[1]))
+        test_x[:, places] = test.x
+        return replace(drawn, x=x, test=replace(test, x=test_x))
+    diagonal = np.zeros(x.shape[1])
+    diagonal[places] = test.x
+    test_y = np.zeros((x.shape[1], test.y.shape[1]))
+    test_y[places] = test.y
+    return replace(drawn, x=x, test=replace(test, x=diagonal, y=test_y))
+
+
+def _standardized(x: Array, test_x: Array) -> tuple[Array, Array]:
+    """Centre and scale both by the training rows `x`. A column that is constant is not scaled."""
+    origin = x[0]  # Subtracting a row first leaves a constant column exactly 0.
+    means = (x - origin).mean(axis=0)
+    centred = x - origin - means
+    deviations = centred.std(axis=0)
+    scales = np.where(deviations > 0, deviations, 1)
+    return centred / scales, (test_x - origin - means) / scales

@@ -1,0 +1,246 @@
+"""A regressor or a function is an axis like any other: labelled, saved, resumed and refused."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Lasso, LassoCV, Ridge, SGDRegressor
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+import ridgesim
+from ridgesim import Data, InputError, Isotropic, Labels, OwnEstimator, TopK
+from tests.helpers import parts, same_rows
+
+MODEL = {"spectrum": Isotropic(d=12), "signal": TopK(3), "n": [12, 20], "trials": 3}
+RNG = np.random.default_rng(0)
+TABLE = Data(RNG.standard_normal((40, 3)), RNG.standard_normal(40))
+
+
+def simulate(estimator, **changes):
+    return ridgesim.simulate(**MODEL | changes, estimator=estimator)
+
+
+def shrunk(X, y, alpha=1.0):
+    return np.linalg.solve(X.T @ X + alpha * np.eye(X.shape[1]), X.T @ y)
+
+
+def shrinking(alpha):
+    def fit(X, y):
+        return shrunk(X, y, alpha)
+
+    return fit
+
+
+class Scaled:
+    """A regressor that owes nothing to scikit-learn."""
+
+    def __init__(self, scale=1):
+        self.scale = scale
+
+    def fit(self, X, y):
+        self.coef_ = self.scale * shrunk(X, y)
+
+
+class SparseFit(ridgesim.Regressor):
+    alpha: float
+
+    def build(self):
+        return Lasso(self.alpha)
+
+
+@pytest.mark.parametrize(
+    ("estimators", "labels"),
+    [
+        ([Lasso(0.1), Lasso(), Ridge()], ["Lasso(alpha=0.1)", "Lasso()", "Ridge()"]),
+        ([Lasso(np.float64(0.5), positive=True)], ["Lasso(alpha=0.5, positive=True)"]),
+        ([shrunk, partial(shrunk, alpha=2)], ["shrunk", "shrunk(alpha=2)"]),
+        ([shrinking(1), shrinking(2)], ["fit(alpha=1.0)", "fit(alpha=2.0)"]),
+        ([OwnEstimator(lambda X, y: X[0], name="first"), Scaled(2)], ["first", "Scaled(scale=2)"]),
+        ([LassoCV(cv=KFold(2), alphas=[1, 2])], ["LassoCV(alphas=[1, 2], cv=KFold(n_splits=2))"]),
+        ([SGDRegressor(learning_rate="optimal")], ["SGDRegressor(learning_rate='optimal')"]),
+        (
+            [{"kind": "sparse_fit", "alpha": [1, "1/n"]}],
+            ["sparse_fit(alpha=1)", "sparse_fit(alpha=1/n)"],
+        ),
+    ],
+)
+def test_labels(estimators, labels):
+    table = ridgesim.predict(Isotropic(d=5), TopK(1), 9, estimator=estimators)
+    assert table.estimator.tolist() == labels
+    assert table[["risk_theory", "bias_theory", "lam_star", "risk_spread"]].isna().all(axis=None)
+
+
+def test_it_is_summarised_shown_and_plotted_beside_ridge(cli, png_only):
+    estimators = ["ridge", *(Lasso(alpha) for alpha in (0.01, 0.1, 1.0))]
+    result = ridgesim.sweep(MODEL | {"estimator": estimators}, "out")
+    summary = result.summary
+    own = summary[summary.estimator != "ridge"]
+    assert set(summary.noise) == {"sampled"}
+    assert own.estimator_alpha.tolist() == [0.01, 0.1, 1.0] * 2
+    assert own.risk_se.gt(0).all()  # Even at n = d, where ridge has none.
+    assert own[["bias_mean", "variance_mean", "risk_theory", "risk_ratio"]].isna().all(axis=None)
+    assert set(own.verdict) == {"untested"}
+    pd.testing.assert_series_equal(ridgesim.summarize(result.trials).risk_se, summary.risk_se)
+
+    assert result.table().simulated.notna().all()
+    assert "Lasso" in cli("show", "out")
+    cli("plot", "out")
+    [axes] = ridgesim.load("out").plot(x="estimator_alpha", rows="risk").axes[:1]
+    assert any(list(line.get_xdata()) == [0.01, 0.1, 1.0] for line in axes.lines)
+    assert "Python object" in cli("merge", "out", status=2)
+
+
+def test_a_sweep_of_it_alone_is_written_and_printed(cli, png_only):
+    ridgesim.sweep(MODEL | {"estimator": shrunk, "lambda": "optimal"}, "out")
+    assert ridgesim.load("out").table().simulated.notna().all()
+    cli("show", "out")
+
+
+def test_lambda_does_not_reach_it_and_each_tau_is_a_fit():
+    trials = simulate(["ridge", Lasso(0.1)], lam=[0.1, "optimal", "loo"], tau=[0, 1, 2], n=20)
+    own = trials[trials.estimator != "ridge"]
+    assert own.groupby(["tau", "trial"]).risk.nunique().eq(1).all()
+    assert own.lam.dropna().tolist() == [0.1] * 9
+    for tau in (0, 1, 2):
+        alone = simulate(Lasso(0.1), tau=tau, n=20)
+        np.testing.assert_allclose(own.risk[own.tau == tau][:3], alone.risk)
+
+    noiseless = own[own.tau == 0]
+    assert noiseless.bias.equals(noiseless.risk) and noiseless.variance.eq(0).all()
+    assert own[own.tau > 0][["bias", "variance"]].isna().all(axis=None)
+
+
+def defined(source):
+    names = {"np": np, "__name__": "mine"}
+    exec(source, names)
+    return names["mine"]
+
+
+FUNCTION = "SCALE = 2\ndef mine(X, y):\n    b = X.T @ y\n    return np.clip(b, 0, a_max=1) / SCALE"
+CLASS = "class Mine:\n    def fit(self, X, y):\n        self.coef_ = X.T @ y / 9\nmine = Mine()"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_new"),
+    [
+        (Lasso(0.1), Lasso(0.1).fit(np.eye(3), np.ones(3)), False),
+        (Lasso(0.1), Lasso(0.1, fit_intercept=False), True),
+        (shrinking(1), shrinking(1), False),
+        (shrinking(1), shrinking(2), True),
+        (Scaled(1), Scaled(2), True),
+        (
+            defined(FUNCTION),
+            defined("# Moved.\n\n" + FUNCTION.replace(" b ", " c ").replace("(b", "(c")),
+            False,
+        ),
+        (defined(FUNCTION), defined(FUNCTION.replace("y):", "y):\n    'Documented.'")), False),
+        (defined(FUNCTION), defined(FUNCTION.replace("= 2", "= 3")), True),
+        (defined(FUNCTION), defined(FUNCTION.replace("/", "*")), True),
+        (defined(CLASS), defined(CLASS), False),
+        (defined(CLASS), defined(CLASS.replace("9", "8")), True),
+    ],
+)
+def test_only_its_code_and_parameters_give_new_rows(first, second, is_new, no_figures):
+    ridgesim.sweep(MODEL | {"estimator": first}, "out", jobs=1)
+    saved = set(parts("out"))
+    found = ridgesim.sweep(MODEL | {"estimator": second}, "out", jobs=1).trials
+    assert (set(parts("out")) != saved) == is_new
+    same_rows(found, simulate(second))
+
+
+def test_what_a_function_refers_to_is_part_of_it():
+    def using(model):
+        return OwnEstimator(lambda X, y: model.fit(X, y).coef_).identity
+
+    assert using(Lasso(1)) == using(Lasso(1).fit(np.eye(2), [1, 2])) != using(Lasso(2))
+    assert using(Lasso(1)) != using(Ridge(1))
+
+
+def test_a_function_that_logs_its_calls_is_resumed(no_figures):
+    calls = []
+
+    def logged(X, y):
+        calls.append(len(X))
+        return shrunk(X, y)
+
+    for _ in range(2):
+        ridgesim.sweep(MODEL | {"estimator": logged, "lambda": [0, 1]}, "out", jobs=1)
+    assert calls == [12, 20] * 3
+
+
+def jittered(X, y):
+    X[:] = 0  # Nothing else may see this.
+    return np.random.standard_normal(X.shape[1])  # noqa: NPY002
+
+
+@pytest.mark.parametrize("state", [None, 3, np.random.RandomState(3)])
+def test_trials_repeat_and_nothing_of_the_users_is_changed(state):
+    regressor = SGDRegressor(random_state=state, max_iter=5, tol=None, warm_start=True)
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    together = simulate([jittered, regressor], trials=4)
+    assert not hasattr(regressor, "coef_") and regressor.random_state is state
+    np.testing.assert_array_equal(np.random.get_state()[1], before)  # noqa: NPY002
+
+    for estimator in (jittered, regressor):
+        alone = simulate(estimator)
+        assert alone.risk.nunique() >= 3
+        assert len(alone.merge(together, on=["estimator", "n", "trial", "risk"])) == len(alone)
+
+
+def test_a_pipeline_on_real_labels_repeats():
+    forest = make_pipeline(StandardScaler(), RandomForestRegressor(2))
+    first, second = (simulate(forest, spectrum=TABLE, signal=Labels()) for _ in range(2))
+    same_rows(first, second)
+    assert set(first.randomforestregressor__n_estimators) == {2}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "changes", "message"),
+    [
+        (Lasso, {}, "Lasso is a class"),
+        (lambda X: X, {}, "function of X and y"),
+        ([lambda X, y: X[0], lambda X, y: X[1]], {}, "give each a name"),
+        (RandomForestRegressor(2), {}, r"RandomForestRegressor\(n_estimators=2\) has no coef_"),
+        (SVR(), {}, "no coef_"),
+        (SVR(), {"spectrum": TABLE, "signal": Labels(), "squared_norm": True}, "squared_norm"),
+        (Lasso(), {"spectrum": ridgesim.PowerLaw(2)}, r"Lasso\(\) is fitted on every.*finite d"),
+        (Lasso(), {"noise": "averaged"}, r"Lasso\(\).*noise: sampled"),
+        (Lasso(), {"gcv": True}, r"gcv.*Lasso\(\)"),
+        (Lasso(), {"loo": True}, r"loo.*Lasso\(\)"),
+        (Lasso(), {"s_min": True}, r"s_min.*Lasso\(\)"),
+        (Lasso(), {"engine": "matrix_free"}, r"matrix_free.*Lasso\(\)"),
+        (Lasso(), {"precision": 0.1, "trials": None}, r"precision.*Lasso\(\)"),
+        (
+            Lasso(),
+            {"spectrum": ridgesim.Kernel(np.eye(30), np.arange(30)), "signal": Labels()},
+            r"Lasso\(\) cannot be used.*columns",
+        ),
+        (
+            Lasso(),
+            {"spectrum": ridgesim.Eigenvalues([3, 2, 1, 0]), "test_spectrum": Isotropic(d=4)},
+            "where Σ is zero",
+        ),
+    ],
+)
+def test_refusals(estimator, changes, message):
+    with pytest.raises(InputError, match=message):
+        simulate(estimator, **changes)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda X, y: y[:5], r"shape \(5,\), and not \(12,\)"),
+        (lambda X, y: None, "got NoneType"),
+        (lambda X, y: X[0] * np.nan, "NaN or infinite"),
+        (lambda X, y: {}["mine"], "KeyError: 'mine'"),
+    ],
+)
+def test_a_faulty_function_stops_the_run(function, message):
+    with pytest.raises(ridgesim.RunError, match=message):
+        simulate(function)
