@@ -171,7 +171,8 @@ def simulate(
     engine
         Simulate every point in this way, in place of the cheapest.
     **quantities
-        `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds that one.
+        `error_rate`, `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds
+        that one.
 
     Returns
     -------

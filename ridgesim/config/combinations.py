@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ridgesim.config.case import Case
 from ridgesim.engines.base import POINT_ENGINE
 from ridgesim.engines.choice import POINT_ENGINES
+from ridgesim.errors import InputError
 from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.shift import SHIFT
 from ridgesim.settings.base import Ingredients
@@ -30,6 +31,7 @@ class Part(NamedTuple):
 
 def require_supported(case: Case) -> None:
     """Refuse the first two parts of the case that do not go together, and name both."""
+    _require_meaningful_quantities(case)
     shared = _one_of_each(list(_shared_parts(case)))
     for parts_of_rows in _row_parts(case):
         parts = [*shared, *parts_of_rows]
@@ -38,6 +40,22 @@ def require_supported(case: Case) -> None:
             if reason:
                 message = f"{needing.words} does not go with {lacking.words}: {reason}"
                 raise case.origins[needing.key].error(message)
+
+
+def _require_meaningful_quantities(case: Case) -> None:
+    """Let each quantity that takes predictions refuse a model, and refuse a mean over the noise."""
+    for quantity in case.quantities:
+        if not quantity.needs_predictions:
+            continue
+        with case.origins[quantity.name].blamed():
+            for spectrum, signal in product(case.spectra, case.signals):
+                for design in case.designs_for(signal):
+                    quantity.require(spectrum, signal, design)
+            if any(case.tau) and case.noise == "averaged":
+                raise InputError(
+                    f"{quantity.name} has no exact mean over added noise: give noise: sampled, "
+                    "or leave tau at 0"
+                )
 
 
 def _shared_parts(case: Case) -> Iterator[Part]:

@@ -53,6 +53,7 @@ class Dense(Engine):
         sizes = np.unique(fits.n).astype(np.intp)
         plan = DrawPlan(sizes, reduction, request.needs_real_rows, request.needs_variance)
         plan = plan._replace(real_columns=len(own_rows) > 0)
+        plan = plan._replace(real_test_rows=request.needs_predictions)
         self.draws = request.setting.draws(plan)
         self.stream = request.setting.stream(request.seed, sizes[-1])
 

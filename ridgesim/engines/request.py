@@ -31,7 +31,7 @@ class Fits:
     tunings
         The `Tuning` by which each trial chooses its λ, or None.
     tau
-        The τ that decides the fit, as it does a regressor's, or else 0.
+        The τ that decides the fit or its predictions, or 0 where one fit serves every τ.
     """
 
     n: Array
@@ -77,7 +77,7 @@ class Fits:
 
     def filters(self, lam: Array) -> Filters:
         """Return these fits, which share one n, with the λ that a trial has chosen for each."""
-        return Filters(int(self.n[0]), lam, self.estimators, self.is_ridge)
+        return Filters(int(self.n[0]), lam, self.estimators, self.is_ridge, self.tau)
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,11 @@ class Request:
             quantity.needs_rows or (has_residuals and quantity.optional)
             for quantity in self.measured
         )
+
+    @property
+    def needs_predictions(self) -> bool:
+        """Whether some quantity needs the prediction at each real test row."""
+        return any(quantity.needs_predictions for quantity in self.quantities)
 
     def predicted(self, theory: Prediction) -> Array:
         """Return λ⋆ and every term of every quantity, as rows: what an approximation must keep."""

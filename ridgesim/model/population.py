@@ -57,6 +57,10 @@ class Population(Listed):
         """The target as classes. It is refused if it holds none."""
         return Classes(self.given_labels)
 
+    def require_classes(self) -> Classes:
+        """Refuse a target that does not hold classes."""
+        return self.classes
+
     @property
     def residual_freedom(self) -> float:
         """The degrees of freedom that least squares on all the rows leaves to its residuals."""

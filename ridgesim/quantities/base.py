@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgesim.common.columns import MOMENT_COLUMNS, of
+from ridgesim.model import Design, Signal, Spectrum
 from ridgesim.model.abilities import NO_LIMITS, Declaration
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms, Values
@@ -37,6 +38,11 @@ class Quantity(ABC):
     needs_rows: ClassVar[bool] = False
     """Whether it changes when X's rows are rotated, so that no triangle may stand in for them."""
 
+    needs_predictions: ClassVar[bool] = False
+    """Whether it takes the prediction at each real test row, and so a fit for each τ."""
+    is_bounded: ClassVar[bool] = False
+    """Whether any trials give it a mean and a standard error, with no theory to say so."""
+
     peak_margin: ClassVar[int | None] = 0
     """How many rows further than V it must be from d = n, at λ = 0, to have the same moments. It
     is None if the quantity stays bounded there."""
@@ -48,6 +54,9 @@ class Quantity(ABC):
     def of_regression(self, regression: Regression) -> float:
         """Return its value for a regressor of the user's. Without this, one is refused."""
         raise NotImplementedError
+
+    def require(self, spectrum: Spectrum, signal: Signal, design: Design) -> None:  # noqa: B027
+        """Refuse a model on which it has no meaning."""
 
     def predict(self, theory: Prediction) -> Terms:
         """Its value in theory. `tail_error` covers each term, and there is none by default."""

@@ -24,8 +24,8 @@ class Method(NamedTuple):
     tau: Scalar
 
     @classmethod
-    def of(cls, rule: Rule, estimator: Estimator, tau: Scalar) -> Self:
-        depends_on_tau = rule.depends_on_tau or estimator.has_optimal_parameter
+    def of(cls, rule: Rule, estimator: Estimator, tau: Scalar, needs_predictions: bool) -> Self:
+        depends_on_tau = needs_predictions or rule.depends_on_tau or estimator.has_optimal_parameter
         depends_on_tau |= isinstance(estimator, Regressor)
         return cls(rule, estimator, tau if depends_on_tau else 0.0)
 
@@ -63,8 +63,9 @@ class Points:
     @classmethod
     def of(cls, case: Case, taus: list[Scalar], n: Array, n_first: bool = False) -> Self:
         """The rule changes fastest along the rows, and τ slowest unless `n_first`."""
+        needs_predictions = any(quantity.needs_predictions for quantity in case.quantities)
         asked = [
-            Method.of(rule, estimator, tau)
+            Method.of(rule, estimator, tau, needs_predictions)
             for tau in taus
             for estimator in case.estimators
             for rule in case.penalties

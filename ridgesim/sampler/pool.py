@@ -1,6 +1,7 @@
 """Training sets that are some of a user's N real rows, and are tested on all or on the others."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from ridgesim.model.rows import Rows
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.sampler.pool_features import BLOCK_ROWS, Features
 from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
 
@@ -25,7 +27,12 @@ class Target(NamedTuple):
 
 
 class Pool:
-    """The N rows, with their features and labels. The `design` says which of them test a fit."""
+    """The N rows, with their features and labels. The `design` says which of them test a fit.
+
+    If it `keeps_test_rows`, nothing stands in for those.
+    """
+
+    keeps_test_rows = False
 
     def __init__(self, features: Features, target: Target, design: Rows) -> None:
         self.features = features
@@ -33,6 +40,12 @@ class Pool:
         self.target = target
         self.design = design
         self.beta = features.coefficients(target.b)
+
+    def keeping_test_rows(self) -> "Pool":
+        """Return the same pool, for fits whose prediction at each test row is wanted."""
+        pool = copy(self)
+        pool.keeps_test_rows = True
+        return pool
 
     def labels(self, rows: Indices | slice) -> Array:
         """Return those of some rows, (outputs, rows)."""
@@ -62,7 +75,10 @@ class Pool:
         def first(n: int) -> TrainingSet:
             untested = self.design.untested(rows[:n])
             constant, metric = self._test_rows(untested, lambda: moments.until(len(untested)))
-            metric = Metric(metric.root - np.outer(constant, origin), metric.offset)
+            metric = replace(metric, root=metric.root - np.outer(constant, origin))
+            if metric.rows:
+                mean_label = self.population.given_labels[rows[:n]].mean(axis=0)
+                metric = replace(metric, rows=replace(metric.rows, mean_label=mean_label))
             own_noise = None if noise is None else noise[:, :n]
             data = TrainingSet(x[:n], self.beta, metric, None, own_noise, residuals[:, :n])
             data = data.centred(constant)
@@ -85,11 +101,14 @@ class Pool:
         """
         size, rank = self.population.scores.shape
         tests = size - len(untested)
-        if tests <= max(len(untested), 2 * rank):
+        if self.keeps_test_rows or tests <= max(len(untested), 2 * rank):
             rows = np.delete(np.arange(size), untested)
             weights = np.full(tests, tests**-0.5)
             root = self.features.at(rows) * weights[:, None]
-            return weights, Metric(root, self.target.residuals[rows].T * weights)
+            metric = Metric(root, self.target.residuals[rows].T * weights)
+            if self.keeps_test_rows:
+                metric = replace(metric, rows=LabelledRows(self.population, rows, slice(None)))
+            return weights, metric
 
         stand_ins = linalg.semidefinite_root((self._whole_moments - their_moments()) / tests)
         constant, scores, residuals = np.split(stand_ins, [1, 1 + rank], axis=1)

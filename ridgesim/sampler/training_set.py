@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ridgesim.numerics.floats import Array
+from ridgesim.sampler.labelled_rows import LabelledRows
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,15 @@ class Metric:
         (tests,), the column of ones. It is None for a fit that has no intercept.
     floor
         Risk that no fit can change.
+    rows
+        The real test rows, if they were asked for. No others then stand in for them.
     """
 
     root: Array
     offset: Array | None = None
     constant: Array | None = None
     floor: float = 0.0
+    rows: LabelledRows | None = None
 
     def residuals(self, errors: Array) -> Array:
         """Multiply each vector along the last axis by the root: (…, columns) → (…, tests)."""
@@ -115,7 +119,7 @@ class TrainingSet:
             mean_unexplained = unexplained.mean(axis=1, keepdims=True)
             unexplained = unexplained - mean_unexplained
             offset = offset - mean_unexplained * constant
-        metric = Metric(root, offset, constant, self.metric.floor)
+        metric = replace(self.metric, root=root, offset=offset, constant=constant)
         return replace(
             self, x=self.x - means, metric=metric, unexplained=unexplained, column_gram=None
         )

@@ -44,6 +44,8 @@ class DrawPlan(NamedTuple):
         Whether τ is ever positive.
     real_columns
         Whether each column must stay as it is, because the fit will leave the span of the rows.
+    real_test_rows
+        Whether each test row must be kept, and not only something with their second moments.
     """
 
     sizes: Indices
@@ -51,6 +53,7 @@ class DrawPlan(NamedTuple):
     real_rows: bool
     needs_variance: bool
     real_columns: bool = False
+    real_test_rows: bool = False
 
 
 class Draws(ABC):

@@ -17,7 +17,7 @@ from ridgesim.sampler.pool_features import Features, PrincipalComponents, TableC
 from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Ingredients
 from ridgesim.settings.real_rows import PoolDraws, RealRows
-from ridgesim.solver.effort import Workload, to_apply_metric
+from ridgesim.solver.effort import Workload, to_apply_metric, to_predict
 
 TABLE_ROWS = Declaration(
     "`held_out` on a table, or `rows` with `signal: labels`",
@@ -68,4 +68,6 @@ class TableDraws(PoolDraws):
     def to_fit(self, work: Workload) -> Effort:
         rank = self.pool.population.rank
         testing = to_apply_metric(work.n, self.columns, rank) + self.to_make_metric()
+        if self.pool.keeps_test_rows:
+            testing = to_predict(work, self.columns, self.pool.population.size)
         return super().to_fit(work) + testing

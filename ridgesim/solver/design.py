@@ -17,6 +17,7 @@ class DesignSolver(Solver):
     def __init__(self, data: TrainingSet, n: int) -> None:
         """The rows of `data` stand for a sample of size n. A triangle may have fewer."""
         self.n = n
+        self.test_rows = data.metric.rows
         self._routes = [GramRoute(data, n), PivotedRoute(cache(lambda: Pivoted(data)), n)]
 
     def risk_routes(self, trial: int, points: int) -> Sequence[SpectralRoute]:

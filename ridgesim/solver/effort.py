@@ -21,6 +21,11 @@ WORKING_COPIES = 2
 SIZE_CALLS = 150
 POINT_CALLS = 5
 
+TEST_ROW_PASSES = 12
+"""Real test rows are picked out, centred, weighed and scaled, in so many passes over them."""
+PREDICTION_PRODUCTS = 3
+"""They are multiplied for the risk, for the predictions, and to check those."""
+
 CAREFUL_DECOMPOSITIONS = 12
 """The pivoted decomposition takes as long as so many of the Gram matrix's."""
 
@@ -63,6 +68,15 @@ def to_apply_metric(rows: float, columns: float, tests: float = math.inf) -> Eff
 def to_compress_test_rows(rank: float) -> Effort:
     """Estimate finding a root of the test rows' second moments."""
     return Effort(3 * rank**3 * cost.FLOP, SQUARES * rank**2)
+
+
+def to_predict(work: Workload, columns: float, tests: float) -> Effort:
+    """Estimate the risk and the predictions from every one of a table's real test rows."""
+    rank = min(work.n, columns)
+    entries = tests * columns
+    rows = Effort(entries * (2 * rank * cost.FLOP + TEST_ROW_PASSES * cost.PASS), DESIGNS * entries)
+    once = _to_measure(work, work.n, rank, tests)
+    return rows + Effort(PREDICTION_PRODUCTS * once.seconds, once.values)
 
 
 def to_gather_kernel(rows: float, distinct: float, size: float) -> Effort:

@@ -15,13 +15,15 @@ from ridgesim.numerics.floats import TINY, Array, Indices, objects
 class Filters:
     """Point k fits `estimators[k]` with the penalty `lam[k]` to n rows.
 
-    `is_ridge` marks the points whose estimator is only ridge at its λ.
+    `is_ridge` marks the points whose estimator is only ridge at its λ. `tau` is each point's
+    τ, which only predictions at single rows need.
     """
 
     n: int
     lam: Array
     estimators: NDArray[Any]
     is_ridge: NDArray[np.bool_]
+    tau: Array | None = None
 
     @classmethod
     def of_ridge(cls, n: int, lam: Array) -> Self:
@@ -36,7 +38,10 @@ class Filters:
         return len(self.lam)
 
     def __getitem__(self, points: Indices) -> Self:
-        return type(self)(self.n, self.lam[points], self.estimators[points], self.is_ridge[points])
+        tau = None if self.tau is None else self.tau[points]
+        return type(self)(
+            self.n, self.lam[points], self.estimators[points], self.is_ridge[points], tau
+        )
 
     @property
     def ridge(self) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from ridgesim.errors import InputError
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import Array
+from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.solver.decomposition import DECOMPOSITION_TRUSTED
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.route import DecompositionRoute, Measurement, RiskRoute, Solver
@@ -48,6 +49,21 @@ class Fit:
             return route.measure(measurement, filters, needs_only_kernel)
 
         return self._first_accurate(self.solver.decomposition_routes, attempt)
+
+    def from_predictions(self, score: Callable[[LabelledRows, Array], Array]) -> Terms:
+        """Measure a quantity from the real test rows and the predictions there, at each point's τ.
+
+        `score` takes predictions of the shape (outputs, points, rows), and returns (points,).
+        """
+        rows = self.solver.test_rows
+        assert rows
+
+        def attempt(route: RiskRoute, filters: Filters) -> Terms:
+            predictions = route.predictions(filters)
+            is_known = np.isfinite(predictions).all(axis=(0, 2))
+            return Terms(signal=np.where(is_known, score(rows, predictions), np.nan)[None])
+
+        return self._first_accurate(self._risk_routes, attempt)
 
     def _risk_routes(self, trial: int) -> Sequence[RiskRoute]:
         return self.solver.risk_routes(trial, len(self.filters))

@@ -34,6 +34,7 @@ class KernelSolver(Solver):
         self, split: KernelSplit, features: Callable[[], TrainingSet], needs_variance: bool
     ) -> None:
         self.n = split.n
+        self.test_rows = split.test_rows
         self._needs_mean_variance = needs_variance and split.noise is None
         self._by_cholesky = CholeskyRoute(split, needs_variance)
         self._by_eigenvectors = EigenvectorRoute(split, needs_variance)
@@ -112,6 +113,7 @@ class EigenvectorRoute(SpectralRoute):
             beta_inside=np.zeros_like(labels_inside),
             unexplained=labels_inside,
             unreachable=self.split.test_labels,
+            rows=self.split.test_rows,
         )
 
     def _mean_variance(self, gains: Array) -> Array:

@@ -38,12 +38,29 @@ class CholeskyRoute(RiskRoute):
 
     def risk(self, filters: Filters) -> Terms:
         found = Terms.unknown((1, len(filters)), has_cross=self.split.noise is not None)
+        for k, system in self._systems(filters):
+            found[0, k] = self._risk(system)
+        return found
+
+    def predictions(self, filters: Filters) -> Array:
+        split = self.split
+        assert filters.tau is not None
+        zeros = np.zeros_like(split.test_labels)
+        fitted = np.full((len(zeros), len(filters), split.kernel.size), np.nan)
+        for k, system in self._systems(filters):
+            labels = split.labels
+            if split.noise is not None:
+                labels = labels + filters.tau[k] * split.noise
+            fitted[:, k] = -self._test_residuals(system, labels, zeros)
+        return split.test_rows.predictions(fitted)
+
+    def _systems(self, filters: Filters) -> Iterator[tuple[int, "_System"]]:
+        """Yield each point that this route serves, with its equations."""
         is_served = filters.is_ridge & (filters.lam >= 0) & ~self.split.fits_noise(filters.ridge)
         for k in np.flatnonzero(is_served).tolist():
             system = _System.of(self.split, filters.ridge[k])
             if system:
-                found[0, k] = self._risk(system)
-        return found
+                yield k, system
 
     def _risk(self, system: "_System") -> Terms:
         split = self.split

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ridgesim.model.terms import Terms
+from ridgesim.numerics.floats import Array
+from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.solver.decomposition import DECOMPOSITION_TRUSTED, Decomposition
 from ridgesim.solver.filters import Filters
 
@@ -19,6 +21,13 @@ class RiskRoute(ABC):
     @abstractmethod
     def risk(self, filters: Filters) -> Terms:
         """Return the risk as (trials, points), with NaN wherever it may be inaccurate."""
+
+    def predictions(self, filters: Filters) -> Array:
+        """Return one trial's predictions at its real test rows, as (outputs, points, rows).
+
+        They are NaN wherever they may be inaccurate.
+        """
+        raise NotImplementedError
 
 
 class DecompositionRoute(ABC):
@@ -51,6 +60,8 @@ class Solver(ABC):
     """
 
     n: int
+    test_rows: LabelledRows | None = None
+    """The real test rows, if they were asked for."""
 
     @abstractmethod
     def risk_routes(self, trial: int, points: int) -> Sequence[RiskRoute]:

@@ -17,6 +17,7 @@ import numpy as np
 
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import Array
+from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.sampler.training_set import Metric
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.route import DecompositionRoute, RiskRoute
@@ -36,7 +37,7 @@ class TestResiduals:
         Wᵀβ and Uᵀ(y − Xβ) without the noise, each (outputs, r).
     unreachable
         (outputs, tests), the residual that stays whatever the filter.
-    constant, floor
+    constant, floor, rows
         As in `Metric`.
     """
 
@@ -49,6 +50,7 @@ class TestResiduals:
     unreachable: Array
     constant: Array | None = None
     floor: float = 0.0
+    rows: LabelledRows | None = None
 
     @classmethod
     def of(
@@ -66,7 +68,14 @@ class TestResiduals:
             unreachable += metric.offset
         factors = (metric.residuals(right_vectors),)
         return cls(
-            factors, lengths, beta_inside, unexplained, unreachable, metric.constant, metric.floor
+            factors,
+            lengths,
+            beta_inside,
+            unexplained,
+            unreachable,
+            metric.constant,
+            metric.floor,
+            metric.rows,
         )
 
     def of_errors(self, errors: Array) -> Array:
@@ -121,6 +130,20 @@ class SpectralRoute(RiskRoute, DecompositionRoute):
             decomposition.eigenvalues, decomposition.eigenvalue_errors
         )
         return self.trusted(risk[None], error)
+
+    def predictions(self, filters: Filters) -> Array:
+        """Take them from β̂ = W·(s·φ/n)∘Uᵀy, as a tiny one would be lost in its residual."""
+        decomposition = self.decomposition
+        residuals = self.residuals
+        assert residuals.rows and filters.tau is not None
+        phi, _ = filters.at(decomposition.eigenvalues[0])
+        gains = residuals.lengths * phi / self.n
+
+        fitted = residuals.of_errors(gains * decomposition.signal.inside[0][:, None])
+        if decomposition.noise is not None:
+            fitted += filters.tau[:, None] * self._fitted_noise(gains)
+        fitted[:, self.risk(filters).is_unknown[0]] = np.nan
+        return residuals.rows.predictions(fitted)
 
     def _mean_variance(self, gains: Array) -> Array:
         """Return V/τ² at each point. The noise is independent along each direction and output."""

@@ -23,6 +23,8 @@ def statistics(quantity: Quantity, values: Array, point: Mapping[str, Any]) -> d
     """Summarise `values`, which is (points, trials). `point` holds those points' other columns."""
     count = values.shape[1]
     has_z = of(quantity.name, "allowance") in point
+    if quantity.is_bounded and not quantity.predicted:
+        return _without_theory(values)
     if not quantity.predicted:
         return {"median": np.quantile(values, 0.5, axis=1) if count else np.nan}
     if not count:
@@ -57,6 +59,18 @@ def statistics(quantity: Quantity, values: Array, point: Mapping[str, Any]) -> d
     if has_z:
         found["z"] = _z(quantity.name, found["ratio"], found["ratio_se"], count, point)
     return found
+
+
+def _without_theory(values: Array) -> dict[str, Any]:
+    """Summarise a bounded quantity, whose mean and standard error always exist."""
+    names = ("mean", "se", "median", "q10", "q90")
+    count = values.shape[1]
+    if not count:
+        return dict.fromkeys(names, np.nan)
+    mean = values.mean(axis=1)
+    se = _root_mean_square(values - mean[:, None], count * (count - 1) or np.nan)
+    quantiles = np.quantile(values, [0.5, 0.1, 0.9], axis=1)
+    return dict(zip(names, [mean, se, *quantiles], strict=True))
 
 
 def _z(name: str, ratio: Array, ratio_se: Array, count: int, point: Mapping[str, Any]) -> Array:
