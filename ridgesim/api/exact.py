@@ -120,6 +120,8 @@ def _wanted(switched_on: Mapping[str, bool], estimator: Estimator) -> list[Quant
         raise InputError("time: optimal needs the theory, so exact_risk takes only a number")
     wanted = [q for q in every().values() if not q.optional or switched_on.get(q.name)]
     for quantity in wanted:
+        if quantity.needs_predictions:
+            raise InputError(f"{quantity.name} needs real labels and test rows: use simulate")
         reason = quantity.declaration.conflict_with(estimator.declaration)
         if reason:
             raise InputError(f"{quantity.name} does not go with {estimator.label}: {reason}")

@@ -61,7 +61,10 @@ def _to_write_out_and_fit(request: Request, draws: Draws, fits: Fits) -> Effort:
             n,
             points=float(at_n.sum() + SEARCHED_POINTS * fits.is_tuned[at_n].any()),
             outputs=request.problem.sampling.outputs,
-            needs_decomposition=any(quantity.optional for quantity in request.quantities),
+            needs_decomposition=any(
+                quantity.optional and not quantity.needs_predictions
+                for quantity in request.quantities
+            ),
             needs_residuals=any(quantity.needs_rows for quantity in request.measured),
         )
         efforts.append(draws.to_fit(work))

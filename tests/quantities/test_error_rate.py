@@ -136,3 +136,8 @@ def test_shards_and_one_hot_in_a_config(cli):
 def test_what_has_no_error_rate_is_refused(target, keys, message):
     with pytest.raises(ValueError, match=message):
         ridgesim.simulate(Data(X, target), **{"signal": "labels"} | keys, n=20, error_rate=True)
+
+
+def test_exact_risk_has_no_test_rows():
+    with pytest.raises(ValueError, match="needs real labels and test rows"):
+        ridgesim.exact_risk(X, np.ones(64), np.ones(64), error_rate=True)
