@@ -30,6 +30,7 @@ from ridgesim.plots.slopes import draw_slopes
 from ridgesim.plots.smooth import SmoothTheory
 from ridgesim.plots.words import Phrase, Words
 from ridgesim.plots.x_axis import default_x, swept_axis
+from ridgesim.quantities.error_rate import ErrorRate
 from ridgesim.store.folder import FIGURE, RATIO
 from ridgesim.store.outputs import Outputs
 from ridgesim.system.progress import notice
@@ -277,6 +278,9 @@ def _usual_rows(
         rows.append((RISK_PLUS_NOISE, *compared))
     shown = ("variance", "bias", "risk", *(name for row in rows for name in row))
     rows += [(name,) for name in predicted if name not in shown]
+
+    if of(ErrorRate.name, "mean") in table and not of_ratios:
+        rows.insert(1, (ErrorRate.name,))
 
     room = USUAL_PANELS // facets
     rows = parts + rows if together or len(parts + rows) <= room else rows[: max(room, 1)]

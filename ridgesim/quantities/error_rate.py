@@ -10,7 +10,9 @@ from ridgesim.model.rows import Rows
 from ridgesim.model.targets import Labels, labelled
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
+from ridgesim.sampler.observations import TestRows
 from ridgesim.solver.fit import Fit
+from ridgesim.solver.regression import Regression
 
 
 class ErrorRate(Quantity):
@@ -33,6 +35,11 @@ class ErrorRate(Quantity):
 
     def measure(self, fit: Fit) -> Terms:
         return fit.from_predictions(lambda rows, predictions: rows.error_rate(predictions))
+
+    def of_regression(self, regression: Regression) -> float:
+        test = regression.seen.test
+        assert isinstance(test, TestRows)
+        return float(test.labelled.error_rate(regression.test_predictions.T[:, None])[0])
 
     def has_moment(self, order: int, point: Mapping[str, Any]) -> NDArray[np.bool_]:
         return np.full(np.shape(point["lam"]), True)

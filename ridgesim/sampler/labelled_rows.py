@@ -13,19 +13,20 @@ class LabelledRows:
     Attributes
     ----------
     places
-        The entries that are these rows. Each is weighed by 1/√rows, and any other is 0.
+        The entries that are these rows, if not all are. Each is weighed by 1/√rows.
     mean_label
         (outputs,), the mean training label, which a fit with an intercept adds to its predictions.
     """
 
     population: Population
     rows: Indices
-    places: Indices | slice
+    places: Indices | None = None
     mean_label: Array | None = None
 
     def predictions(self, weighted: Array) -> Array:
         """Turn a fit's weighted values into labels: (outputs, points, tests) → (…, rows)."""
-        found = weighted[..., self.places] * len(self.rows) ** 0.5
+        at_rows = weighted if self.places is None else weighted[..., self.places]
+        found = at_rows * len(self.rows) ** 0.5
         return found if self.mean_label is None else found + self.mean_label[:, None, None]
 
     def error_rate(self, predictions: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ridgesim.numerics.floats import Array
+from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.sampler.training_set import TrainingSet
 
 
@@ -50,10 +51,14 @@ class TestMoments:
 
 @dataclass(frozen=True)
 class TestRows:
-    """Real rows, (tests, columns), and their targets, (tests, outputs). They can test any fit."""
+    """Real rows, (tests, columns), and their targets, (tests, outputs). They can test any fit.
+
+    `labelled` says which of the user's rows they are.
+    """
 
     x: Array
     y: Array
+    labelled: LabelledRows
 
     def through(self, weights: Array) -> Self:
         """Return the same test for the features x·weights."""

@@ -107,7 +107,7 @@ class Pool:
             root = self.features.at(rows) * weights[:, None]
             metric = Metric(root, self.target.residuals[rows].T * weights)
             if self.keeps_test_rows:
-                metric = replace(metric, rows=LabelledRows(self.population, rows, slice(None)))
+                metric = replace(metric, rows=LabelledRows(self.population, rows))
             return weights, metric
 
         stand_ins = linalg.semidefinite_root((self._whole_moments - their_moments()) / tests)

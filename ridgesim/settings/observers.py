@@ -18,6 +18,7 @@ from ridgesim.model.spectrum import Spectrum
 from ridgesim.model.targets import labelled
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.base import needs_whole_rows
+from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.sampler.observations import Observations, TestMoments, TestRows
 from ridgesim.sampler.pool_features import Features, TableColumns
 from ridgesim.settings.base import Setting, TrainingSetDraws
@@ -152,7 +153,7 @@ class OfTableRows(Observer):
             test_x = features(tested)
             if self.table.parameters.get("standardize"):
                 x, test_x = _standardized(x, test_x)
-            test = TestRows(test_x, self._labels(tested))
+            test = TestRows(test_x, self._labels(tested), LabelledRows(self.table, tested))
             return Observations(x, self._labels(trained), noise[:, :n].T, test, has_intercept=True)
 
         return first

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -82,6 +83,14 @@ def test_gradient_descent():
         for _ in range(20):
             fitted += 1e-3 * x[rows].T @ (ONE_HOT[rows] - mean - x[rows] @ fitted) / 90
         close(row.error_rate, wrong_share(x[tested] @ fitted + mean, tested))
+
+
+@pytest.mark.parametrize("y", [ONE_HOT, PARITY], ids=["one-hot", "two values"])
+def test_a_regressor_of_ones_own(y):
+    keys = {"estimator": KNeighborsRegressor(1), "error_rate": True}
+    for row, rows, tested, _ in trials(Data(X, y), "held_out", 90, 0, **keys):
+        predictions = KNeighborsRegressor(1).fit(X[rows], y[rows]).predict(X[tested])
+        close(row.error_rate, wrong_share(predictions, tested))
 
 
 def test_random_features():
