@@ -92,3 +92,55 @@ def training_set(x, root, beta, noise=None):
 def pair(risk):
     """V/τ² and B."""
     return risk.noise, risk.signal
+
+
+OWN_KINDS = """
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import Lasso
+
+import ridgesim
+from ridgesim.model.series import Series
+from ridgesim.model.spectra import Formula
+
+WIDTH = float(Path(__file__).with_name("width.txt").read_text()) ** 0.5
+
+
+class Tent(ridgesim.Design):
+    def fill(self, rng, out):
+        out[...] = rng.triangular(-WIDTH, 0, WIDTH, out.shape)
+
+
+class Flat(Formula):
+    def log_at(self, i):
+        return np.zeros_like(i)
+
+
+class FirstTwo(ridgesim.Signal):
+    def shape(self, spectrum):
+        return Series(spectrum, stop=2)
+
+
+class Halved(ridgesim.Estimator):
+    def filter(self, x, lam):
+        return 1 / (2 * x + 1), (x + 1) / (2 * x + 1)
+
+
+class Sparse(ridgesim.Regressor):
+    alpha: float
+
+    def build(self):
+        return Lasso(self.alpha, fit_intercept=False)
+"""
+"""A file for --import, with a kind of each sort. It reads width.txt, which must be beside it."""
+OWN_CONFIG = {
+    "spectrum": {"kind": "flat", "d": 8},
+    "signal": "first_two",
+    "design": "tent",
+    "estimator": ["ridge", "halved", {"kind": "sparse", "alpha": [0.01, 0.1]}],
+    "n": [5, 20],
+    "trials": 4,
+}

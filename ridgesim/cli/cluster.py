@@ -13,6 +13,7 @@ from ridgesim.errors import RunError
 @click.command()
 @options.config
 @options.out
+@options.imports
 @click.option(
     "--shards",
     type=click.IntRange(1, options.MOST_SHARDS),
@@ -32,6 +33,7 @@ from ridgesim.errors import RunError
 def submit(
     config: Path,
     out: Path | None,
+    imports: options.Imports,
     shards: int,
     cpus: int | None,
     throttle: int | None,
@@ -54,7 +56,7 @@ def submit(
     chosen |= dict(parse(text) for text in extra)
 
     sweep = Sweep.open(config, out, partial(require_room_in_shards, chosen))
-    submission = Submission(sweep, shards, chosen, throttle)
+    submission = Submission(sweep, shards, chosen, throttle, imports)
     if dry_run:
         click.echo(submission.text, nl=False)
         return
@@ -83,7 +85,8 @@ def status(root: Path) -> None:
 
 @click.command()
 @options.folder
-def merge(root: Path) -> None:
+@options.imports
+def merge(root: Path, imports: options.Imports) -> None:
     """Build the tables and figures from finished shards.
 
     Example: ridgesim merge results/mine

@@ -30,9 +30,9 @@ LABEL_WIDTH = len("Figures: ")
 """The paths and commands that end a run start in one column."""
 
 
-def command(label: str, name: str, folder: Folder) -> str:
+def command(label: str, name: str, folder: Folder, *options: object) -> str:
     """Write a label, and then a command on the folder that can be pasted into a shell."""
-    text = shell_command("ridgesim", name, folder.root)
+    text = shell_command("ridgesim", name, folder.root, *options)
     line = f"{label + ': ':{LABEL_WIDTH}}{text}"
     return line if columns_of(line) <= WIDTH else f"{label}:\n{text}"
 

@@ -27,6 +27,7 @@ def _read_shard(_context: object, _option: object, text: str | None) -> tuple[in
 @click.command()
 @options.config
 @options.out
+@options.imports
 @click.option("--jobs", type=click.IntRange(1), help="Cores to use.  [default: all]")
 @click.option(
     "--shard",
@@ -39,6 +40,7 @@ def _read_shard(_context: object, _option: object, text: str | None) -> tuple[in
 def run(
     config: Path,
     out: Path | None,
+    imports: options.Imports,
     jobs: int | None,
     shard: tuple[int, int] | None,
     scheduler: str | None,
@@ -84,7 +86,8 @@ def run(
         say(f"Shard {index}/{shards} is done.")
     else:
         say(f"Shard {index}/{shards} is done.")
-        say(report.command("After all the shards", "merge", sweep.folder))
+        again = [word for file in imports for word in ("--import", file.path)]
+        say(report.command("After all the shards", "merge", sweep.folder, *again))
 
 
 def _tell_job_script() -> None:

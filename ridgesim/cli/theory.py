@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from ridgesim.cli.options import Imports
+from ridgesim.cli.options import imports as imports_option
 from ridgesim.cli.text import say
 
 PATH_ROWS = 5
@@ -69,7 +71,8 @@ class _WithQuantities(click.Command):
 )
 @click.option("--order", help="For --diagnostics: the k of its Theorem 1.  [default: 10]")
 @click.option("--csv", is_flag=True, help="Print every column, in full precision, as CSV.")
-def predict(csv: bool, **options: str | bool | None) -> None:
+@imports_option
+def predict(csv: bool, imports: Imports, **options: str | bool | None) -> None:
     """Print the theory's risk, and simulate nothing.
 
     Each option also takes what the config's key does, in YAML.

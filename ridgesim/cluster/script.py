@@ -3,6 +3,7 @@
 import math
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from ridgesim.cluster.options import MEMORY, Options, directive, spans
 from ridgesim.common.lines import shell_command
@@ -56,13 +57,17 @@ class Script:
 
 @dataclass(frozen=True)
 class Scripts:
-    """The scripts that run the snapshot called `name`, in `shards` shares, into `folder`."""
+    """The scripts that run the snapshot called `name`, in `shards` shares, into `folder`.
+
+    Every job first runs the files in `imports`, which define the user's own kinds.
+    """
 
     name: str
     folder: Folder
     shards: int
     options: Options
     throttle: int | None = None
+    imports: tuple[Path, ...] = ()
 
     def array(self, indices: list[int]) -> Script:
         """Return the script of a job array that runs the shards with these `indices`."""
@@ -74,7 +79,7 @@ class Scripts:
         run = ("run", self.folder.snapshot(self.name), "--out", self.folder.root)
         own_shard = f'--shard "$SLURM_ARRAY_TASK_ID/{self.shards}"'
         body = TASK.format(
-            run=shell_command(*_ridgesim(), *run, verbatim=own_shard),
+            run=shell_command(*_ridgesim(), *run, *self._import_options, verbatim=own_shard),
             logs=shell_command(self.folder.logs),
             variable=SAVED,
             restarts=FUTILE_RESTARTS,
@@ -93,7 +98,12 @@ class Scripts:
         if memory:
             options = {name: value for name, value in options.items() if name not in MEMORY}
             options["mem"] = f"{math.ceil(memory / MEBIBYTE)}M"
-        return Script(options, shell_command("exec", *_ridgesim(), "merge", self.folder.root))
+        merge = ("merge", self.folder.root, *self._import_options)
+        return Script(options, shell_command("exec", *_ridgesim(), *merge))
+
+    @property
+    def _import_options(self) -> list[object]:
+        return [word for path in self.imports for word in ("--import", path)]
 
     def _default_options(self, name: str, log_name: str) -> Options:
         """Return the options that the user's own may replace. Slurm fills in `log_name`'s codes."""

@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import Options, granted_memory, spans
@@ -13,9 +13,10 @@ from ridgesim.model.kind import digest
 from ridgesim.runner.resources import IMPORTS
 from ridgesim.runner.table_memory import NO_TABLES, THEORY_BYTES
 from ridgesim.store import record
-from ridgesim.store.folder import Folder
+from ridgesim.store.folder import Folder, write
 from ridgesim.sweeps.sweep import Sweep
 from ridgesim.system import machine
+from ridgesim.system.user_file import UserFile
 
 USUAL_MEMORY = 1e9
 """The bytes that a job can count on, on most clusters, without asking."""
@@ -46,14 +47,26 @@ def _require_granted(needed: float, granted: float) -> None:
 class Submission:
     """A sweep's jobs, ready to send. Making one finds all that is wrong, and writes no file."""
 
-    def __init__(self, sweep: Sweep, shards: int, options: Options, throttle: int | None) -> None:
-        """Prepare so many `shards`, of which at most `throttle` may run at once."""
+    def __init__(
+        self,
+        sweep: Sweep,
+        shards: int,
+        options: Options,
+        throttle: int | None,
+        imports: Sequence[UserFile] = (),
+    ) -> None:
+        """Prepare so many `shards`, of which at most `throttle` may run at once.
+
+        The jobs run copies of the `imports`, which later edits do not reach.
+        """
         self.sweep = sweep
         self.folder = Folder(sweep.folder.root.resolve())
         self.record = sweep.describe(shards)
         identity = digest(str(self.folder.root), self.record["rows_id"], shards)
         self.name = f"ridgesim-{identity[:NAME_LETTERS]}"
-        self.scripts = Scripts(self.name, self.folder, shards, options, throttle)
+        self.copies = [file.copy_in(self.folder.work) for file in imports]
+        to_import = tuple(next(iter(copy)) for copy in self.copies)
+        self.scripts = Scripts(self.name, self.folder, shards, options, throttle, to_import)
 
         missing = sweep.missing(shards)
         self.unfinished_shards = [shard for shard, units in enumerate(missing) if units]
@@ -79,6 +92,9 @@ class Submission:
         queue = self._settled_queue()
         record.begin(self.sweep.study, self.record, self.sweep.folder)
         record.save(self.record, self.folder.snapshot(self.name))
+        for copy in self.copies:
+            for path, content in copy.items():
+                write(path, content)
         self.folder.logs.mkdir(exist_ok=True)
 
         older = sorted({task.sent for task in queue if task.sent.snapshot != self.name})

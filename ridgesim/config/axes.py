@@ -188,8 +188,19 @@ def _entry(node: Node, base: type[Kind]) -> Axis:
         raise node.error(f"{label} was given as a Python object: run the script that gave it again")
     if "kind" not in entries:
         raise node.error(f"{node.shown} needs a kind, one of {', '.join(known)}")
-    name = entries.pop("kind").word(known)
+    name = _kind_name(entries.pop("kind"), known)
     return _family(known[name], entries, node)
+
+
+def _kind_name(node: Node, known: dict[str, Any]) -> str:
+    """Read the name of a kind. One in a file that is like none of ours may be the user's own."""
+    try:
+        return node.word(known)
+    except InputError as error:
+        if not node.place or "did you mean" in str(error):
+            raise
+        advice = "A kind of your own needs --import FILE"
+        raise InputError(f"{error}. {advice}", located=True) from None
 
 
 def _refuse_other_objects(node: Node, base: type[Kind]) -> None:

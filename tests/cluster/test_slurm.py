@@ -16,7 +16,16 @@ import ridgesim
 from ridgesim.cluster import options
 from ridgesim.cluster.script import Scripts
 from ridgesim.store.folder import Folder
-from tests.helpers import LONG, SMALL, parts, same_rows, wait_for, write_config
+from tests.helpers import (
+    LONG,
+    OWN_CONFIG,
+    OWN_KINDS,
+    SMALL,
+    parts,
+    same_rows,
+    wait_for,
+    write_config,
+)
 
 OUT = 'it\'s "my" $HOME %j `out`'
 CONF = """\
@@ -115,6 +124,18 @@ def test_an_array_runs_the_config_as_it_was_when_submitted(slurm, cli, monkeypat
     call("scontrol", "release", ",".join(call("squeue", "-h", "-o", "%F").split()))
     drain()
     same_rows(ridgesim.load(OUT).trials, expected)
+
+
+def test_jobs_import_the_users_file_as_it_was_when_submitted(slurm, cli):
+    Path("mine.py").write_text(OWN_KINDS)
+    Path("width.txt").write_text("6")
+    given = (write_config(OWN_CONFIG), "--import", "mine.py")
+    cli("run", *given, "--out", "here")
+    cli("submit", *given, "--shards=2", "--out", OUT, "--memory=900M", "--sbatch=--hold")
+    Path("mine.py").write_text("raise SystemExit")
+    call("scontrol", "release", ",".join(call("squeue", "-h", "-o", "%F").split()))
+    drain()
+    same_rows(ridgesim.load(OUT).trials, ridgesim.load("here").trials)
 
 
 def test_a_requeue_a_cancel_and_a_second_submit(slurm, cli):
