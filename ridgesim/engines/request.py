@@ -46,6 +46,15 @@ class Fits:
         names = [column.name for column in fields(cls)]
         return cls(*(np.concatenate([getattr(table, name) for table in tables]) for name in names))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Send objects to workers in lists. Inside an array, joblib cannot send a user's code."""
+        columns = vars(self).items()
+        return {name: list(each) if each.dtype == object else each for name, each in columns}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, column in state.items():
+            vars(self)[name] = objects(column) if isinstance(column, list) else column
+
     def __len__(self) -> int:
         return len(self.n)
 

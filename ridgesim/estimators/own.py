@@ -47,7 +47,10 @@ class OwnEstimator(Regressor):
         if not hasattr(model, "fit"):
             _require_two_arguments(model)
         vars(self)["model"] = unfitted_copy(model)
-        vars(self)["code"] = user_code.digest_of(self.model)
+
+        # A function counts as the user's even if it is installed, as it may have captured settings.
+        module = model.__module__ if isinstance(model, FunctionType) else ""
+        vars(self)["code"] = user_code.digest_of(self.model, module)
 
     @classmethod
     def kinds(cls) -> dict[str, Any]:

@@ -119,11 +119,11 @@ class _Reader:
         attributes = getattr(value, "__dict__", {})
         if "__wrapped__" in attributes:  # A decorator, such as a cache, has made an object of it.
             return [attributes["__wrapped__"]]
-        holds_settings = self._is_users(cls) or cls.__module__.startswith(("sklearn", "types"))
-        if holds_settings:
+        is_pythons_own = cls.__module__.partition(".")[0] in sys.stdlib_module_names
+        if not is_pythons_own or cls.__name__.endswith("Namespace"):
             slots = {name: getattr(value, name, None) for name in getattr(cls, "__slots__", ())}
             return [cls, sorted((attributes | slots).items())]
-        return [cls, getattr(value, "__name__", None)]
+        return [cls, getattr(value, "__name__", None)]  # Such as a logger, a lock or a file.
 
     def _referred(self, function: FunctionType) -> Iterator[object]:
         """Yield the outer and global variables that a function reads and does not itself change."""
@@ -149,13 +149,13 @@ class _Reader:
         if name == self.module:
             return True
         if isinstance(value, FunctionType):
-            return not is_installed(value.__code__.co_filename)
+            return not _is_installed(value.__code__.co_filename)
         if str(name).partition(".")[0] in sys.stdlib_module_names:
             return False
-        return not is_installed(getattr(sys.modules.get(name), "__file__", None) or "")
+        return not _is_installed(getattr(sys.modules.get(name), "__file__", None) or "")
 
 
-def is_installed(file: str) -> bool:
+def _is_installed(file: str) -> bool:
     """Say whether a file of code is part of Python, of an installed package or of ridgesim."""
     libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
     return file.startswith((*libraries, *ridgesim.__path__, "<frozen")) or "site-packages" in file

@@ -54,6 +54,7 @@ def test_only_a_change_to_the_code_gives_new_work(config, cli):
     assert set(parts("out")) > saved
 
 
+@pytest.mark.validation
 def test_workers_are_sent_the_classes(config, cli, monkeypatch):
     cli("run", config, "--out", "here", "--jobs=1", *IMPORT)
 

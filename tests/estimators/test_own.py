@@ -1,5 +1,6 @@
 """A regressor or a function is an axis like any other: labelled, saved, resumed and refused."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.svm import SVR
 
 import ridgesim
 from ridgesim import Data, InputError, Isotropic, Labels, OwnEstimator, TopK
+from ridgesim.runner import backends
 from tests.helpers import parts, same_rows
 
 MODEL = {"spectrum": Isotropic(d=12), "signal": TopK(3), "n": [12, 20], "trials": 3}
@@ -190,6 +192,18 @@ def test_trials_repeat_and_nothing_of_the_users_is_changed(state):
         alone = simulate(estimator)
         assert alone.risk.nunique() >= 3
         assert len(alone.merge(together, on=["estimator", "n", "trial", "risk"])) == len(alone)
+
+
+@pytest.mark.validation
+def test_workers_give_the_same_rows(monkeypatch):
+    estimators = ["ridge", shrinking(2), jittered, SGDRegressor(max_iter=5, tol=None)]
+    here = simulate(estimators)
+
+    def in_two_workers(tasks, allocation):
+        return backends._in_workers(tasks, replace(allocation, workers=2))
+
+    monkeypatch.setattr(backends, "locally", in_two_workers)
+    same_rows(simulate(estimators), here)
 
 
 def test_a_pipeline_on_real_labels_repeats():
