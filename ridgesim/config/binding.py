@@ -28,6 +28,15 @@ from ridgesim.model.spectra import Isotropic
 Values = Mapping[str, float]
 
 
+def by_model(case: Case) -> Iterator[Case]:
+    """Give each spectrum and signal of a template a case of its own, so its curves stay whole."""
+    if not case.parameters and not case.unbound:
+        yield case
+        return
+    for spectrum, signal in product(case.spectra, case.signals):
+        yield replace(case, spectra=[spectrum], signals=[signal])
+
+
 def bound_cases(case: Case) -> Iterator[Case]:
     """Yield cases that together hold the same points, and whose formulas lack d and parameters."""
     if not case.parameters and not case.unbound:
@@ -38,15 +47,15 @@ def bound_cases(case: Case) -> Iterator[Case]:
         values = dict(zip(case.parameters, combination, strict=True))
         at_values = replace(case, parameters={name: [value] for name, value in values.items()})
         with naming_parameters(at_values):
-            for bound in _with_dimension(_bound(at_values, values)):
+            for bound in _with_dimension(with_values(at_values, values)):
                 with bound.origins["lambda"].blamed():
                     require_supported(bound)
                 yield bound
 
 
-def parameters_label(case: Case) -> str:
-    """Write the values of a bound case's parameters, such as "a=2, gamma=0.5"."""
-    return ", ".join(f"{name}={show(value)}" for name, [value] in sorted(case.parameters.items()))
+def parameters_label(values: Values) -> str:
+    """Write the values of some parameters, such as "a=2, gamma=0.5"."""
+    return ", ".join(f"{name}={show(value)}" for name, value in sorted(values.items()))
 
 
 @contextmanager
@@ -58,7 +67,7 @@ def naming_parameters(case: Case) -> Iterator[None]:
         if not case.parameters:
             raise
         first, newline, rest = str(error).partition("\n")
-        message = f"{first} (at {parameters_label(case)}){newline}{rest}"
+        message = f"{first} (at {parameters_label(case.bound_values)}){newline}{rest}"
         raise InputError(message, error.key, error.located) from None
 
 
@@ -72,11 +81,11 @@ def _with_dimension(case: Case) -> Iterator[Case]:
         groups = [[n] for n in case.n] if dimension_depends_on_n(spectrum) else [case.n]
         for sizes in groups:
             with case.origins[spectrum].blamed():
-                d = _dimension(spectrum, sizes[0])
-            yield _bound(replace(case, spectra=[spectrum], n=sizes), {DIMENSION: d})
+                d = dimension(spectrum, sizes[0])
+            yield with_values(replace(case, spectra=[spectrum], n=sizes), {DIMENSION: d})
 
 
-def _dimension(spectrum: Spectrum, n: Any) -> float:
+def dimension(spectrum: Spectrum, n: Any) -> float:
     """Find a spectrum's d, without its eigenvalues if it can, as they may themselves use d."""
     sizes = {key: value for key, value in spectrum.parameters.items() if key in SIZE_KEYS}
     stand_in = spectrum
@@ -85,9 +94,8 @@ def _dimension(spectrum: Spectrum, n: Any) -> float:
     elif isinstance(spectrum, Eigenvalues) and spectrum.formulas:
         stand_in = Eigenvalues([1] * len(spectrum.values), **sizes)
 
-    if stand_in.unbound:
+    if stand_in.unbound or (isinstance(n, Expression) and dimension_depends_on_n(spectrum)):
         raise InputError(f"d is circular, as {spectrum.label} both uses d and decides it")
-    # Only an n that does not decide d can still be a formula.
     d = stand_in.sized(1 if isinstance(n, Expression) else n).rank
     if d == math.inf:
         raise InputError(
@@ -96,7 +104,7 @@ def _dimension(spectrum: Spectrum, n: Any) -> float:
     return d
 
 
-def _bound(case: Case, values: Values) -> Case:
+def with_values(case: Case, values: Values) -> Case:
     """Return the case with these values in place of their names, on every axis."""
     origins = copy(case.origins)
 

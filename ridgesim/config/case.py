@@ -90,6 +90,11 @@ class Case:
     """The values of each of the user's own parameters."""
 
     @property
+    def bound_values(self) -> dict[str, float]:
+        """Return the one value that each parameter has in a bound case."""
+        return {name: value for name, [value] in self.parameters.items()}
+
+    @property
     def axes(self) -> dict[str, list[Any]]:
         """Return the kinds, numbers and formulas on each axis, by its key."""
         return {key: getattr(self, name) for key, name in AXIS_FIELDS.items()}

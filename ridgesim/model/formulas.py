@@ -134,6 +134,11 @@ class Expression(str):
         text = _spelled(self)
         return _evaluate(text, _parsed(text), variables, by)
 
+    def over(self, values: Mapping[str, Any]) -> Any:
+        """Return its value where each name, bound or not, has an array of `values`."""
+        text = _spelled(self)
+        return _evaluate(text, _parsed(text), dict(values), operate)
+
     def at(self, n: Array) -> Array:
         """Return its value at each n, and refuse one that is not finite."""
         values = self.evaluate(n=np.asarray(n, float)) + np.zeros(np.shape(n))
@@ -236,11 +241,18 @@ def _names(text: str) -> frozenset[str]:
             return frozenset({node.id} - set(CONSTANTS))
 
         names = frozenset[str]().union(*(visit(part, depth + 1) for part in _operands(text, node)))
-        if not names and not np.isfinite(_evaluate(text, node, {}, operate)):
+        if not names and not _is_finite(text, node):
             raise _fault_at(text, node, "this is not a finite number in float64:")
         return names
 
     return visit(_parsed(text), 0)
+
+
+def _is_finite(text: str, node: ast.expr) -> bool:
+    """Say whether a part of a formula that has no names is a finite number."""
+    if isinstance(node, ast.Constant):
+        return bool(np.isfinite(_as_float(node.value)))
+    return bool(np.isfinite(_evaluate(text, node, {}, operate)))
 
 
 def _operands(text: str, node: ast.expr) -> list[ast.expr]:

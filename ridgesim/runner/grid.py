@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ridgesim.common import columns
-from ridgesim.config.binding import bound_cases, naming_parameters
+from ridgesim.config.binding import bound_cases, by_model, naming_parameters
 from ridgesim.config.case import Case, Model, Study
 from ridgesim.config.document import Node
 from ridgesim.config.study import MOST_ROWS
@@ -28,6 +28,7 @@ from ridgesim.runner import fingerprint
 from ridgesim.runner.curves import curves, is_curve
 from ridgesim.runner.job import Job
 from ridgesim.runner.keys import Keys
+from ridgesim.runner.parameter_curves import parameter_curves
 from ridgesim.runner.precision import trial_counts
 from ridgesim.runner.predictions import Predictions
 from ridgesim.runner.sizing import sized_design
@@ -61,10 +62,9 @@ class Grid:
         self._fingerprint = cache(fingerprint.of_design)
 
         progress.total = study.points
-        for template in study.cases:
-            for case in bound_cases(template):
-                with naming_parameters(case):
-                    self._add_case(case, progress)
+        for case in study.cases:
+            for template in by_model(case):
+                self._add_template(template, progress)
         release_eigenvectors()
 
         if self.rows > MOST_ROWS:
@@ -76,6 +76,18 @@ class Grid:
     def rows(self) -> int:
         """The length of the trials table."""
         return sum(len(block.points) * block.trials for block in self.blocks)
+
+    def _add_template(self, template: Case, progress: Progress) -> None:
+        """Add a case at every value of its parameters: all at once, or else one by one."""
+        at_once = parameter_curves(template, self._keys.names)
+        for curve in at_once:
+            self._add(curve, template.designs[0])
+            progress.add(len(curve.points))
+        if at_once:
+            return
+        for case in bound_cases(template):
+            with naming_parameters(case):
+                self._add_case(case, progress)
 
     def _add_case(self, case: Case, progress: Progress) -> None:
         for model in case.models:

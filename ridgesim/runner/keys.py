@@ -34,7 +34,7 @@ class Keys:
 
     def __init__(self, study: Study) -> None:
         cases = study.cases
-        self._names = parameter_columns(study)
+        self.names = parameter_columns(study)
         self._has_shift = any(case.test_spectra for case in cases)
         self._has_features = any(case.features for case in cases)
         self._has_parameters = any(case.parameters for case in cases)
@@ -48,14 +48,16 @@ class Keys:
     def of(self, predictions: Predictions, design: Design) -> Columns:
         """Return the labels, the numeric parameters, and which of those the config gave."""
         found = self._labels(predictions, design) | self._parameters(predictions, design)
-        found |= {name: value for name, [value] in predictions.case.parameters.items()}
+        found |= predictions.case.bound_values
 
         given = self._given(predictions, design, {})
         n = predictions.fits.n[predictions.points.fit]
-        for size in predictions.case.n:
+        sizes = predictions.case.n
+        for size in sizes:
             if isinstance(size, BoundNumber):
                 of_size = {"n": {"formula": size.template}}
-                given = np.where(n == size, self._given(predictions, design, of_size), given)
+                is_own = (n == size) | (len(sizes) == 1)  # One formula may give a curve's every n.
+                given = np.where(is_own, self._given(predictions, design, of_size), given)
         return found | {columns.GIVEN: given}
 
     def _given(self, predictions: Predictions, design: Design, of_size: Described) -> Any:
@@ -104,7 +106,7 @@ class Keys:
     def _column(self, role: str, parameter: str) -> str:
         if role == "test_spectrum":
             return f"test_{parameter}"
-        return self._names.get((role, parameter), parameter)
+        return self.names.get((role, parameter), parameter)
 
     def _labels(self, predictions: Predictions, design: Design) -> Columns:
         """Return the columns of text that name each point's case and kinds."""
@@ -124,7 +126,7 @@ class Keys:
         if self._has_tau_formula:
             labels[columns.RULES["tau"]] = objects(list(map(written, points.taus)))[points.tau]
         if self._has_parameters:
-            labels[columns.PARAMETERS] = parameters_label(case) or columns.NONE
+            labels[columns.PARAMETERS] = parameters_label(case.bound_values) or columns.NONE
         if self._has_shift:
             test = model.test_spectrum
             labels["test_spectrum"] = test.label if test else columns.NONE
@@ -148,7 +150,7 @@ class Keys:
         }
         found: Columns = dict.fromkeys(columns.ALWAYS, np.nan)
         for role, numbers in by_role.items():
-            found |= {self._names[role, name]: value for name, value in numbers.items()}
+            found |= {self.names[role, name]: value for name, value in numbers.items()}
 
         if model.test_spectrum and sized.test_spectrum:
             numbers = _numbers_at(model.test_spectrum, sized.test_spectrum, n)
