@@ -6,12 +6,14 @@ The study is copied with many more values on the x axis, as far as a budget allo
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ridgesim.common.columns import NONE
+from ridgesim.config.binding import bound_cases
 from ridgesim.config.case import Case, Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
@@ -20,6 +22,7 @@ from ridgesim.model.designs import Design, Gaussian
 from ridgesim.model.kind import Kind, digest
 from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array
+from ridgesim.plots.along_parameter import cases_along
 from ridgesim.plots.scales import wants_log
 from ridgesim.plots.x_axis import constant_along
 from ridgesim.rules.given import Fixed
@@ -130,7 +133,7 @@ def _spaced(values: Array, count: int) -> Array:
 def _cost(study: Study) -> float:
     """Estimate the work in a study's theory, in the units of the budget."""
     total = COST_OF_POINT * study.points
-    for case in study.cases:
+    for case in chain.from_iterable(map(bound_cases, study.cases)):
         has_real_rows = any(isinstance(design, Rows) for design in case.designs)
         is_general = bool(case.test_spectra or case.features or has_real_rows)
         searched = OptimalSigned if not is_general else Optimal
@@ -163,17 +166,23 @@ def _along(study: Study, axis: str, values: Array) -> Study:
             given_designs=list(dict.fromkeys(designs)),
             origins=defaultdict(lambda: Node(None, "plot")),
         )
-        cases += _cases_along_n(case, values) if axis == "n" else [_case_along(case, axis, values)]
+        if axis == "n":
+            cases += _cases_along_n(case, values)
+        elif axis in case.parameters:
+            cases += cases_along(case, axis, values)
+        else:
+            cases.append(_case_along(case, axis, values))
     return Study([case for case in cases if case.points], None)
 
 
 def _cases_along_n(case: Case, values: Array) -> list[Case]:
     """Give each spectrum its own n, as one with a `d_over_n` needs those at which d is whole."""
+    sizes = [size for size in case.n if not isinstance(size, str)]
     cases = []
     for spectrum in case.spectra:
         if "d_over_n" in spectrum.numbers:
-            n = _with_whole_d(values, spectrum.numbers["d_over_n"], [*case.n, values.max()]).clip(1)
-        elif all(size.is_integer() for size in case.n):
+            n = _with_whole_d(values, spectrum.numbers["d_over_n"], [*sizes, values.max()]).clip(1)
+        elif all(size.is_integer() for size in sizes):
             n = values.round()
         else:
             n = values
@@ -195,7 +204,7 @@ def _case_along(case: Case, axis: str, values: Array) -> Case:
         return replace(case, penalties=[Fixed(lam) for lam in values.tolist()])
     if axis == "random_features" and case.features:
         return replace(case, features=np.unique(values.round()).tolist())
-    if axis == "d_over_n":
+    if axis == "d_over_n" and not any(isinstance(size, str) for size in case.n):
         ratios = [kind.numbers[axis] for kind in case.spectra if axis in kind.numbers]
         values = _with_whole_d(values, min(case.n), ratios)
 

@@ -16,9 +16,10 @@ STOPPING = ("time", "steps", "threshold")
 def default_x(grid: GridAxes) -> str:
     """Choose n if it varies, and otherwise the axis with the most values."""
     table = grid.table
-    counts = {"n": table["n"].nunique(), "lam": table[RULE].nunique()}
+    counts = {"n": grid.settings["n"].nunique(), "lam": table[RULE].nunique()}
     for name in grid.settings:
-        if (name in grid.role_of or name in ("tau", "random_features")) and name != "lam":
+        is_number = name in (*grid.role_of, *grid.own_parameters, "tau", "random_features")
+        if is_number and name != "lam":
             numbers = grid.numbers(name)
             if numbers.notna().all():  # It must place every row.
                 counts[name] = numbers.nunique()
@@ -36,16 +37,18 @@ def default_x(grid: GridAxes) -> str:
 def swept_axis(grid: GridAxes, x: str) -> str:
     """Return the axis that varies along a curve. It is x, unless x follows from other settings."""
     table = grid.table
-    if x in ("n", "lam", EQUIVALENT):
-        return x
-    if x in grid.settings and (grid.numbers(x).notna().any() or table["n"].nunique() == 1):
-        return x
 
     def values_on_a_curve(axis: str) -> int:
         return int(table[x].groupby(group_numbers(constant_along(grid, axis))).nunique().max())
 
+    is_given = x in grid.settings and (grid.numbers(x).notna().any() or table["n"].nunique() == 1)
+    if is_given or x in ("n", "lam", EQUIVALENT):
+        if not grid.own_parameters or values_on_a_curve(x) > 1:
+            return x
+        return max([x, *grid.own_parameters], key=values_on_a_curve)  # A formula may give x.
+
     parameters = [name for name in grid.role_of if grid.numbers(name).nunique() > 1]
-    return max(["n", "lam", *parameters], key=values_on_a_curve)
+    return max(["n", "lam", *parameters, *grid.own_parameters], key=values_on_a_curve)
 
 
 def constant_along(grid: GridAxes, axis: str) -> pd.DataFrame:
@@ -62,7 +65,7 @@ def constant_along(grid: GridAxes, axis: str) -> pd.DataFrame:
             settings = settings.drop(columns=of_rule)
         return settings.drop(columns=list(STOPPING), errors="ignore")
 
-    if axis in settings and grid.table["n"].nunique() > 1:
+    if axis in settings and axis != "n" and grid.table["n"].nunique() > 1:
         formulas = settings[axis].where(grid.numbers(axis).isna())
         if formulas.notna().any():  # Each formula in n is a curve of its own.
             return settings.assign(**{axis: formulas})
