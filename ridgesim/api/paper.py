@@ -16,7 +16,7 @@ from ridgesim.api.arguments import (
 )
 from ridgesim.api.calls import predict
 from ridgesim.common.values import LARGEST_SIZE, show, vector
-from ridgesim.config.binding import bound_cases
+from ridgesim.config.binding import bound_cases, with_dimension
 from ridgesim.config.document import Node
 from ridgesim.config.study import read_study
 from ridgesim.errors import InputError
@@ -200,7 +200,7 @@ def resolvent_equivalent(
     weights = Series(sized)
     from_null_space = 0.0
     if signal is not None:
-        kind = one(signal, Signal).sized(n)
+        kind = with_dimension(one(signal, Signal), sized, n).sized(n)
         weights = kind.on(sized).times(-1)
         null_energy = kind.null_part(sized) * np.exp(weights.log_scale)
         from_null_space = null_energy / positive("zeta", zeta)
@@ -292,6 +292,7 @@ def _whitened_rows(spectrum: Spectrum, sigma: Array, design: Design, n: int, see
 def _spectrum(given: Spectra, n: float | None = None) -> Spectrum:
     """Read one spectrum with a finite trace. Its formulas are evaluated at `n`, if there is one."""
     spectrum = one(given, Spectrum)
+    spectrum = with_dimension(spectrum, spectrum, n)
     if n is not None:
         spectrum = spectrum.sized(n)
     if spectrum.formulas:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 from ridgesim.common.values import show, whole
 from ridgesim.config.case import AXIS_FIELDS, Case
@@ -26,6 +26,7 @@ from ridgesim.model.kind import Kind
 from ridgesim.model.spectra import Isotropic
 
 Values = Mapping[str, float]
+Kinds = TypeVar("Kinds", bound=Kind)
 
 
 def by_model(case: Case) -> Iterator[Case]:
@@ -47,7 +48,7 @@ def bound_cases(case: Case) -> Iterator[Case]:
         values = dict(zip(case.parameters, combination, strict=True))
         at_values = replace(case, parameters={name: [value] for name, value in values.items()})
         with naming_parameters(at_values):
-            for bound in _with_dimension(with_values(at_values, values)):
+            for bound in _by_dimension(with_values(at_values, values)):
                 with bound.origins["lambda"].blamed():
                     require_supported(bound)
                 yield bound
@@ -71,7 +72,7 @@ def naming_parameters(case: Case) -> Iterator[None]:
         raise InputError(message, error.key, error.located) from None
 
 
-def _with_dimension(case: Case) -> Iterator[Case]:
+def _by_dimension(case: Case) -> Iterator[Case]:
     """Split a case that uses d into parts that each have one d, and bind that."""
     if DIMENSION not in case.unbound:
         yield case
@@ -83,6 +84,14 @@ def _with_dimension(case: Case) -> Iterator[Case]:
             with case.origins[spectrum].blamed():
                 d = dimension(spectrum, sizes[0])
             yield with_values(replace(case, spectra=[spectrum], n=sizes), {DIMENSION: d})
+
+
+def with_dimension(kind: Kinds, spectrum: Spectrum, n: float | None) -> Kinds:
+    """Bind a spectrum's d in a kind that is in no case. A d that needs a missing n is left."""
+    kind.require_names([DIMENSION])
+    if not kind.unbound or (n is None and dimension_depends_on_n(spectrum)):
+        return kind
+    return kind.bound({DIMENSION: dimension(spectrum, n or 1)})
 
 
 def dimension(spectrum: Spectrum, n: Any) -> float:

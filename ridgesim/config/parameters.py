@@ -110,8 +110,9 @@ def _taken_by(cases: list[Case]) -> Iterator[tuple[str, str]]:
                 for name in type(kind).model_fields:
                     yield name, f"a parameter of {kind.kind}"
                     yield f"{prefix}_{name}", f"the column for a parameter of {kind.kind}"
-                for _, formula in kind.expressions():
-                    yield from ((name, f"a variable of {kind.kind}") for name in formula.variables)
+                for value in kind.parameters.values():
+                    variables = value.variables if isinstance(value, Expression) else ()
+                    yield from ((name, f"a variable of {kind.kind}") for name in variables)
 
 
 def _require_known_names(case: Case) -> None:

@@ -10,6 +10,8 @@ import pytest
 
 import ridgesim
 from ridgesim import InputError, Isotropic, PowerLaw, SpectrumFormula, TopK, predict, simulate
+from ridgesim.config.case import AXIS_FIELDS
+from ridgesim.config.study import AXIS_READERS
 from ridgesim.model.formulas import Expression
 from ridgesim.tables.axes import GridAxes
 from tests.helpers import close, same_rows, write_config
@@ -59,6 +61,17 @@ def test_a_point_gets_the_draws_of_its_typed_numbers(key, with_names, typed):
     found = simulate(**BASE | {key: with_names}, trials=2, parameters={"a": [3, 2]})
     expected = simulate(**BASE | {key: typed}, trials=2)
     close(found[found.a == 2][VALUES], expected[VALUES])
+
+
+def test_every_axis_is_bound():
+    assert set(AXIS_READERS) <= set(AXIS_FIELDS)
+
+
+def test_the_papers_functions_know_d():
+    signal = {"kind": "top_k", "k": "d/2"}
+    found = ridgesim.resolvent_equivalent(formula("1 + d/i", d="2*n"), 5, 1, signal=signal)
+    typed = ridgesim.resolvent_equivalent(formula("1 + 10/i", d=10), 5, 1, signal=TopK(5))
+    assert found == typed
 
 
 def test_d_follows_each_spectrum_and_each_n():
