@@ -129,6 +129,7 @@ def _require_known_names(case: Case) -> None:
 
 
 def _refuse_circular_dimension(case: Case) -> None:
+    """Refuse a d that is set by a formula in d, or by an n that is one."""
     sizes_from_d = [n for n in case.n if isinstance(n, Expression) and DIMENSION in n.names]
     for spectrum in case.spectra:
         origin = case.origins[spectrum]

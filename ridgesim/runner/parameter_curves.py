@@ -105,6 +105,7 @@ class _Places:
     """Some combinations of a case's parameters, each with every n. n changes fastest."""
 
     def __init__(self, case: Case, combinations: list[tuple[float, ...]]) -> None:
+        """Work out n and d at each place. Either may follow from the other."""
         self.case = case
         self.combinations = [dict(zip(case.parameters, own, strict=True)) for own in combinations]
         self.count = len(combinations) * len(case.n)
