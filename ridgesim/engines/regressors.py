@@ -50,8 +50,9 @@ class RegressorFits:
 
         reasons = [] if self.observer.tests_any_fit else [FOR_EXACT_RISK]
         reasons += [FOR_NORM for quantity in request.quantities if quantity.name == "squared_norm"]
-        for regressor in regressors if reasons else ():
-            regressor.require_linear(self.observer.columns, draws.outputs, reasons[0])
+        if reasons:
+            for regressor in regressors:
+                regressor.require_linear(self.observer.columns, draws.outputs, reasons[0])
 
     def added_to(self, others: Footprint) -> Footprint:
         """Return the footprint of a trial in which these fits follow the `others`."""

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property, partial
 from numbers import Real
 from types import FunctionType
@@ -76,15 +76,13 @@ class OwnEstimator(Regressor):
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
-        """Give a column to every number, and to any other setting that is not the default."""
-        changed = _changed_settings(self.model)
-        found: dict[str, Any] = {}
-        for name, value in _settings(self.model).items():
-            if _is_number(value):
-                found[name] = float(value)
-            elif name in changed and not hasattr(value, "get_params") and name != "steps":
-                found[name] = value if isinstance(value, str) else _written(value)
-        return found
+        """Give a column to each setting that is not the default, and always to the first."""
+        changed = _changed_settings(self.model, deep=True)
+        settings = _settings(self.model)
+        first = next((name for name in _defaults(type(self.model).__init__) if name != "self"), "")
+        if _is_number(settings.get(first)):
+            changed = {first: settings[first]} | changed
+        return _as_parameters(changed)
 
     @cached_property
     def label(self) -> str:
@@ -109,11 +107,14 @@ def is_own_estimator(value: object) -> bool:
 
 
 def tell_apart(kinds: list[Kind]) -> None:
-    """Show what each function has captured, if that is all that can tell it from another.
-
-    `[make(0.1), make(1)]` then has the labels `fit(alpha=0.1)` and `fit(alpha=1)`.
-    """
+    """Give the objects on one axis the columns and labels that they need beside one another."""
     estimators = [kind for kind in kinds if isinstance(kind, OwnEstimator)]
+    _show_captured_numbers(estimators)
+    _share_columns(estimators)
+
+
+def _show_captured_numbers(estimators: list[OwnEstimator]) -> None:
+    """Label `[make(1), make(2)]` as `fit(alpha=1.0)` and `fit(alpha=2.0)`, not both as `fit`."""
     labels = Counter(own.label for own in set(estimators))
     unclear = [own for own in estimators if labels[own.label] > 1]
     for own in unclear:
@@ -121,6 +122,28 @@ def tell_apart(kinds: list[Kind]) -> None:
         if captured:
             vars(own)["label"] = f"{own.name or own.kind}({_keywords(captured)})"
             vars(own)["_parameters"] = captured
+
+
+def _share_columns(estimators: list[OwnEstimator]) -> None:
+    """Show a default too, if another object of the same class sets that parameter."""
+    names: dict[str, dict[str, Any]] = defaultdict(dict)
+    for own in estimators:
+        names[own.kind] |= own.parameters
+    for own in estimators:
+        settings = _settings(own.model)
+        shared = {name: settings[name] for name in names[own.kind] if name in settings}
+        vars(own)["_parameters"] = own.parameters | _as_parameters(shared)
+
+
+def _as_parameters(settings: dict[str, Any]) -> dict[str, Any]:
+    """Turn settings into numbers and words. A part that is a regressor has settings of its own."""
+    found: dict[str, Any] = {}
+    for name, value in settings.items():
+        if _is_number(value):
+            found[name] = float(value)
+        elif not hasattr(value, "get_params") and name != "steps":
+            found[name] = value if isinstance(value, str) else _written(value)
+    return found
 
 
 def _require_two_arguments(function: Any) -> None:
@@ -153,18 +176,25 @@ def _settings(model: Any) -> dict[str, Any]:
     return {name: getattr(model, name) for name in arguments if hasattr(model, name)}
 
 
-def _changed_settings(model: Any) -> dict[str, Any]:
-    """Return those of its own settings that are not the defaults, as scikit-learn prints them."""
+def _changed_settings(model: Any, deep: bool = False) -> dict[str, Any]:
+    """Return the settings that are not the defaults. With `deep`, add those of its parts."""
+    settings = _settings(model)
     if isinstance(model, partial):
-        return _settings(model)
+        return settings
+
     defaults = _defaults(type(model).__init__)
-    takes_any = hasattr(model, "get_params") and "kwargs" in defaults
-    return {
-        name: value
-        for name, value in _settings(model).items()
-        if "__" not in name and (name in defaults or takes_any)
-        if repr(value) != repr(defaults.get(name))
-    }
+    changed = {}
+    for name, value in settings.items():
+        if "__" in name:
+            continue
+        is_part = hasattr(value, "get_params")
+        is_argument = name in defaults or not is_part  # A pipeline also lists its steps by name.
+        if is_argument and repr(value) != repr(defaults.get(name)):
+            changed[name] = value
+        if deep and is_part:
+            of_part = _changed_settings(value, deep)
+            changed |= {f"{name}__{key}": each for key, each in of_part.items()}
+    return changed
 
 
 def _defaults(function: Any) -> dict[str, Any]:

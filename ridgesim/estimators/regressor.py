@@ -130,10 +130,11 @@ class Regressor(Estimator):
         def predict(rows: Array) -> Array:
             return self._checked(model.predict(rows.copy()), (len(rows), outputs), "predictions")
 
-        if not hasattr(model, "coef_"):
-            if not hasattr(model, "predict"):
-                raise InputError(f"{self.label} has neither coef_ nor predict once it is fitted")
+        has_one_for_each_column = np.size(getattr(model, "coef_", ())) == x.shape[1] * outputs
+        if hasattr(model, "predict") and not has_one_for_each_column:
             return Predictor(predict)
+        if not hasattr(model, "coef_"):
+            raise InputError(f"{self.label} has neither coef_ nor predict once it is fitted")
 
         coefficients = self._checked(np.transpose(model.coef_), (x.shape[1], outputs), "coef_")
         if not hasattr(model, "predict"):

@@ -102,6 +102,7 @@ class _Reader:
         return [value.__code__, value.__defaults__, value.__kwdefaults__, *self._referred(value)]
 
     def _parts_of_object(self, value: Any) -> Iterable[object]:
+        """List an object's class and its settings."""
         cls = type(value)
         if isinstance(value, Kind):
             return [value.identity, cls]

@@ -271,8 +271,9 @@ def _usual_rows(
     """Choose the rows: every quantity that has a theory, if that makes few enough panels."""
     predicted = quantities.predicted_in(table)
     compared = [name for name in predicted if name in ERRORS_ON_LABELS]
-    # Without noise there is no variance, and the risk is the bias.
-    parts: list[Row] = [("variance",), ("bias",)] if table["tau"].any() else []
+    # Without noise there is no variance, and the risk is the bias. A regressor has neither.
+    has_parts = table.filter([of("bias", "theory"), of("bias", "median")]).notna().any(axis=1)
+    parts: list[Row] = [("variance",), ("bias",)] if table["tau"][has_parts].any() else []
     rows: list[Row] = [("risk",)]
     if compared and not of_ratios:
         rows.append((RISK_PLUS_NOISE, *compared))

@@ -27,6 +27,7 @@ SYMBOLS = {
     "step_size": r"\eta",
     "time": "t",
     "tau": r"\tau",
+    "estimator_alpha": r"\alpha_\mathrm{estimator}",
     "test_alpha": r"\alpha_\mathrm{test}",
     "test_sigma": r"\sigma_i^\mathrm{test}",
 }

@@ -141,6 +141,7 @@ class OfTableRows(Observer):
         return self._split(features.at, stream, trial)
 
     def _split(self, features: Callable[[Indices], Array], stream: str, trial: int) -> FirstRows:
+        """Draw the training rows, and leave the others to test. `features` gives any rows' X."""
         chosen = self.draws.choose(stream, trial)
         noise = self.draws.noise(stream, trial)
         assert noise is not None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Lasso, LassoCV, Ridge, SGDRegressor
+from sklearn.linear_model import ElasticNet, Lasso, LassoCV, Ridge, SGDRegressor
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -77,6 +77,14 @@ def test_labels(estimators, labels):
     assert table[["risk_theory", "bias_theory", "lam_star", "risk_spread"]].isna().all(axis=None)
 
 
+def test_only_the_parameters_that_were_set_are_columns():
+    estimators = [ElasticNet(), ElasticNet(l1_ratio=0.9), ElasticNet(positive=True)]
+    table = ridgesim.predict(Isotropic(d=5), TopK(1), 9, estimator=estimators)
+    assert table.estimator_alpha.tolist() == [1, 1, 1]
+    assert table.l1_ratio.tolist() == [0.5, 0.9, 0.5]
+    assert "max_iter" not in table
+
+
 def test_it_is_summarised_shown_and_plotted_beside_ridge(cli, png_only):
     estimators = ["ridge", *(Lasso(alpha) for alpha in (0.01, 0.1, 1.0))]
     result = ridgesim.sweep(MODEL | {"estimator": estimators}, "out")
@@ -99,7 +107,9 @@ def test_it_is_summarised_shown_and_plotted_beside_ridge(cli, png_only):
 
 def test_a_sweep_of_it_alone_is_written_and_printed(cli, png_only):
     ridgesim.sweep(MODEL | {"estimator": shrunk, "lambda": "optimal"}, "out")
-    assert ridgesim.load("out").table().simulated.notna().all()
+    result = ridgesim.load("out")
+    assert result.table().simulated.notna().all()
+    assert len(result.plot().axes) == 1  # There is no bias or variance to draw.
     cli("show", "out")
 
 
@@ -204,6 +214,14 @@ def test_workers_give_the_same_rows(monkeypatch):
 
     monkeypatch.setattr(backends, "locally", in_two_workers)
     same_rows(simulate(estimators), here)
+
+
+def test_its_parameters_and_the_model_may_follow_a_parameter_of_ones_own():
+    estimators = [Lasso(0.2), {"kind": "sparse_fit", "alpha": "a"}]
+    table = simulate(estimators, parameters={"a": [0.2, 1]}, tau="a", n=20)
+    at_first = table[table.a == 0.2]
+    np.testing.assert_allclose(at_first.risk[:3], at_first.risk[3:])
+    assert table.estimator_alpha.tolist() == [0.2] * 9 + [1] * 3
 
 
 def test_a_pipeline_on_real_labels_repeats():
