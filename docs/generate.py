@@ -20,6 +20,7 @@ Made from the docstrings by `make docs`. [Python](python.md) is the guide.
 SECTIONS = {
     "Theory and simulation": ("api.calls", "api.drawing", "api.exact"),
     "Results": ("api.results", "api.plotting"),
+    "An estimator of your own": ("estimators.own", "estimators.regressor"),
     "The paper's other results": ("api.paper",),
     "Errors": ("errors",),
 }
