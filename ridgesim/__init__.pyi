@@ -60,6 +60,9 @@ from .model.spectra import LogPower as LogPower
 from .model.spectra import PowerLaw as PowerLaw
 from .model.spectra import Staircase as Staircase
 from .model.spectrum import Spectrum as Spectrum
+from .model.sphere import Degrees as Degrees
+from .model.sphere import SphereKernel as SphereKernel
+from .model.sphere import TrueFeatures as TrueFeatures
 from .model.targets import Fitted as Fitted
 from .model.targets import Labels as Labels
 from .model.typed_spectrum import SpectrumFormula as SpectrumFormula

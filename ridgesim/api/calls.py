@@ -74,7 +74,8 @@ def predict(
         The noise's standard deviation. It defaults to 1, or to the signal's own.
     design
         The law of z in x = Σ^(1/2)z, or a list of them. It defaults to "gaussian", or with real
-        labels to "held_out", which has a theory of its own.
+        labels to "held_out", which has a theory of its own, or on a `SphereKernel` to
+        "true_features".
     estimator
         Ridge, or such as `GradientFlow(time=100)`, or a list of them.
     test_spectrum

@@ -15,6 +15,7 @@ from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
 from ridgesim.model.data import Data
 from ridgesim.model.rows import Rows
+from ridgesim.model.sphere import Degrees
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.runner.predictions import Predictions
 from ridgesim.runner.sizing import noise_levels, sized_setting, values_at
@@ -108,6 +109,11 @@ def draw(
         drawn = _real_rows(setting.pool, size, stream)
     elif isinstance(setting.problem.design, Rows):
         drawn = _real_rows(TableRows(setting.problem, setting.signal).pool, size, stream)
+    elif not setting.has_columns or isinstance(setting.signal, Degrees):
+        raise InputError(
+            "draw writes out y = X·beta, which a function on the sphere is not: "
+            "give design: gaussian and another signal than degrees"
+        )
     elif not setting.has_real_labels:
         predictions = Predictions.of(case, model, law, np.array(case.n))
         drawn = _simulated(predictions.request(setting.problem.design), size, stream)

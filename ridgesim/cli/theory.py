@@ -53,7 +53,9 @@ class _WithQuantities(click.Command):
     help="The λ of the penalty nλ‖b‖², such as 1e-3,1/n,optimal.",
 )
 @click.option("--tau", help="The noise's standard deviation.  [default: 1]")
-@click.option("--design", help="The law of the rows.  [default: gaussian; held_out for labels]")
+@click.option(
+    "--design", help="The law of the rows.  [default: gaussian, held_out or true_features]"
+)
 @click.option("--estimator", help="Such as 'gradient_flow(time=100)'.  [default: ridge]")
 @click.option(
     "--test-spectrum", "--test_spectrum", help="The covariance that risk is measured under."

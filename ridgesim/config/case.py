@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import product, starmap
 from typing import Any, NamedTuple
 
 from ridgesim.config.document import Node
@@ -13,6 +13,7 @@ from ridgesim.model.designs import Gaussian
 from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Kind
 from ridgesim.model.rows import HeldOut
+from ridgesim.model.sphere import SphereKernel, TrueFeatures
 from ridgesim.model.targets import Labels
 from ridgesim.proof.diagnostics import Diagnostics
 from ridgesim.quantities.base import Quantity
@@ -33,12 +34,14 @@ AXIS_FIELDS = {
 """The attribute of a `Case` that holds each axis on which there may be formulas."""
 
 
-def usual_design(signal: Signal) -> Design:
+def usual_design(spectrum: Spectrum, signal: Signal) -> Design:
     """Return the design that a config gets if it names none.
 
     Real labels are held out, as any other design would test a fit on rows that it has seen.
     """
-    return HeldOut() if isinstance(signal, Labels) else Gaussian()
+    if isinstance(signal, Labels):
+        return HeldOut()
+    return TrueFeatures() if isinstance(spectrum, SphereKernel) else Gaussian()
 
 
 class Model(NamedTuple):
@@ -112,14 +115,15 @@ class Case:
         combinations = math.prod(map(len, self.parameters.values()))
         return combinations * len(self.models) * max(len(self.given_designs), 1) * fits
 
-    def designs_for(self, signal: Signal) -> list[Design]:
-        """List the designs that go with one signal."""
-        return self.given_designs or [usual_design(signal)]
+    def designs_for(self, spectrum: Spectrum, signal: Signal) -> list[Design]:
+        """List the designs that go with one spectrum and signal."""
+        return self.given_designs or [usual_design(spectrum, signal)]
 
     @property
     def designs(self) -> list[Design]:
-        """Every design that goes with any of the signals."""
-        return self.given_designs or list(dict.fromkeys(map(usual_design, self.signals)))
+        """Every design that goes with any of the spectra and signals."""
+        usual = starmap(usual_design, product(self.spectra, self.signals))
+        return self.given_designs or list(dict.fromkeys(usual))
 
     @property
     def models(self) -> list[Model]:

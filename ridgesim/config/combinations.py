@@ -49,7 +49,7 @@ def _require_meaningful_quantities(case: Case) -> None:
             continue
         with case.origins[quantity.name].blamed():
             for spectrum, signal in product(case.spectra, case.signals):
-                for design in case.designs_for(signal):
+                for design in case.designs_for(spectrum, signal):
                     quantity.require(spectrum, signal, design)
             if any(case.tau) and case.noise == "averaged":
                 raise InputError(
@@ -94,7 +94,7 @@ def _row_parts(case: Case) -> Iterator[list[Part]]:
     spectra = {type(spectrum): spectrum for spectrum in case.spectra}.values()
     signals = {type(signal): signal for signal in case.signals}.values()
     for spectrum, signal in product(spectra, signals):
-        for design in case.designs_for(signal):
+        for design in case.designs_for(spectrum, signal):
             ingredients = Ingredients(spectrum, signal, design)
             source = row_source(ingredients)
             parts = [Part("signal", source.words(ingredients), source.declaration)]

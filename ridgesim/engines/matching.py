@@ -27,6 +27,10 @@ def matched_tail(request: Request) -> tuple[Reduction, Array]:
     """Return what to draw, and the relative change that it makes to the theory of each fit."""
     problem = request.problem
     fits = request.fits
+    if not request.setting.has_columns:
+        _require_holdable(float(fits.n.max()))
+        return Reduction(0), np.zeros(len(fits))
+
     every_column = _needs_every_column(request)
     ridge = general.nearest_ridge(problem, request.theory)
     _require_feasible(request, every_column, ridge)
@@ -74,11 +78,14 @@ def _require_feasible(request: Request, every_column: bool, ridge: Prediction) -
     d = request.problem.spectrum.rank
     n = float(request.fits.n.max())
     side = min(n, d) if every_column else ridge.df1.max()
-    side = max(side, min(request.setting.rows_of_tail(0), d))
-    if side > LONGEST_SIDE:
-        raise Unable(f"needs over {LEAST_MATRICES * 8e-9 * side * side:,.0f} GB to simulate")
+    _require_holdable(max(side, min(request.setting.rows_of_tail(0), d)))
     if n > MOST_DRAWN:
         raise Unable("is too large to simulate")
+
+
+def _require_holdable(side: float) -> None:
+    if side > LONGEST_SIDE:
+        raise Unable(f"needs over {LEAST_MATRICES * 8e-9 * side * side:,.0f} GB to simulate")
 
 
 def _further_points(request: Request) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from ridgesim.numerics.floats import Array
 from ridgesim.quantities.base import Quantity
 from ridgesim.quantities.penalty import ChosenPenalty
 from ridgesim.sampler import seeds
-from ridgesim.settings.base import TrainingSetDraws
+from ridgesim.settings.base import Draws
 from ridgesim.settings.observers import observer_of
 from ridgesim.solver.regression import FOR_EXACT_RISK, FOR_NORM, Regression
 
@@ -30,10 +30,9 @@ SEED_LIMIT = 2**31
 class RegressorFits:
     """The `fits` of a request whose estimators are regressors."""
 
-    def __init__(self, request: Request, fits: Fits, draws: TrainingSetDraws) -> None:
+    def __init__(self, request: Request, fits: Fits, draws: Draws) -> None:
         """Plan them, and refuse a regressor whose risk could not be measured."""
         self.fits = fits
-        self.draws = draws
         regressors: list[Regressor] = list(dict.fromkeys(fits.estimators))
         try:
             self.observer = observer_of(request.setting, draws)
@@ -42,6 +41,8 @@ class RegressorFits:
             raise InputError(
                 f"{regressors[0].label} cannot be used: {error}", "estimator"
             ) from None
+
+        self.draws = self.observer.draws
 
         for quantity in request.quantities:
             if type(quantity).of_regression is Quantity.of_regression:
@@ -52,7 +53,7 @@ class RegressorFits:
         reasons += [FOR_NORM for quantity in request.quantities if quantity.name == "squared_norm"]
         if reasons:
             for regressor in regressors:
-                regressor.require_linear(self.observer.columns, draws.outputs, reasons[0])
+                regressor.require_linear(self.observer.columns, self.draws.outputs, reasons[0])
 
     def added_to(self, others: Footprint) -> Footprint:
         """Return the footprint of a trial in which these fits follow the `others`."""

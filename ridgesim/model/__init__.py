@@ -10,6 +10,7 @@ from ridgesim.model import (
     kernel,
     rows,
     spectra,
+    sphere,
     targets,
     typed_spectrum,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "kernel",
     "rows",
     "spectra",
+    "sphere",
     "targets",
     "typed_spectrum",
 ]

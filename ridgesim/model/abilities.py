@@ -13,6 +13,7 @@ class Ability(Enum):
     """Each value says why a part that needs it is refused beside one that lacks it."""
 
     OTHER_TEST_ROWS = "with real labels or real rows, the fit is tested on the user's own data"
+    TEST_COORDINATES = "a function on the sphere is tested on fresh points of the same sphere"
     MATCHING_LABELS = "only Gaussian rows can be given labels like the real ones"
     ONE_SET_OF_RESPONSES = "choosing λ takes one set of responses, so give noise: sampled"
     DRAWN_RESPONSES = "your own code is fitted to one set of responses, so give noise: sampled"

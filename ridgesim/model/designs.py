@@ -37,6 +37,8 @@ class Design(Kind):
     """Whether those scales give every row the norm √d."""
     finite: ClassVar[bool] = False
     """Whether d must be finite."""
+    has_coordinates: ClassVar[bool] = True
+    """Whether it is a law of z, which `fill` draws. If not, it has a setting of its own."""
     nanoseconds: ClassVar[float] = 7
     """Roughly what one coordinate costs to draw, for planning."""
 

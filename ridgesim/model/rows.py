@@ -22,6 +22,7 @@ class Rows(Design):
     """
 
     kind = "rows"
+    has_coordinates = False
     nanoseconds = 1
 
     def require(self, spectrum: Spectrum) -> None:

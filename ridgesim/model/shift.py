@@ -27,7 +27,11 @@ from ridgesim.model.test_covariance import Shares, TestCovariance
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 
-SHIFT = Declaration("`test_spectrum`", needs=(Ability.OTHER_TEST_ROWS,), lacks=OF_PLAIN_RIDGE)
+SHIFT = Declaration(
+    "`test_spectrum`",
+    needs=(Ability.OTHER_TEST_ROWS, Ability.TEST_COORDINATES),
+    lacks=OF_PLAIN_RIDGE,
+)
 
 
 @dataclass(frozen=True)

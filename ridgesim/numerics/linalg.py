@@ -224,6 +224,37 @@ def mirrored(lower: Array) -> Array:
     return whole
 
 
+def mirror_in_place(matrix: Array) -> None:
+    """Copy the lower triangle onto the upper, in strips that stay in the processor's cache."""
+    for start in range(0, len(matrix), BLOCKED_SIDE):
+        stop = start + BLOCKED_SIDE
+        square = matrix[start:stop, start:stop]
+        square[...] = np.tril(square) + np.tril(square, -1).T
+        matrix[start:stop, stop:] = matrix[stop:, start:stop].T
+
+
+def shifted_inverse(matrix: Array, shift: float) -> Array:
+    """Return (M + shift·I)⁻¹ for a symmetric M, or NaN unless that is positive definite."""
+    lower = matrix.copy()[None]
+    diagonal(lower)[...] += shift
+    [found] = square_triangle(invert_triangle(cholesky(lower)))
+    mirror_in_place(found)
+    return found
+
+
+def times_half(x: Array, symmetric: Array) -> Array:
+    """Return x·L, where L is the triangle with L + Lᵀ = M. It takes half the work of x·M."""
+    _check_sides(x)
+    product = scipy.linalg.blas.dtrmm(1.0, symmetric.T, x.T).T
+    product -= x * (symmetric.diagonal() / 2)
+    return product
+
+
+def congruent(x: Array, symmetric: Array) -> Array:
+    """Return x·M·xᵀ."""
+    return x @ symmetric @ x.T
+
+
 def times_symmetric(x: Array, lower: Array) -> Array:
     """Return x·M, for M in a lower stack, or for as large a leading block of it as fits x."""
     _check_sides(x)

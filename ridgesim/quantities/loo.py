@@ -47,7 +47,7 @@ def _mean_square(decomposition: Decomposition, filters: Filters) -> Terms:
     """Leaving out row i turns its residual ((I − H)y)ᵢ into that over 1 − Hᵢᵢ."""
     diagonal, signal, noise = _residual_by_row(decomposition, filters)
     if decomposition.noise is None:
-        noise = np.sqrt(noise)
+        noise = np.sqrt(noise * (decomposition.outputs / signal.shape[1]))  # It is repeated below.
 
     # What is left of a row's diagonal may be no more than the error of the singular vectors.
     vector_error = np.reshape(decomposition.vector_error, (-1, 1, 1, 1))

@@ -26,9 +26,9 @@ POINTS_AT_A_TIME = 2000
 def is_curve(case: Case, model: Model) -> bool:
     """Tell whether the model changes with n, and nothing needs each size's own `Problem`."""
     wants_only_theory = not case.simulates and not case.diagnostics.groups
-    is_gaussian_ridge = case.designs_for(model.signal) == [Gaussian()] and case.estimators == [
-        Ridge()
-    ]
+    is_gaussian_ridge = case.designs_for(model.spectrum, model.signal) == [
+        Gaussian()
+    ] and case.estimators == [Ridge()]
     if not (model.depends_on_n and len(case.n) > 1 and wants_only_theory and is_gaussian_ridge):
         return False
 

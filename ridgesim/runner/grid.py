@@ -20,7 +20,6 @@ from ridgesim.model.designs import Design
 from ridgesim.model.feature_kernel import release_eigenvectors
 from ridgesim.model.kind import digest
 from ridgesim.model.problem import Problem
-from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.quantities.base import Quantity
 from ridgesim.rules.predicted import OptimalSigned
@@ -206,7 +205,7 @@ def _label(model: Model, design: Design, n: Array) -> str:
 
 def _predictions(case: Case, model: Model) -> Iterator[tuple[Predictions, Design]]:
     """Solve one model's theory, for each design and each group of n that shares its draws."""
-    designs = case.designs_for(model.signal)
+    designs = case.designs_for(model.spectrum, model.signal)
     if is_curve(case, model):
         for curve in curves(case, model):
             yield curve, designs[0]
@@ -218,7 +217,7 @@ def _predictions(case: Case, model: Model) -> Iterator[tuple[Predictions, Design
     for n in groups:
         solved: dict[Design | None, Predictions] = {}
         for design in designs:
-            seen_by_theory = design if isinstance(design, Rows) else None
+            seen_by_theory = None if design.has_coordinates else design
             if seen_by_theory not in solved:
                 solved[seen_by_theory] = Predictions.of(case, model, design, n)
             yield solved[seen_by_theory], design

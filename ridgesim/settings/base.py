@@ -121,9 +121,11 @@ class Setting(ABC):
 
     variance_is_costly: ClassVar[bool] = False
     """Whether the draws leave the variance out when τ is 0 throughout."""
+    has_columns: ClassVar[bool] = True
+    """Whether its rows have coordinates. If not, it has no tail, and draws its own features."""
 
     @abstractmethod
-    def draws(self, plan: DrawPlan) -> TrainingSetDraws:
+    def draws(self, plan: DrawPlan) -> Draws:
         """Prepare to draw trials."""
 
     @abstractmethod

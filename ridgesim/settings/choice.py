@@ -5,9 +5,17 @@ from ridgesim.settings.base import Ingredients, RowSource
 from ridgesim.settings.gaussian_labels import GaussianLabels
 from ridgesim.settings.independent import IndependentRows
 from ridgesim.settings.kernel_rows import KernelRows
+from ridgesim.settings.sphere import SpherePoints, Twin
 from ridgesim.settings.table_rows import TableRows
 
-ROW_SOURCES: tuple[type[RowSource], ...] = (KernelRows, TableRows, GaussianLabels, IndependentRows)
+ROW_SOURCES: tuple[type[RowSource], ...] = (
+    SpherePoints,
+    Twin,
+    KernelRows,
+    TableRows,
+    GaussianLabels,
+    IndependentRows,
+)
 """From the most particular. The first that serves the ingredients is taken."""
 
 

@@ -36,7 +36,7 @@ class IndependentRows(RowSource):
     def draws_every_column(self) -> bool:
         return self.problem.test.needs_every_column
 
-    def draws(self, plan: DrawPlan) -> "IndependentDraws":
+    def draws(self, plan: DrawPlan) -> TrainingSetDraws:
         return IndependentDraws(self.problem, plan)
 
 

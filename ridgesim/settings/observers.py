@@ -21,7 +21,7 @@ from ridgesim.sampler.base import needs_whole_rows
 from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.sampler.observations import Observations, TestMoments, TestRows
 from ridgesim.sampler.pool_features import Features, TableColumns
-from ridgesim.settings.base import Setting, TrainingSetDraws
+from ridgesim.settings.base import Draws, Setting, TrainingSetDraws
 from ridgesim.settings.gaussian_labels import GaussianLabels
 from ridgesim.settings.independent import IndependentRows
 from ridgesim.settings.projection import ProjectedDraws
@@ -206,9 +206,9 @@ OBSERVERS: dict[type[Setting], type[Observer]] = {
 }
 
 
-def observer_of(setting: Setting, draws: TrainingSetDraws) -> Observer:
+def observer_of(setting: Setting, draws: Draws) -> Observer:
     """Return what shows these draws to a regressor, and refuse a setting that has no columns."""
-    if type(setting) not in OBSERVERS:
+    if type(setting) not in OBSERVERS or not isinstance(draws, TrainingSetDraws):
         problem = setting.problem
         raise InputError(
             f"it is fitted on columns, and {problem.spectrum.label} with design: "

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Self
 
 from ridgesim.errors import InputError
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Declaration
@@ -11,15 +10,18 @@ from ridgesim.settings.base import DrawPlan, Setting, TrainingSetDraws, Wrapper
 from ridgesim.settings.gaussian_features import GaussianFeatureDraws, ShiftedFeatureDraws
 from ridgesim.settings.independent import IndependentRows
 from ridgesim.settings.projection import ProjectedDraws
+from ridgesim.settings.unexplained import with_unexplained
 
 RANDOM_FEATURES = Declaration("`random_features`", lacks=OF_PLAIN_RIDGE)
 
 
 class RandomFeatures(Wrapper):
     @classmethod
-    def around(cls, inner: Setting, features: float) -> Self:
+    def around(cls, inner: Setting, features: float) -> Setting:
         problem = inner.problem
         problem = replace(problem, sampling=replace(problem.sampling, features=features))
+        if not inner.has_columns:
+            return inner.with_problem(problem)
         return cls(problem, inner.signal, inner.with_problem(problem))
 
     @property
@@ -45,7 +47,9 @@ class RandomFeatures(Wrapper):
 
     def draws(self, plan: DrawPlan) -> TrainingSetDraws:
         if plan.real_columns or not self._has_gaussian_law:
-            return ProjectedDraws(self.problem, self.inner.draws(plan._replace(real_columns=True)))
+            rows = self.inner.draws(plan._replace(real_columns=True))
+            assert isinstance(rows, TrainingSetDraws)
+            return ProjectedDraws(self.problem, rows)
         if self.problem.test.diagonal:
             return ShiftedFeatureDraws(self.problem, plan)
-        return GaussianFeatureDraws(self.problem, plan)
+        return with_unexplained(self.problem, plan, GaussianFeatureDraws)

@@ -69,6 +69,11 @@ class Decomposition(ABC):
         """How far each eigenvalue may be off: (trials, r), or (trials, 1) if all are alike."""
 
     @property
+    def outputs(self) -> int:
+        """The number of targets with a noise of their own. `signal` may have more rows."""
+        return int(self.signal.inside.shape[1])
+
+    @property
     def nullity(self) -> int:
         """The number of directions among the n rows that no fit can reach."""
         return self.n - self.intercepts - self.eigenvalues.shape[1]
@@ -127,9 +132,8 @@ class Decomposition(ABC):
 
         signal = product(self.signal, self.signal)
         if self.noise is None:
-            outputs = self.signal.inside.shape[1]
             trace = np.vecdot(weights, weights) + weight_outside**2 * self.nullity
-            return Terms(signal, outputs * trace)
+            return Terms(signal, self.outputs * trace)
         noise = self.split_noise
         return Terms(signal, product(noise, noise), 2 * product(self.signal, noise))
 

@@ -85,10 +85,7 @@ class Fit:
         """Refuse a point that no route could solve."""
         unsolved = self.filters.lam[found.is_unknown.any(axis=0)]
         if len(unsolved):
-            raise InputError(
-                f"at n = {self.n} and λ = {unsolved[0]:g}, X is too near singular for float64: "
-                "raise λ"
-            )
+            raise InputError(f"at n = {self.n} and λ = {unsolved[0]:g}, {self.solver.fault}")
         return found
 
 

@@ -62,6 +62,8 @@ class Solver(ABC):
     n: int
     test_rows: LabelledRows | None = None
     """The real test rows, if they were asked for."""
+    fault = "X is too near singular for float64: raise λ"
+    """Why a point that no route can solve is refused, and what to change."""
 
     @abstractmethod
     def risk_routes(self, trial: int, points: int) -> Sequence[RiskRoute]:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from ridgesim.model.designs import Design
 from ridgesim.model.problem import Problem
-from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
 from ridgesim.theory.reliability import MOST_TRIALS, Outlook
 from ridgesim.theory.risk import Prediction, in_blocks
@@ -87,7 +86,7 @@ def rare_loss(problem: Problem, theory: Prediction) -> RareLoss:
 
 def _coincidences(design: Design) -> tuple[float, float]:
     """Estimate the chances that two coordinates are equal, and that one is zero."""
-    if design.gaussian or isinstance(design, Rows):
+    if design.gaussian or not design.has_coordinates:
         return 0.0, 0.0
     z = np.empty((1, PROBES))
     design.fill(np.random.default_rng(0), z)
