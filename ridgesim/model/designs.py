@@ -94,12 +94,14 @@ class Design(Kind):
             raise InputError(f"{self.kind} needs a finite d, but {spectrum.label} has d = inf")
 
 
-def _signs(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+def random_signs(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Draw independent signs, one from each random bit."""
     size = math.prod(shape)
     words = rng.bit_generator.random_raw(size // 64 + 1).astype("<u8", copy=False)
     bits = np.unpackbits(words.view(np.uint8), count=size).view(np.int8)
-    return (2 * bits - 1).reshape(shape)
+    bits += bits
+    bits -= 1
+    return bits.reshape(shape)
 
 
 class Gaussian(Design):
@@ -134,7 +136,7 @@ class Rademacher(Design):
     nanoseconds = 1
 
     def fill(self, rng: Generator, out: Array) -> None:
-        out[...] = _signs(rng, out.shape)
+        out[...] = random_signs(rng, out.shape)
 
     @property
     def kurtosis(self) -> float:
@@ -177,7 +179,7 @@ class Laplace(Design):
 
     def fill(self, rng: Generator, out: Array) -> None:
         rng.standard_exponential(out=out)
-        out *= _signs(rng, out.shape)
+        out *= random_signs(rng, out.shape)
         out *= math.sqrt(0.5)
 
     @property

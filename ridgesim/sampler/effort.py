@@ -40,14 +40,17 @@ def qr_seconds(rows: float, columns: float) -> float:
 
 
 def to_reduce_rows(sampler: NarrowSampler) -> Effort:
-    """Estimate the QR factorisations that put a triangle in place of many rows drawn one by one."""
+    """Estimate the factorisations that put a triangle in place of many rows drawn one by one."""
     reduced = sampler.batch_rows[sampler.batch_rows > sampler.stored_rows]
     if sampler.by_bartlett or not len(reduced):
         return Effort()
 
     width = len(sampler.sigma)
     values = QR_COPIES * sampler.rows_at_a_time * sampler.explicit_columns
-    return Effort(qr_seconds(float(reduced.sum()), width), values)
+    rows = float(reduced.sum())
+    first_blocks = len(reduced) * qr_seconds(sampler.rows_at_a_time, width)
+    joining = rows / sampler.rows_at_a_time * qr_seconds(2 * width, width)
+    return Effort(first_blocks + rows * width**2 * cost.FLOP + joining, values)
 
 
 def to_write_out(sampler: Sampler, fold: bool = True) -> Effort:

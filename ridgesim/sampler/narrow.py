@@ -4,10 +4,13 @@ Many rows of few columns reach equation (5) only through ZᵀZ, so a triangle wi
 matrix can stand in for them. That is the design with its rows rotated, less the rows of zeros.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from ridgesim.model.designs import Rademacher
+from ridgesim.model.designs import Rademacher, random_signs
 from ridgesim.model.eigenbasis import ROTATION_NOISE
 from ridgesim.model.empirical import Rotated
 from ridgesim.model.problem import Problem
@@ -23,6 +26,9 @@ ROWS_A_COLUMN = 8
 """A QR factorisation takes this many new rows a column, so that its triangle costs little."""
 STORED_CHUNKS = 16
 """Rows that must be drawn one by one give way to a triangle only if they fill so many chunks."""
+MOST_CONDITION = 100
+"""Up to this condition number, a block's ZᵀZ loses too few digits to matter. A block of the usual
+height has a condition number of about 4, unless its entries are sparse or heavy-tailed."""
 
 
 class NarrowSampler(Sampler):
@@ -62,15 +68,20 @@ class NarrowSampler(Sampler):
         width = len(self.sigma)
         return max(ROWS_A_COLUMN * width, CHUNK // width)
 
+    @property
+    def has_only_signs(self) -> bool:
+        """Whether every entry that is drawn is ±1."""
+        has_other_entries = bool(self.rotated or self.reduction.carriers)
+        return type(self.design) is Rademacher and not has_other_entries
+
     def rows(self, n: Indices) -> Indices:
         return np.cumsum(self.stored_rows)[np.searchsorted(self.sizes, n)]
 
     def sample(self, rngs: list[Generator]) -> Sample:
         """Draw one trial from each generator, with its batches one below another."""
         if (self.stored_rows == self.batch_rows).all():
-            has_other_entries = bool(self.rotated or self.reduction.carriers)
-            signs = type(self.design) is Rademacher and not has_other_entries
-            return Sample(self._real_rows(rngs, self.n), self.sigma, self.b, signs=signs)
+            z = self._real_rows(rngs, self.n)
+            return Sample(z, self.sigma, self.b, signs=self.has_only_signs)
 
         batches = [
             self._real_rows(rngs, rows) if rows == stored else self._triangle(rngs, rows)
@@ -109,8 +120,32 @@ class NarrowSampler(Sampler):
         if self.by_bartlett:
             return bartlett(rngs, width, rows)
 
-        triangle = np.empty((len(rngs), 0, width))
-        for start in range(0, rows, self.rows_at_a_time):
-            new_rows = self._real_rows(rngs, min(self.rows_at_a_time, rows - start))
-            triangle = linalg.triangle(np.concatenate([triangle, new_rows], axis=1))
+        return np.array([self._triangle_by_blocks(rng, rows) for rng in rngs])
+
+    def _triangle_by_blocks(self, rng: Generator, rows: int) -> Array:
+        """Return R in the QR factorisation of so many rows, which are never all held.
+
+        The first block decides the signs of R's rows, which pair them with any sampled noise. A
+        later block changes R only through its ZᵀZ, so it can be shortened before it is added.
+        """
+        step = self.rows_at_a_time
+        triangle = linalg.triangle(self._real_rows([rng], step)[0])
+        for start in range(step, rows, step):
+            block = _shortened(self._block(rng, min(step, rows - start)))
+            triangle = linalg.triangle(np.vstack([triangle, block]))
         return triangle
+
+    def _block(self, rng: Generator, rows: int) -> NDArray[Any]:
+        """Draw one trial's next rows. Signs come in float32, where their ZᵀZ is exact and quick."""
+        if self.has_only_signs and rows <= linalg.EXACT_IN_FLOAT32:
+            return random_signs(rng, (rows, len(self.sigma))).astype(np.float32)
+        return self._real_rows([rng], rows)[0]
+
+
+def _shortened(z: NDArray[Any]) -> NDArray[Any]:
+    """Return Cholesky's factor of ZᵀZ in place of the rows, unless that would lose digits."""
+    gram = (z.T @ z).astype(float, copy=False)
+    eigenvalues = np.linalg.eigvalsh(gram)
+    if eigenvalues[-1] >= MOST_CONDITION * eigenvalues[0]:
+        return z
+    return np.linalg.cholesky(gram, upper=True)

@@ -11,6 +11,7 @@ import scipy.spatial
 from ridgesim.model.designs import Rademacher
 from ridgesim.model.rows import Rows
 from ridgesim.numerics import cost
+from ridgesim.sampler import narrow
 from ridgesim.sweeps.sweep import Sweep
 
 FLOW = {"estimator": {"kind": "gradient_flow", "time": 100}}
@@ -134,6 +135,7 @@ class Operations:
         for name in ("dsyrk", "ssyrk"):
             self.count_flops(blas, name, lambda _, a: a.size * min(a.shape))
         self.count_flops(Rademacher, "fill", lambda _, __, out: out.size * PASS_FLOPS)
+        self.count_flops(narrow, "_shortened", lambda z: z.size * min(z.shape))
         self.count_flops(Rows, "choose", lambda _, __, ___, n: n * row_length * PASS_FLOPS)
         self.count_random_numbers()
 
