@@ -71,6 +71,10 @@ class Result:
 def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     """The summary of a trials table: a row for each grid point.
 
+    A draw that is in the table twice counts once, and runs with different seeds are pooled. A
+    column of your own keeps runs apart if it holds text or integers. One of floats is kept only if
+    it is the same in all of a point's trials.
+
     Parameters
     ----------
     trials

@@ -45,12 +45,20 @@ def added_labels(table: pd.DataFrame) -> list[str]:
     ours.update(parameter_values(table))
     return [
         name
-        for name, dtype in table.dtypes.items()
+        for name in table
         if name not in ours
-        and not pd.api.types.is_float_dtype(dtype)
+        and not _holds_measurements(table[name])
         and table[name].notna().any()
         and not _numbers_rows(table, name)
     ]
+
+
+def _holds_measurements(column: pd.Series) -> bool:
+    """Tell floats from integer labels, which stacking turns into floats where it leaves gaps."""
+    if not pd.api.types.is_float_dtype(column):
+        return False
+    were_integers = column.hasnans and (column.dropna() % 1 == 0).all()
+    return not were_integers
 
 
 def _numbers_rows(table: pd.DataFrame, name: str) -> bool:

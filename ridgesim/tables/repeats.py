@@ -49,8 +49,12 @@ def _seed_codes(trials: pd.DataFrame) -> NDArray[np.intp]:
         return np.full(len(trials), -1)
     codes, seeds = pd.factorize(trials["seed"])
     # Stacking may have turned one seed into a float in some rows, or into text.
-    same, _ = pd.factorize(np.array([str(int(seed)) for seed in seeds], object))
+    same, _ = pd.factorize(np.array([_seed_text(seed) for seed in seeds], object))
     return np.append(same, -1)[codes]
+
+
+def _seed_text(seed: object) -> str:
+    return str(int(seed)) if isinstance(seed, float) else str(seed)
 
 
 def _same_seed(a: NDArray[np.intp], b: NDArray[np.intp]) -> NDArray[np.bool_]:

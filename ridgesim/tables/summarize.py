@@ -30,7 +30,9 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     if trials.empty:
         raise InputError("the trials table has no rows")
 
-    trials = without_repeats(restored(trials))
+    _require_plain_values(trials)
+
+    trials = without_repeats(restored(trials.reset_index(drop=True)))
     keys = [*curve_columns(trials), "n"]
     point = trials.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     measured = [quantity for quantity in quantities.every().values() if quantity.name in trials]
@@ -40,12 +42,19 @@ def summarize(trials: pd.DataFrame) -> pd.DataFrame:
     return summary[in_order(summary.columns)]
 
 
+def _require_plain_values(trials: pd.DataFrame) -> None:
+    """Refuse a column of lists or arrays, by which rows cannot be grouped."""
+    for name in trials.columns[trials.dtypes == np.dtype(object)]:
+        if not trials[name].map(pd.api.types.is_hashable).all():
+            raise InputError(f"the column {name!r} holds lists or arrays: drop it to summarize")
+
+
 def _points(trials: pd.DataFrame, point: Indices, measured: list[Quantity]) -> pd.DataFrame:
     """Return the columns that describe each point. Row k of `trials` is at point `point[k]`."""
     per_trial = ["trial"]
     for quantity in measured:
         per_trial += [quantity.name, of(quantity.name, "ratio")]
-    described = trials.drop(columns=per_trial, errors="ignore").reset_index(drop=True)
+    described = trials.drop(columns=per_trial, errors="ignore")
     by_point = described.groupby(point)
 
     summary = by_point.first()

@@ -79,3 +79,21 @@ def test_both_tables_have_the_seed_with_all_its_digits(seed):
 def test_a_table_without_seeds_repeats_one_that_has_them():
     stacked = pd.concat([run().drop(columns="seed"), run(trials=8)])
     assert ridgesim.summarize(stacked).trials.tolist() == [8]
+
+
+def test_integer_labels_keep_runs_apart_beside_a_table_without_them():
+    stacked = pd.concat([run(seed=1).assign(mine=1), run(seed=2).assign(mine=2), run(seed=3)])
+    summary = ridgesim.summarize(stacked)
+    assert summary.trials.tolist() == [5, 5, 5]
+    assert summary.mine.tolist() == [1, 2, "none"]
+
+
+def test_an_index_that_is_also_a_column_and_seeds_that_are_words():
+    first = run().assign(seed="A")
+    stacked = pd.concat([first, first, run(seed=1).assign(seed="B")]).set_index("n", drop=False)
+    assert ridgesim.summarize(stacked).trials.tolist() == [10]
+
+
+def test_a_column_of_lists_is_refused_by_name():
+    with pytest.raises(ridgesim.InputError, match="'mine' holds lists"):
+        ridgesim.summarize(run().assign(mine=[[1]] * 5))
