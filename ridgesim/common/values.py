@@ -67,6 +67,8 @@ def real_part(array: NDArray[Any]) -> NDArray[Any]:
 
 def numeric_array(value: Any) -> NDArray[np.floating]:
     """Copy finite numbers into a float array. float32 stays, as it says how exact they are."""
+    if hasattr(value, "toarray"):
+        raise InputError("must be a dense array, not a sparse one: give its .toarray()")
     try:
         if np.ma.isMA(value):
             value = np.ma.filled(value * 1.0, np.nan)

@@ -350,5 +350,6 @@ def require(fits: np.ndarray, what: str, n: Array, lam: Array) -> None:
     k = first(~fits)
     if k is not None:
         where = f"n = {show(n[k])}, λ = {show(lam[k])}"
-        message = f"{what} at {where} is outside the range of float64: change n or λ"
+        fix = "change n or λ, or rescale Σ or the features"
+        message = f"{what} at {where} is outside the range of float64: {fix}"
         raise InputError(message, "lambda" if lam[k] else "n")
