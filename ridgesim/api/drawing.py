@@ -19,7 +19,6 @@ from ridgesim.model.sphere import Degrees
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.runner.predictions import Predictions
 from ridgesim.runner.sizing import noise_levels, sized_setting, values_at
-from ridgesim.sampler.pool import Pool
 from ridgesim.sampler.pool_features import TableColumns
 from ridgesim.sampler.seeds import generator, noise
 from ridgesim.sampler.wide import sampler_for
@@ -106,9 +105,9 @@ def draw(
 
     TheoryModel.of(setting.problem).equation(np.array(case.n))  # It refuses an n that cannot be.
     if isinstance(setting, RealRows):
-        drawn = _real_rows(setting.pool, size, stream)
+        drawn = _real_rows(setting, size, stream)
     elif isinstance(setting.problem.design, Rows):
-        drawn = _real_rows(TableRows(setting.problem, setting.signal).pool, size, stream)
+        drawn = _real_rows(TableRows(setting.problem, setting.signal), size, stream)
     elif not setting.has_columns or isinstance(setting.signal, Degrees):
         raise InputError(
             "draw writes out y = X·beta, which a function on the sphere is not: "
@@ -126,8 +125,9 @@ def draw(
     return replace(drawn, y=drawn.y + deviation * by_output.T)
 
 
-def _real_rows(pool: Pool, size: int, stream: str) -> Draw:
+def _real_rows(source: RealRows, size: int, stream: str) -> Draw:
     """A table's rows are given in its own columns, and a kernel's along its eigenvectors."""
+    pool = source.pool
     population = pool.population
     machine.require_memory(8 * COPIES * size * population.dimension, f"a design of {size:,} rows")
     rows = pool.design.choose(generator(stream, 0), population.size, size)
@@ -135,7 +135,7 @@ def _real_rows(pool: Pool, size: int, stream: str) -> Draw:
     features = TableColumns(population) if isinstance(population, Data) else pool.features
     root = features.root
     sigma = root**2 if root.ndim == 1 else root.T @ root
-    beta = features.coefficients(pool.target.b).T
+    beta = features.coefficients(source.linear_part).T
     y = pool.labels(rows).T
     if y.shape[1] == 1:
         y = y[:, 0]

@@ -18,7 +18,7 @@ from ridgesim.model.precision import (
     round_off,
 )
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import EPS, Array, first
+from ridgesim.numerics.floats import EPS, Array, Indices, first
 from ridgesim.numerics.threads import blas_threads
 
 LARGEST = 1e150
@@ -33,6 +33,12 @@ FAINT_VARIANCE = 1e-20
 FAINT_CORRELATION = 1e-8
 """Centring leaves a constant feature at most this share of the largest variance, and at most this
 correlation with the other features."""
+SAME_NUMBER = 8
+"""Values within so many rounding errors of each other are one number, computed in several ways."""
+PROBED_ROWS = 1000
+"""What is usual in a column is learnt from about so many rows."""
+OUTLYING = 100
+"""A value of over so many times its column's median size says nothing of the others' rounding."""
 MOST_STORED_NOISE = 0.01
 MOST_INFERRED_NOISE = 1e-5
 """The largest share of a column's spread that is put down to its type, or to its printed digits."""
@@ -119,14 +125,21 @@ def factor_covariance(stored: Stored) -> Factors:
     return factor(scales, vectors[:, kept] * np.sqrt(values[kept]))
 
 
-def constant_columns(stored: Stored, scales: Array, sizes: Array) -> NDArray[np.bool_]:
-    """Say which columns vary only by the rounding of arithmetic, given their deviations and peaks.
+def varies_within(stored: Stored, eps: float) -> NDArray[np.bool_]:
+    """Say which columns hold one number, but for a few rounding errors of this relative size."""
+    lowest = stored.min(axis=0).astype(float)
+    highest = stored.max(axis=0).astype(float)
+    return highest - lowest <= SAME_NUMBER * eps * np.abs(highest)
+
+
+def constant_columns(stored: Stored) -> NDArray[np.bool_]:
+    """Say which columns vary only by the rounding of arithmetic.
 
     Nobody computes in float16, and whole numbers, such as years, are not the result of rounding.
     """
     eps = min(float(np.finfo(stored.dtype).eps), SINGLE)
-    constant = scales <= 4 * eps * sizes
-    for column in np.flatnonzero(constant & (scales > 4 * EPS * sizes)):
+    constant = varies_within(stored, eps)
+    for column in np.flatnonzero(constant & ~varies_within(stored, EPS)):
         constant[column] = (stored[:, column] % 1 != 0).any()
     return constant
 
@@ -143,7 +156,7 @@ def factor_table(stored: Stored, standardize: bool) -> Factors:
     units = np.where(peaks > 0, peaks, 1)
     table /= units
     deviations = units * np.sqrt(np.einsum("ij,ij->j", table, table)) / root_rows
-    deviations[constant_columns(stored, deviations, peaks)] = 0
+    deviations[constant_columns(stored)] = 0
     divisors = np.where(deviations > 0, deviations, np.inf)
     table /= divisors / units * root_rows
 
@@ -152,8 +165,9 @@ def factor_table(stored: Stored, standardize: bool) -> Factors:
     scores *= root_rows
 
     # A direction's noise is that of the stored digits along it, and that of the SVD.
-    from_type = np.minimum(np.finfo(stored.dtype).eps * peaks / divisors, MOST_STORED_NOISE)
-    from_digits = np.minimum(column_precision(stored) * peaks / divisors, MOST_INFERRED_NOISE)
+    sizes = np.minimum(peaks, OUTLYING * _typical_sizes(stored)) / divisors
+    from_type = np.minimum(np.finfo(stored.dtype).eps * sizes, MOST_STORED_NOISE)
+    from_digits = np.minimum(column_precision(stored) * sizes, MOST_INFERRED_NOISE)
     noise = np.linalg.norm(right * np.maximum(from_type, from_digits), axis=1)
     counts = singular_values > ABOVE_NOISE * noise + SVD_NOISE * singular_values[0]
 
@@ -162,6 +176,25 @@ def factor_table(stored: Stored, standardize: bool) -> Factors:
     if not counts.all():
         scores = scores[:, counts]
     return factor(deviations, right[counts].T * singular_values[counts], scores)
+
+
+def _typical_sizes(stored: Stored) -> Array:
+    """Return the median size of each column's entries that are not 0, from some of the rows."""
+    sizes = np.abs(stored[probed_rows(len(stored))].astype(float))
+    return median_of_nonzero(sizes, np.inf)
+
+
+def probed_rows(size: int) -> Indices:
+    """Choose evenly spaced rows, from which to learn what is usual in a table of this size."""
+    return np.arange(0, size, max(1, size // PROBED_ROWS))
+
+
+def median_of_nonzero(sizes: Array, otherwise: Array | float) -> Array:
+    """Return each column's median over its positive `sizes`, or `otherwise` if it has none."""
+    positive = np.count_nonzero(sizes, axis=0)
+    middle = len(sizes) - 1 - positive // 2
+    medians = np.take_along_axis(np.sort(sizes, axis=0), middle[None], axis=0)[0]
+    return np.where(positive > 0, medians, otherwise)
 
 
 def _widened(stored: Stored, limit: float) -> Array:

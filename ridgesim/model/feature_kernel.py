@@ -111,8 +111,7 @@ class FeatureKernel(KernelPopulation):
             return np.ones(self.features.shape[1])
         centred = self.features - self.features.mean(axis=0, dtype=float)
         deviations = linalg.column_norms(centred - centred.mean(axis=0)) / math.sqrt(self.size)
-        peaks = np.abs(self.features).max(axis=0).astype(float)
-        return np.where(constant_columns(self.features, deviations, peaks), np.inf, deviations)
+        return np.where(constant_columns(self.features), np.inf, deviations)
 
     def entries(self, rows: Indices) -> Array:
         found = np.empty((len(rows), self.size))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgesim.common.values import counted
 from ridgesim.errors import InputError
-from ridgesim.model.decompose import ABOVE_NOISE, require_symmetric
+from ridgesim.model.decompose import ABOVE_NOISE, OUTLYING, median_of_nonzero, require_symmetric
 from ridgesim.model.eigenbasis import TIE, settle_ties
 from ridgesim.model.kind import Matrix, Target
 from ridgesim.model.population import Population
@@ -21,6 +21,8 @@ MOST_INDEFINITE = 1e-4
 """A negative eigenvalue up to this share of the largest is taken as an error in the entries."""
 NARROW_GAP = 10
 """Eigenvalues that drop so many times, to the entries' noise, leave few true ones hidden in it."""
+DROWNING = 1e-8
+"""Noise of more than this share of a typical diagonal entry shows in the seventh digit of a fit."""
 SAME_ROW = 16
 """Two rows may be of one observation if they differ by at most so many rounding errors."""
 
@@ -126,13 +128,18 @@ class KernelPopulation(Population):
     @property
     def has_clear_rank(self) -> bool:
         """Whether the eigenvalues stop well above the noise, and do not fade into it."""
-        return bool(self.levels.values[-1] > CLEAR_GAP * self.noise)
+        return bool(self.levels.values[-1] > CLEAR_GAP * self.noise) and not self._drowns_rows
+
+    @property
+    def _drowns_rows(self) -> bool:
+        """Whether a few huge rows make so much noise that it may hide all that the others hold."""
+        return False
 
     @property
     def resolution(self) -> float:
         if self.has_clear_rank or self.rank == self.size:
             return 0.0
-        return self._eigenvalues.resolution
+        return self.noise if self._drowns_rows else self._eigenvalues.resolution
 
     @property
     def labels(self) -> Array:
@@ -185,6 +192,13 @@ class Kernel(KernelPopulation):
 
     def entries(self, rows: Indices) -> Array:
         return self.gram[rows]
+
+    @cached_property
+    def _drowns_rows(self) -> bool:
+        diagonal = np.abs(self.gram.diagonal())
+        [typical] = median_of_nonzero(diagonal[:, None], np.inf)
+        has_huge_rows = diagonal.max() > OUTLYING**2 * typical
+        return bool(has_huge_rows and self.noise * self.size > DROWNING * typical)
 
     @cached_property
     def _decomposition(self) -> tuple[KernelEigenvalues, Array]:

@@ -12,7 +12,7 @@ from ridgesim.model.rows import Rows
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.labelled_rows import LabelledRows
-from ridgesim.sampler.pool_features import BLOCK_ROWS, Features
+from ridgesim.sampler.pool_features import Features, blocks_of
 from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
 
 
@@ -46,6 +46,11 @@ class Pool:
         pool = copy(self)
         pool.keeps_test_rows = True
         return pool
+
+    @property
+    def needs_every_test_row(self) -> bool:
+        """Whether no rows may stand in for the test rows, however many those are."""
+        return self.keeps_test_rows or not self.features.follow_scores
 
     def labels(self, rows: Indices | slice) -> Array:
         """Return those of some rows, (outputs, rows)."""
@@ -101,7 +106,7 @@ class Pool:
         """
         size, rank = self.population.scores.shape
         tests = size - len(untested)
-        if self.keeps_test_rows or tests <= max(len(untested), 2 * rank):
+        if self.needs_every_test_row or tests <= max(len(untested), 2 * rank):
             rows = np.delete(np.arange(size), untested)
             weights = np.full(tests, tests**-0.5)
             root = self.features.at(rows) * weights[:, None]
@@ -124,8 +129,7 @@ class Pool:
 
     @cached_property
     def _whole_moments(self) -> Array:
-        size = self.population.size
-        blocks = np.array_split(np.arange(size), max(1, size // BLOCK_ROWS))
+        blocks = blocks_of(self.population.size)
         return sum(map(self._moments, blocks[1:]), self._moments(blocks[0]))
 
     @cached_property

@@ -4,17 +4,28 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from ridgesim.errors import InputError
 from ridgesim.model.data import Data
+from ridgesim.model.decompose import median_of_nonzero, probed_rows, varies_within
 from ridgesim.model.eigenbasis import ROTATION_NOISE
 from ridgesim.model.population import Population
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import Array, Indices
+from ridgesim.numerics.floats import EPS, Array, Indices, first
 
 BLOCK_ROWS = 4096
 """A pass over all N rows takes so many at a time, so that it needs no copy of the table."""
-PROBED_ROWS = 1000
 ABOVE_ROUNDING = 10
-"""A table's rounding is measured on about so many rows, and allowed for so many times over."""
+"""A table's rounding is measured on some of its rows, and allowed for so many times over."""
+SCORES_ERROR = 1e-9
+"""Scores may stand in for a table's entries if they give each one to this share of its column's
+typical spread. That keeps a risk well within 1e-7."""
+FARTHEST = 1e9
+"""A row so many typical spreads out leaves the others seven digits, once it is in the mean."""
+
+
+def blocks_of(size: int) -> list[Indices]:
+    """Split the numbers of so many rows into blocks."""
+    return np.array_split(np.arange(size), max(1, size // BLOCK_ROWS))
 
 
 class Features(ABC):
@@ -26,11 +37,14 @@ class Features(ABC):
         What turns a row's scores into its features: (rank, columns), or (rank,) if it is diagonal.
     round_off
         The share of a column's deviation by which an entry may be off.
+    follow_scores
+        Whether the features of every row are its scores times that root.
     """
 
     population: Population
     root: Array
     round_off: float
+    follow_scores = True
 
     def of_scores(self, scores: Array) -> Array:
         """(…, rank) → (…, columns)."""
@@ -78,23 +92,48 @@ class TableColumns(Features):
     def __init__(self, table: Data) -> None:
         self.population = self.table = table
         self.root = table.factors.root
-        self.means = table.features.mean(axis=0, dtype=float)
+        self._blocks = blocks_of(table.size)
+        self._probed = probed_rows(table.size)
+
+        # A large mean has too few digits left for the spread, so it is held in two parts.
+        features = table.features
+        self._medians = np.median(features[self._probed].astype(float), axis=0)
+        sums = [(features[block] - self._medians).sum(axis=0) for block in self._blocks]
+        self._median_to_mean = np.sum(sums, axis=0) / table.size
 
         # A column that is constant in the whole table gets an infinite unit, and so is 0.
-        is_constant = ~self.root.any(axis=0)
+        is_constant = varies_within(features, EPS)
         self.units = np.where(is_constant, np.inf, self._spreads() if table.standardize else 1)
         self.round_off = max(ROTATION_NOISE, ABOVE_ROUNDING * self._dropped_share())
 
+    def _centred(self, rows: Indices) -> Array:
+        return self.table.features[rows] - self._medians - self._median_to_mean
+
     def _spreads(self) -> Array:
         """Return each column's standard deviation over all N rows."""
-        features = self.table.features
-        blocks = np.array_split(features, max(1, len(features) // BLOCK_ROWS))
-        norms = np.array([linalg.column_norms(block - self.means) for block in blocks])
-        return linalg.column_norms(norms) / len(features) ** 0.5
+        norms = np.array([linalg.column_norms(self._centred(block)) for block in self._blocks])
+        return linalg.column_norms(norms) / self.table.size**0.5
+
+    def _typical_spreads(self) -> Array:
+        """Return how far each column's entries usually are from its median, if they are off it."""
+        distances = np.abs(self.table.features[self._probed] - self._medians) / self.units
+        return median_of_nonzero(distances, linalg.column_norms(self.root))
+
+    def match_scores(self) -> bool:
+        """Say whether the scores give back every entry.
+
+        They do not if the table's rank left out some rounding, or if a value is so far from the
+        others that their own digits were lost beside it.
+        """
+        allowed = SCORES_ERROR * self._typical_spreads()
+        return all(
+            (np.abs(self.at(block) - self.of_scores(self.table.scores[block])) <= allowed).all()
+            for block in self._blocks
+        )
 
     def _dropped_share(self) -> float:
         """Measure the part of the columns that the table's rank leaves out as rounding."""
-        rows = np.arange(0, self.table.size, max(1, self.table.size // PROBED_ROWS))
+        rows = self._probed
         scores = self.table.scores[rows]
         dropped = self.differences(rows) - self.of_scores(scores - scores[0])
         deviations = linalg.column_norms(self.root)
@@ -103,7 +142,7 @@ class TableColumns(Features):
         return float(shares.max() / len(rows) ** 0.5)
 
     def at(self, rows: Indices) -> Array:
-        return (self.table.features[rows] - self.means) / self.units
+        return self._centred(rows) / self.units
 
     def differences(self, rows: Indices) -> Array:
         """Subtract before anything is rounded, so that a constant column is exactly 0."""
@@ -115,3 +154,36 @@ class TableColumns(Features):
 
     def deviations(self, x: Array) -> Array:
         return linalg.column_norms(x) / len(x) ** 0.5
+
+
+class RawColumns(TableColumns):
+    """The columns of a table whose scores do not give back its entries, and so are never used."""
+
+    follow_scores = False
+
+    def __init__(self, table: Data) -> None:
+        super().__init__(table)
+        self._refuse_far_rows()
+
+    def _refuse_far_rows(self) -> None:
+        """Refuse a row that makes two columns equal to within rounding, once they are centred."""
+        limits = FARTHEST * self._typical_spreads()
+        for block in self._blocks:
+            is_far = np.abs(self.at(block)) > limits
+            row = first(is_far.sum(axis=1) > 1)
+            if row is not None:
+                column = np.argmax(is_far[row])
+                value = self.table.features[block[row], column]
+                raise InputError(
+                    f"row {block[row] + 1} of the table has several values, such as {value:g} in "
+                    f"column {column + 1}, that are over {FARTHEST:g} times farther out than their "
+                    "columns' usual ones, so a fit would lose the other rows to rounding: remove "
+                    "the row, or replace the values if they stand for missing ones"
+                )
+
+    def at(self, rows: Indices) -> Array:
+        """Centre on the medians, as a far outlier in the mean would cost the others their digits.
+
+        A fit with an intercept does not depend on the centre.
+        """
+        return (self.table.features[rows] - self._medians) / self.units

@@ -12,7 +12,7 @@ from ridgesim.model.rows import Rows
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.targets import Labels
 from ridgesim.numerics import cost
-from ridgesim.numerics.floats import Indices
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort
 from ridgesim.sampler.pool import Pool, Target
@@ -39,15 +39,27 @@ class RealRows(RowSource):
     def features(self) -> Features:
         """Choose the coordinates in which the rows are fitted."""
 
+    @property
+    def linear_part(self) -> Array:
+        """The labels' b along each eigenvector: (rank, outputs)."""
+        population = self.problem.spectrum
+        assert isinstance(population, Population)
+        if self.has_real_labels:
+            b, _ = population.least_squares
+            return b
+        return self.problem.signal.roots(np.arange(population.rank) + 1)[:, None]
+
     @cached_property
     def pool(self) -> Pool:
         features = self.features()
         population = features.population
-        if self.has_real_labels:
+        b = self.linear_part
+        if not self.has_real_labels:
+            target = Target(b, residuals=np.zeros((population.size, 1)))
+        elif features.follow_scores:
             target = Target(*population.least_squares)
         else:
-            b = self.problem.signal.roots(np.arange(population.rank) + 1)
-            target = Target(b[:, None], residuals=np.zeros((population.size, 1)))
+            target = Target(np.zeros_like(b), residuals=population.labels)
         assert isinstance(self.problem.design, Rows)
         return Pool(features, target, self.problem.design)
 

@@ -13,11 +13,15 @@ from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.targets import Labels
 from ridgesim.sampler.effort import Effort
-from ridgesim.sampler.pool_features import Features, PrincipalComponents, TableColumns
+from ridgesim.sampler.pool_features import Features, PrincipalComponents, RawColumns, TableColumns
 from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Ingredients
 from ridgesim.settings.real_rows import PoolDraws, RealRows
 from ridgesim.solver.effort import Workload, to_apply_metric, to_predict
+
+ROTATED_RANGE = 1e8
+"""A rotation can move a prediction by EPS times the ratio of the largest eigenvalue to the least,
+so a table with a wider range keeps its own columns."""
 
 TABLE_ROWS = Declaration(
     "`held_out` on a table, or `rows` with `signal: labels`",
@@ -46,12 +50,18 @@ class TableRows(RealRows):
         return super().words(ingredients)
 
     def features(self) -> Features:
-        """Take a wide table's principal components, which are fewer, unless it is to be scaled."""
+        """Take a wide table's principal components, which are fewer, where they fit alike."""
         table = self.problem.spectrum
         assert isinstance(table, Data)
-        if table.dimension > table.size and not table.standardize:
+        columns = TableColumns(table)
+        if not columns.match_scores():
+            return RawColumns(table)
+
+        eigenvalues = table.levels.values
+        can_rotate = not table.standardize and eigenvalues[0] <= ROTATED_RANGE * eigenvalues[-1]
+        if can_rotate and table.dimension > table.size:
             return PrincipalComponents(table)
-        return TableColumns(table)
+        return columns
 
     def draws(self, plan: DrawPlan) -> "TableDraws":
         return TableDraws(self.problem, self.pool, plan)
@@ -68,6 +78,6 @@ class TableDraws(PoolDraws):
     def to_fit(self, work: Workload) -> Effort:
         rank = self.pool.population.rank
         testing = to_apply_metric(work.n, self.columns, rank) + self.to_make_metric()
-        if self.pool.keeps_test_rows:
+        if self.pool.needs_every_test_row:
             testing = to_predict(work, self.columns, self.pool.population.size)
         return super().to_fit(work) + testing

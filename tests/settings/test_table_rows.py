@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import solve_triangular
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sklearn.pipeline import make_pipeline
@@ -147,3 +148,53 @@ def test_the_theory_counts_the_intercept():
 def test_one_row_is_refused(design):
     with pytest.raises(ValueError, match="intercept"):
         ridgesim.simulate(Data(X, Y), "labels", 1, design=design)
+
+
+def changed(x, place, value):
+    x = x.copy()
+    x[place] = value
+    return x
+
+
+WIDE = TABLES["wide"]
+AWKWARD = {
+    "a sentinel row in float32": changed(X, 3, -9999999).astype(np.float32),
+    "a far value in a wide table": changed(WIDE, (3, 0), 1e12),
+    "far and rare in a wide table": np.column_stack([WIDE, 1e9 * np.eye(90)[:, :3]]),
+    "an offset in float32": changed(X, np.s_[:, 0], X[:, 0] + 3e6).astype(np.float32),
+    "an offset of 1e12": changed(X, np.s_[:, 0], X[:, 0] + 1e12),
+    "a fill value": changed(X, (3, 0), 1e15),
+    "a sum that was rounded": np.column_stack([X, X[:, 0] + X[:, 1]]).astype(np.float32),
+}
+
+
+@SCALINGS
+@pytest.mark.parametrize("x", AWKWARD.values(), ids=AWKWARD)
+def test_far_values_and_offsets_cost_no_digits(x, standardize):
+    """scikit-learn's solvers lose some of these. QR does not mind the scales of the columns."""
+    exact = x.astype(float) - np.median(x.astype(float), axis=0)
+    for row, rows, tested, _ in trials(Data(x, Y, standardize), "held_out", [5, 40], 0.1, trials=4):
+        centred = StandardScaler(with_std=standardize).fit(exact[rows]).transform(exact)
+        penalty = np.sqrt(row.n * row.lam) * np.eye(x.shape[1])
+        q, r = np.linalg.qr(np.vstack([centred[rows], penalty]))
+        mean = Y[rows].mean(axis=0)
+        predictions = centred[tested] @ solve_triangular(r, q[: row.n].T @ (Y[rows] - mean)) + mean
+        close(row.bias, mean_square(predictions - Y[tested]), 1e-7)
+
+
+def test_a_direction_of_pure_rounding_is_not_fitted_without_a_penalty():
+    x = AWKWARD["a sum that was rounded"]
+    for row, rows, tested, _ in trials(Data(x, Y), "held_out", 40, 0):
+        model = LinearRegression(tol=1e-6).fit(x[rows].astype(float), Y[rows])
+        close(row.bias, mean_square(model.predict(x[tested]) - Y[tested]), 1e-6)
+
+
+def test_a_row_that_would_swamp_the_others_is_refused():
+    with pytest.raises(ridgesim.InputError, match="row 4 of the table has several values"):
+        ridgesim.simulate(Data(changed(X, 3, 9.97e36), Y), "labels", 20, 0.1)
+
+
+def test_a_kernel_row_that_would_swamp_the_others_is_refused():
+    x = changed(X, (3, 0), 1e4)
+    with pytest.raises(ridgesim.InputError, match="that rounding has lost"):
+        ridgesim.simulate(ridgesim.Kernel((1 + x @ x.T) ** 3, Y), "labels", 20, 0.1)
