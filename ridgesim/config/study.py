@@ -2,6 +2,9 @@
 
 A config has one grid, or a list of `cases` that each override its keys. All the grids are first
 counted, which is quick. Only then are their values made, which may mean reading large files.
+
+`Sweep` (sweeps/sweep.py) takes the study from here. Its `Grid` (runner/grid.py) computes the theory
+and plans the jobs, the runner executes them, and tables/build.py joins the two into tables.
 """
 
 import math
@@ -92,7 +95,7 @@ def read_study(root: Node) -> Study:
     plot = given.pop("plot", None)
     cases = given.pop("cases", None)
     if plot:
-        plot.entries(PLOT_KEYS)
+        plot.entries(PLOT_KEYS)  # Refuse an unknown key now, and not after the run.
 
     defaults = {key: root.child(value, key) for key, value in DEFAULTS.items()}
     shared = defaults | given
@@ -213,7 +216,8 @@ def _case(outline: _Outline) -> Case:
         origins=origins,
         parameters=parameters.values_of(outline.parameters),
     )
-    if not case.given_designs:  # A fault of the usual design is then the signal's.
+    # With no `design` key, the signal chose the design, so an error in it points at the signal.
+    if not case.given_designs:
         origins |= dict.fromkeys(["design", *case.designs], origins["signal"])
     if not case.unbound:  # Otherwise it is checked once its names have values.
         with origins["lambda"].blamed():
@@ -277,7 +281,7 @@ def deviation(value: Any) -> float:
 
 
 def _trials(entries: dict[str, Node]) -> int:
-    """Read the number of trials. With a precision it is 0, until the planner chooses it."""
+    """Read the number of trials. Return 0 if a precision is to choose it for each point."""
     if "precision" in entries:
         return 0
     return int(axes.scalar(entries["trials"], _between(0, MOST_ROWS, integer=True)))

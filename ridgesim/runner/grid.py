@@ -36,10 +36,10 @@ from ridgesim.system.progress import Progress
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows of the summary that have so many `trials` of one job.
+    """Consecutive points of the grid that have so many `trials` of one job.
 
-    `columns` holds one value for all rows, or an array. Row k has the values in column `points[k]`
-    of the job called `key`.
+    Each of `columns` is one value for all the points, or an array. The job called `key` simulates
+    many fits, and point k's is the one numbered `points[k]`.
     """
 
     columns: dict[str, Any]
@@ -172,6 +172,7 @@ def _cut(column: Any, rows: slice) -> Any:
 
 
 def _plans(predictions: Predictions, design: Design) -> list[Plan]:
+    """Choose the engines, and put a refusal down to the config's key that most likely caused it."""
     case = predictions.case
     culprit = "n"
     if case.tail == "drawn":

@@ -1,5 +1,8 @@
 """Designs with too many columns to store. The first are stored, and the rest are summed.
 
+Read reduction.py first. A *reduction* replaces a long spectrum by its first *real* columns, some
+*carriers* of the remaining signal, and *blocks* of equal eigenvalues.
+
 A trial's columns are drawn in this order, and any part but the first may be empty:
 
 1. The *leading* columns: the spectrum's first n + SPARE_COLUMNS, or all that the reduction keeps.
@@ -11,7 +14,7 @@ A trial's columns are drawn in this order, and any part but the first may be emp
 Parts 1 and 2 are stored. Parts 3 and 4 are the *tail*. `sample` adds each piece of the tail into
 the sums that ridge needs and then drops it, so memory grows as n² whatever d is. `explicit` reads
 the same random numbers in the same order, but keeps the pieces, so it gives the same trial as a
-matrix X.
+matrix X. If they grow too many, it *folds* them into n + 1 columns that pose the same problem.
 """
 
 import math
@@ -38,7 +41,7 @@ UNFOLDED_CHUNKS = 16
 """A written-out tail is not folded before it has so many chunks, since a fold is slow."""
 UNFOLDED_WIDTHS = 4
 """It must also have so many times n more columns, so that folding them to n + 1 is a real gain."""
-NEVER_FOLDED = 2
+PARTS_KEPT = 2
 """The stored columns and the first chunk stay as they are. Their eigenvalues may be so far apart
 that mixing them would lose digits."""
 
@@ -50,7 +53,10 @@ def is_wide(problem: Problem, n: int, reduction: Reduction) -> bool:
 
 
 def sampler_for(problem: Problem, sizes: Indices, reduction: Reduction, real_rows: bool) -> Sampler:
-    """Return the wide sampler if there is a tail to sum, and the narrow one if not."""
+    """Return the wide sampler if there is a tail to sum, and the narrow one if not.
+
+    With `real_rows`, each row of X is one observation, and not a rotation of several.
+    """
     if is_wide(problem, int(sizes.max()), reduction):
         return WideSampler(problem, sizes, reduction, real_rows)
     return NarrowSampler(problem, sizes, reduction, real_rows)
@@ -106,7 +112,7 @@ class WideSampler(Sampler):
         for columns in self._tail([rng], z, squared_norms):
             parts.append(_written_out(columns, self.n))
             if len(parts) > most_parts:
-                parts[NEVER_FOLDED:] = [_folded(_side_by_side(parts[NEVER_FOLDED:]))]
+                parts[PARTS_KEPT:] = [_folded(_side_by_side(parts[PARTS_KEPT:]))]
 
         data = _side_by_side(parts)
         if self.design.scales_rows:
@@ -149,7 +155,8 @@ class WideSampler(Sampler):
             if is_wishart:
                 z = self._wishart_factor(rngs, j, carriers).mT
             elif self.is_trapezoid and trapezoid_columns < self.n:
-                # The rows that the trapezoid has not reached can still be rotated, so it goes on.
+                # `wishart.trapezoid` rotates the rows so that Z is triangular. Those that it has
+                # not reached can still be rotated, so it goes on into this block.
                 z = trapezoid(rngs, self.n, trapezoid_columns, int(counts[j]))
                 trapezoid_columns += z.shape[2]
             else:
@@ -172,6 +179,7 @@ class WideSampler(Sampler):
         if kurtosis and not self.design.gaussian:
             # A carrier is Gaussian, so its square varies as a Gaussian's does, and not as the
             # design's. The nearest block makes up the difference, which matters most for signs.
+            # Var z² is κ − 1 against a Gaussian's 2, and (κ − 1)/2 = 1 + (κ − 3)/2.
             shift = self._carriers_excess(block, carriers) * (kurtosis - GAUSSIAN_KURTOSIS) / 2
             match_kurtosis(rngs, factor, count, kurtosis, shift)
         return factor

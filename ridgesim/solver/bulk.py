@@ -3,7 +3,7 @@
 An eigenvalue of Σ above twice the cap is a *spike*. In units of the cap, and with each sum taken
 over the columns that are not spikes,
 
-    A = Z_spikes·Z_spikesᵀ + Σ σ·zzᵀ + ζI        M = Σ σ²·zzᵀ        u = Σ b·z
+    A = Z_spikes·Z_spikesᵀ + Σⱼ σ·zzᵀ + ζI        M = Σⱼ σ²·zzᵀ        u = Σⱼ b·z
 
 So A is K with each spike lowered to 1, M is what the variance needs of the other columns, and u is
 their part of the response. Those three and Z_spikes are all that the variance and the dual
@@ -25,9 +25,9 @@ SPIKE_RATIO = 2
 class Bulk(NamedTuple):
     """A stack's A at ζ = 0, which is `gram`, and its M, which is `weighted_gram` + CCᵀ.
 
-    Both are lower stacks, (trials, n, n). C holds the *large* columns σ·z, those just below the
-    spikes. Their rounding error would drown the rest of M, so they are added only after whitening
-    has shrunk them.
+    Both are (trials, n, n), with only their lower triangles filled. C holds the *large* columns
+    σ·z, those just below the spikes. Their rounding error would drown the rest of M, so they are
+    added only after whitening has shrunk them.
 
     `columns` is [Z_spikes, u, C] side by side, so that one product whitens them all. It has
     `spikes` columns of Z, and then 1 or 2 `responses`: u, and ε if the noise is sampled.
@@ -40,11 +40,11 @@ class Bulk(NamedTuple):
     responses: int
 
     @classmethod
-    def of(cls, sample: Sample, rows: int, cap: float, largest_summed: float) -> "Bulk":
-        """Form the bulk of the first `rows` rows. C gets the eigenvalues above `largest_summed`."""
+    def of(cls, sample: Sample, rows: int, cap: float, large_above: float) -> "Bulk":
+        """Form the bulk of the first `rows` rows. C gets the eigenvalues above `large_above`."""
         z = sample.z[:, :rows]
         spikes = int((sample.sigma > SPIKE_RATIO * cap).sum())
-        first_summed = max(spikes, int((sample.sigma > largest_summed).sum()))
+        first_summed = max(spikes, int((sample.sigma > large_above).sum()))
         capped = np.append(np.ones(spikes), sample.sigma[spikes:] / cap)
 
         # The sums start from the tail's, which the sampler has formed in units of its own.
@@ -57,6 +57,7 @@ class Bulk(NamedTuple):
             gram = np.zeros((len(z), rows, rows))
             weighted_gram = np.zeros((len(z), rows, rows))
 
+        # Where Z was drawn as a trapezoid (sampler/wishart.py), all its later rows are 0.
         nonzero_rows = len(capped) if sample.is_trapezoid else rows
         scaled = z[:, :nonzero_rows] * np.sqrt(capped)
         linalg.add_gram(gram, scaled)

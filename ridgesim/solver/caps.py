@@ -28,20 +28,21 @@ COSTLY_SPIKES = 1 / 8
 """From this many spikes a row, they slow down each penalty that shares their cap."""
 CROWDING_SPIKES = 2 / 3
 """From this many spikes a row, they take so much memory that their cap serves only one n."""
-NEAR_PENALTY = 1e4
+NEAR_PENALTY_RATIO = 1e4
 """How far above a cap with costly spikes λ may be, before it gets a cap of its own."""
-FAR_PENALTY = 1e40
+FAR_PENALTY_RATIO = 1e40
 """How far above any cap λ may be. Further up, the spikes' terms would underflow."""
 
 
 class Cap(NamedTuple):
-    """A cap, the largest eigenvalue that is summed into M, and the points that it serves.
+    """A cap and the points that it serves.
 
-    The points of a group share n or share ζ. The group with the most rows comes last.
+    Eigenvalues between `large_above` and the spikes give the bulk's large columns. The points of a
+    group share n or share ζ. The group with the most rows comes last.
     """
 
     value: float
-    largest_summed: float
+    large_above: float
     groups: list[Indices]
 
 
@@ -59,13 +60,13 @@ def caps(sample: Sample, rows: Indices, ridge: Array) -> Iterator[Cap]:
         lowest = pending[ideal_cap[pending].argmin()]
         cap = float(ideal_cap[lowest])
         n = rows[lowest]
-        spikes_a_row = (sample.sigma > cap).sum() / n if n > SMALL_PROBLEM else 0
-        reach = NEAR_PENALTY if spikes_a_row > COSTLY_SPIKES else FAR_PENALTY
+        spikes_per_row = (sample.sigma > cap).sum() / n if n > SMALL_PROBLEM else 0
+        reach = NEAR_PENALTY_RATIO if spikes_per_row > COSTLY_SPIKES else FAR_PENALTY_RATIO
 
         has_enough_rows = first_unfitted[pending] <= cap  # No more spikes than rows.
         is_within_reach = ridge[pending] / rows[pending] <= reach * cap
         is_served = has_enough_rows & is_within_reach
-        if spikes_a_row > CROWDING_SPIKES:
+        if spikes_per_row > CROWDING_SPIKES:
             is_served &= rows[pending] == n
         is_served |= pending == lowest
 

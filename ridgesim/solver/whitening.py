@@ -61,7 +61,7 @@ class Whitening(Protocol):
 
 
 def whiten(bulk: Bulk, rows: Indices, ridges: Array) -> Whitening:
-    """Factorise the bulk for points that share ζ and increase in n, or the other way round."""
+    """Factorise the bulk for points that share ζ and rise in n, or share n and rise in ζ."""
     if len(rows) == 1 and not bulk.spikes:
         return DirectInverse(bulk, ridges[0])
     if ridges[0] == ridges[-1]:

@@ -1,14 +1,16 @@
 """Equation (5) in n×n form, for more columns than rows.
 
-Column j of X is √σⱼ·zⱼ, and bⱼ = √σⱼ·βⱼ. With K = Σ σ·zzᵀ + ζI, a fit to the response y = Σ b·z has
-the dual coefficients a = K⁻¹y, and it misses b − σ·zᵀa of each b. So
+Column j of X is √σⱼ·zⱼ, and bⱼ = √σⱼ·βⱼ. Σⱼ is a sum over the columns, and ζ = nλ. A *point* is one
+n and ζ. With K = Σⱼ σ·zzᵀ + ζI, a fit to the response y = Σⱼ b·z has the dual coefficients
+a = K⁻¹y, and it misses b − σ·zᵀa of each b. So
 
-    B = Σ (b − σ·zᵀa)²        V/τ² = Tr(Σ σ²·zzᵀ · K⁻²)
+    B = Σⱼ (b − σ·zᵀa)²        V/τ² = Tr(Σⱼ σ²·zzᵀ · K⁻²)
 
 Computed as they stand, these square K's condition number, which a steep spectrum makes huge. So the
-few largest eigenvalues, the *spikes*, are taken out of K and handled apart. The steps are:
+largest eigenvalues, the *spikes*, are taken out of K and handled apart. There may be none, or
+nearly n. The steps are:
 
-1. `caps.py` chooses the cap c above which eigenvalues are spikes, and groups the points.
+1. `caps.py` chooses a cap c, and groups the points. A spike is an eigenvalue above 2c.
 2. `bulk.py` forms the *bulk* A, which is K with each spike lowered to c. It is well conditioned.
 3. `whitening.py` factorises A⁻¹ = TᵀT, once for each group of points.
 4. `spikes.py` puts the spikes back by Woodbury's identity. That gives V, a, and what is missed of
@@ -38,9 +40,9 @@ from ridgesim.solver.whitening import Whitening, whiten
 def solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     """Solve each distinct point k, on the first rows[k] rows with ζ = ridge[k]."""
     found = Estimate.unknown(len(sample.z), len(rows))
-    for cap, largest_summed, groups in caps(sample, rows, ridge):
+    for cap, large_above, groups in caps(sample, rows, ridge):
         *earlier_groups, last = groups
-        bulk = Bulk.of(sample, rows[last[-1]], cap, largest_summed)
+        bulk = Bulk.of(sample, rows[last[-1]], cap, large_above)
         ridges = ridge / cap
 
         # Whitening overwrites the bulk, so every group but the last works on a copy. Each `del`
@@ -72,10 +74,19 @@ class _DualFit(NamedTuple):
 class _Bias(NamedTuple):
     """What the fit to one response misses.
 
-    `value` is Σ (b − σ·zᵀa)² over all the columns, and `cancelled` is the size of the terms that
-    cancel in that sum. Both are (trials, points). `residual` is that of the normal equations,
-    Z·missed + ε = ζa, and `tail_gradient` is half the derivative by a of the tail's part of
-    `value`. Both are (trials, points, n).
+    Attributes
+    ----------
+    value
+        Σⱼ (b − σ·zᵀa)² over all the columns, (trials, points).
+    cancelled
+        The size of the terms that cancel in that sum, (trials, points). It serves only to estimate
+        the rounding error.
+    residual
+        That of the normal equations Z·missed + ε = ζa, (trials, points, n). It too serves only
+        that estimate.
+    tail_gradient
+        Half the derivative by a of the tail's part of `value`, (trials, points, n). Sampled noise
+        needs it.
     """
 
     value: Array
@@ -101,6 +112,8 @@ def _risk(
         return Estimate(variance, biases[0].value, error)
 
     # The risk is ‖missed of the signal + τ·missed of ε‖², so its term in τ is twice their product.
+    # In the tail, ε has b = 0 and misses −σ·zᵀa′, so the product there is a′·Σⱼ σ·z(σ·zᵀa − b),
+    # and that sum is the signal's `tail_gradient`.
     signal_fit, noise_fit = fits
     of_signal, of_noise = biases
     product = linalg.row_dots(signal_fit.missed, noise_fit.missed)
@@ -124,7 +137,7 @@ def _fit(
     whitened_dual = np.zeros((responses, *shape, rows[-1]))
     missed = np.empty((responses, *shape, len(sample.b)))
     for k, whitened in enumerate(whitening.points()):
-        expected_size = rows[k] / (rows[k] + ridge[k])
+        expected_size = rows[k] / (rows[k] + ridge[k])  # zᵀA⁻¹z, were A only that spike and ζI.
         point = restore_spikes(whitened, inverse_excess, spike_b.T, expected_size)
         variance[:, k] = point.variance
         error[:, k] = point.sensitivity.error(point.variance)
@@ -136,7 +149,10 @@ def _fit(
 
 
 def _bias(sample: Sample, cap: float, fit: _DualFit, ridge: Array, noise: Array | None) -> _Bias:
-    """Add up what the fit misses. Its response is `noise` if that is given, and otherwise Xβ."""
+    """Fill in the rest of `fit.missed`, and add it up.
+
+    The fit's response is `noise` if that is given, and otherwise Xβ.
+    """
     dual, missed, spikes = fit
     n = dual.shape[2]
     z = sample.z[:, :n]
@@ -145,6 +161,8 @@ def _bias(sample: Sample, cap: float, fit: _DualFit, ridge: Array, noise: Array 
 
     missed[:, :, spikes:] = b - (dual @ z[:, :, spikes:]) * sigma
     value = linalg.row_dots(missed, missed)
+
+    # An error of EPS·b in each difference moves the sum of their squares by EPS·‖missed‖·‖b‖.
     cancelled = np.sqrt(np.abs(value) * (b @ b))
     residual = missed @ z.mT - ridge[:, None] * dual
     if noise is not None:
@@ -164,7 +182,7 @@ def _tail_bias(tail: TailSums, cap: float, dual: Array, has_signal: bool) -> _Bi
 
     Only sums over its columns are known, so the square is expanded:
 
-        Σ (b − σ·zᵀa)² = Σ b² − 2aᵀ·Σ σb·z + aᵀ·Σ σ²zzᵀ·a
+        Σⱼ (b − σ·zᵀa)² = Σⱼ b² − 2aᵀ·Σⱼ σb·z + aᵀ·Σⱼ σ²zzᵀ·a
     """
     n = dual.shape[2]
     energy = 0.0
