@@ -100,6 +100,7 @@ def drain():
     wait_for(lambda: not call("squeue", "-h", "--all"), 150)
 
 
+@pytest.mark.validation
 def test_an_array_runs_the_config_as_it_was_when_submitted(slurm, cli, monkeypatch):
     Path("e.txt").write_text("\n".join(str(1 / k) for k in range(1, 200)))
     config = SMALL | {"spectrum": {"kind": "eigenvalues", "file": "e.txt"}}
@@ -126,6 +127,7 @@ def test_an_array_runs_the_config_as_it_was_when_submitted(slurm, cli, monkeypat
     same_rows(ridgesim.load(OUT).trials, expected)
 
 
+@pytest.mark.validation
 def test_jobs_import_the_users_file_as_it_was_when_submitted(slurm, cli):
     Path("mine.py").write_text(OWN_KINDS)
     Path("width.txt").write_text("6")
@@ -138,6 +140,7 @@ def test_jobs_import_the_users_file_as_it_was_when_submitted(slurm, cli):
     same_rows(ridgesim.load(OUT).trials, ridgesim.load("here").trials)
 
 
+@pytest.mark.validation
 def test_a_requeue_a_cancel_and_a_second_submit(slurm, cli):
     config = LONG | {"trials": 1000}
     arguments = ("submit", write_config(config), "--shards=3", "--throttle=1", "--out", "out")
@@ -165,6 +168,7 @@ def test_a_requeue_a_cancel_and_a_second_submit(slurm, cli):
     same_rows(ridgesim.load("out").trials, ridgesim.sweep(config, jobs=1).trials)
 
 
+@pytest.mark.validation
 def test_a_job_that_starts_late_does_not_undo_a_newer_config(slurm, cli):
     cli("submit", write_config(), "--shards=1", "--sbatch=--hold")
     held = call("squeue", "-h", "-o", "%F").split()
@@ -182,6 +186,7 @@ def test_the_script_is_the_recorded_one(monkeypatch):
     assert script.text == (Path(__file__).parent / "array.sh").read_text()
 
 
+@pytest.mark.validation
 def test_live_jobs_are_found_whatever_their_name_and_partition(slurm, cli, monkeypatch):
     call("sbatch", "--hold", "--job-name=", "--wrap=true")
     arguments = ("submit", write_config(), "--shards=2", "--partition=quiet", "--sbatch=--hold")
