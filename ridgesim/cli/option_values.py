@@ -13,7 +13,8 @@ TOKEN = re.compile(r"\"[^\"]*\"|'[^']*'|.", re.DOTALL)
 def read_option(option: str, text: str) -> Any:
     """Read `a, b` as a list and `kind(key=value)` as a mapping. Braces and quotes hold YAML."""
     parts = _split(text)
-    if option == "parameters" and parts and (by_name := _mapping("parameter", parts)):
+    by_name = _mapping("parameter", parts) if option == "parameters" else None
+    if by_name:
         return by_name
     if len(parts) > 1:
         return [read_option(option, part) for part in parts]

@@ -90,6 +90,7 @@ def sample_size(node: Node, read: Callable[[Any], float]) -> Expression | float:
 def _number_or_formula(
     node: Node, read: Callable[[Any], float], as_formula: bool
 ) -> Expression | float:
+    """Return the node's formula, if it may be one and is, and otherwise its checked number."""
     value = node.value
     if as_formula:
         with node.blamed():

@@ -190,6 +190,7 @@ def resolve_fits(case: Case, setting: Setting, points: Points) -> Fits:
 
 
 def _resolve(case: Case, setting: Setting, method: Method, n: Array) -> Fits:
+    """Turn a rule for λ and an estimator's parameters into numbers, at each n."""
     problem = setting.problem
     rule, estimator, given_tau = method
     tau = values_at(case, "tau", given_tau, n)

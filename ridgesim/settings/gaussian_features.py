@@ -62,6 +62,7 @@ class ShiftedFeatureDraws(GaussianFeatureDraws):
         self.null_trace = problem.test.null_trace
 
     def model(self, rng: Generator) -> LatentModel:
+        """Draw W, and return the Gaussian model of the features XW and of y beside them."""
         drawn = self.weights.explicit(rng, fold=False)
         assert drawn.root_eigenvalues is not None
         order = np.argsort(-drawn.root_eigenvalues, kind="stable")

@@ -36,6 +36,7 @@ class ProjectedDraws(TrainingSetDraws):
         return rng.standard_normal((columns, self.features)) / self.features**0.5
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
+        """Multiply the inner rows by one W, drawn once their number of columns is known."""
         first = self.inner.training_sets(stream, trial)
         projection: Projection | None = None
 
