@@ -3,6 +3,7 @@
 Each file that is written leaves a receipt, named by its contents and its config. Only a file with
 a receipt from the same config is overwritten. Any other moves to `earlier/`, and the user is told.
 A config that only adds trials takes over the receipts, as its tables hold all the earlier rows.
+A second receipt may name what a file was made from, so that the same file is not made twice.
 
 A command's files are first written under temporary names, and are then put in place together. So
 two runs never mix their files, and all that one command replaces goes to one folder.
@@ -55,6 +56,23 @@ class Outputs:
             raise
         self._temporaries[path] = temporary
 
+    def contents_of(self, path: Path) -> str:
+        """Return a digest of the finished file that is to be published as `path`."""
+        return _contents(self._temporaries[path])
+
+    def note_source(self, source: str, paths: list[Path]) -> None:
+        """Record that the finished files among `paths` follow from `source` alone."""
+        for path in self._temporaries.keys() & paths:
+            _receipt(self.folder, self._temporaries[path], digest(source, path.name)).touch()
+
+    def are_made_from(self, source: str, paths: list[Path]) -> bool:
+        """Say whether the folder has all these files, just as they were made from `source`."""
+        try:
+            receipts = [_receipt(self.folder, path, digest(source, path.name)) for path in paths]
+        except OSError:
+            return False
+        return all(receipt.exists() for receipt in receipts)
+
     def publish(self, prepare: Callable[[], None]) -> None:
         """Call `prepare`, and put the finished files in place, while no other process does so."""
         if not self._temporaries:
@@ -80,9 +98,13 @@ class Outputs:
 
 def _receipt(folder: Folder, path: Path, owner: str) -> Path:
     """Return the empty file whose presence shows that the `owner` wrote these contents."""
+    return folder.receipts / digest(owner, _contents(path))
+
+
+def _contents(path: Path) -> str:
+    """Return a digest of a file's bytes."""
     with path.open("rb") as file:
-        contents = hashlib.file_digest(file, "sha256").hexdigest()
-    return folder.receipts / digest(owner, contents)
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hand_over(folder: Folder, paths: list[Path], old_owner: str, new_owner: str) -> None:

@@ -200,7 +200,8 @@ class Sweep:
     def finish(self, results: Results, shards: int | None = None) -> pa.Table:
         """Write the tables and figures, and return the summary."""
         with Progress("Writing the tables and figures"):
-            from ridgesim.plots.figures import draw_sweep  # Only now is matplotlib worth importing.
+            # Only now is matplotlib worth importing.
+            from ridgesim.plots.redrawing import draw_if_changed
 
             summary = build.summary(self.grid, results)
             folder = self.folder
@@ -212,7 +213,7 @@ class Sweep:
             with publishing(folder, described["rows_id"], take_folder) as outputs:
                 tables.write(outputs, folder.trials, build.trials(self.grid, results), described)
                 tables.write(outputs, folder.summary, [summary], described)
-                draw_sweep(outputs, summary.to_pandas(), self.study.plot, self.study)
+                draw_if_changed(outputs, summary, self.study)
             refresh_rates(folder, described)
         return summary
 
