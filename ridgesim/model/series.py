@@ -8,6 +8,7 @@ short panel and tends to Gauss–Legendre for a long one.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +27,8 @@ LOG_UNDERFLOW = 2 * math.log(TINY)
 """A term with a lower logarithm is too small for float64 even after its square root is taken."""
 LONG_PANEL = 1e9
 """From this length, the Gauss rule of a panel's whole numbers is Gauss–Legendre to every digit."""
+REMEMBERED_RULES = 64
+"""Most panels run between powers of 2, so nearly all sums ask for the same few sets of lengths."""
 
 
 @dataclass(frozen=True)
@@ -288,17 +291,29 @@ def _panel_rules(left: Array, right: Array) -> tuple[Array, Array]:
     i = np.repeat(left + 1 - nodes_before, sizes) + np.arange(sizes.sum())
     counts = np.ones_like(i)
 
-    # A long one takes the Gauss rule, from the eigenvectors of its Jacobi matrix (Golub–Welsch).
+    # A long one takes the Gauss rule of its length.
     is_long = lengths > ORDER
     distinct, which = np.unique(np.minimum(lengths[is_long], LONG_PANEL), return_inverse=True)
-    k = np.arange(1, ORDER)
-    jacobi = np.zeros((len(distinct), ORDER, ORDER))
-    jacobi[:, k, k - 1] = k / 2 * np.sqrt((1 - (k / distinct[:, None]) ** 2) / (4 * k**2 - 1))
-    nodes, vectors = np.linalg.eigh(jacobi)
+    nodes, weights = _unit_rules(tuple(distinct.tolist()))
 
     length = lengths[is_long, None]
     centre = (left + right + 1)[is_long, None] / 2
     in_long_panel = np.repeat(is_long, sizes)
     i[in_long_panel] = (centre + length * nodes[which]).ravel()
-    counts[in_long_panel] = (length * vectors[which, 0] ** 2).ravel()
+    counts[in_long_panel] = (length * weights[which]).ravel()
     return i, counts
+
+
+@lru_cache(maxsize=REMEMBERED_RULES)
+def _unit_rules(lengths: tuple[float, ...]) -> tuple[Array, Array]:
+    """Return the Gauss rules of so many even steps from −½ to ½, as two (lengths, ORDER) arrays.
+
+    The nodes are the eigenvalues of each rule's Jacobi matrix, and the weights come from the
+    eigenvectors' first entries (Golub–Welsch).
+    """
+    k = np.arange(1, ORDER)
+    steps = np.array(lengths)[:, None]
+    jacobi = np.zeros((len(lengths), ORDER, ORDER))
+    jacobi[:, k, k - 1] = k / 2 * np.sqrt((1 - (k / steps) ** 2) / (4 * k**2 - 1))
+    nodes, vectors = np.linalg.eigh(jacobi)
+    return nodes, vectors[:, 0] ** 2

@@ -86,6 +86,7 @@ class LimitLaw:
 
         self.derivatives = self._total_derivatives()
         self._forms = cache(self._evaluate_forms)
+        self._factor = cache(self._evaluate_factor)
 
     def mean_shifts(self, ab: str) -> tuple[Array, Array]:
         """Return E ∂a∂b F less its limit, as the Gaussian's part and what the design adds."""
@@ -105,12 +106,15 @@ class LimitLaw:
         total = (2 * self.theory.variance + (self.kurtosis - 1)) * shared + self._on_sphere(ab, cd)
         total += 2 * self.gain * trace_only + (self.kurtosis - 3) * diagonal_only
 
-        letters = [(letter, "") for letter in ab] + [("", letter) for letter in cd]
-        for parts in _partitions(letters):
-            if len(parts) > 1:
-                product = math.prod(self.gain * self._inner(*part) for part in parts)
-                total += 2 * math.factorial(len(parts) - 1) * product
+        for first, *others in _splits(ab, cd):
+            factors = [self._factor(*part) for part in others]
+            product = math.prod(factors, start=self._factor(*first))
+            total += 2 * math.factorial(len(others)) * product
         return total
+
+    def _evaluate_factor(self, left: str, right: str) -> Array:
+        """Return what one part of a split puts into its term of the covariance."""
+        return self.gain * self._inner(left, right)
 
     def _trace(self, matrix: Array) -> Array:
         return (self.trace_form * matrix).sum(axis=0)
@@ -152,6 +156,8 @@ class LimitLaw:
 
     def _on_sphere(self, left: str, right: str) -> Array:
         """Return the sphere's bracket, which is zero for any other design."""
+        if self.sphere == math.inf:
+            return np.zeros_like(self.gain)
         first = self._trace_without_noise(self.derivatives[left])
         second = self._trace_without_noise(self.derivatives[right])
         return -2 * (first / self.theory.n) * (second / self.sphere)
@@ -189,6 +195,13 @@ def _derivative_of_square(law: LimitLaw, ab: str) -> tuple[Array, Array]:
     f = by_both[F] + np.array([a_pp * b_pp, a_pp * b_pq + a_pq * b_pp, a_pq * b_pq])
     g = 2 * (by_both[G] + by_b[G][0] * np.array([a_pp, a_pq]))
     return 2 * f, 2 * g
+
+
+@cache
+def _splits(ab: str, cd: str) -> list[list[tuple[str, str]]]:
+    """List the ways to split the letters of two derivatives into two parts or more."""
+    letters = [(letter, "") for letter in ab] + [("", letter) for letter in cd]
+    return [parts for parts in _partitions(letters) if len(parts) > 1]
 
 
 def _partitions(letters: list[tuple[str, str]]) -> Iterator[list[tuple[str, str]]]:
