@@ -74,6 +74,8 @@ class Keys:
             [_json(described | estimator | rule) for rule in rules.entries]
             for estimator in estimators.entries
         ]
+        if len(estimators.entries) == len(rules.entries) == 1:
+            return texts[0][0]
         points = predictions.points
         places = (estimators.places[points.estimator], rules.places[points.rule])
         return np.array(texts, object)[places]
