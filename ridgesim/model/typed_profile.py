@@ -58,7 +58,15 @@ class Typed:
         return index_formula.signs_and_logs(self.formula, i)[0]
 
     def far(self, log_i: Array) -> tuple[Any, Any]:
-        return index_formula.far_out(self.formula, log_i)
+        key = log_i.tobytes()
+        if key not in self._far_values:
+            self._far_values[key] = index_formula.far_out(self.formula, log_i)
+        return self._far_values[key]
+
+    @cached_property
+    def _far_values(self) -> dict[bytes, tuple[Any, Any]]:
+        """Keep what `far` has found, as nearly every infinite sum asks at the same indices."""
+        return {}
 
     def require_finite(self, i: Array) -> None:
         signs, logs = index_formula.signs_and_logs(self.formula, i)
