@@ -222,7 +222,8 @@ def _written(value: Any) -> str:
         inside = ", ".join(map(_written, value))
         return f"[{inside}]" if isinstance(value, list) else f"({inside})"
     if isinstance(value, dict):
-        return "{" + _keywords(value) + "}"
+        entries = (f"{key!r}: {_written(entry)}" for key, entry in value.items())
+        return "{" + ", ".join(entries) + "}"
     if isinstance(value, np.ndarray):
         return show(value.tolist())
     if isinstance(value, partial) or hasattr(value, "get_params") or hasattr(value, "split"):

@@ -153,7 +153,10 @@ class Regressor(Estimator):
     def _checked(self, values: Any, shape: tuple[int, int], what: str) -> Array:
         """Return the user's result as (entries, outputs), if it is so many finite numbers."""
         wanted = shape[:1] if shape[1] == 1 else shape
-        array = np.asarray(values)
+        try:
+            array = np.asarray(values)
+        except ValueError:  # Such as the tuple that `lstsq` returns.
+            array = np.asarray(None)
         if array.dtype.kind not in "biuf":
             found = type(values).__name__
             raise InputError(

@@ -268,6 +268,7 @@ def test_refusals(estimator, changes, message):
     ("function", "message"),
     [
         (lambda X, y: y[:5], r"shape \(5,\), and not \(12,\)"),
+        (np.linalg.lstsq, "got tuple"),
         (lambda X, y: None, "got NoneType"),
         (lambda X, y: X[0] * np.nan, "NaN or infinite"),
         (lambda X, y: {}["mine"], "KeyError: 'mine'"),
