@@ -12,7 +12,7 @@ from ridgesim.model.abilities import Ability, Declaration
 
 DOCS = Path(__file__).parent
 BASES = (ridgesim.Spectrum, ridgesim.Signal, ridgesim.Design, ridgesim.Estimator)
-SHARED = ("d", "d_over_n", "norm", "power", "name", "headings")
+SHARED = ("d", "d_over_n", "norm", "power", "random", "name", "headings")
 OPENING = """# API reference
 
 Made from the docstrings by `make docs`. [Python](python.md) is the guide.

@@ -50,6 +50,7 @@ from .model.rows import HeldOut as HeldOut
 from .model.rows import Rows as Rows
 from .model.signals import Coefficients as Coefficients
 from .model.signals import PowerDecay as PowerDecay
+from .model.signals import Random as Random
 from .model.signals import Signal as Signal
 from .model.signals import SignalFormula as SignalFormula
 from .model.signals import Source as Source

@@ -1,7 +1,7 @@
 """The main Python calls. Each turns its arguments into a config, and plans it as a `Sweep`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -50,6 +50,8 @@ def predict(
     estimator: Estimators = "ridge",
     test_spectrum: Spectra | None = None,
     random_features: Numbers | None = None,
+    observed: Numbers | None = None,
+    ensemble: Mapping[str, Numbers] | None = None,
     parameters: Parameters | None = None,
     noise: Literal["averaged", "sampled"] | None = None,
     diagnostics: bool | str | Sequence[str] = False,
@@ -82,6 +84,10 @@ def predict(
         The covariance under which risk is measured, if it is not the training one.
     random_features
         Fit ridge on so many random linear features of x.
+    observed
+        Fit only so many of the first columns. The responses and the risk depend on all of them.
+    ensemble
+        Such as {"members": 10, "subsample": 50}: the mean of 10 fits, each on its own 50 rows.
     parameters
         Names that every formula may use, with their values, such as {"gamma": [0.5, 2]}. Each is
         an axis of the grid and a column of the table.
@@ -114,6 +120,8 @@ def predict(
         estimator=estimator,
         test_spectrum=test_spectrum,
         random_features=random_features,
+        observed=observed,
+        ensemble=ensemble,
         parameters=parameters,
         noise=noise,
         diagnostics=diagnostics,
@@ -142,6 +150,8 @@ def simulate(
     estimator: Estimators = "ridge",
     test_spectrum: Spectra | None = None,
     random_features: Numbers | None = None,
+    observed: Numbers | None = None,
+    ensemble: Mapping[str, Numbers] | None = None,
     parameters: Parameters | None = None,
     noise: Literal["averaged", "sampled"] | None = None,
     engine: Literal["auto", "dense", "mean_tail", "matrix_free"] = "auto",
@@ -153,6 +163,8 @@ def simulate(
     ----------
     spectrum, signal, n, lam, tau, estimator, test_spectrum, random_features, parameters
         As for `predict`, but n must be whole.
+    observed, ensemble
+        As for `predict`. An ensemble of infinitely many members has no trials.
     design
         The law of z in x = Σ^(1/2)z, or a list of them. The default is as for `predict`.
     trials
@@ -202,6 +214,8 @@ def simulate(
             estimator=estimator,
             test_spectrum=test_spectrum,
             random_features=random_features,
+            observed=observed,
+            ensemble=ensemble,
             parameters=parameters,
             noise=noise,
             engine=engine,

@@ -13,7 +13,7 @@ TOKEN = re.compile(r"\"[^\"]*\"|'[^']*'|.", re.DOTALL)
 def read_option(option: str, text: str) -> Any:
     """Read `a, b` as a list and `kind(key=value)` as a mapping. Braces and quotes hold YAML."""
     parts = _split(text)
-    by_name = _mapping("parameter", parts) if option == "parameters" else None
+    by_name = _mapping("parameter", parts) if option in ("parameters", "ensemble") else None
     if by_name:
         return by_name
     if len(parts) > 1:

@@ -61,6 +61,8 @@ class _WithQuantities(click.Command):
     "--test-spectrum", "--test_spectrum", help="The covariance that risk is measured under."
 )
 @click.option("--random-features", "--random_features", help="Fit on so many random features.")
+@click.option("--observed", help="Fit only so many of the first columns.")
+@click.option("--ensemble", help="Average several fits, such as 'members=10, subsample=n/2'.")
 @click.option(
     "--parameters", help="Names for formulas to use, and their values, such as 'a=2, g=[1,2,4]'."
 )

@@ -7,12 +7,14 @@ PARAMETERS = "parameters"
 """The values of the user's own parameters, such as "a=2, gamma=0.5". Each is a column too."""
 MORE_LABELS = ("estimator", "noise", "test_spectrum", PARAMETERS)
 """These do too, where a table has them."""
-RULES = {"tau": "tau_rule", "random_features": "random_features_rule"}
+COUNTS = ("random_features", "observed", "members", "subsample")
+"""The whole numbers that say how a model is fitted. Each is an axis."""
+RULES = {name: f"{name}_rule" for name in ("tau", *COUNTS)}
 """Numbers that a formula in n may give. The label is then what stays the same."""
 NONE = "none"
 """The label of what a case does not have."""
 EQUIVALENT = "lam_equivalent"
-MOMENT_COLUMNS = ("n", "d", "lam", "tau", "random_features", EQUIVALENT)
+MOMENT_COLUMNS = ("n", "d", "lam", "tau", "random_features", "observed", "subsample", EQUIVALENT)
 """Those that decide whether a quantity has a mean."""
 ALWAYS = ("alpha", "d_over_n", "nu")
 """Parameters that are columns even where the grid has none."""
@@ -29,7 +31,7 @@ FIXED = (
     *CURVE,
     *MORE_LABELS,
     *RULES.values(),
-    "random_features",
+    *COUNTS,
     EQUIVALENT,
     "spectrum_kind",
     "nu",

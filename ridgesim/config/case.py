@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product, starmap
 from typing import Any, NamedTuple
 
+from ridgesim.common.columns import COUNTS
 from ridgesim.config.document import Node
 from ridgesim.estimators import Estimator
 from ridgesim.model import Design, Signal, Spectrum
@@ -30,6 +31,9 @@ AXIS_FIELDS = {
     "n": "n",
     "tau": "tau",
     "random_features": "features",
+    "observed": "observed",
+    "members": "members",
+    "subsample": "subsamples",
 }
 """The attribute of a `Case` that holds each axis on which there may be formulas."""
 
@@ -51,13 +55,22 @@ class Model(NamedTuple):
     signal: Signal
     test_spectrum: Spectrum | None
     features: Scalar | None
+    observed: Scalar | None = None
+    members: Scalar | None = None
+    subsample: Scalar | None = None
+
+    @property
+    def counts(self) -> dict[str, Scalar | None]:
+        """Return each of `columns.COUNTS` by its name."""
+        counts = (self.features, self.observed, self.members, self.subsample)
+        return dict(zip(COUNTS, counts, strict=True))
 
     @property
     def depends_on_n(self) -> bool:
         kinds = (self.spectrum, self.signal, self.test_spectrum)
-        return isinstance(self.features, Expression) or any(
-            kind and kind.formulas for kind in kinds
-        )
+        has_formula = any(isinstance(count, Expression) for count in self.counts.values())
+        is_ensemble = self.members is not None  # Its subsample is a share of each n.
+        return has_formula or is_ensemble or any(kind and kind.formulas for kind in kinds)
 
 
 @dataclass(frozen=True)
@@ -85,6 +98,9 @@ class Case:
     estimators: list[Estimator]
     test_spectra: list[Spectrum]
     features: list[Scalar]
+    observed: list[Scalar]
+    members: list[Scalar]
+    subsamples: list[Scalar]
     quantities: list[Quantity]
     diagnostics: Diagnostics
     origins: dict[object, Node] = field(repr=False)
@@ -128,8 +144,8 @@ class Case:
     @property
     def models(self) -> list[Model]:
         tests: Sequence[Spectrum | None] = self.test_spectra or (None,)
-        features: Sequence[Scalar | None] = self.features or (None,)
-        return [Model(*each) for each in product(self.spectra, self.signals, tests, features)]
+        counts = [self.axes[name] or [None] for name in COUNTS]
+        return [Model(*each) for each in product(self.spectra, self.signals, tests, *counts)]
 
     @property
     def simulates(self) -> bool:

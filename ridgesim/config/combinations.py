@@ -12,6 +12,8 @@ from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.shift import SHIFT
 from ridgesim.settings.base import Ingredients
 from ridgesim.settings.choice import row_source
+from ridgesim.settings.ensemble import ENSEMBLE
+from ridgesim.settings.observed import OBSERVED
 from ridgesim.settings.random_features import RANDOM_FEATURES
 
 # These two keys have no class of their own to declare for them.
@@ -73,6 +75,10 @@ def _shared_parts(case: Case) -> Iterator[Part]:
         yield Part("test_spectrum", "test_spectrum", SHIFT)
     if case.features:
         yield Part("random_features", "random_features", RANDOM_FEATURES)
+    if case.observed:
+        yield Part("observed", "observed", OBSERVED)
+    if case.members:
+        yield Part("ensemble", "ensemble", ENSEMBLE)
     if case.noise == "averaged":
         yield Part("noise", "noise: averaged", AVERAGED_NOISE)
     if case.precision:

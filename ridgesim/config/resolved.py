@@ -51,6 +51,11 @@ class _Writer:
             axes["test_spectrum"] = self._kinds(case.test_spectra)
         if case.features:
             axes["random_features"] = case.features
+        if case.observed:
+            axes["observed"] = case.observed
+        if case.members:
+            members = list(map(self._parameter, case.members))
+            axes["ensemble"] = {"members": members, "subsample": case.subsamples}
         axes["n"] = case.n
         axes["lambda"] = self._kinds(case.penalties)
         if case.tau:

@@ -14,7 +14,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ridgesim import quantities
-from ridgesim.common.values import LARGEST_SIZE, number, text, whole
+from ridgesim.common.columns import COUNTS
+from ridgesim.common.values import LARGEST_SIZE, dimension, number, text, whole
 from ridgesim.config import axes, parameters
 from ridgesim.config.arrays import READING_KEYS
 from ridgesim.config.case import Case, Scalar, Study
@@ -35,7 +36,17 @@ from ridgesim.rules.tuned import Validated
 from ridgesim.system import machine
 
 REQUIRED = ("spectrum", "signal", "n")
-OPTIONAL = ("design", "tau", "noise", "precision", "test_spectrum", "random_features", "parameters")
+OPTIONAL = (
+    "design",
+    "tau",
+    "noise",
+    "precision",
+    "test_spectrum",
+    "random_features",
+    "observed",
+    "ensemble",
+    "parameters",
+)
 """The keys that may be left out, and have no fixed default."""
 DEFAULTS = {
     "lambda": 0,
@@ -60,12 +71,13 @@ AXIS_READERS: dict[str, Callable[[Node], axes.Axis]] = {
     "estimator": partial(axes.kinds, base=Estimator),
     "lambda": axes.penalties,
     "n": partial(axes.values, rounded=True),
-    "random_features": partial(axes.values, rounded=True),
+    **dict.fromkeys(COUNTS, partial(axes.values, rounded=True)),
     "tau": axes.values,
 }
 """The keys that are axes of the grid, and how each is read."""
-MODEL_KEYS = ("spectrum", "signal", "design", "test_spectrum", "random_features")
+MODEL_KEYS = ("spectrum", "signal", "design", "test_spectrum", *COUNTS)
 """The axes whose every combination is planned on its own, which is the slow part."""
+ENSEMBLE_KEYS = ("members", "subsample")
 
 MOST_MODELS = 10**5
 MOST_POINTS = 10**7
@@ -115,7 +127,7 @@ def read_study(root: Node) -> Study:
 
 def _entries(node: Node, valid: tuple[str, ...]) -> dict[str, Node]:
     """Return the checked entries of a config or of one case, with `lam` renamed `lambda`."""
-    of_kinds = {"kind", *READING_KEYS}
+    of_kinds = {"kind", *ENSEMBLE_KEYS, *READING_KEYS}
     for cls in Kind.kinds().values():
         of_kinds.update(cls.model_fields)
     for key, entry in node.entries().items():
@@ -152,6 +164,7 @@ def _case_name(own: dict[str, Node], node: Node, taken: list[str]) -> str:
 
 def _outline(name: str, entries: dict[str, Node]) -> _Outline:
     """Read the axes of a case, and count its grid."""
+    entries = entries | _ensemble_entries(entries.get("ensemble"))
     own_axes = parameters.read_axes(entries.get("parameters"))
     readers = AXIS_READERS | {"lambda": partial(axes.penalties, names=own_axes)}
     grid = {key: read(entries[key]) for key, read in readers.items() if key in entries}
@@ -160,6 +173,16 @@ def _outline(name: str, entries: dict[str, Node]) -> _Outline:
     models = combinations * math.prod(grid[key].size for key in MODEL_KEYS if key in grid)
     points = combinations * math.prod(axis.size for axis in grid.values())
     return _Outline(name, entries, own_axes, grid, models, points, points * _trials(entries))
+
+
+def _ensemble_entries(node: Node | None) -> dict[str, Node]:
+    """Return the two axes of `ensemble`. Its members each have all n rows by default."""
+    if node is None:
+        return {}
+    if not node.is_mapping or "members" not in node.entries(ENSEMBLE_KEYS):
+        example = "such as {members: 10, subsample: n/2}, where either may be a list"
+        raise node.error(f"ensemble needs its members, {example}, got {node.shown}")
+    return {"subsample": node.child("n", "subsample")} | node.entries(ENSEMBLE_KEYS)
 
 
 def _check_size(outlines: list[_Outline], node: Node) -> None:
@@ -199,6 +222,9 @@ def _case(outline: _Outline) -> Case:
         n=list(dict.fromkeys(sizes)),
         tau=_distinct_scalars(outline, "tau", deviation),
         features=_distinct_scalars(outline, "random_features", whole),
+        observed=_distinct_scalars(outline, "observed", whole),
+        members=_distinct_scalars(outline, "members", dimension),
+        subsamples=_distinct_scalars(outline, "subsample", whole),
         trials=trials,
         precision=precision,
         seed=_seed(entries["seed"]),

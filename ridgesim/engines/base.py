@@ -75,6 +75,8 @@ class PointEngine(Engine):
                 raise Unable(f"it has no {quantity.name}")
         if request.every_column:
             raise Unable("tail: drawn asks for every column")
+        if request.problem.has_signs_in_columns:
+            raise Unable("random signs in the columns of a matrix need the dense engine")
         if n > MOST_DRAWN:
             raise Unable(f"it counts at most {MOST_DRAWN:g} rows")
 

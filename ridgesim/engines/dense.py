@@ -10,7 +10,7 @@ from ridgesim.engines.base import Engine
 from ridgesim.engines.footprint import dense_footprint
 from ridgesim.engines.matching import matched_tail
 from ridgesim.engines.regressors import RegressorFits
-from ridgesim.engines.request import Request
+from ridgesim.engines.request import Fits, Request
 from ridgesim.model.terms import Terms, Values
 from ridgesim.numerics.floats import Indices
 from ridgesim.quantities.base import measure
@@ -43,19 +43,22 @@ class Dense(Engine):
         if fits.is_tuned.any():
             self.quantities = [*self.quantities, ChosenPenalty()]
 
-        fused_rows, other_rows, own_rows, self.positions = _solving_order(request)
-        self.fused = fits[fused_rows]
-        self.others = fits[other_rows]
-
         if _uses_square_route(request):
             request = replace(request, every_column=True)
         reduction, tail_error = matched_tail(request)
         sizes = np.unique(fits.n).astype(np.intp)
         plan = DrawPlan(sizes, reduction, request.needs_real_rows, request.needs_variance)
-        plan = plan._replace(real_columns=len(own_rows) > 0)
+        plan = plan._replace(real_columns=bool(fits.is_regressor.any()))
         plan = plan._replace(real_test_rows=request.needs_predictions)
         self.draws = request.setting.draws(plan)
         self.stream = request.setting.stream(request.seed, sizes[-1])
+
+        is_fused = request.is_plain_ridge
+        needs_decomposition = any(quantity.optional for quantity in request.quantities)
+        is_fused &= self.draws.fuses(fits.n[is_fused].astype(np.intp), needs_decomposition)
+        fused_rows, other_rows, own_rows, self.positions = _solving_order(fits, is_fused)
+        self.fused = fits[fused_rows]
+        self.others = fits[other_rows]
 
         self.footprint = dense_footprint(request, self.draws, self.fused, self.others)
         self.regressors = None
@@ -98,17 +101,16 @@ class Dense(Engine):
             yield Fit(solver, fits.filters(lam))
 
 
-def _solving_order(request: Request) -> tuple[Indices, Indices, Indices, Indices]:
+def _solving_order(fits: Fits, is_fused: np.ndarray) -> tuple[Indices, Indices, Indices, Indices]:
     """Return the rows of the request for each of `Dense`'s three groups, and `Dense.positions`.
 
     The fused routes need distinct points, and two rules may have given the same λ.
     """
-    fits = request.fits
-    plain = np.flatnonzero(request.is_plain_ridge)
+    plain = np.flatnonzero(is_fused)
     points = np.array([fits.n[plain], fits.lam[plain]])
     _, distinct, which = np.unique(points, axis=1, return_index=True, return_inverse=True)
 
-    others = np.flatnonzero(~request.is_plain_ridge & ~fits.is_regressor)
+    others = np.flatnonzero(~is_fused & ~fits.is_regressor)
     others = others[np.argsort(fits.n[others], kind="stable")]
 
     positions = np.empty(len(fits), np.intp)

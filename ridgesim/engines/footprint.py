@@ -43,7 +43,9 @@ def dense_footprint(request: Request, draws: Draws, fused: Fits, others: Fits) -
     stacked = Footprint(1, 0.0, 0.0)
     if len(fused):
         assert isinstance(draws, IndependentDraws)
-        stacked = _FusedRoutes(request, draws.sampler, fused).footprint()
+        stacked = _FusedRoutes(request, draws.sampler, fused).footprint(
+            draws.beyond_fixed_signal(fused.n.astype(np.intp))
+        )
     if not len(others):
         return stacked
 
@@ -94,12 +96,12 @@ class _FusedRoutes:
         is_spike = sampler.sigma / BULK_CONDITION > bulk_level
         self.spikes = int(is_spike.sum()) if bulk_level else 0
 
-    def footprint(self) -> Footprint:
+    def footprint(self, for_signs: Effort) -> Footprint:
         widest = max(self.columns, self.chunk, len(self.n), self.side)
         batch = max(1, BATCH // (self.drawn_rows * widest))
         calls = TRIAL_CALLS + (STACK_CALLS + POINT_CALLS * len(self.n)) / batch
 
-        trial = self._to_draw() + self._to_solve() + self._to_decompose()
+        trial = self._to_draw() + self._to_solve() + self._to_decompose() + for_signs
         values = batch * trial.values + PIVOTED_DESIGNS * self._written_out_values()
         return Footprint(batch, float(trial.seconds + calls * cost.CALL), BYTES_A_VALUE * values)
 

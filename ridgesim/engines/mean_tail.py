@@ -25,6 +25,7 @@ from ridgesim.numerics.measure import Measure
 from ridgesim.sampler import closeness
 from ridgesim.sampler.closeness import CARRIER_KURTOSIS, FEWEST_COLUMNS
 from ridgesim.sampler.gram import draw_scales, grams
+from ridgesim.sampler.reduction import EMPTY
 from ridgesim.sampler.seeds import generator
 from ridgesim.sampler.wishart import GAUSSIAN_KURTOSIS
 from ridgesim.solver import weighted
@@ -59,6 +60,7 @@ class _Truncation(NamedTuple):
     """A spectrum cut after `columns`, with eigenvalues in units of λ⋆.
 
     `sigma` and `b` list those columns and then the carriers. `error` is the result's `tail_error`.
+    A random signal has no carriers: its `tail_signal` acts through its mean, as the tail does.
     """
 
     columns: int
@@ -66,6 +68,7 @@ class _Truncation(NamedTuple):
     b: Array
     tail: TailPowers
     error: float
+    tail_signal: Measure | None
 
 
 class MeanTail(PointEngine):
@@ -111,10 +114,10 @@ class MeanTail(PointEngine):
 
     def _trial(self, rng: Generator) -> tuple[float, float]:
         """Return V/τ² and B."""
-        columns, sigma, b, tail, _ = self.truncation
+        columns, sigma, b, tail, _, tail_signal = self.truncation
         rows = draw_scales(rng, self.scale_law, self.n)
         drawn = grams(rng, self.design, rows, columns, len(sigma) - columns, self.dimension)
-        return weighted.solve(drawn, rows, sigma, b, tail, self.ridge / self.unit)
+        return weighted.solve(drawn, rows, sigma, b, tail, self.ridge / self.unit, tail_signal)
 
     def _footprint(self) -> Footprint:
         """Estimate a trial, which draws one Gram matrix for each scale that some row has."""
@@ -152,11 +155,17 @@ class MeanTail(PointEngine):
         problem = request.problem
         point = request.theory
         i = np.arange(1.0, columns + 1)
-        carriers = problem.signal.measure(self.unit, after=columns).gauss(CARRIERS)
+        carriers = problem.signal.measure(self.unit, after=columns)
+        tail_signal = None
+        if problem.averages_signs:
+            tail_signal = Measure(carriers.values / self.unit, carriers.weights)
+            carriers = EMPTY
+        else:
+            carriers = carriers.gauss(CARRIERS)
         sigma = np.append(problem.spectrum.at(i), carriers.values) / self.unit
         b = np.append(np.abs(problem.signal.roots(i)), np.sqrt(carriers.weights))
         if columns == problem.spectrum.rank:
-            return _Truncation(columns, sigma, b, TailPowers(0, 0, 0), self.gram_error)
+            return _Truncation(columns, sigma, b, TailPowers(0, 0, 0), self.gram_error, tail_signal)
         if not point.lam_star[0] or not _tail_signal_is_gaussian(request, columns):
             return None
 
@@ -166,12 +175,16 @@ class MeanTail(PointEngine):
         if min(tail) < 0 or not penalty > 0:
             return None
 
-        head = self._head_theory(point, sigma, b, penalty)
+        head = self._head_theory(point, sigma, b, penalty, tail_signal or EMPTY)
         means = self._with_tail(head, tail, penalty)
         lost_spread = partial(_lost_spread, request, columns, head, means)
         true = np.array([point.variance, point.bias])
         test = closeness.compare(means, true, lost_spread, self.gram_error)
-        return _Truncation(columns, sigma, b, tail, test.errors[0]) if test.passes else None
+        return (
+            _Truncation(columns, sigma, b, tail, test.errors[0], tail_signal)
+            if test.passes
+            else None
+        )
 
     def _tail_powers(self, request: Request, columns: int, carrier_sigma: Array) -> TailPowers:
         """Sum σ, σ² and σ³ past so many columns, less what the carriers take."""
@@ -181,12 +194,15 @@ class MeanTail(PointEngine):
             sums.append(np.exp(log_sum - k * math.log(self.unit)) - np.sum(carrier_sigma**k))
         return TailPowers(*sums)
 
-    def _head_theory(self, point: Prediction, sigma: Array, b: Array, penalty: float) -> Prediction:
+    def _head_theory(
+        self, point: Prediction, sigma: Array, b: Array, penalty: float, tail_signal: Measure
+    ) -> Prediction:
         """Predict ridge on the drawn columns alone, with the penalty that the tail has raised."""
         eigenvalues = sigma * self.unit
         lam = np.array([penalty * self.unit / self.n])
         trace = Measure.of((eigenvalues, eigenvalues)).compressed(lam[0])
-        energy = Measure.of((eigenvalues, b * b)).compressed(lam[0])
+        in_tail = (tail_signal.values * self.unit, tail_signal.weights)
+        energy = Measure.of((eigenvalues, b * b), in_tail).compressed(lam[0])
         traces = Traces(trace, energy)
         return traces.prediction(point.n, lam, traces.root(point.n, lam, lam))
 
@@ -222,7 +238,7 @@ def _tail_signal_is_gaussian(request: Request, columns: float) -> bool:
     """
     design = request.problem.design
     signal = request.problem.signal
-    if design.gaussian or design.kurtosis == GAUSSIAN_KURTOSIS:
+    if design.gaussian or design.kurtosis == GAUSSIAN_KURTOSIS or request.problem.averages_signs:
         return True
     log_fourth_powers = signal.squared().log_total(columns)
     if log_fourth_powers == -math.inf:

@@ -125,11 +125,13 @@ class Request:
     def needs_real_rows(self) -> bool:
         """Whether some quantity needs more of the rows than their Gram matrix.
 
-        Sampled noise and real labels have a part in each row, which the residuals show.
+        Sampled noise, real labels and omitted columns have a part in each row, which the residuals
+        show.
         """
         if self.fits.is_regressor.any():
             return True
         has_residuals = self.problem.sampled_noise or self.setting.has_real_labels
+        has_residuals |= self.problem.sampling.unexplained > 0
         return any(
             quantity.needs_rows or (has_residuals and quantity.optional)
             for quantity in self.measured

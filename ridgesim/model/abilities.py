@@ -19,6 +19,7 @@ class Ability(Enum):
     DRAWN_RESPONSES = "your own code is fitted to one set of responses, so give noise: sampled"
     LEAVE_ONE_OUT = "only ridge has a shortcut for leaving out each row"
     FILTER = "it is measured only for ridge and the estimators that have a filter"
+    ONE_DESIGN = "each member of an ensemble has a design of its own"
     KNOWN_FEATURES = "it depends on small eigenvalues that a kernel's entries do not fix"
     PREDICTED_SPREAD = "no spread is predicted there, so give trials in place of precision"
     NO_DESIGN_HELD = "only plain ridge can be simulated without writing out a design"

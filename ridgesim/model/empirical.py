@@ -107,6 +107,10 @@ class Eigenvalues(Listed):
             raise InputError(message, "multiplicities")
         return counts
 
+    @property
+    def column_count(self) -> float:
+        return float(self.level_sizes.sum())
+
     @cached_property
     def round_off(self) -> NDArray[np.bool_]:
         """Say which positive values are an eigensolver's round-off, and so count as zero."""

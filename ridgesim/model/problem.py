@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 from ridgesim.model.designs import Design, Gaussian
+from ridgesim.model.empirical import Rotated
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.series import Series
+from ridgesim.model.signals import Coefficients, Random, Signal
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.model.test_covariance import TestCovariance, TrainingCovariance
 
@@ -23,6 +25,10 @@ class Problem:
         Whether β also has a part in Σ's null space, which that series does not show.
     sampled_noise
         Whether each trial draws one ε. Otherwise its values are means over ε, as in equation (5).
+    random_signal
+        The signal, if its coordinates get random signs. `signal` then holds the means of the bᵢ².
+    whole_dimension
+        The length of x, if the spectrum is only that of the columns that are observed.
     """
 
     spectrum: Spectrum
@@ -32,6 +38,23 @@ class Problem:
     test: TestCovariance = field(default_factory=TrainingCovariance)
     has_null_part: bool = False
     sampled_noise: bool = False
+    random_signal: Signal | None = None
+    whole_dimension: float | None = None
+
+    @property
+    def averages_signs(self) -> bool:
+        """Whether each trial is a mean over β's signs. One set is drawn if the noise is."""
+        return self.random_signal is not None and not self.sampled_noise
+
+    @property
+    def has_signs_in_columns(self) -> bool:
+        """Whether a trial depends on signs that are not on Σ's eigenvectors."""
+        signal = self.random_signal
+        if signal is None or not isinstance(self.spectrum, Rotated):
+            return False
+        if isinstance(signal, Random):  # Its mean ββᵀ is a multiple of I in every basis.
+            return self.sampled_noise
+        return isinstance(signal, Coefficients)
 
     @property
     def eigenvalues(self) -> Series:

@@ -20,6 +20,8 @@ class Sampling:
         u, the mean square of the part of the target that no linear function of x can predict.
     outputs
         The number of target columns. The bias and the variance are sums over them.
+    members, subsample
+        K and m, if the fit is the mean of K fits that each have m of the rows. Either may be ∞.
     """
 
     features: float = math.inf
@@ -27,3 +29,9 @@ class Sampling:
     intercepts: int = 0
     unexplained: float = 0.0
     outputs: int = 1
+    members: float = 1
+    subsample: float = math.inf
+
+    @property
+    def is_ensemble(self) -> bool:
+        return self.members > 1 or self.subsample < math.inf

@@ -5,7 +5,7 @@ columns. Any other spectrum gives only A's diagonal, along the eigenvectors of �
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,13 +14,14 @@ import numpy as np
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
+from ridgesim.model.components import components, eigenvectors
 from ridgesim.model.data import Data
 from ridgesim.model.decompose import covariance_root
 from ridgesim.model.empirical import Covariance, Eigenvalues, Rotated
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.profile import Listing, Profile
 from ridgesim.model.series import Series
-from ridgesim.model.signals import Coefficients, Signal, TopK
+from ridgesim.model.signals import Coefficients, Random, Signal, TopK
 from ridgesim.model.spectra import Formula, Isotropic
 from ridgesim.model.spectrum import Spectrum, Steps
 from ridgesim.model.test_covariance import Shares, TestCovariance
@@ -48,7 +49,8 @@ class Shift(TestCovariance):
     def of(test: Spectrum, spectrum: Spectrum, signal: Signal, series: Series) -> "Shift":
         """Line `test` up with the training `spectrum`. `series` holds the signal's σᵢβᵢ²."""
         if isinstance(test, Rotated):
-            return MatrixShift.lined_up(test, spectrum, signal, series)
+            shift = MatrixShift.of_root(_matrix_root(test, spectrum), test, signal, series)
+            return replace(shift, ends_with_mean=isinstance(test, Data))
         return DiagonalShift.lined_up(test, spectrum, signal, series)
 
 
@@ -62,8 +64,29 @@ class DiagonalShift(Shift):
         unseen = np.zeros(1)
         if _rescaling(series) and signal.null_part(spectrum):
             unseen = _rescaling(series) * np.sqrt([_null_risk(test, spectrum, signal)])
-        diagonal, energy = _weighed(test, series, profile, length)
+        diagonal, energy = _weighed(test.label, series, profile, length)
         return cls(diagonal, energy, None, unseen, _null_trace(test, spectrum))
+
+    def as_matrix(self, test: Spectrum, signal: Signal, series: Series) -> "MatrixShift":
+        """Write the same A, which came from `test`, in the user's columns."""
+        spectrum = series.spectrum
+        columns = int(spectrum.column_count)
+        if isinstance(test, Eigenvalues) and isinstance(spectrum, Eigenvalues):
+            values = _typed_at(test, np.arange(1.0, columns + 1))
+            return MatrixShift.of_root(np.diag(np.sqrt(values)), test, signal, series)
+
+        vectors = eigenvectors(spectrum)
+        root = (vectors * self.diagonal.roots(np.arange(spectrum.rank) + 1)).T
+        if self.null_trace:
+            on_null_space = _values_past_rank(test, spectrum)
+            if np.ptp(on_null_space):
+                raise InputError(
+                    f"a fit on some columns of {spectrum.label} reaches where Σ is zero, and it is "
+                    f"not known how much of {test.label} lies there: give a covariance to test on"
+                )
+            null_root = on_null_space[0] ** 0.5 * (np.eye(columns) - vectors @ vectors.T)
+            root = np.vstack([root, null_root])
+        return MatrixShift.of_root(root, test, signal, series)
 
 
 @dataclass(frozen=True)
@@ -75,29 +98,32 @@ class MatrixShift(Shift):
 
     root: Array
     signal: Series
-    ends_with_mean: bool = False
+    ends_with_mean: bool = field(default=False, kw_only=True)
 
     needs_every_column = True
 
-    @classmethod
-    def lined_up(cls, test: Rotated, spectrum: Spectrum, signal: Signal, series: Series) -> Self:
-        """Put A in the training columns, and find what it sees of Σ's range and null space."""
-        root = _matrix_root(test, spectrum)
+    @staticmethod
+    def of_root(root: Array, test: Spectrum, signal: Signal, series: Series) -> "MatrixShift":
+        """Find what A sees of Σ's range and null space. `root` is in the training columns."""
+        spectrum = series.spectrum
+        has_null_part = _rescaling(series) and signal.null_part(spectrum)
+        if has_null_part and not isinstance(signal, Coefficients | Random):
+            raise _unknown_null_risk(test, signal)
+
+        if signal.is_random:
+            beta, outside = components(signal, series)
+            leftover = np.zeros((len(beta), len(root))) if outside is None else outside @ root.T
+            return ComponentShift.of_parts(root, series, beta, leftover)
+
         unseen = np.zeros(len(root))
-        if _rescaling(series) and signal.null_part(spectrum):
-            if not isinstance(signal, Coefficients):
-                raise _unknown_null_risk(test, signal)
-            unseen = root @ (_rescaling(series) * signal.outside(spectrum))
-
-        vectors = eigenvectors(spectrum)
-        rotated = root @ vectors
-        null_trace = 0.0
-        if spectrum.rank < len(vectors):
-            null_trace = float(np.square(root - rotated @ vectors.T).sum())
-
-        profile = _listing(Steps(np.square(rotated).sum(axis=0)))
-        diagonal, energy = _weighed(test, series, profile, spectrum.rank)
-        return cls(diagonal, energy, root, unseen, null_trace, series, isinstance(test, Data))
+        if has_null_part and isinstance(signal, Coefficients):
+            outside = signal.outside(spectrum)
+            if isinstance(spectrum, Eigenvalues):  # Each value is spread over its level's copies.
+                sizes = spectrum.level_sizes
+                outside = np.repeat(outside / np.sqrt(sizes.clip(min=1)), sizes.astype(np.intp))
+            unseen = root @ (_rescaling(series) * outside)
+        diagonal, energy, null_trace = _on_eigenvectors(root, series, test.label)
+        return MatrixShift(diagonal, energy, root, unseen, null_trace, series)
 
     @cached_property
     def rotated_root(self) -> Array:
@@ -113,37 +139,61 @@ class MatrixShift(Shift):
         return np.square(errors).sum(axis=1)
 
 
+@dataclass(frozen=True)
+class ComponentShift(MatrixShift):
+    """A is a whole matrix, and the bias is a sum over the signal's components.
+
+    `beta` has their coefficients along the eigenvectors, (components, rank). `leftover` is F times
+    the rest of each, which no fit learns, (components, rows). It takes the place of `unseen`.
+    """
+
+    beta: Array
+    leftover: Array
+
+    @classmethod
+    def of_parts(cls, root: Array, series: Series, beta: Array, leftover: Array) -> Self:
+        diagonal, energy, null_trace = _on_eigenvectors(root, series, "test_spectrum")
+        return cls(diagonal, energy, root, np.zeros(len(root)), null_trace, series, beta, leftover)
+
+    @cached_property
+    def _form(self) -> tuple[Array, Array]:
+        """Return H and c, for which the missed shares q give the risk qᵀHq + 2cᵀq + ‖leftover‖²."""
+        root = self.rotated_root
+        matrix = (self.beta.T @ self.beta) * (root.T @ root)
+        return matrix, (self.beta * (self.leftover @ root)).sum(axis=0)
+
+    def missed(self, shares: Shares, energy: Measure) -> Array:
+        spectrum = self.signal.spectrum
+        missed = shares(spectrum.at(np.arange(spectrum.rank) + 1))
+        matrix, vector = self._form
+        return np.vecdot(missed @ matrix + 2 * vector, missed) + np.square(self.leftover).sum()
+
+
+def _on_eigenvectors(root: Array, series: Series, label: str) -> tuple[Series, Series, float]:
+    """Return a whole matrix's `diagonal`, `energy` and `null_trace`."""
+    spectrum = series.spectrum
+    vectors = eigenvectors(spectrum)
+    rotated = root @ vectors
+    null_trace = 0.0
+    if spectrum.rank < len(vectors):
+        null_trace = float(np.square(root - rotated @ vectors.T).sum())
+    profile = _listing(Steps(np.square(rotated).sum(axis=0)))
+    return *_weighed(label, series, profile, spectrum.rank), null_trace
+
+
 def _rescaling(series: Series) -> float:
     """Return the factor by which β was multiplied to give it a norm or a power."""
     return math.exp(series.log_scale / 2)
 
 
-def _weighed(
-    test: Spectrum, series: Series, profile: Profile, length: float
-) -> tuple[Series, Series]:
+def _weighed(label: str, series: Series, profile: Profile, length: float) -> tuple[Series, Series]:
     """Return the series of Aᵢᵢ and of Aᵢᵢβᵢ², and refuse them if the risk is infinite."""
     diagonal = Series(series.spectrum, power=0).weighed(profile, length)
     energy = series.times(-1).weighed(profile, length)
     for terms, name in ((diagonal.times(1), "Tr(AΣ)"), (energy, "βᵀAβ")):
         if terms.log_total() == math.inf:
-            raise InputError(f"the risk under {test.label} is infinite, as {name} is")
+            raise InputError(f"the risk under {label} is infinite, as {name} is")
     return diagonal, energy
-
-
-def eigenvectors(spectrum: Spectrum) -> Array:
-    """Return Σ's eigenvectors in the user's columns, (columns, rank), even for a diagonal Σ."""
-    if spectrum.basis is not None:
-        return spectrum.basis
-    if isinstance(spectrum, Eigenvalues) and spectrum.multiplicities is None:
-        return np.eye(len(spectrum.values))[:, spectrum.order]
-    return np.eye(int(spectrum.rank))
-
-
-def _columns(spectrum: Spectrum) -> float:
-    """Count the coordinates of x as the user gave them, with those whose variance is zero."""
-    if isinstance(spectrum, Eigenvalues):
-        return float(spectrum.level_sizes.sum())
-    return spectrum.dimension
 
 
 def _matrix_root(test: Rotated, spectrum: Spectrum) -> Array:
@@ -154,8 +204,8 @@ def _matrix_root(test: Rotated, spectrum: Spectrum) -> Array:
     """
     if isinstance(spectrum, Eigenvalues) and spectrum.multiplicities is not None:
         raise InputError("a whole matrix needs the training eigenvalues without multiplicities")
-    if test.dimension != _columns(spectrum):
-        training = f"{spectrum.label} has {show(_columns(spectrum))}"
+    if test.dimension != spectrum.column_count:
+        training = f"{spectrum.label} has {show(spectrum.column_count)}"
         raise InputError(f"{test.label} has {show(test.dimension)} columns, but {training}")
     if isinstance(test, Data) and (test.standardize or spectrum.parameters.get("standardize")):
         raise InputError("two tables would each be standardized in their own way: scale them first")
@@ -207,8 +257,8 @@ def _diagonal(test: Spectrum, spectrum: Spectrum) -> tuple[Profile, float]:
         length = spectrum.rank
     else:
         length = test.rank
-    if length > _columns(spectrum):
-        training = f"{spectrum.label} has {show(_columns(spectrum))}"
+    if length > spectrum.column_count:
+        training = f"{spectrum.label} has {show(spectrum.column_count)}"
         raise InputError(f"{test.label} has d = {show(length)}, but {training}")
 
     if not isinstance(test, Eigenvalues):
@@ -239,10 +289,10 @@ def _paired_pieces(test: Eigenvalues, spectrum: Eigenvalues) -> tuple[Array, Arr
 
 def _null_trace(test: Spectrum, spectrum: Spectrum) -> float:
     """Return Σ Aᵢᵢ over Σ's null space, for a diagonal A."""
-    if spectrum.rank == _columns(spectrum):
+    if spectrum.rank == spectrum.column_count:
         return 0.0
     if not isinstance(test, Eigenvalues):
-        return math.exp(Series(test).log_sums([spectrum.rank, _columns(spectrum)])[0])
+        return math.exp(Series(test).log_sums([spectrum.rank, spectrum.column_count])[0])
     if isinstance(spectrum, Eigenvalues):
         values, sizes, level = _paired_pieces(test, spectrum)
         return float((values * sizes)[~np.isin(level, spectrum.order)].sum())
@@ -257,6 +307,8 @@ def _null_risk(test: Spectrum, spectrum: Spectrum, signal: Signal) -> float:
     were typed. A matrix does not say which null eigenvector is which, so coefficients in its
     columns have a known risk only if A is the same on all of them.
     """
+    if isinstance(signal, Random):
+        return _null_trace(test, spectrum)
     if isinstance(test, Formula) and test.d == math.inf:
         if not isinstance(test, Isotropic):
             raise _unknown_null_risk(test, signal)
@@ -271,17 +323,23 @@ def _null_risk(test: Spectrum, spectrum: Spectrum, signal: Signal) -> float:
         edges = spectrum.rank + np.append(0, np.cumsum(spectrum.level_sizes[is_null]))
         return float(np.exp(Series(test).log_sums(edges)) @ beta_squared[is_null])
 
-    i = np.arange(spectrum.rank, spectrum.dimension) + 1
-    if isinstance(test, Eigenvalues):
-        typed = _as_typed(test)
-        values = np.where(i <= typed.length, typed.at(i.clip(max=typed.length)), 0)
-    else:
-        values = test.at(i)
+    values = _values_past_rank(test, spectrum)
     if isinstance(signal, TopK):
-        return float(values[i <= signal.k].sum())
+        return float(values[: int(signal.k - spectrum.rank)].sum())
     if not len(values) or (values != values[0]).any():
         raise _unknown_null_risk(test, signal)
     return float(values[0] * signal.null_part(spectrum))
+
+
+def _typed_at(test: Eigenvalues, i: Array) -> Array:
+    typed = _as_typed(test)
+    return np.where(i <= typed.length, typed.at(i.clip(max=typed.length)), 0)
+
+
+def _values_past_rank(test: Spectrum, spectrum: Spectrum) -> Array:
+    """Return a diagonal A on the eigenvectors of Σ's null space."""
+    i = np.arange(spectrum.rank, spectrum.column_count) + 1
+    return _typed_at(test, i) if isinstance(test, Eigenvalues) else test.at(i)
 
 
 def _unknown_null_risk(test: Spectrum, signal: Signal) -> InputError:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ridgesim.common.values import show
 from ridgesim.errors import InputError, blame
-from ridgesim.model.empirical import NULL_SHARE
+from ridgesim.model.empirical import NULL_SHARE, Eigenvalues, Rotated
 from ridgesim.model.kind import Headings, InIndex, Kind, NonNegative, Number, Vector, Whole
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
@@ -24,11 +24,22 @@ LARGEST_VALUE = 1e140
 class Signal(Kind):
     """A coefficient vector, rescaled if wanted to ‖β‖₂ = `norm` or to βᵀΣβ = `power`.
 
-    To add one, subclass this and define `shape`.
+    With `random`, its coordinates get independent random signs. To add a signal, subclass this and
+    define `shape`.
     """
 
     norm: NonNegative | None = Field(default=None, kw_only=True)
     power: NonNegative | None = Field(default=None, kw_only=True)
+    random: bool = Field(default=False, kw_only=True)
+
+    @property
+    def is_random(self) -> bool:
+        """Say whether β's coordinates get independent random signs."""
+        return self.random
+
+    def in_columns(self, spectrum: Spectrum) -> Array | None:
+        """Return β before rescaling, in the user's columns, unless it is on the eigenvectors."""
+        return None
 
     def shape(self, spectrum: Spectrum) -> Series:
         """Return the series of σᵢβᵢ² before rescaling."""
@@ -48,9 +59,9 @@ class Signal(Kind):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Return the given parameters, with `norm` and `power` last."""
+        """Return the given parameters, with `norm`, `power` and `random` last."""
         given = super().parameters.items()
-        return dict(sorted(given, key=lambda item: item[0] in ("norm", "power")))
+        return dict(sorted(given, key=lambda item: item[0] in ("norm", "power", "random")))
 
     def on(self, spectrum: Spectrum) -> Series:
         """Return the series of σᵢβᵢ², rescaled to the norm or the power if one is given."""
@@ -94,6 +105,8 @@ class TopK(Signal):
         How many coefficients are not zero.
     norm, power
         Rescale to this ‖β‖₂, or to this βᵀΣβ.
+    random
+        Give the coefficients independent random signs.
 
     Examples
     --------
@@ -123,6 +136,8 @@ class PowerDecay(Signal):
         How fast the coefficients fall. 0 is a flat signal.
     norm, power
         Rescale to this ‖β‖₂, or to this βᵀΣβ.
+    random
+        Give the coefficients independent random signs.
 
     Examples
     --------
@@ -146,6 +161,8 @@ class Source(Signal):
         The smoothness of the regression function.
     norm, power
         Rescale to this ‖β‖₂, or to this βᵀΣβ.
+    random
+        Give the coefficients independent random signs.
 
     Examples
     --------
@@ -169,6 +186,8 @@ class SignalFormula(Signal):
         Such as "1/i".
     norm, power
         Rescale to this ‖β‖₂, or to this βᵀΣβ.
+    random
+        Give the coefficients independent random signs.
 
     Examples
     --------
@@ -187,6 +206,48 @@ class SignalFormula(Signal):
         return Series(spectrum, profiles=((typed, 2),))
 
 
+class Random(Signal):
+    """Random signs, with ‖β‖₂ = 1 spread evenly over all the columns. It needs a finite d.
+
+    Parameters
+    ----------
+    norm, power
+        Rescale to this ‖β‖₂, or to this mean of βᵀΣβ.
+    random
+        It changes nothing, as the signs are random in any case.
+
+    Examples
+    --------
+    >>> predict(Isotropic(d=40), Random(), n=10).bias_theory.round(4).tolist()
+    [0.75]
+    """
+
+    kind = "random"
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+    def shape(self, spectrum: Spectrum) -> Series:
+        if spectrum.rank == math.inf:
+            raise InputError(
+                f"random spreads β evenly over the columns, but {spectrum.label} has d = inf: "
+                "give a finite d, or give another signal random: true"
+            )
+        return Series(spectrum)
+
+    def null_part(self, spectrum: Spectrum) -> float:
+        return spectrum.column_count - spectrum.rank
+
+    def in_columns(self, spectrum: Spectrum) -> Array:
+        return np.ones(int(spectrum.column_count))
+
+    def _log_rescaling(self, series: Series, log_power: float) -> float:
+        if self.norm is None and self.power is None:
+            return -math.log(series.spectrum.column_count)
+        return super()._log_rescaling(series, log_power)
+
+
 class Coefficients(Signal):
     """β = `values`, padded with zeros; with `scale: function` they are Σ^(1/2)β.
 
@@ -202,6 +263,8 @@ class Coefficients(Signal):
         What labels call it.
     norm, power
         Rescale to this ‖β‖₂, or to this βᵀΣβ.
+    random
+        Give the coefficients independent random signs.
 
     Examples
     --------
@@ -231,6 +294,10 @@ class Coefficients(Signal):
         if self.scale and projection.null > NULL_SHARE * (values @ values):
             raise InputError("Σ^(1/2)β cannot have a part where the eigenvalues are zero", "values")
 
+        if self.random and spectrum.basis is not None:  # These are the means over the signs.
+            squares = np.square(self.in_columns(spectrum)) @ np.square(spectrum.basis)
+            return Series(spectrum, factors=Steps(np.sqrt(squares)))
+
         # The series stops at the last coefficient that is not zero.
         steps = projection.coefficients
         last = int(np.flatnonzero(steps.values).max(initial=0))
@@ -238,7 +305,27 @@ class Coefficients(Signal):
         return Series(spectrum, power=0 if self.scale else 1, stop=stop, factors=steps)
 
     def null_part(self, spectrum: Spectrum) -> float:
-        return spectrum.project(self.in_order_of(spectrum)).null
+        if not self.random or spectrum.basis is None:
+            return spectrum.project(self.in_order_of(spectrum)).null
+        outside = 1 - np.square(spectrum.basis).sum(axis=1)  # The share of each column's own axis.
+        return float(np.square(self.in_columns(spectrum)) @ (outside * (outside > NULL_SHARE)))
+
+    def in_columns(self, spectrum: Spectrum) -> Array:
+        values = self.in_order_of(spectrum)
+        if isinstance(spectrum, Eigenvalues):  # Each value is spread over its level's copies.
+            sizes = spectrum.level_sizes
+            beta = np.pad(values, (0, len(sizes) - len(values))) / np.sqrt(sizes.clip(min=1))
+            if self.scale:
+                beta[spectrum.order] /= np.sqrt(spectrum.values[spectrum.order])
+            return np.repeat(beta, sizes.astype(np.intp))
+
+        beta = np.pad(values, (0, int(spectrum.dimension) - len(values)))
+        if not self.scale:
+            return beta
+        root = np.sqrt(spectrum.at(np.arange(spectrum.rank) + 1))
+        if isinstance(spectrum, Rotated):
+            return spectrum.basis @ (beta @ spectrum.basis / root)
+        return beta / root
 
     def outside(self, spectrum: Spectrum) -> Array:
         """Return β's part in Σ's null space, in the user's order and before rescaling."""

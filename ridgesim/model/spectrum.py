@@ -103,6 +103,11 @@ class Spectrum(Kind):
         return self.rank
 
     @property
+    def column_count(self) -> float:
+        """Count the coordinates of x as the user gave them, with those whose variance is zero."""
+        return self.dimension
+
+    @property
     def basis(self) -> Array | None:
         """Return the eigenvectors, (dimension, rank), or None if Σ is diagonal."""
         return None

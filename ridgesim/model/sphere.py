@@ -181,6 +181,11 @@ class Degrees(Signal):
             )
 
     @property
+    def is_random(self) -> bool:
+        """Say no: its target is random in a way of its own, which random signs would not change."""
+        return False
+
+    @property
     def default_title(self) -> str:
         return written(self.powers)
 

@@ -23,6 +23,8 @@ class Fitted(Signal):
     ----------
     norm, power
         Rescale to this ‖β‖₂, or to this βᵀΣβ.
+    random
+        Give the coefficients on the eigenvectors independent random signs.
 
     Examples
     --------
@@ -69,8 +71,8 @@ class Labels(Signal):
 
     Parameters
     ----------
-    norm, power
-        Real labels cannot be rescaled, so these are refused.
+    norm, power, random
+        Real labels cannot be rescaled or given random signs, so these are refused.
 
     Examples
     --------
@@ -83,6 +85,9 @@ class Labels(Signal):
 
     def check(self) -> None:
         """Refuse any parameter."""
+        if self.random:
+            message = "real labels have no coefficients to give random signs: use signal: fitted"
+            raise InputError(message, "random")
         for key in self.parameters:
             raise InputError(f"real labels have no {key} to set: rescale the target itself", key)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ridgesim.common.columns import RULES
 from ridgesim.plots import words
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.words import Words
@@ -106,7 +107,7 @@ class Arrangement:
             factor = ["spectrum"]
         elif role in ROLES:
             factor = [role, *self.grid.parameters(role)]
-        elif column in ("tau_rule", "random_features_rule"):
+        elif column in RULES.values():
             factor = [column.removesuffix("_rule")]
         else:
             factor = [column]

@@ -88,9 +88,10 @@ def column(table: pd.DataFrame, name: str) -> Array:
 
 def _excess_columns(table: pd.DataFrame) -> Array:
     """Return d/n − 1 for each ridgeless fit, which has a pole where that is 0. Others get NaN."""
-    columns = np.fmin(column(table, "d"), column(table, "random_features"))
+    columns = np.fmin.reduce([column(table, name) for name in ("d", "observed", "random_features")])
+    rows = np.fmin(column(table, "n"), column(table, "subsample"))
     penalty = np.fmax(np.abs(column(table, "lam")), column(table, EQUIVALENT))
-    return np.where(penalty < RIDGELESS, columns / column(table, "n") - 1, np.nan)
+    return np.where(penalty < RIDGELESS, columns / rows - 1, np.nan)
 
 
 def is_near_pole(table: pd.DataFrame) -> NDArray[np.bool_]:

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ridgesim.common.columns import NONE
+from ridgesim.common.columns import COUNTS, NONE
 from ridgesim.config.binding import bound_cases
-from ridgesim.config.case import Case, Study
+from ridgesim.config.case import AXIS_FIELDS, Case, Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
@@ -135,7 +135,8 @@ def _cost(study: Study) -> float:
     total = COST_OF_POINT * study.points
     for case in chain.from_iterable(map(bound_cases, study.cases)):
         has_real_rows = any(isinstance(design, Rows) for design in case.designs)
-        is_general = bool(case.test_spectra or case.features or has_real_rows)
+        has_counts = any(case.axes[name] for name in COUNTS)
+        is_general = bool(case.test_spectra or has_counts or has_real_rows)
         searched = OptimalSigned if not is_general else Optimal
         searches = sum(isinstance(rule, searched) for rule in case.penalties)
         at_each_n = COST_OF_BEST_PENALTY * searches * max(len(case.tau), 1)
@@ -202,8 +203,9 @@ def _case_along(case: Case, axis: str, values: Array) -> Case:
         return replace(case, tau=values.tolist())
     if axis == "lam":
         return replace(case, penalties=[Fixed(lam) for lam in values.tolist()])
-    if axis == "random_features" and case.features:
-        return replace(case, features=np.unique(values.round()).tolist())
+    if axis in COUNTS and case.axes[axis]:
+        counts: dict[str, Any] = {AXIS_FIELDS[axis]: np.unique(values.round()).tolist()}
+        return replace(case, **counts)
     if axis == "d_over_n" and not any(isinstance(size, str) for size in case.n):
         ratios = [kind.numbers[axis] for kind in case.spectra if axis in kind.numbers]
         values = _with_whole_d(values, min(case.n), ratios)

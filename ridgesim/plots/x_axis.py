@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ridgesim.common.columns import EQUIVALENT
+from ridgesim.common.columns import EQUIVALENT, RULES
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.tables.axes import RULE, GridAxes
 
@@ -18,7 +18,7 @@ def default_x(grid: GridAxes) -> str:
     table = grid.table
     counts = {"n": grid.settings["n"].nunique(), "lam": table[RULE].nunique()}
     for name in grid.settings:
-        is_number = name in (*grid.role_of, *grid.own_parameters, "tau", "random_features")
+        is_number = name in (*grid.role_of, *grid.own_parameters, *RULES)
         if is_number and name != "lam":
             numbers = grid.numbers(name)
             if numbers.notna().all():  # It must place every row.

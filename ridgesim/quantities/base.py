@@ -68,7 +68,7 @@ class Quantity(ABC):
 
     def has_moment(self, order: int, point: Mapping[str, Any]) -> NDArray[np.bool_]:
         """Whether it has a mean (order 1) or a variance (order 2), at each row of a table."""
-        n, d, lam, tau, features, equivalent = (
+        n, d, lam, tau, features, observed, subsample, equivalent = (
             np.asarray(point.get(name, np.nan), float) for name in MOMENT_COLUMNS
         )
         # Nothing is known against a regressor's moments. Only it has no theory and no penalty.
@@ -76,9 +76,9 @@ class Quantity(ABC):
         exists = lam >= 0  # Below, an eigenvalue can fall on the pole.
         if self.peak_margin is None:
             return exists | is_regressor
-        away = has_moment(
-            order, np.fmin(d, features), n, np.fmax(lam, equivalent), self.peak_margin
-        )
+        columns = np.fmin(np.fmin(d, observed), features)
+        rows = np.fmin(n, subsample)
+        away = has_moment(order, columns, rows, np.fmax(lam, equivalent), self.peak_margin)
         return exists & (away | (tau == 0)) | is_regressor
 
     @property

@@ -2,6 +2,7 @@ from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
+from ridgesim.solver.ensemble import EnsembleSolver
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.theory.risk import Prediction
@@ -19,6 +20,8 @@ class GeneralisedCrossValidation(Quantity):
     peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
+        if isinstance(fit.solver, EnsembleSolver):
+            return fit.complete(fit.solver.gcv(fit.filters))
         return fit.from_decomposition(_criterion, needs_only_kernel=True)
 
     def predict(self, theory: Prediction) -> Terms:

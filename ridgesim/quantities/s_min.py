@@ -13,7 +13,9 @@ from ridgesim.theory.risk import Traces
 BELOW_SIGMA_N = 4
 """The eigenvalues that decide the spectrum's lower edge reach to about σₙ over this."""
 
-SMALLEST_EIGENVALUE = Declaration("`s_min: true`", needs=(Ability.KNOWN_FEATURES, Ability.FILTER))
+SMALLEST_EIGENVALUE = Declaration(
+    "`s_min: true`", needs=(Ability.KNOWN_FEATURES, Ability.FILTER, Ability.ONE_DESIGN)
+)
 
 
 class SmallestEigenvalue(Quantity):

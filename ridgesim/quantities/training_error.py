@@ -1,6 +1,7 @@
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
+from ridgesim.solver.ensemble import EnsembleSolver
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.regression import Regression
@@ -16,6 +17,8 @@ class TrainingError(Quantity):
     peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
+        if isinstance(fit.solver, EnsembleSolver):
+            return fit.complete(fit.solver.training_error(fit.filters))
         return fit.from_decomposition(_mean_squared_residual, needs_only_kernel=True)
 
     def of_regression(self, regression: Regression) -> float:

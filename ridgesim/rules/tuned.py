@@ -129,7 +129,7 @@ class Validated(Tuned):
         if estimator.has_optimal_parameter:  # This λ serves only to choose that parameter.
             return super().best(problem, estimator, n, tau)
         unshifted = replace(problem, test=TrainingCovariance())
-        if estimator.is_always_ridge:
+        if estimator.is_always_ridge and not problem.sampling.is_ensemble:
             return super().best(unshifted, estimator, n, tau)
         criterion = quantities.every()[self.criterion]
         return best_penalty.best_penalties(unshifted, n, tau, estimator, criterion.predict)

@@ -39,7 +39,8 @@ def is_curve(case: Case, model: Model) -> bool:
 
     # Where rounding has lost eigenvalues, each point must be checked against them.
     sized, setting = sized_setting(case, model, Gaussian(), case.n[0])
-    return setting.has_papers_theory and not sized.spectrum.resolution
+    is_simple = not (model.observed or model.members or model.signal.is_random)
+    return is_simple and setting.has_papers_theory and not sized.spectrum.resolution
 
 
 def curves(case: Case, model: Model) -> Iterator[Predictions]:

@@ -73,10 +73,12 @@ class _Points:
         self.design = problem.design
         self.spectrum = problem.spectrum
         self.features = problem.sampling.features if problem.sampling.features < np.inf else None
+        self.subsample = problem.sampling.subsample
         self.unexplained = problem.sampling.unexplained
         self.is_filter = np.isnan(theory.df1)
 
         needs_fourths = self.design.kurtosis not in (GAUSSIAN_KURTOSIS, None)
+        needs_fourths |= problem.averages_signs
         moments = Moments.of(ridge, problem.signal if needs_fourths else None, OMITTED_DEGREE)
         self.expansion = Expansion(problem, ridge, moments)
         self.rare_loss = rare_loss(problem, ridge)
@@ -137,6 +139,7 @@ class _Points:
             "lam": self.theory.lam,
             "tau": tau,
             "random_features": self.features or np.nan,
+            "subsample": self.subsample,
             columns.EQUIVALENT: self.ridge.lam,
         }
 

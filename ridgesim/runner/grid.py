@@ -66,6 +66,12 @@ class Grid:
                 self._add_template(template, progress)
         release_eigenvectors()
 
+        if not self.jobs:
+            for case in (case for case in study.cases if case.simulates):
+                raise case.origins["members"].error(
+                    "members: inf has a theory and no simulation: give a finite number, or ask "
+                    "for the theory alone, with predict or trials: 0"
+                )
         if self.rows > MOST_ROWS:
             raise InputError(
                 f"this precision takes {self.rows:,} rows, and the limit is {MOST_ROWS:,}"
@@ -109,7 +115,7 @@ class Grid:
             for n, tau in predictions.optima_at_zero():
                 self.optima_at_zero.append((predictions.setting.problem, n, tau))
 
-        if case.simulates:
+        if case.simulates and predictions.model.members != np.inf:
             with case.origins[given_design].blamed():
                 self._fingerprint(design)
             self._add_simulated(predictions, design, table)

@@ -36,7 +36,7 @@ class Keys:
         cases = study.cases
         self.names = parameter_columns(study)
         self._has_shift = any(case.test_spectra for case in cases)
-        self._has_features = any(case.features for case in cases)
+        self._counts = [name for name in columns.COUNTS if any(case.axes[name] for case in cases)]
         self._has_parameters = any(case.parameters for case in cases)
         self._has_tau_formula = any(isinstance(tau, str) for case in cases for tau in case.tau)
         self._has_other_estimators = any(
@@ -132,8 +132,8 @@ class Keys:
         if self._has_shift:
             test = model.test_spectrum
             labels["test_spectrum"] = test.label if test else columns.NONE
-        if self._has_features:
-            labels[columns.RULES["random_features"]] = written(model.features or columns.NONE)
+        for name in self._counts:
+            labels[columns.RULES[name]] = written(model.counts[name] or columns.NONE)
         return labels | {"spectrum_kind": model.spectrum.kind}
 
     def _parameters(self, predictions: Predictions, design: Design) -> Columns:
@@ -157,8 +157,7 @@ class Keys:
         if model.test_spectrum and sized.test_spectrum:
             numbers = _numbers_at(model.test_spectrum, sized.test_spectrum, n)
             found |= {f"test_{name}": value for name, value in numbers.items()}
-        if sized.features:
-            found["random_features"] = sized.features
+        found |= {name: count for name, count in sized.counts.items() if count}
         return found | _rule_numbers(predictions)
 
     def equivalent_penalty(self, predictions: Predictions) -> dict[str, Array]:

@@ -98,6 +98,7 @@ def _is_plain(case: Case) -> bool:
         and (bool(case.tau) or type(signal).noise is Signal.noise)
         and (len(case.n) == 1 or not has_size_formula)
         and not any(additions)
+        and not signal.is_random  # Its spread needs each point's own Σb⁴.
     )
 
 

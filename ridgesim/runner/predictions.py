@@ -69,7 +69,8 @@ class Predictions:
             theory = general.predict(problem, known.n, known.lam, estimators)
             ridge = general.nearest_ridge(problem, theory)
             general.require_resolved(problem, ridge)
-        d = np.full(len(fits), problem.spectrum.rank)
+        whole = sized.spectrum if sized.observed else problem.spectrum
+        d = np.full(len(fits), whole.rank)
         return cls(case, model, sized, setting, points, fits, d, theory, ridge)
 
     @cached_property
@@ -154,9 +155,11 @@ class Predictions:
 
     def name_of(self, rows: Indices) -> str:
         """Return a digest of the model and of some of its fits."""
-        spectrum, signal, test, features = self.sized
+        spectrum, signal, test, features, *other_counts = self.sized
         model: list[Any] = [spectrum.identity, spectrum.rank, signal.identity, features]
-        model.append(fingerprint.of_model(signal, self.setting.problem))
+        model.append(fingerprint.of_model(signal, self.setting.population))
+        if any(other_counts):
+            model += other_counts
         if test:
             model += [test.identity, fingerprint.of_code(test)]
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ridgesim.common.columns import COUNTS
 from ridgesim.common.values import show, whole
 from ridgesim.config.case import Case, Model, Scalar
 from ridgesim.config.study import deviation
@@ -11,9 +12,13 @@ from ridgesim.errors import InputError
 from ridgesim.model import Design, Spectrum, formulas
 from ridgesim.model.shift import Shift
 from ridgesim.numerics.floats import Array
-from ridgesim.settings.base import Ingredients, Setting
+from ridgesim.settings.base import Ingredients, RowSource, Setting
 from ridgesim.settings.choice import setting_of
+from ridgesim.settings.ensemble import Ensemble
+from ridgesim.settings.matched_features import MatchedFeatures
+from ridgesim.settings.observed import observing
 from ridgesim.settings.random_features import RandomFeatures
+from ridgesim.settings.random_signal import with_random_signs
 
 
 def sized_setting(case: Case, model: Model, design: Design, n: float) -> tuple[Model, Setting]:
@@ -24,9 +29,7 @@ def sized_setting(case: Case, model: Model, design: Design, n: float) -> tuple[M
         spectrum.require_trace()
     law = sized_design(case, design, spectrum, n)
 
-    features = None
-    if model.features:
-        [features] = values_at(case, "random_features", model.features, np.array([n])).tolist()
+    counts = {key: _count_at(case, key, given, n) for key, given in model.counts.items()}
 
     with origins[model.signal].blamed():
         signal = model.signal.sized(n)
@@ -39,9 +42,35 @@ def sized_setting(case: Case, model: Model, design: Design, n: float) -> tuple[M
             test = model.test_spectrum.sized(n)
             shift = Shift.of(test, spectrum, signal, setting.problem.signal)
         setting = setting.with_problem(replace(setting.problem, test=shift))
-    if features:
-        setting = RandomFeatures.around(setting, features)
-    return Model(spectrum, signal, test, features), setting
+    sized = Model(spectrum, signal, test, *counts.values())
+    return sized, _as_fitted(case, sized, setting, n)
+
+
+def _count_at(case: Case, key: str, given: Scalar | None, n: float) -> float | None:
+    if given is None:
+        return None
+    if key == "subsample" and given == "n":  # The theory's n need not be whole.
+        return float(n)
+    return float(values_at(case, key, given, np.array([n]))[0])
+
+
+def _as_fitted(case: Case, sized: Model, source: Setting, n: float) -> Setting:
+    """Wrap a source of rows in all that stands between those and the fit, from the inside out."""
+    if sized.observed:
+        with case.origins["observed"].blamed():
+            setting = observing(source, float(sized.observed), sized.test_spectrum)
+    else:
+        with case.origins["signal"].blamed():
+            setting = with_random_signs(source)
+
+    if sized.features:
+        needs_rows = bool(sized.members) or not isinstance(setting, RowSource)
+        features = MatchedFeatures if needs_rows else RandomFeatures
+        setting = features.around(setting, float(sized.features))
+    if sized.members and sized.subsample:
+        with case.origins["subsample"].blamed():
+            setting = Ensemble.around(setting, float(sized.members), float(sized.subsample), n)
+    return setting
 
 
 def sized_design(case: Case, design: Design, spectrum: Spectrum, n: float) -> Design:
@@ -59,14 +88,14 @@ def noise_levels(case: Case, model: Model, sized: Model) -> list[Scalar]:
 
 
 def values_at(case: Case, key: str, given: Scalar, n: Array) -> Array:
-    """Return τ or the number of random features at each n, given a number or a formula."""
+    """Return τ or one of the counts at each n, given a number or a formula."""
     if not isinstance(given, str):
         return np.full_like(n, given)
 
     with case.origins[key].blamed():
         values = formulas.at(given, n)
         check = deviation
-        if key == "random_features":
+        if key in COUNTS:
             values = np.where((values > 0) & (values < 1), 1, values.round())
             check = whole
         for size, value in zip(n.tolist(), values.tolist(), strict=True):

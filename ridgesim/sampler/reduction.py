@@ -50,18 +50,27 @@ class TestValues(NamedTuple):
     floor: float
 
 
+class TailSignal(NamedTuple):
+    """The b² on each real column, and on each column of each block, in place of carriers."""
+
+    columns: Array
+    blocks: Array
+
+
 @dataclass(frozen=True)
 class Reduction:
     """The first `columns` are drawn as they are, and the others are replaced.
 
     `blocks` weighs each block's eigenvalue by its number of columns. `carriers` weighs each
-    carrier's eigenvalue by its b². `test` is there only under a diagonal shift.
+    carrier's eigenvalue by its b². `test` is there only under a diagonal shift. `signal` is there
+    only for a random signal that reaches the tail: see `random_tail.py`.
     """
 
     columns: int
     blocks: Measure = EMPTY
     carriers: Measure = EMPTY
     test: TestValues | None = None
+    signal: TailSignal | None = None
 
     @property
     def dimension(self) -> float:
@@ -74,6 +83,11 @@ class Reduction:
         if design.gaussian and n >= SINGULAR_FROM:
             return is_large | (self.blocks.weights >= SINGULAR_SHARE * n)
         return is_large
+
+    def written_columns(self, n: int, design: Design) -> Array:
+        """Count each block's columns in a trial that is written out. A factor has at most n."""
+        counts = self.blocks.weights
+        return np.where(self.wishart(n, design), np.minimum(counts, n), counts).round()
 
     def seconds(self, n: float, design: Design) -> float:
         """Estimate the time to draw and sum a trial of n rows."""

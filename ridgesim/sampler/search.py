@@ -24,6 +24,7 @@ from ridgesim.numerics.floats import Array, Indices
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler import closeness
 from ridgesim.sampler.closeness import CARRIER_KURTOSIS, FEWEST_COLUMNS, Closeness
+from ridgesim.sampler.random_tail import RandomTail
 from ridgesim.sampler.reduction import EMPTY, NEARLY_GAUSSIAN, Reduction, matched_blocks
 from ridgesim.sampler.shifted_tail import ShiftedTail
 from ridgesim.theory.finite_n import spreads
@@ -134,6 +135,9 @@ class _Window:
         self.shifted: ShiftedTail | None = None
         if problem.test.diagonal:
             self.shifted = ShiftedTail(problem, self.sigma, self.energy)
+        self.random = (
+            RandomTail(problem, n, self.sigma, self.energy) if problem.averages_signs else None
+        )
 
         self.far_trace = problem.eigenvalues.measure(self.sigma[-1], after=size)
         self.far_energy = signal.measure(self.sigma[-1], after=size)
@@ -176,7 +180,9 @@ class _Window:
     def _widths(self, ridge: Prediction) -> list[int]:
         """List the numbers of real columns to try, in increasing order."""
         fewest = FEWEST_COLUMNS if self.design.gaussian else NEARLY_GAUSSIAN
-        if self.problem.signal.length <= NEARLY_GAUSSIAN:  # A short signal is simply drawn.
+        # A short signal is simply drawn. A random one then keeps the fused routes.
+        short = max(NEARLY_GAUSSIAN, self.n) if self.random else NEARLY_GAUSSIAN
+        if self.problem.signal.length <= short:
             fewest = max(fewest, int(self.problem.signal.length))
 
         first_unfitted = self.problem.spectrum.at(np.floor(ridge.n) + 1)
@@ -191,7 +197,7 @@ class _Window:
     def _attempt(self, m: int, order: int, goal: Goal) -> Reduction | None:
         """Return the reduction with m columns and `order` blocks, if it exists and passes."""
         tail_energy = Measure.of((self.sigma[m:], self.energy[m:]), self.far_energy.points)
-        carriers = tail_energy.gauss(max(order, FEWEST_CARRIERS))
+        carriers = EMPTY if self.random else tail_energy.gauss(max(order, FEWEST_CARRIERS))
         if self._signal_is_too_uneven(m, carriers, goal):
             return None
         blocks = self._blocks(m, order, carriers)
@@ -201,6 +207,10 @@ class _Window:
         reduction = Reduction(m, blocks, carriers)
         if self.shifted:
             reduction = replace(reduction, test=self.shifted.matched(reduction))
+        if self.random:
+            reduction = self.random.matched(reduction, float(goal.ridge.lam_star.min()))
+        if self.shifted and reduction.signal:
+            reduction = replace(reduction, test=self.shifted.with_tail_signal(reduction))
         return reduction if self.compare(reduction, goal, self.checks_spread).passes else None
 
     def _signal_is_too_uneven(self, m: int, carriers: Measure, goal: Goal) -> bool:
@@ -228,6 +238,8 @@ class _Window:
         values, counts = reduction.blocks.points
         trace = Measure.of((single, single), (values, values * counts))
         energy = Measure.of((self.sigma[:m], self.energy[:m]), reduction.carriers.points)
+        if self.random:
+            energy = self.random.powers(reduction, 1)
         test = self.shifted.traces(reduction) if self.shifted else None
         return truth.on(Traces(trace, energy, test=test))
 
@@ -236,7 +248,8 @@ class _Window:
         signal = self.problem.signal
         # The design's kurtosis acts only on the real columns' signal, since carriers are Gaussian.
         real_signal = replace(signal, stop=min(signal.stop, reduction.columns))
-        reduced = spreads(self.problem, self._theory_of(reduction, ridge), real_signal)
+        fourths = self.random.powers(reduction, 2) if self.random else real_signal
+        reduced = spreads(self.problem, self._theory_of(reduction, ridge), fourths)
         is_lost = closeness.spread_differs(reduced, spreads(self.problem, ridge, signal))
         if self.shifted:
             return is_lost | self.shifted.loses_spread(reduction, ridge.lam_star)

@@ -5,6 +5,7 @@ The blocks' and carriers' σ are already fixed. Their A are the weights that kee
 Random features put error on a coordinate however small its σ, so for them Σ A is kept too.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +72,16 @@ class ShiftedTail:
         values, counts = reduction.blocks.points
         return TestValues(_weights(values, trace) / values**power / counts, carriers, floor)
 
+    def with_tail_signal(self, reduction: Reduction) -> TestValues:
+        """Take off the floor what a random signal's tail now carries. A is 0 on a faint block."""
+        assert reduction.test
+        added_blocks = len(reduction.blocks) - len(reduction.test.blocks)
+        test = reduction.test._replace(blocks=np.pad(reduction.test.blocks, (0, added_blocks)))
+        m = reduction.columns
+        energy = self._columns(replace(reduction, test=test)).energy
+        carried = (energy[:m] - self.energy[:m]).sum() + energy[m:].sum()
+        return test._replace(floor=test.floor - carried)
+
     def _columns(self, reduction: Reduction) -> _Columns:
         """List the drawn columns, then the carriers, and then the blocks."""
         test = reduction.test
@@ -79,11 +90,16 @@ class ShiftedTail:
         levels, carried = reduction.carriers.points
         values, counts = reduction.blocks.points
         carried_energy = carried / levels * test.carriers
+        of_columns = self.energy[:m]
+        of_blocks = np.zeros_like(values)
+        if reduction.signal:
+            of_columns = reduction.signal.columns / self.sigma[:m] * self.test[:m]
+            of_blocks = counts * reduction.signal.blocks * (test.blocks / values)
         return _Columns(
             sigma=np.concatenate([self.sigma[:m], levels, values]),
             counts=np.append(np.ones(m + len(levels)), counts),
             test=np.concatenate([self.test[:m], test.carriers, test.blocks]),
-            energy=np.concatenate([self.energy[:m], carried_energy, np.zeros_like(values)]),
+            energy=np.concatenate([of_columns, carried_energy, of_blocks]),
         )
 
     def traces(self, reduction: Reduction) -> ShiftedSums:

@@ -79,6 +79,8 @@ class TrainingSet:
         XᵀX, if it is known already.
     root_eigenvalues
         √σ for each column, if the columns lie along Σ's eigenvectors.
+    column_scales
+        What each column has been divided by, if it was standardized.
     """
 
     x: Array
@@ -89,6 +91,7 @@ class TrainingSet:
     unexplained: Array | None = None
     column_gram: Array | None = None
     root_eigenvalues: Array | None = None
+    column_scales: Array | None = None
 
     @property
     def intercepts(self) -> int:
@@ -98,6 +101,18 @@ class TrainingSet:
     def first(self, rows: int) -> Self:
         """Return the first rows, which are a sample of their own."""
         return self._on_rows(slice(rows))
+
+    def subsample(self, rows: np.ndarray) -> Self:
+        """Return some of the rows, centred on their own means if the fit has an intercept."""
+        some = self._on_rows(rows)
+        metric = self.metric
+        if metric.constant is None:
+            return some
+        if metric.rows and some.unexplained is not None:
+            rise = self.beta @ some.x.mean(axis=0) + some.unexplained.mean(axis=1)
+            tested = replace(metric.rows, mean_label=metric.rows.mean_label + rise)
+            some = replace(some, metric=replace(metric, rows=tested))
+        return some.centred(metric.constant)
 
     def leaving_out(self, row: int) -> Self:
         """Return the other rows, with this one as the only test row."""
@@ -134,6 +149,7 @@ class TrainingSet:
             self,
             x=self.x / scales,
             beta=self.beta * scales,
+            column_scales=scales,
             metric=replace(self.metric, root=self.metric.root / scales),
             round_off=RoundOff(self.round_off.share, deviations / scales),
             column_gram=None if gram is None else gram / scales / scales[:, None],

@@ -15,8 +15,9 @@ from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.training_set import TrainingSet
-from ridgesim.solver.design import DesignSolver
+from ridgesim.solver.components import solver_for
 from ridgesim.solver.effort import Workload, to_fit_design
+from ridgesim.solver.ensemble import Member
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.route import Solver
 
@@ -71,6 +72,18 @@ class Draws(ABC):
     def to_fit(self, work: Workload) -> Effort:
         """Estimate the work on that trial at one n."""
 
+    def members(self, stream: str, trial: int) -> Callable[[int, list[Indices]], list[Member]]:
+        """Draw one trial, and return what fits each of some subsamples of its first n rows."""
+        raise NotImplementedError
+
+    def fuses(self, n: Indices, needs_decomposition: bool) -> bool:
+        """Tell whether `fused_fits` should take plain ridge, whose points have these sizes."""
+        return True
+
+    def beyond_fixed_signal(self, n: Indices) -> Effort:
+        """Estimate what a random signal adds to a trial of `fused_fits`."""
+        return Effort()
+
     def fused_fits(self, stream: str, trials: range, n: Indices, lam: Array) -> Iterator[Fit]:
         """Fit plain ridge to several trials at once, at each n in turn.
 
@@ -84,6 +97,8 @@ class TrainingSetDraws(Draws):
 
     rows: int
     columns: int
+    components: int = 1
+    """How many targets stand for the mean over a random signal's signs."""
 
     def __init__(self, problem: Problem) -> None:
         self.sampled_noise = problem.sampled_noise
@@ -96,7 +111,16 @@ class TrainingSetDraws(Draws):
 
     def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
         first = self.training_sets(stream, trial)
-        return lambda n: DesignSolver(first(n), n)
+        return lambda n: solver_for(first(n), n, self.outputs)
+
+    def members(self, stream: str, trial: int) -> Callable[[int, list[Indices]], list[Member]]:
+        first = self.training_sets(stream, trial)
+
+        def members(n: int, subsamples: list[Indices]) -> list[Member]:
+            data = first(n)
+            return [Member.of(data, rows, self.outputs) for rows in subsamples]
+
+        return members
 
     def to_fit(self, work: Workload) -> Effort:
         return to_fit_design(work, self.spectrum, min(work.n, self.rows), self.columns)
@@ -128,9 +152,20 @@ class Setting(ABC):
     def draws(self, plan: DrawPlan) -> Draws:
         """Prepare to draw trials."""
 
+    def written_draws(self, plan: DrawPlan) -> TrainingSetDraws:
+        """Prepare to draw trials whose rows are written out, which takes columns."""
+        draws = self.draws(plan)
+        assert isinstance(draws, TrainingSetDraws)
+        return draws
+
     @abstractmethod
     def draws_every_column(self) -> bool:
         """Tell whether a matched tail can never stand in for some of the columns."""
+
+    @property
+    def population(self) -> Problem:
+        """The problem that gives the rows, with any columns that the fit does not observe."""
+        return self.problem
 
     @property
     def has_real_labels(self) -> bool:
@@ -189,6 +224,10 @@ class Wrapper(Setting):
     """A setting that changes what the fit sees of the `inner` one's rows. They share a problem."""
 
     inner: Setting
+
+    @property
+    def population(self) -> Problem:
+        return self.inner.population
 
     def with_problem(self, problem: Problem) -> Self:
         return replace(self, problem=problem, inner=self.inner.with_problem(problem))

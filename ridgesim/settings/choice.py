@@ -35,5 +35,6 @@ def setting_of(ingredients: Ingredients, sampled_noise: bool) -> RowSource:
         source.sampling(ingredients),
         has_null_part=signal.null_part(spectrum) > 0,
         sampled_noise=sampled_noise,
+        random_signal=signal if signal.is_random else None,
     )
     return source(problem, signal)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ridgesim.model.components import eigenvectors
 from ridgesim.model.problem import Problem
 from ridgesim.model.sampling import Sampling
-from ridgesim.model.shift import eigenvectors
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler import seeds
 from ridgesim.sampler.base import Sampler

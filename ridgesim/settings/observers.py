@@ -12,11 +12,13 @@ from typing import ClassVar
 import numpy as np
 
 from ridgesim.errors import InputError
+from ridgesim.model.components import eigenvectors
 from ridgesim.model.empirical import Eigenvalues
-from ridgesim.model.shift import MatrixShift, eigenvectors
+from ridgesim.model.shift import MatrixShift
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.model.targets import labelled
 from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler import seeds
 from ridgesim.sampler.base import needs_whole_rows
 from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.sampler.observations import Observations, TestMoments, TestRows
@@ -49,7 +51,7 @@ class Observer(ABC):
     @property
     def columns(self) -> int:
         """How many columns the regressor sees."""
-        return column_count(self.problem.spectrum)
+        return int(self.problem.spectrum.column_count)
 
     @abstractmethod
     def trial(self, stream: str, trial: int) -> FirstRows:
@@ -76,19 +78,26 @@ class OfIndependentRows(Observer):
 
     def trial(self, stream: str, trial: int) -> FirstRows:
         first = self.as_drawn(stream, trial)
-        return lambda n: self._with_whole_shift(self._in_users_columns(first(n)))
+        signs = self._signs(stream, trial)
+        return lambda n: self._with_whole_shift(self._in_users_columns(first(n), signs))
+
+    def _signs(self, stream: str, trial: int) -> Array:
+        """Return β's signs along the eigenvectors, which are drawn if the signal is random."""
+        rank = int(self.problem.spectrum.rank)
+        if self.problem.random_signal:
+            return seeds.generator(f"{stream}/signs", trial).choice([-1.0, 1.0], size=rank)
+        return np.where(self.problem.signal.roots(np.arange(1.0, rank + 1)) < 0, -1.0, 1.0)
 
     def as_drawn(self, stream: str, trial: int) -> FirstRows:
         first = super().as_drawn(stream, trial)
         return lambda n: self._with_test_mean(first(n))
 
-    def _in_users_columns(self, drawn: Observations) -> Observations:
+    def _in_users_columns(self, drawn: Observations, signs: Array) -> Observations:
         problem = self.problem
         if problem.design.mixes(problem.spectrum):
             return drawn
         if not needs_whole_rows(problem):  # The sampler has then left out β's signs.
-            b = problem.signal.roots(np.arange(problem.spectrum.rank) + 1)
-            drawn = drawn.with_signs(np.where(b < 0, -1, 1))
+            drawn = drawn.with_signs(signs)
         return from_eigenvectors(drawn, problem.spectrum)
 
     def _with_test_mean(self, drawn: Observations) -> Observations:
@@ -215,13 +224,6 @@ def observer_of(setting: Setting, draws: Draws) -> Observer:
             f"{problem.design.label} has none to give it. Give the features as a data spectrum"
         )
     return OBSERVERS[type(setting)](setting, draws)
-
-
-def column_count(spectrum: Spectrum) -> int:
-    """Count the columns as the user gave them, with those whose variance is zero."""
-    if isinstance(spectrum, Eigenvalues):
-        return int(spectrum.level_sizes.sum())
-    return int(spectrum.dimension)
 
 
 def from_eigenvectors(drawn: Observations, spectrum: Spectrum) -> Observations:

@@ -16,6 +16,7 @@ SQUARES = 4
 POINT_VECTORS = 4
 RESIDUALS = 10
 WORKING_COPIES = 2
+COMPONENT_COPIES = 5
 
 # How many calls into NumPy it takes at each n, and for each point, as measured.
 SIZE_CALLS = 150
@@ -26,6 +27,8 @@ TEST_ROW_PASSES = 12
 PREDICTION_PRODUCTS = 3
 """They are multiplied for the risk, for the predictions, and to check those."""
 
+COMPONENT_PRODUCTS = 5
+"""A random signal's components meet a matrix of the design's size so many times."""
 CAREFUL_DECOMPOSITIONS = 12
 """The pivoted decomposition takes as long as so many of the Gram matrix's."""
 
@@ -58,6 +61,18 @@ def to_fit_design(work: Workload, spectrum: Spectrum, rows: float, columns: floa
         seconds = CAREFUL_DECOMPOSITIONS * cost.eigendecomposition(rank)
         total += Effort(seconds + 2 * qr_seconds(rows, columns), WORKING_COPIES * entries)
     return total + _to_measure(work, rows, rank, tests=columns)
+
+
+def to_fit_components(work: Workload, count: float, rows: float, columns: float) -> Effort:
+    """Estimate what it adds that a random signal gives a fit so many targets."""
+    if count <= 1:
+        return Effort()
+    rank = min(rows, columns)
+    flops = 2 * count * columns * rank * COMPONENT_PRODUCTS + 2 * work.points * rank**2
+    if work.needs_decomposition or work.needs_residuals:
+        flops += 2 * work.points * count * rank * rows
+    entries = COMPONENT_COPIES * count * (columns + rows)
+    return Effort(flops * cost.FLOP + entries * cost.PASS, entries + SQUARES * rank**2)
 
 
 def to_apply_metric(rows: float, columns: float, tests: float = math.inf) -> Effort:

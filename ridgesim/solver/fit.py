@@ -79,9 +79,9 @@ class Fit:
                     points = np.flatnonzero(found[trial].is_unknown)
                     if len(points):
                         found[trial, points] = attempt(route, self.filters[points])[0]
-        return self._complete(found)
+        return self.complete(found)
 
-    def _complete(self, found: Terms) -> Terms:
+    def complete(self, found: Terms) -> Terms:
         """Refuse a point that no route could solve."""
         unsolved = self.filters.lam[found.is_unknown.any(axis=0)]
         if len(unsolved):
@@ -97,7 +97,7 @@ class SearchFit(Fit):
         routes = super()._risk_routes(trial)
         return [route for route in routes if isinstance(route, DecompositionRoute)]
 
-    def _complete(self, found: Terms) -> Terms:
+    def complete(self, found: Terms) -> Terms:
         return found
 
 

@@ -6,6 +6,7 @@ depends on the shape of X. A point whose estimated error is too large is solved 
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,12 +28,26 @@ SAFE_RANGE = (1e-270, 1e270)
 """Outside it, a fused route's intermediate values may have underflowed or overflowed."""
 
 
+Solve = Callable[[Sample, Indices, Array], Estimate]
+
+
+class Routes(NamedTuple):
+    """The route for each shape of X."""
+
+    square: Solve = solve_square
+    tall: Solve = solve_tall
+    wide: Solve = solve_wide
+
+
+FIXED_SIGNAL = Routes()
+
+
 def ridge_fits(stack: Stack, n: Indices, lam: Array) -> Iterator[Fit]:
     """Fit ridge at each n in turn. The points (n[k], lam[k]) are distinct, and sorted by n."""
     rows = stack.rows(n)
     risk = Terms.unknown((stack.trials, len(n)), has_cross=False)
     if stack.sample:  # All at once, as points share factorisations.
-        risk = _trusted_risk(stack.sample, rows, n * lam)
+        risk = trusted_risk(stack.sample, rows, n * lam, FIXED_SIGNAL)
 
     for size in np.unique(n).tolist():
         points = np.flatnonzero(n == size)
@@ -40,28 +55,27 @@ def ridge_fits(stack: Stack, n: Indices, lam: Array) -> Iterator[Fit]:
         yield Fit(solver, Filters.of_ridge(size, lam[points]))
 
 
-def _trusted_risk(sample: Sample, rows: Indices, ridge: Array) -> Terms:
-    found = estimate(sample, rows, ridge)
+def trusted_risk(sample: Sample, rows: Indices, ridge: Array, routes: Routes) -> Terms:
+    """Return the risk as (trials, points), with NaN wherever it may be inaccurate."""
+    found = estimate(sample, rows, ridge, routes)
     cross = None if sample.noise is None else found.cross
     risk = Terms(found.bias, found.variance, cross)
     return risk.apply(lambda term: np.where(found.error < TRUSTED, term, np.nan))
 
 
-def estimate(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
+def estimate(
+    sample: Sample, rows: Indices, ridge: Array, routes: Routes = FIXED_SIGNAL
+) -> Estimate:
     """Solve each point k, on the first rows[k] rows with ζ = ridge[k], by its fused route."""
     columns = len(sample.sigma)
     holds_every_column = sample.tail is None
     is_tall = holds_every_column & (rows >= columns)
     is_square = holds_every_column & is_near_peak(columns, rows) & (ridge == 0)
-    routes = (
-        (solve_square, is_square),
-        (solve_tall, is_tall & ~is_square),
-        (solve_wide, ~is_tall & ~is_square),
-    )
+    served = (is_square, is_tall & ~is_square, ~is_tall & ~is_square)
 
     found = Estimate.unknown(len(sample.z), len(rows))
     with np.errstate(all="ignore"):
-        for solve, points in routes:
+        for solve, points in zip(routes, served, strict=True):
             if points.any():
                 found.put(points, solve(sample, rows[points], ridge[points]))
 

@@ -114,14 +114,13 @@ class SpectralRoute(RiskRoute, DecompositionRoute):
         phi, psi = filters.at(decomposition.eigenvalues[0])
         gains = residuals.lengths * phi / self.n  # (points, r)
 
-        errors = psi * residuals.beta_inside[:, None] - gains * residuals.unexplained[:, None]
-        missed = residuals.of_errors(errors) + residuals.unreachable[:, None]
-        bias = np.vecdot(missed, missed).sum(axis=0) + residuals.floor
-
         if decomposition.noise is None:
+            bias = self.mean_bias(psi, gains)
             risk = Terms(bias, self._mean_variance(gains))
         else:
-            fitted = self._fitted_noise(gains)
+            missed = self.missed(psi, gains)
+            bias = np.vecdot(missed, missed).sum(axis=0) + residuals.floor
+            fitted = self.fitted_noise(gains)
             variance = np.vecdot(fitted, fitted).sum(axis=0)
             risk = Terms(bias, variance, cross=-2 * np.vecdot(missed, fitted).sum(axis=0))
 
@@ -141,9 +140,20 @@ class SpectralRoute(RiskRoute, DecompositionRoute):
 
         fitted = residuals.of_errors(gains * decomposition.signal.inside[0][:, None])
         if decomposition.noise is not None:
-            fitted += filters.tau[:, None] * self._fitted_noise(gains)
+            fitted += filters.tau[:, None] * self.fitted_noise(gains)
         fitted[:, self.risk(filters).is_unknown[0]] = np.nan
         return residuals.rows.predictions(fitted)
+
+    def missed(self, psi: Array, gains: Array) -> Array:
+        """Return the test residuals of the fit to y without its noise: (outputs, points, tests)."""
+        residuals = self.residuals
+        errors = psi * residuals.beta_inside[:, None] - gains * residuals.unexplained[:, None]
+        return residuals.of_errors(errors) + residuals.unreachable[:, None]
+
+    def mean_bias(self, psi: Array, gains: Array) -> Array:
+        """Return the bias at each point, where the noise is averaged."""
+        missed = self.missed(psi, gains)
+        return np.vecdot(missed, missed).sum(axis=0) + self.residuals.floor
 
     def _mean_variance(self, gains: Array) -> Array:
         """Return V/τ² at each point. The noise is independent along each direction and output."""
@@ -153,7 +163,7 @@ class SpectralRoute(RiskRoute, DecompositionRoute):
             variance += residuals.constant @ residuals.constant / self.n
         return len(residuals.unreachable) * variance
 
-    def _fitted_noise(self, gains: Array) -> Array:
+    def fitted_noise(self, gains: Array) -> Array:
         """Return the test predictions of the fit to ε alone: (outputs, points, tests)."""
         decomposition = self.decomposition
         assert decomposition.noise is not None

@@ -10,6 +10,7 @@ Below, `gram` is G as a lower stack, (trials, d, d). `noise` is εᵀZ, (trials,
 risk is averaged over ε.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +29,20 @@ STEEP = 1e-5
 """If both σ_d and λ are below this share of σ₁, XᵀX's eigenvalues have too few digits to trust."""
 
 
-def solve_tall(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
-    """Solve each point k, on the first rows[k] rows with ζ = ridge[k]."""
+Times = Callable[[Array, Array], Array]
+
+
+def _times_vector(matrix: Array, vector: Array) -> Array:
+    return linalg.row_dots(matrix, vector[:, None])
+
+
+def solve_tall(
+    sample: Sample, rows: Indices, ridge: Array, times: Times = _times_vector
+) -> Estimate:
+    """Solve each point k, on the first rows[k] rows with ζ = ridge[k].
+
+    Off a path of λ, the bias is the squared norm of a matrix `times` the shrunk signal.
+    """
     trials, _, d = sample.z.shape
     found = Estimate.unknown(trials, len(rows))
     gram = np.zeros((trials, d, d))
@@ -51,12 +64,12 @@ def solve_tall(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
 
         is_solved = (found.error < TRUSTED).all(axis=0)
         for k in np.flatnonzero((rows == n) & ~is_solved):
-            found.put(k, _by_cholesky(gram, sample.sigma, sample.b, ridge[k], noise))
+            found.put(k, _by_cholesky(gram, sample.sigma, sample.b, ridge[k], noise, times))
     return found
 
 
 def _by_cholesky(
-    gram: Array, sigma: Array, b: Array, ridge: float, noise: Array | None
+    gram: Array, sigma: Array, b: Array, ridge: float, noise: Array | None, times: Times
 ) -> Estimate:
     """Solve one penalty. S is first scaled to a unit diagonal, so a steep σ costs no digits."""
     # z has unit variance, so a column far smaller than that may be round-off: it is not scaled up.
@@ -77,7 +90,7 @@ def _by_cholesky(
     # The scaling is undone one side at a time. The bias is taken halfway, where ζ/σ is not needed.
     inverse = linalg.mirrored(linalg.square_triangle(inverse_factor))
     inverse *= scales[:, :, None]
-    missed = linalg.row_dots(inverse, (b / scales * penalty_share)[:, None])
+    missed = times(inverse, b / scales * penalty_share)
     inverse *= scales[:, None]  # It is now S⁻¹.
 
     if penalty_share.max() < LIGHT_PENALTY:  # Writing G as S − ζ/σ saves a matrix product.

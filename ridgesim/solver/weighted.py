@@ -61,6 +61,13 @@ class Head(NamedTuple):
     flat_dual_noise: float
     dual_signal: float
 
+    def with_flat_error(self, error: float) -> "Head":
+        """Add a part of the signal that the leading columns cannot see."""
+        return self._replace(
+            bias=self.bias + error * (1 + self.flat_variance),
+            dual_signal=self.dual_signal + error * self.flat_dual_noise,
+        )
+
     def with_tail(self, gain: float) -> tuple[float, float]:
         """Return V/τ² and B, where the tail's error is E = gain·‖Qy‖²."""
         feedback = gain * (1 + self.flat_variance) / (1 - gain * self.flat_dual_noise)
@@ -68,12 +75,21 @@ class Head(NamedTuple):
 
 
 def solve(
-    grams: Iterable[Array], rows: Measure, sigma: Array, b: Array, tail: TailPowers, ridge: float
+    grams: Iterable[Array],
+    rows: Measure,
+    sigma: Array,
+    b: Array,
+    tail: TailPowers,
+    ridge: float,
+    tail_signal: Measure | None = None,
 ) -> tuple[float, float]:
     """Return V/τ² and B for one trial.
 
     `rows` weighs each v by its number of rows. `grams` has ZᵀZ over the rows of each v in turn, as
     a lower stack of one: (1, columns, columns).
+
+    With a `tail_signal`, which weighs the tail's eigenvalues by their b², B is the mean over random
+    signs. What the fit misses of those b is then an error of its own, and acts as flat noise.
     """
     v, counts = rows.points
     penalty = ridge + tail.penalty(ridge, rows)
@@ -88,7 +104,10 @@ def solve(
     shrinkage = penalty / sigma
     linalg.diagonal(system)[...] += shrinkage
     inverse = _inverse(system)
-    missed = inverse[0] @ (shrinkage * b)
+    if tail_signal is None:
+        missed = (inverse[0] @ (shrinkage * b))[None]
+    else:  # Each coordinate is a target of its own.
+        missed = inverse[0, b > 0] * (shrinkage * b)[b > 0, None]
 
     flat_gain = linalg.times_symmetric(inverse, flat_squares)  # S⁻¹·ZᵀΩ²Z.
     label_gain = flat_gain / v[0] if len(v) == 1 else linalg.times_symmetric(inverse, label_squares)
@@ -102,12 +121,15 @@ def solve(
     head = Head(
         variance=linalg.dots(label_gain, inverse)[0],
         flat_variance=linalg.dots(flat_gain, inverse)[0],
-        bias=missed @ missed,
+        bias=np.vdot(missed, missed),
         dual_noise=dual_noise,
         flat_dual_noise=flat_dual_noise,
-        dual_signal=linalg.times_symmetric(missed[None, None], flat_squares)[0, 0] @ missed,
+        dual_signal=np.vdot(linalg.times_symmetric(missed[None], flat_squares), missed),
     )
     q_trace = total_weight - _trace_of_product(inverse, flat_squares)
+    if tail_signal is not None:
+        missed_shares = penalty / (penalty + tail_signal.values * q_trace)
+        head = head.with_flat_error(float(tail_signal.weights @ missed_shares**2))
     return head.with_tail(tail.gain(penalty, q_trace))
 
 

@@ -170,14 +170,14 @@ def _bias(sample: Sample, cap: float, fit: _DualFit, ridge: Array, noise: Array 
     if not sample.tail:
         return _Bias(value, cancelled, residual, np.zeros(dual.shape))
 
-    tail = _tail_bias(sample.tail, cap, dual, has_signal=noise is None)
+    tail = tail_bias(sample.tail, cap, dual, has_signal=noise is None)
     value += tail.value
     cancelled += tail.cancelled
     residual += tail.residual
     return _Bias(value, cancelled, residual, tail.tail_gradient)
 
 
-def _tail_bias(tail: TailSums, cap: float, dual: Array, has_signal: bool) -> _Bias:
+def tail_bias(tail: TailSums, cap: float, dual: Array, has_signal: bool) -> _Bias:
     """Return the tail's part of a `_Bias`.
 
     Only sums over its columns are known, so the square is expanded:

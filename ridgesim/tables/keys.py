@@ -18,7 +18,8 @@ USUAL_LABELS = {"estimator": "ridge", "noise": "averaged"}
 
 def curve_columns(table: pd.DataFrame) -> list[str]:
     """List the columns that stay the same along a curve in n. A table has only some of them."""
-    labels = [name for name in (*CURVE, *MORE_LABELS, RULES["random_features"]) if name in table]
+    of_counts = [RULES[name] for name in columns.COUNTS]
+    labels = [name for name in (*CURVE, *MORE_LABELS, *of_counts) if name in table]
     if "tau" in labels and RULES["tau"] in table:
         labels[labels.index("tau")] = RULES["tau"]
     return labels + added_labels(table)

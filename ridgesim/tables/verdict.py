@@ -22,6 +22,9 @@ PREFIXES = {
     "tau": "τ = ",
     RULES["tau"]: "τ = ",
     RULES["random_features"]: "p = ",
+    RULES["observed"]: "observed = ",
+    RULES["members"]: "K = ",
+    RULES["subsample"]: "m = ",
 }
 """These labels are bare numbers or rules, which need their symbol."""
 NAMED = 2
@@ -189,8 +192,9 @@ def _uncovered_models(table: pd.DataFrame) -> str:
     causes = causes.mask(table["signal"] == Labels.kind, "real labels")
     causes = causes.mask(table["lam_rule"].isin(Tuned.kinds()), "a λ that each trial chooses")
     causes = causes.mask(table["lam"] < 0, "a negative λ")
-    if RULES["random_features"] in table:
-        causes = causes.mask(table[RULES["random_features"]] != NONE, "random features")
+    for count, words in (("random_features", "random features"), ("members", "an ensemble")):
+        if RULES[count] in table:
+            causes = causes.mask(table[RULES[count]] != NONE, words)
     causes = causes.mask(table[of("risk", "theory")].isna(), "an estimator with no theory")
 
     names = causes.unique().tolist()

@@ -50,17 +50,19 @@ class Equation:
     """The equation at each of the sample sizes `n`.
 
     `fewer` and `more` are the rows that the intercept leaves and the features, in order of size.
+    In an ensemble the equation is one member's, so its `n` is less than the `sample_size`.
     """
 
     def __init__(self, n: Array, sampling: Sampling) -> None:
-        self.n = n
+        self.sample_size = n
+        self.n = np.minimum(n, sampling.subsample)
         self.sampling = sampling
-        self.rows = n - sampling.intercepts
+        self.rows = self.n - sampling.intercepts
         self.fewer = np.minimum(self.rows, sampling.features)
         self.more = np.maximum(self.rows, sampling.features)
 
     def __getitem__(self, points: Indices | NDArray[np.bool_] | slice) -> "Equation":
-        return Equation(self.n[points], self.sampling)
+        return Equation(self.sample_size[points], self.sampling)
 
     def penalty(self, nu: Numbers, degrees: Degrees) -> tuple[Numbers, Numbers]:
         """Return z at each ν, and its derivative by ν."""

@@ -11,6 +11,8 @@ import numpy as np
 from ridgesim.model.problem import Problem
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array
+from ridgesim.numerics.measure import Measure
+from ridgesim.theory import random_signs
 from ridgesim.theory.limit_law import BIAS, VARIANCE, LimitLaw, omitted_covariance
 from ridgesim.theory.moments import DEGREE, Moments
 from ridgesim.theory.risk import Prediction
@@ -57,6 +59,8 @@ class Expansion:
         self.sphere = problem.spectrum.dimension if known and design.fixed_norm else math.inf
 
         with np.errstate(all="ignore"):
+            self._signal_form = random_signs.signal_form(problem, theory, moments.of_degree(DEGREE))
+            self._between_signs = random_signs.variance_between_signs(problem, theory)
             self._law = self._law_for(moments.of_degree(DEGREE))
             # What each second derivative of F is at leading order, for a w of unit norm.
             self._units = {VARIANCE: theory.n * theory.variance, BIAS: -theory.n / theory.slack}
@@ -80,9 +84,15 @@ class Expansion:
             no_bias = np.zeros_like(self.theory.bias)
             variance = variance._replace(spread=self._spread_with_sampled_noise(no_bias, 1))
             risk = risk._replace(spread=self._spread_with_sampled_noise(self.theory.bias, tau))
+        bias = self.bias
+        if self._between_signs.any():
+            _, bias_share = self.shares(tau)
+            from_signs = np.sqrt(self._between_signs)
+            bias = bias._replace(spread=np.hypot(bias.spread, from_signs))
+            risk = risk._replace(spread=np.hypot(risk.spread, bias_share * from_signs))
         return {
             "variance": variance.where(tau > 0, np.nan),
-            "bias": self.bias.where(self.theory.bias > 0, np.nan),
+            "bias": bias.where(self.theory.bias > 0, np.nan),
             "risk": risk,
         }
 
@@ -110,7 +120,7 @@ class Expansion:
             }
 
     def _law_for(self, moments: Moments) -> LimitLaw:
-        return LimitLaw(self.theory, moments, self.kurtosis, self.sphere)
+        return LimitLaw(self.theory, moments, self.kurtosis, self.sphere, self._signal_form)
 
     def _relative(self, covariance: Array, ab: str, cd: str) -> Array:
         return covariance / self._units[ab] / self._units[cd]
@@ -151,13 +161,15 @@ class Expansion:
         return np.where(np.isnan(self.variance.spread), np.nan, spread)
 
 
-def spreads(problem: Problem, theory: Prediction, signal: Series | None = None) -> Array:
+def spreads(problem: Problem, theory: Prediction, signal: Series | Measure | None = None) -> Array:
     """Return the spreads of V, of B, and of a risk that is half of each, as (3, points).
 
     `signal` gives the sums of w⁴. The matched tail is chosen by these values, so a change to them
     changes the draws.
     """
-    moments = Moments.of(theory, None if problem.design.gaussian else signal)
+    moments = Moments.of(
+        theory, signal if problem.averages_signs or not problem.design.gaussian else None
+    )
     expansion = Expansion(problem, theory, moments)
     variance = expansion.variance.spread
     bias = expansion.bias.spread

@@ -6,6 +6,8 @@
 4. Sampling n rows turns those two into the bias and the variance: `quadratic.py`.
 5. The training error, GCV and the norm follow: `Prediction` for ridge, or else `mixtures.py`.
 
+An ensemble repeats steps 3 to 5 for pairs of its members: `ensemble.py`.
+
 Plain ridge at λ ≥ 0 takes the quicker formulas of `risk.py`.
 """
 
@@ -23,17 +25,18 @@ from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, Array, Indices, first, objects
 from ridgesim.theory import edge, mixtures, risk
+from ridgesim.theory.ensemble import quadratic_of
 from ridgesim.theory.equation import Root
 from ridgesim.theory.mixtures import Evaluation, Mixtures
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Ridges, Shares
-from ridgesim.theory.quadratic import Quadratic
 from ridgesim.theory.risk import Prediction, Traces
 from ridgesim.theory.roots import ridge_roots
 
 RIDGE_FIELDS = (
     *("lam_star", "df1", "df2", "slack", "unfitted"),
     *("bias", "variance", "unshifted_bias", "unshifted_variance"),
+    *("subsampled_signal", "subsampled_noise"),
 )
 """The fields that `_ridge_fields` gives, in its order."""
 
@@ -48,6 +51,8 @@ class GeneralPrediction(Prediction):
         1 − Tr H/n, for ridge's hat matrix H.
     unshifted_bias, unshifted_variance
         Ridge's B and V under the training covariance.
+    subsampled_signal, subsampled_noise
+        Ridge's terms of `Quadratic.from_subsampling`, which are 0 but for an ensemble.
     mixed
         Each point's `mixtures.Point`, or None for ridge. At such a point, only `bias` and
         `variance` are filled in, and the other fields are NaN.
@@ -61,6 +66,8 @@ class GeneralPrediction(Prediction):
     unfitted: Array
     unshifted_bias: Array
     unshifted_variance: Array
+    subsampled_signal: Array
+    subsampled_noise: Array
     mixed: NDArray[Any]
     equivalent_penalty: Array
     nearby: Traces | None = None
@@ -87,7 +94,7 @@ class GeneralPrediction(Prediction):
     @property
     def nearest_ridge(self) -> tuple[Array, Array]:
         equation = self.model.equation(self.n)
-        return equation.fewer, np.maximum(self.equivalent_penalty, 0) * (self.n / equation.rows)
+        return equation.fewer, np.maximum(self.equivalent_penalty, 0) * (equation.n / equation.rows)
 
     @property
     def unfitted_share(self) -> Array:
@@ -101,6 +108,14 @@ class GeneralPrediction(Prediction):
             terms[k] = Terms(signal=signal, noise=noise)
         return terms
 
+    def _with_subsampling(self, terms: Terms, factor: Array | float) -> Terms:
+        """Add a multiple of what an ensemble's subsamples add."""
+        if not (self.subsampled_noise > 0).any():
+            return terms
+        assert terms.signal is not None and terms.noise is not None
+        signal = terms.signal + factor * self.subsampled_signal
+        return Terms(signal=signal, noise=terms.noise + factor * self.subsampled_noise)
+
     @property
     def test_error(self) -> Terms:
         return self._with_mixed(self.loo, mixtures.test_error)
@@ -108,11 +123,14 @@ class GeneralPrediction(Prediction):
     @property
     def training_error(self) -> Terms:
         of_ridge = risk.training_error(self.loo, self.unfitted)
+        of_ridge = self._with_subsampling(of_ridge, (1 - self.unfitted) ** 2)
         return self._with_mixed(of_ridge, mixtures.training_error)
 
     @property
     def gcv(self) -> Terms:
-        return self._with_mixed(self.loo, mixtures.gcv)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            of_ridge = self._with_subsampling(self.loo, (1 / self.unfitted - 1) ** 2)
+        return self._with_mixed(of_ridge, mixtures.gcv)
 
     @property
     def loo(self) -> Terms:
@@ -124,7 +142,9 @@ class GeneralPrediction(Prediction):
         """Return ‖β̂‖², which is NaN with random features or a pool, where it has no formula."""
         if self.model.has_features or self.model.has_pool:
             return self.loo.apply(lambda term: np.full_like(term, np.nan))
-        of_ridge = risk.squared_norm(self.loo, self.traces(), self.n, self.lam_star)
+        of_ridge = risk.squared_norm(
+            self._with_subsampling(self.loo, 1), self.traces(), self.n, self.lam_star
+        )
         return self._with_mixed(of_ridge, mixtures.squared_norm)
 
 
@@ -235,12 +255,11 @@ def _ridge_fields(model: TheoryModel, traces: Traces, n: Array, lam: Array, nu: 
         points = column[:, 0]
         part = Root(*(values[points] for values in root))
         shares = Shares(traces.trace.values, part.nu)
-        found = Quadratic(model, traces, n[points], part, shares, Ridges())
+        found = quadratic_of(model, traces, n[points], part, shares, Ridges())
         df2 = np.where(least_squares[points], part.df, found.df2)
-        unfitted = part.spare_rows / n[points]
-        return np.array(
-            [part.nu, part.df, df2, found.slack, unfitted, *found.risk, *found.unshifted]
-        )
+        unfitted = found.root.spare_rows / n[points]
+        errors = [*found.risk, *found.unshifted, *found.from_subsampling]
+        return np.array([part.nu, part.df, df2, found.slack, unfitted, *errors])
 
     with np.errstate(all="ignore"):
         return risk.in_blocks(rows, np.arange(len(n)), len(traces.trace))  # type: ignore[arg-type]

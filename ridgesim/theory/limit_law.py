@@ -61,9 +61,17 @@ class LimitLaw:
     """
 
     def __init__(
-        self, theory: Prediction, moments: Moments, kurtosis: float, sphere: float
+        self,
+        theory: Prediction,
+        moments: Moments,
+        kurtosis: float,
+        sphere: float,
+        signal_form: Array | None = None,
     ) -> None:
-        """Turn the sums into forms that act on a derivative's coefficients."""
+        """Turn the sums into forms that act on a derivative's coefficients.
+
+        A mean over random signs has its own `signal_form`: see `random_signs.py`.
+        """
         self.theory = theory
         self.kurtosis = kurtosis
         self.sphere = sphere
@@ -82,6 +90,8 @@ class LimitLaw:
         self.shared_form[G, F] = cross.swapaxes(0, 1)
         quadratic = product_sums(lowered(moments.squares, 2), 2, 2)
         self.trace_only_form = 2 * linear[:, None] * linear + 2 * lowered(linear, 0) * quadratic
+        if signal_form is not None:
+            self.trace_only_form = signal_form
         self.diagonal_only_form = 4 * product_sums(moments.fourths, 2, 2)
 
         self.derivatives = self._total_derivatives()

@@ -18,6 +18,7 @@ coordinate, with σ = 0, a = 0 and b = τ, which the sphere's term leaves out.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,11 +65,15 @@ class MixtureOffsets:
         self._parts = np.full((2, 2, len(theory.n)), np.nan)  # (V or B, as in `Offset`, points)
 
         design = problem.design
-        is_covered = applies(problem) and problem.sampling == PAPERS_SAMPLING
+        sampling = problem.sampling
+        if problem.whole_dimension:  # What omitted columns add to y is covered, and labels are not.
+            sampling = replace(sampling, unexplained=0.0)
+        is_covered = applies(problem) and sampling == PAPERS_SAMPLING
         points = np.flatnonzero(wanted & (theory.lam >= 0) & is_covered)
         if len(points):
             assert design.kurtosis is not None
-            sphere = problem.spectrum.dimension if design.fixed_norm else math.inf
+            dimension = problem.whole_dimension or problem.spectrum.dimension
+            sphere = dimension if design.fixed_norm else math.inf
             self._parts[..., points] = offsets(problem, theory[points], design.kurtosis, sphere)
             # The sphere's term is that of a large d. Its true moments are d/(d + 2) as large.
             self._parts[:, 1] += np.abs(self._parts[:, 0]) * 2 / (sphere + 2)
@@ -97,6 +102,7 @@ def offsets(
         model.has_features
         or model.has_pool
         or model.sampling.intercepts
+        or model.sampling.is_ensemble
         or model.test.needs_every_column
     )
     with np.errstate(all="ignore"):
@@ -193,7 +199,7 @@ def _parts(
         return means.of(f, signal, noise)
 
     def mean_on_sphere(f: Polynomial) -> Numbers:
-        return means.of(f, signal, 0)
+        return means.of(f, signal, signal * noise)  # Omitted columns are on the sphere too.
 
     l1, q1, l2, q2, a, b2 = map(Polynomial.variable, ("ℓ", "q", "ℓ′", "q′", "a", "b²"))
     g1 = 1 / (1 - mean(l1 * l1))

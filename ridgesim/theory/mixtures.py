@@ -15,6 +15,7 @@ from ridgesim.estimators.base import Complex, Estimator, Mixture, Support
 from ridgesim.numerics.floats import EPS, TINY, Array
 from ridgesim.numerics.measure import SPAN
 from ridgesim.theory import edge
+from ridgesim.theory.ensemble import quadratic_of
 from ridgesim.theory.equation import Degrees, Equation, Numbers
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Mixed, Shares
@@ -54,7 +55,7 @@ class Solved(NamedTuple):
         degrees = Degrees(whole=np.zeros(len(df)), rest=df, slope=np.full(len(df), np.nan))
         root = self.equation.root(self.mixture.nodes, self.nu, degrees)
         pairs = Mixed(self.mixture.weights)
-        return Quadratic(self.model, traces, self.equation.n[:1], root, shares, pairs)
+        return quadratic_of(self.model, traces, self.equation.sample_size[:1], root, shares, pairs)
 
 
 class Mixtures:
@@ -209,12 +210,19 @@ def test_error(quadratic: Quadratic) -> Array:
 
 def training_error(quadratic: Quadratic) -> Array:
     """Sum (1 − df/n)(1 − df′/n)·T over the pairs."""
-    return _trusted_totals(_residual_weights(quadratic), quadratic.test_error)
+    of_one_fit = _trusted_totals(_residual_weights(quadratic), quadratic.test_error)
+    if not quadratic.model.sampling.is_ensemble:
+        return of_one_fit
+    assert isinstance(quadratic.pairs, Mixed)
+    fitted = quadratic.pairs.weights - _residual_weights(quadratic)  # This is c·df/n.
+    return of_one_fit + _trusted_totals(fitted, quadratic.from_subsampling)
 
 
 def gcv(quadratic: Quadratic) -> Array:
     """Divide the training error by (1 − Tr H/n)², where Tr H = Σ c·df."""
     weights = _residual_weights(quadratic)
+    if np.any(quadratic.from_subsampling):
+        return training_error(quadratic) / (2 * weights.real.sum()) ** 2
     if len(weights) == 1:  # It is only ridge, whose weight cancels even where that is 0.
         weights = np.ones(1, complex)
     return _trusted_totals(weights / (2 * weights.real.sum()), quadratic.test_error)

@@ -38,8 +38,14 @@ class Moments:
     """The share of Σw² that is sampled noise."""
 
     @classmethod
-    def of(cls, theory: Prediction, signal: Series | None, degree: int = DEGREE) -> "Moments":
-        """Compute the sums at each point of `theory`. Without a `signal`, `fourths` stays zero."""
+    def of(
+        cls, theory: Prediction, signal: Series | Measure | None, degree: int = DEGREE
+    ) -> "Moments":
+        """Compute the sums at each point of `theory`.
+
+        The `signal` is the series of the b², or the eigenvalues weighed by their b⁴. Without it,
+        `fourths` stays zero.
+        """
         count = len(theory.lam_star)
         plain = np.zeros((degree + 1, count))
         squares = np.zeros((degree - 1, count))
@@ -93,7 +99,7 @@ def bilinear(form: Array, left: Array, right: Array) -> Array:
     return np.einsum("ijk,ik,jk->k", form, left, right)
 
 
-def _sums(theory: Prediction, signal: Series | None, degree: int) -> Moments:
+def _sums(theory: Prediction, signal: Series | Measure | None, degree: int) -> Moments:
     """Compute the sums at points whose λ⋆ are positive and within LOG_RANGE of each other."""
     lam_star = theory.lam_star
     traces = theory.traces()
@@ -117,7 +123,15 @@ def _sums(theory: Prediction, signal: Series | None, degree: int) -> Moments:
         return Moments(plain, squares / norm, np.zeros((degree - 3, len(lam_star))))
 
     # b⁴ itself may be far outside float64's range, so it is scaled in logarithms.
-    w_fourth = signal.squared().measure(least, log_factor=lambda s: 4 * log_q(s) - 2 * np.log(unit))
+    def log_factor(sigma: Array) -> Array:
+        return 4 * log_q(sigma) - 2 * np.log(unit)
+
+    if isinstance(signal, Measure):
+        w_fourth = Measure(
+            signal.values, np.exp(np.log(signal.weights) + log_factor(signal.values))
+        )
+    else:
+        w_fourth = signal.squared().measure(least, log_factor=log_factor)
     fourths = _table(w_fourth, lam_star, degree, q_in_weights=4)
     return Moments(plain, squares / norm, fourths / norm**2)
 

@@ -188,6 +188,15 @@ class Quadratic:
         return self.bias, self.model.sampling.outputs * (1 + self.variance)
 
     @property
+    def from_subsampling(self) -> tuple[Numbers, Numbers]:
+        """Return the same for T·(n − m)/(Km), where T is that of one member of an ensemble.
+
+        A member takes in more of the noise of each row that it is given, the fewer those are. That
+        adds this to T in ‖β̂‖², and (df/n)² times this to the training error.
+        """
+        return np.zeros_like(self.bias), np.zeros_like(self.bias)
+
+    @property
     def squared_norm(self) -> tuple[Numbers, Numbers]:
         """Return the same for ‖β̂‖² = Σ β²ℓℓ′ + T·Σ(ℓℓ′/σ)/n, without features or a pool."""
         learned_norm, noise_norm = self._norms

@@ -223,7 +223,9 @@ class Traces:
             return equation[points].newton_step(lam[points], x, self[points].count(x))
 
         # As df₁ ≤ Tr Σ/x, at this x neither the rows nor the features are over a quarter used.
-        high = 2 * (lam * (n / equation.rows) + 2 * self.trace.weights.sum(-1) / equation.fewer)
+        high = 2 * (
+            lam * (equation.n / equation.rows) + 2 * self.trace.weights.sum(-1) / equation.fewer
+        )
         low = np.maximum(low / 2, SMALLEST)
         return newton_in_bracket(step, self._bracket(equation, lam, low, high))
 

@@ -1,0 +1,261 @@
+"""The mean of several fits, each on some of the rows.
+
+Every member is a linear map from y to its predictions on the test rows. The ensemble is the mean of
+those maps, so its bias comes from the mean of the members' test residuals. Its variance is the
+squared norm of the mean map, in which a row's noise reaches each member that was given that row.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Self
+
+import numpy as np
+
+from ridgesim.errors import InputError
+from ridgesim.model.terms import Terms
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler.training_set import Metric, TrainingSet
+from ridgesim.solver.components import solver_for
+from ridgesim.solver.decomposition import Decomposition
+from ridgesim.solver.filters import Filters
+from ridgesim.solver.route import DecompositionRoute, RiskRoute, Solver
+from ridgesim.solver.spectral import SpectralRoute
+
+LEAST_UNFITTED = 1e-7
+"""Where 1 − Tr H/n is below this, the ensemble interpolates and GCV is 0/0 to our accuracy."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """One fit of an ensemble.
+
+    Attributes
+    ----------
+    rows
+        Which of the n rows it is given.
+    solver
+        Its decompositions, each a `SpectralRoute`. All members share their test rows.
+    own_tests
+        How many test rows, at the end, are instead its alone and independent of the others'.
+    data
+        All n rows in its own features, if they are written out. Only the risk can do without.
+    """
+
+    rows: Indices
+    solver: Solver
+    own_tests: int = 0
+    data: TrainingSet | None = None
+
+    @classmethod
+    def of(cls, data: TrainingSet, rows: Indices, outputs: int, own_tests: int = 0) -> Self:
+        """Fit some rows of a training set, with an intercept of their own if it has one."""
+        return cls(rows, solver_for(data.subsample(rows), len(rows), outputs), own_tests, data)
+
+    def tested_on_training_rows(self, outputs: int) -> "Member":
+        """Return the same fit, with the n rows as its test rows."""
+        assert self.data
+        data = self.data
+        weight = len(data.x) ** -0.5
+        offset = None if data.unexplained is None else weight * data.unexplained
+        constant = np.full(len(data.x), weight) if data.intercepts else None
+        metric = Metric(weight * data.x, offset, constant)
+        return Member.of(replace(data, metric=metric), self.rows, outputs)
+
+    def tested_on_zero(self, outputs: int, has_own_features: bool) -> "Member":
+        """Return the same fit, posed so that its test residual is −β̂."""
+        assert self.data
+        data = self.data.subsample(self.rows)
+        y = data.beta @ data.x.T
+        if data.unexplained is not None:
+            y += data.unexplained
+        columns = data.x.shape[1]
+        metric = Metric(np.ones(columns), constant=np.zeros(columns) if data.intercepts else None)
+        data = replace(data, beta=np.zeros_like(data.beta), unexplained=y, metric=metric)
+        own_tests = columns if has_own_features else 0
+        return Member(self.rows, solver_for(data, len(self.rows), outputs), own_tests)
+
+    @cached_property
+    def routes(self) -> list[SpectralRoute]:
+        routes = self.solver.decomposition_routes(0)
+        return [route for route in routes if isinstance(route, SpectralRoute)]
+
+    def predictions(self, filters: Filters) -> Array:
+        """Return those of the first route that is accurate: (outputs, points, test rows)."""
+        found = self.routes[0].predictions(filters)
+        for route in self.routes[1:]:
+            if np.isnan(found).any():
+                found = np.where(np.isnan(found), route.predictions(filters), found)
+        return found
+
+    def accurate_routes(self, filters: Filters) -> list[SpectralRoute | None]:
+        """Find, for each point, the first route that gives this member's own risk accurately."""
+        found: list[SpectralRoute | None] = [None] * len(filters)
+        for route in self.routes:
+            points = np.flatnonzero([each is None for each in found])
+            if len(points):
+                for k in points[~route.risk(filters[points]).is_unknown[0]].tolist():
+                    found[k] = route
+        return found
+
+
+class _Sums:
+    """The members' test residuals at one point, added up with their share 1/K.
+
+    `missed` is that from the signal, (targets, tests). `fitted` is the fit to the noise: to ε as
+    (outputs, tests) if that is sampled, and otherwise to each row's unit noise, as (n, tests).
+    `own` is the risk on the test rows that members do not share, and `hat_trace` is Tr H.
+    """
+
+    def __init__(self, n: int, share: float) -> None:
+        self.n = n
+        self.share = share
+        self.missed = np.zeros(())
+        self.fitted = np.zeros(())
+        self.own = np.zeros(3)  # The terms of the signal, of the noise, and of their product.
+        self.hat_trace = 0.0
+        self.floor = 0.0
+        self.is_sampled = False
+
+    def add(self, member: Member, route: SpectralRoute, filters: Filters) -> None:
+        decomposition = route.decomposition
+        [eigenvalues] = decomposition.eigenvalues
+        phi, psi = filters.at(eigenvalues)
+        gains = route.residuals.lengths * phi / filters.n
+        self.hat_trace += self.share * (phi[0] @ eigenvalues / filters.n + decomposition.intercepts)
+        self.floor = route.residuals.floor
+        self.is_sampled = decomposition.noise is not None
+
+        missed = self.share * route.missed(psi, gains)[:, 0]
+        if self.is_sampled:
+            fitted = self.share * route.fitted_noise(gains)[:, 0]
+        else:
+            fitted = np.zeros((self.n, missed.shape[1]))
+            fitted[member.rows] = _fit_to_each_row(route, self.share * gains[0], self.share)
+
+        shared = [missed.shape[1] - member.own_tests]
+        missed, own_missed = np.split(missed, shared, axis=1)
+        fitted, own_fitted = np.split(fitted, shared, axis=1)
+        self.missed = self.missed + missed
+        self.fitted = self.fitted + fitted
+        self.own += self._products(own_missed, own_fitted)
+
+    def _products(self, missed: Array, fitted: Array) -> Array:
+        cross = -2 * np.vdot(missed, fitted) if self.is_sampled else 0.0
+        return np.array([np.vdot(missed, missed), np.vdot(fitted, fitted), cross])
+
+    def terms(self, outputs: int) -> Array:
+        """Return the three terms of the risk."""
+        signal, noise, cross = self.own + self._products(self.missed, self.fitted)
+        return np.array([signal + self.floor, noise if self.is_sampled else outputs * noise, cross])
+
+
+def _fit_to_each_row(route: SpectralRoute, gains: Array, intercept_share: float) -> Array:
+    """Return the test predictions of the fit to a unit noise in each row: (rows, tests)."""
+    residuals = route.residuals
+    [left_vectors] = route.decomposition.left_vectors
+    fitted = reduce(np.matmul, residuals.factors, left_vectors.T * gains)
+    if residuals.constant is not None:
+        fitted += intercept_share / len(fitted) * residuals.constant
+    return fitted
+
+
+class EnsembleSolver(Solver, RiskRoute, DecompositionRoute):
+    """The one route to each quantity of an ensemble on n rows, whose y has so many `outputs`.
+
+    It has no decomposition as a whole. Its first member's shows a search where to look for λ.
+    """
+
+    fault = (
+        "a member is too near singular, or the ensemble interpolates so that GCV is 0/0: raise λ"
+    )
+
+    def __init__(
+        self, members: list[Member], n: int, outputs: int, has_own_features: bool = False
+    ) -> None:
+        self.members = members
+        self.n = n
+        self.outputs = outputs
+        self.has_own_features = has_own_features
+        self.test_rows = members[0].solver.test_rows
+
+    def risk_routes(self, trial: int, points: int) -> Sequence[RiskRoute]:
+        return [self]
+
+    def decomposition_routes(self, trial: int) -> Sequence[DecompositionRoute]:
+        return self.members[0].routes
+
+    @property
+    def decomposition(self) -> Decomposition:
+        return self.members[0].routes[0].decomposition
+
+    def risk(self, filters: Filters) -> Terms:
+        return self._measured(self.members, filters, lambda sums: sums.terms(self.outputs))
+
+    def predictions(self, filters: Filters) -> Array:
+        """Return the mean of the members' predictions at the real test rows."""
+        filters = replace(filters, n=len(self.members[0].rows))
+        total = np.zeros(())
+        for member in self.members:
+            total = total + member.predictions(filters)
+        return total / len(self.members)
+
+    def squared_norm(self, filters: Filters) -> Terms:
+        """Return ‖β̂‖². With random features, β̂ has a coefficient for each of every member's."""
+        return self._measured(self._on_zero, filters, lambda sums: sums.terms(self.outputs))
+
+    def training_error(self, filters: Filters) -> Terms:
+        """Return the mean squared residual on all n rows."""
+        return self._measured(self._on_training_rows, filters, self._training_terms)
+
+    def gcv(self, filters: Filters) -> Terms:
+        """Return the training error over (1 − Tr H/n)², which is NaN where it is 0/0."""
+
+        def criterion(sums: _Sums) -> Array:
+            unfitted = 1 - sums.hat_trace / self.n
+            if abs(unfitted) < LEAST_UNFITTED:
+                return np.full(3, np.nan)
+            return self._training_terms(sums) / unfitted**2
+
+        return self._measured(self._on_training_rows, filters, criterion)
+
+    @cached_property
+    def _on_training_rows(self) -> list[Member]:
+        self._require_features()
+        return [member.tested_on_training_rows(self.outputs) for member in self.members]
+
+    @cached_property
+    def _on_zero(self) -> list[Member]:
+        self._require_features()
+        return [each.tested_on_zero(self.outputs, self.has_own_features) for each in self.members]
+
+    def _require_features(self) -> None:
+        if self.members[0].data is None:
+            raise InputError("an ensemble on these rows has only its bias, variance and risk")
+
+    def _training_terms(self, sums: _Sums) -> Array:
+        """Take the rows' own noise from its fit, as a training residual holds both."""
+        data = self.members[0].data
+        assert data
+        noise = np.eye(self.n) if data.noise is None else data.noise
+        sums.fitted = sums.fitted - noise / self.n**0.5
+        return sums.terms(self.outputs)
+
+    def _measured(
+        self, members: list[Member], filters: Filters, terms_of: Callable[[_Sums], Array]
+    ) -> Terms:
+        """Add up the members at each point. It is NaN where any of them cannot be solved."""
+        filters = replace(filters, n=len(members[0].rows))  # Each member's penalty is mλ.
+        found = np.full((3, 1, len(filters)), np.nan)
+        with np.errstate(all="ignore"):
+            routes = [member.accurate_routes(filters) for member in members]
+            for k, at_point in enumerate(zip(*routes, strict=True)):
+                if None in at_point:
+                    continue
+                sums = _Sums(self.n, 1 / len(members))
+                for member, route in zip(members, at_point, strict=True):
+                    sums.add(member, route, filters[np.array([k])])
+                found[:, 0, k] = terms_of(sums)
+            is_sampled = members[0].routes[0].decomposition.noise is not None
+        signal, noise, cross = found
+        return Terms(signal, noise, cross if is_sampled else None)
