@@ -7,10 +7,14 @@ from collections.abc import Iterable, Sequence
 
 WIDTH = 80
 """The columns of a terminal that nobody has resized."""
+OUTSIDE_BACKTICKS = r"(?=[^`]*(?:`[^`]*`[^`]*)*$)"
+"""An even number of backticks follows. What stands between two of them is meant to be copied."""
+AFTER_A_WORD = r"(?<=[^=±≤≥] )(?![=±≤≥])"
 BREAKS = (
-    re.compile(r"(?<=[.:;?] )"),
-    re.compile(r"(?<=, )"),
-    re.compile(r"(?<=[^=±≤≥] )(?![=±≤≥])"),
+    re.compile(r"(?<=[.:;?] )" + OUTSIDE_BACKTICKS),
+    re.compile(r"(?<=, )" + OUTSIDE_BACKTICKS),
+    re.compile(AFTER_A_WORD + OUTSIDE_BACKTICKS),
+    re.compile(AFTER_A_WORD),
     re.compile(r"(?<=/)"),
     re.compile(r"(?<=.)"),
 )

@@ -83,7 +83,7 @@ class _Faults:
         if self.indices:
             faults.append(
                 f"the numbers in {self.table.described(self.indices)} seem to name the rows, like "
-                f"an index: add {self._dropping()} to leave out, "
+                f"an index: add {self._dropping()} to leave them out, "
                 f"or `columns: {EVERY_COLUMN}` to keep them"
             )
         return faults + self._gaps() + self._infinities()
@@ -112,7 +112,7 @@ class _Faults:
         """Offer `drop`, and `one_hot` for the columns that hold classes and not names."""
         remedies = []
         if set(self.words) & set(self.to_drop):
-            remedies.append(f"{self._dropping()} to leave out")
+            remedies.append(f"{self._dropping()} to leave out the text")
         classes = [column for column in self.words if _holds_classes(self.table, column)]
         if classes and self.reading.shape != "vector":
             line = self._line("one_hot", self.reading.one_hot, classes)

@@ -51,7 +51,7 @@ def _measured_gap(table: pd.DataFrame) -> str:
     gaps = table[of("risk", statistic)] / theory - 1
     gaps = gaps[has_mean] if has_mean.any() else gaps.dropna()
     if gaps.empty:
-        return "the theory gives no finite, positive risk to set the simulation against"
+        return "there is no gap to report, as the theory gives no finite, positive risk here"
 
     subject = f"the simulated {statistic} risk"
     errors = table.loc[gaps.index, of("risk", "ratio_se")]

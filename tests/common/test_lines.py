@@ -28,3 +28,9 @@ def test_a_shell_reads_a_folded_command_as_the_same_words(words):
     command = shell_command("printf", r"%s\n", *words)
     assert max(map(columns_of, command.splitlines())) <= 80
     assert subprocess.check_output(["sh", "-c", command], text=True).splitlines() == words
+
+
+def test_a_line_of_config_in_backticks_is_kept_whole():
+    lines = wrapped(f"{'x' * 60}, so add `drop: [age, sex]` or `one_hot: [sex]`").splitlines()
+    assert any("`drop: [age, sex]`" in line for line in lines)
+    assert all(line.count("`") % 2 == 0 for line in lines)
