@@ -3,7 +3,7 @@ CONFIG ?= configs/sweep.yaml
 BIN := .venv/bin
 export OUR_CONFIG := $(value CONFIG)
 
-.PHONY: sweep figures test validate lint bench docs pictures
+.PHONY: sweep figures test validate lint bench docs examples pictures
 
 sweep: .venv/run
 	@$(BIN)/ridgesim run "$$OUR_CONFIG"
@@ -28,6 +28,9 @@ bench: .venv/dev
 
 docs: .venv/run
 	$(BIN)/python docs/generate.py
+
+examples: .venv/dev
+	$(BIN)/python docs/examples.py $(ONLY)
 
 pictures: .venv/dev
 	$(BIN)/python docs/draw.py $(ONLY)

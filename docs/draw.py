@@ -1,4 +1,4 @@
-"""Redraw the pictures of the tutorial and the gallery. Run it with `make pictures`."""
+"""Redraw the pictures of the ideas and the gallery. Run it with `make pictures`."""
 
 import contextlib
 import re
@@ -11,14 +11,23 @@ import ridgesim
 
 DOCS = Path(__file__).parent.absolute()
 PICTURES = DOCS / "pictures"
-DPI = 100
+DPI = 110
+SIZE = (6.5, 4.5)
 
 
-def tutorial():
-    text = (DOCS / "tutorial.md").read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for picture in Path().glob("*.png"):
-        shutil.copy(picture, PICTURES)
+def ideas():
+    model = {
+        "spectrum": ridgesim.SpectrumFormula("i^-2"),
+        "signal": ridgesim.SignalFormula("1/i"),
+        "tau": 0.5,
+    }
+    penalties = {"from": 1e-4, "to": 1, "count": 13, "spacing": "log"}
+    path = ridgesim.sweep(model | {"n": 50, "lambda": penalties, "trials": 100})
+    figure = path.plot(rows=[["risk", "bias", "variance"]], statistic="mean", size=SIZE)
+    figure.savefig(PICTURES / "ideas_penalty.png", dpi=DPI)
+
+    curve = ridgesim.sweep(model | {"n": [15, 30, 60, 120, 240], "trials": 1000})
+    curve.plot(rows="risk_ratio", size=SIZE).savefig(PICTURES / "ideas_ratio.png", dpi=DPI)
 
 
 def shipped(name):
@@ -33,6 +42,6 @@ def shipped(name):
 if __name__ == "__main__":
     gallery = re.findall(r"pictures/(\w+)\.png", (DOCS / "gallery.md").read_text("utf-8"))
     PICTURES.mkdir(exist_ok=True)
-    for name in sys.argv[1:] or ["tutorial", *gallery]:
+    for name in sys.argv[1:] or ["ideas", *gallery]:
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-            tutorial() if name == "tutorial" else shipped(name)
+            ideas() if name == "ideas" else shipped(name)

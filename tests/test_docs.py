@@ -26,6 +26,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
+def anchor_of(heading):
+    """GitHub drops a heading's punctuation, and joins its words with hyphens."""
+    return re.sub(r"[^\w -]", "", heading).replace(" ", "-")
+
+
 def having(language):
     pages = [page for page in PAGES if blocks(page, language)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
@@ -41,17 +46,36 @@ def inputs():
 
 
 @having("python")
-def test_python_examples(page):
+def test_examples_run_and_print_what_the_page_shows(page):
     # In a process of their own, as some define new kinds.
-    subprocess.run(
-        [sys.executable, "-W", "error::RuntimeWarning", "-c", "\n".join(blocks(page, "python"))],
-        check=True,
-    )
+    program = f"""
+import pathlib, runpy
+refreshed = runpy.run_path({str(ROOT / "docs/examples.py")!r})["refreshed"]
+pathlib.Path("refreshed.md").write_text(refreshed(pathlib.Path({str(page)!r})), "utf-8")
+"""
+    subprocess.run([sys.executable, "-W", "error::RuntimeWarning", "-c", program], check=True)
+    assert Path("refreshed.md").read_text("utf-8") == page.read_text("utf-8"), "run make examples"
+
+
+def test_stale_output_is_replaced():
+    refreshed = runpy.run_path(ROOT / "docs/examples.py")["refreshed"]
+    page = "```python\nprint(1 + 1)\n```\n\n```text\n{}\n```\n"
+    Path("page.md").write_text(page.format(3), "utf-8")
+    assert refreshed(Path("page.md")) == page.format(2)
+
+
+@pytest.mark.validation
+def test_the_readme_shows_what_make_sweep_prints(cli, no_figures):
+    [session] = [text for text in blocks(ROOT / "README.md", "console") if "make sweep" in text]
+    shown = [line for line in session.splitlines()[1:] if line != "…"]
+    printed = cli("run", ROOT / "configs/sweep.yaml").splitlines()
+    assert [line for line in shown if line not in printed] == []
 
 
 @having("yaml")
 def test_config_examples(page):
-    for text in blocks(page, "yaml"):
+    # Those that start with a file's name are run with the page's other examples.
+    for text in [text for text in blocks(page, "yaml") if not re.match(r"# \w+\.yaml", text)]:
         Path("c.yaml").write_text(text, "utf-8")
         assert Sweep.open("c.yaml", None).grid.rows
 
@@ -71,12 +95,12 @@ def test_command_examples(page, cli, monkeypatch, no_figures):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
-            assert anchor in [heading.replace(" ", "-").replace(".", "") for heading in headings]
+            assert anchor in [anchor_of(heading) for heading in headings]
 
 
 def test_the_generated_pages_are_current():
