@@ -11,7 +11,7 @@ import ridgesim
 
 DOCS = Path(__file__).parent.absolute()
 PICTURES = DOCS / "pictures"
-DPI = 110
+DPI = 160
 SIZE = (6.5, 4.5)
 
 
