@@ -43,6 +43,20 @@ class Predictor(NamedTuple):
     def linear(cls, coefficients: Array, intercept: Array) -> "Predictor":
         return cls(lambda x: x @ coefficients + intercept, coefficients, intercept)
 
+    @classmethod
+    def mean_of(cls, fits: list["Predictor"]) -> "Predictor":
+        """Average some fits on the same columns. The mean is linear if they all are."""
+        coefficients = [fit.coefficients for fit in fits if fit.coefficients is not None]
+        intercepts = [fit.intercept for fit in fits if fit.intercept is not None]
+        if len(coefficients) == len(fits):
+            return cls.linear(np.mean(coefficients, axis=0), np.mean(intercepts, axis=0))
+        return cls(lambda x: np.mean([fit.predict(x) for fit in fits], axis=0))
+
+    def after(self, weights: Array) -> "Predictor":
+        """Turn a fit on the features x·weights into a function of x."""
+        coefficients = None if self.coefficients is None else weights @ self.coefficients
+        return Predictor(lambda x: self.predict(x @ weights), coefficients, self.intercept)
+
 
 class Regressor(Estimator):
     """A kind that stands for a regressor or a function, so that a config can name it.

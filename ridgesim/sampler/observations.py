@@ -1,11 +1,11 @@
 """One trial as a user would hold it, for code of their own to be fitted to and tested on."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.labelled_rows import LabelledRows
 from ridgesim.sampler.training_set import TrainingSet
 
@@ -24,20 +24,17 @@ class TestMoments:
         (tests, outputs).
     constant
         (tests,), the column of ones. It is None if x and y have mean 0, so that c adds just c².
-    ridge
-        The risk also has this multiple of ‖b‖², where random features meet Σ's null space.
     """
 
     x: Array
     y: Array
     constant: Array | None = None
     floor: float = 0.0
-    ridge: float = 0.0
 
     def risk(self, coefficients: Array, intercept: Array) -> float:
         """Return the risk of `coefficients`, (columns, outputs), and an `intercept`, (outputs,)."""
         residuals = self.y - self.through(coefficients).x
-        rest = self.floor + self.ridge * np.square(coefficients).sum()
+        rest = self.floor
         if self.constant is None:
             rest += np.square(intercept).sum()
         else:
@@ -47,6 +44,13 @@ class TestMoments:
     def through(self, weights: Array) -> Self:
         """Return the same test for the features x·weights."""
         return replace(self, x=self.x[:, None] * weights if self.x.ndim == 1 else self.x @ weights)
+
+    def first_columns(self, count: int) -> Self:
+        """Return the same test for a fit on so many of the columns."""
+        if self.x.ndim == 2:
+            return replace(self, x=self.x[:, :count])
+        floor = self.floor + float(np.square(self.y[count:]).sum())
+        return replace(self, x=self.x[:count], y=self.y[:count], floor=floor)
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,25 @@ class TestRows:
         """Return the same test for the features x·weights."""
         return replace(self, x=self.x @ weights)
 
+    def first_columns(self, count: int) -> Self:
+        """Return the same test for a fit on so many of the columns."""
+        return replace(self, x=self.x[:, :count])
+
+
+class Subsample(NamedTuple):
+    """The rows that one member of an ensemble is fitted to, and its own W if it has features."""
+
+    rows: Indices
+    weights: Array | None = None
+
 
 @dataclass(frozen=True)
 class Observations:
     """The rows `x`, (n, columns), with the responses `signal` + τ·`noise`, each (n, outputs).
 
-    `has_intercept` says whether ridge fits an intercept to them.
+    `has_intercept` says whether ridge fits an intercept to them. With `members`, the fit is the
+    mean of one fit to each. Where random features meet Σ's null space, the risk also has
+    `null_share` times the squared norm of their coefficients.
     """
 
     x: Array
@@ -77,6 +94,8 @@ class Observations:
     noise: Array
     test: TestMoments | TestRows
     has_intercept: bool = False
+    members: tuple[Subsample, ...] = ()
+    null_share: float = 0.0
 
     @classmethod
     def of(cls, data: TrainingSet) -> Self:
@@ -99,6 +118,10 @@ class Observations:
     def through(self, weights: Array) -> Self:
         """Return the same trial with the features x·weights in place of x."""
         return replace(self, x=self.x @ weights, test=self.test.through(weights))
+
+    def first_columns(self, count: int) -> Self:
+        """Return the same trial without its later columns, which stay a part of y."""
+        return replace(self, x=self.x[:, :count], test=self.test.first_columns(count))
 
     def with_signs(self, signs: Array) -> Self:
         """Return the same trial with each column multiplied by its sign."""

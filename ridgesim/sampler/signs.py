@@ -38,7 +38,11 @@ class Targets(ABC):
 
     def with_drawn_signs(self, data: TrainingSet, rng: Generator) -> TrainingSet:
         """Return the training set with one target, whose signs are drawn."""
-        return self._given_to(data, rng.choice([-1.0, 1.0], size=(1, self.count)))
+        return self._given_to(data, self.signs(rng))
+
+    def signs(self, rng: Generator) -> Array:
+        """Draw a sign for each component: (1, components)."""
+        return rng.choice([-1.0, 1.0], size=(1, self.count))
 
     def averaged(self, data: TrainingSet) -> TrainingSet:
         """Return the training set with targets whose biases add up to the mean over the signs."""

@@ -7,13 +7,13 @@ lasso can tell. An observer undoes those changes, on the very trial that ridge i
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
 from ridgesim.errors import InputError
 from ridgesim.model.components import eigenvectors
 from ridgesim.model.empirical import Eigenvalues
+from ridgesim.model.problem import Problem
 from ridgesim.model.shift import MatrixShift
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.model.targets import labelled
@@ -21,13 +21,17 @@ from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler import seeds
 from ridgesim.sampler.base import needs_whole_rows
 from ridgesim.sampler.labelled_rows import LabelledRows
-from ridgesim.sampler.observations import Observations, TestMoments, TestRows
+from ridgesim.sampler.observations import Observations, Subsample, TestMoments, TestRows
 from ridgesim.sampler.pool_features import Features, TableColumns
 from ridgesim.settings.base import Draws, Setting, TrainingSetDraws
+from ridgesim.settings.ensemble import Ensemble, EnsembleDraws
 from ridgesim.settings.gaussian_labels import GaussianLabels
 from ridgesim.settings.independent import IndependentRows
+from ridgesim.settings.matched_features import MatchedFeatures
+from ridgesim.settings.observed import DroppedColumnDraws, Observed, ObservedEigenvectors
 from ridgesim.settings.projection import ProjectedDraws
 from ridgesim.settings.random_features import RandomFeatures
+from ridgesim.settings.random_signal import ComponentDraws, RandomSigns
 from ridgesim.settings.table_rows import TableDraws, TableRows
 
 FirstRows = Callable[[int], Observations]
@@ -37,16 +41,12 @@ FirstRows = Callable[[int], Observations]
 class Observer(ABC):
     """The `draws` of one setting, which must have been planned with real rows and columns."""
 
-    has_test_rows: ClassVar[bool] = False
+    tests_any_fit = False
     """Whether a fit is tested on real rows, and so need not be linear."""
 
     def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
         self.problem = setting.problem
         self.draws = draws
-
-    @property
-    def tests_any_fit(self) -> bool:
-        return self.has_test_rows
 
     @property
     def columns(self) -> int:
@@ -90,7 +90,7 @@ class OfIndependentRows(Observer):
 
     def as_drawn(self, stream: str, trial: int) -> FirstRows:
         first = super().as_drawn(stream, trial)
-        return lambda n: self._with_test_mean(first(n))
+        return lambda n: with_test_mean(first(n), self.problem)
 
     def _in_users_columns(self, drawn: Observations, signs: Array) -> Observations:
         problem = self.problem
@@ -100,20 +100,17 @@ class OfIndependentRows(Observer):
             drawn = drawn.with_signs(signs)
         return from_eigenvectors(drawn, problem.spectrum)
 
-    def _with_test_mean(self, drawn: Observations) -> Observations:
-        """Let an intercept meet the mean of a table of test rows, which is its root's last row."""
-        shift = self.problem.test
-        if not (isinstance(shift, MatrixShift) and shift.ends_with_mean):
-            return drawn
-        assert isinstance(drawn.test, TestMoments)
-        constant = np.zeros(len(shift.root))
-        constant[-1] = 1
-        return replace(drawn, test=replace(drawn.test, constant=constant))
-
     def _with_whole_shift(self, seen: Observations) -> Observations:
         """Test on Σ's null space too, where ridge never has coefficients and a lasso may."""
         root = self.problem.test.root
         return seen if root is None else replace(seen, test=replace(seen.test, x=root))
+
+
+class OfComponents(OfIndependentRows):
+    """Independent rows that were given β with its signs, so that no column needs mirroring."""
+
+    def _in_users_columns(self, drawn: Observations, signs: Array) -> Observations:
+        return super()._in_users_columns(drawn, np.ones_like(signs))
 
 
 class OfGaussianLabels(Observer):
@@ -130,7 +127,7 @@ class OfGaussianLabels(Observer):
 class OfTableRows(Observer):
     """Real labels come with the rows as the user gave them. A linear signal's rows are centred."""
 
-    has_test_rows = True
+    tests_any_fit = True
     draws: TableDraws
 
     def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
@@ -152,6 +149,7 @@ class OfTableRows(Observer):
     def _split(self, features: Callable[[Indices], Array], stream: str, trial: int) -> FirstRows:
         """Draw the training rows, and leave the others to test. `features` gives any rows' X."""
         chosen = self.draws.choose(stream, trial)
+        labels = self._labels(stream, trial)
         noise = self.draws.noise(stream, trial)
         assert noise is not None
 
@@ -163,16 +161,55 @@ class OfTableRows(Observer):
             test_x = features(tested)
             if self.table.parameters.get("standardize"):
                 x, test_x = _standardized(x, test_x)
-            test = TestRows(test_x, self._labels(tested), LabelledRows(self.table, tested))
-            return Observations(x, self._labels(trained), noise[:, :n].T, test, has_intercept=True)
+            test = TestRows(test_x, labels(tested), LabelledRows(self.table, tested))
+            return Observations(x, labels(trained), noise[:, :n].T, test, has_intercept=True)
 
         return first
 
-    def _labels(self, rows: Indices) -> Array:
-        """Return the targets of some rows, (rows, outputs)."""
+    def _labels(self, stream: str, trial: int) -> Callable[[Indices], Array]:
+        """Return what gives the targets of some rows, (rows, outputs)."""
         if not self.has_real_labels:
-            return self.draws.pool.labels(rows).T
-        return self.table.parameters["target"][rows].reshape(len(rows), -1).astype(float)
+            return lambda rows: self.draws.pool.labels(rows).T
+        target = self.table.parameters["target"]
+        return lambda rows: target[rows].reshape(len(rows), -1).astype(float)
+
+
+class OfTableComponents(OfTableRows):
+    """A table's rows, with the targets that each trial's own β gives them."""
+
+    def __init__(self, setting: Setting, draws: ComponentDraws) -> None:
+        super().__init__(setting, draws.inner)
+        self.components = draws
+
+    def _labels(self, stream: str, trial: int) -> Callable[[Indices], Array]:
+        beta = self.components.coefficients(stream, trial)
+        return lambda rows: self.draws.pool.features.at(rows) @ beta.T
+
+
+class OfFirstColumns(Observer):
+    """The first columns of rows that are drawn whole."""
+
+    draws: DroppedColumnDraws
+
+    def __init__(self, setting: Observed, draws: DroppedColumnDraws) -> None:
+        super().__init__(setting, draws)
+        self.population = setting.population
+        self.whole = observer_of(setting.source, draws.whole)
+        self.tests_any_fit = self.whole.tests_any_fit
+
+    @property
+    def columns(self) -> int:
+        return self.draws.columns
+
+    def trial(self, stream: str, trial: int) -> FirstRows:
+        first = self.whole.trial(stream, trial)
+        return lambda n: first(n).first_columns(self.columns)
+
+    def as_drawn(self, stream: str, trial: int) -> FirstRows:
+        if self.tests_any_fit:  # A table's first columns are drawn as they are.
+            return self.trial(stream, trial)
+        first = super().as_drawn(stream, trial)
+        return lambda n: with_test_mean(first(n), self.population)
 
 
 class OfRandomFeatures(Observer):
@@ -184,46 +221,102 @@ class OfRandomFeatures(Observer):
         super().__init__(setting, draws)
         assert isinstance(setting, RandomFeatures)
         self.inner = observer_of(setting.inner, self.draws.inner)
-
-    @property
-    def tests_any_fit(self) -> bool:
-        return self.inner.tests_any_fit
+        self.tests_any_fit = self.inner.tests_any_fit
 
     @property
     def columns(self) -> int:
         return self.draws.features
 
     def trial(self, stream: str, trial: int) -> FirstRows:
-        first = self.inner.as_drawn(stream, trial)
+        first = self.before_weights(stream, trial)
         weights = self.draws.weights(stream, trial, self.draws.inner.columns)
+        return lambda n: first(n).through(weights)
+
+    def before_weights(self, stream: str, trial: int) -> FirstRows:
+        """Draw the rows that the features are made from."""
+        first = self.inner.as_drawn(stream, trial)
         null_share = self.draws.null_trace / self.draws.features
+        return lambda n: replace(first(n), null_share=null_share)
 
-        def features(n: int) -> Observations:
-            seen = first(n).through(weights)
-            if isinstance(seen.test, TestMoments):
-                return replace(seen, test=replace(seen.test, ridge=null_share))
-            return seen
 
-        return features
+class OfEnsemble(Observer):
+    """Each member has the subsample, and any random features, that ridge's member has."""
+
+    draws: EnsembleDraws
+
+    def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
+        super().__init__(setting, draws)
+        assert isinstance(setting, Ensemble)
+        self.inner = observer_of(setting.inner, self.draws.inner)
+        self.tests_any_fit = self.inner.tests_any_fit
+
+    @property
+    def columns(self) -> int:
+        return self.inner.columns
+
+    def require_known_risk(self) -> None:
+        self.inner.require_known_risk()
+
+    def trial(self, stream: str, trial: int) -> FirstRows:
+        weights: list[Array | None] = [None] * self.draws.count
+        if isinstance(self.inner, OfRandomFeatures):
+            first = self.inner.before_weights(stream, trial)
+            features = self.inner.draws
+            weights = [
+                features.weights(f"{stream}/member {k}", trial, features.inner.columns)
+                for k in range(self.draws.count)
+            ]
+        else:
+            first = self.inner.trial(stream, trial)
+
+        def with_members(n: int) -> Observations:
+            members = map(Subsample, self.draws.subsamples(stream, trial, n), weights)
+            return replace(first(n), members=tuple(members))
+
+        return with_members
 
 
 OBSERVERS: dict[type[Setting], type[Observer]] = {
     IndependentRows: OfIndependentRows,
     GaussianLabels: OfGaussianLabels,
     TableRows: OfTableRows,
+    ObservedEigenvectors: OfIndependentRows,
     RandomFeatures: OfRandomFeatures,
+    MatchedFeatures: OfRandomFeatures,
+    Ensemble: OfEnsemble,
 }
+"""The observer of each setting, unless its draws have dropped columns or a β of their own."""
 
 
 def observer_of(setting: Setting, draws: Draws) -> Observer:
     """Return what shows these draws to a regressor, and refuse a setting that has no columns."""
-    if type(setting) not in OBSERVERS or not isinstance(draws, TrainingSetDraws):
-        problem = setting.problem
-        raise InputError(
-            f"it is fitted on columns, and {problem.spectrum.label} with design: "
-            f"{problem.design.label} has none to give it. Give the features as a data spectrum"
-        )
-    return OBSERVERS[type(setting)](setting, draws)
+    if isinstance(setting, Observed) and isinstance(draws, DroppedColumnDraws):
+        return OfFirstColumns(setting, draws)
+    if isinstance(draws, ComponentDraws):
+        source = setting.inner if isinstance(setting, RandomSigns) else setting
+        if type(source) is IndependentRows:
+            return OfComponents(source, draws)
+        if type(source) is TableRows:
+            return OfTableComponents(source, draws)
+    elif type(setting) in OBSERVERS and isinstance(draws, TrainingSetDraws):
+        return OBSERVERS[type(setting)](setting, draws)
+
+    problem = setting.population
+    raise InputError(
+        f"it is fitted on columns, and {problem.spectrum.label} with design: "
+        f"{problem.design.label} has none to give it. Use a table of features, with no kernel"
+    )
+
+
+def with_test_mean(drawn: Observations, problem: Problem) -> Observations:
+    """Let an intercept meet the mean of a table of test rows, which is its root's last row."""
+    shift = problem.test
+    if not (isinstance(shift, MatrixShift) and shift.ends_with_mean):
+        return drawn
+    assert isinstance(drawn.test, TestMoments)
+    constant = np.zeros(len(shift.root))
+    constant[-1] = 1
+    return replace(drawn, test=replace(drawn.test, constant=constant))
 
 
 def from_eigenvectors(drawn: Observations, spectrum: Spectrum) -> Observations:

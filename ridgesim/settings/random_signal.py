@@ -108,6 +108,12 @@ class ComponentDraws(TrainingSetDraws):
 
         return with_targets
 
+    def coefficients(self, stream: str, trial: int) -> Array:
+        """Return one trial's β, (1, columns), if the signal is fixed or its signs are drawn."""
+        rng = seeds.generator(f"{stream}/signs", trial)
+        weights = self.targets.signs(rng) if self.draws_signs else np.ones((1, 1))
+        return self.targets.combined(weights)[0]
+
     def fuses(self, n: Indices, needs_decomposition: bool) -> bool:
         return False
 

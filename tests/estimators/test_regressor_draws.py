@@ -88,6 +88,65 @@ def test_a_function_that_is_ridge_has_our_ridges_values(name, features):
         assert own[f"{quantity}_theory"].isna().all()
 
 
+FURTHER = {
+    "observed": {"observed": 4},
+    "random": {"signal": Coefficients(BETA, random=True)},
+    "both": {"observed": 4, "signal": Coefficients(BETA, random=True)},
+    "ensemble": {"ensemble": {"members": 3, "subsample": 9}},
+}
+FURTHER_MODELS = [
+    *("diagonal, gaussian", "diagonal, sphere", "typed, rademacher", "singular, gaussian"),
+    *(
+        "full, rademacher",
+        "full, gaussian, tested on data",
+        "typed, gaussian, tested on covariance",
+    ),
+    *("diagonal, gaussian, tested on power_law", "table, rows", "table, held_out"),
+    *("standardized, held_out", "two labels, gaussian"),
+]
+
+
+@pytest.mark.parametrize("features", [None, 5])
+@pytest.mark.parametrize("further", FURTHER)
+@pytest.mark.parametrize("name", FURTHER_MODELS)
+def test_with_fewer_columns_random_signs_and_ensembles(name, further, features):
+    model = MODELS[name] | FURTHER[further] | {"random_features": features}
+    if MODELS[name]["signal"] == Labels():
+        model["signal"] = Labels()
+    model |= {"n": 20, "lam": LAM, "tau": 0.7, "training_error": True, "squared_norm": True}
+    trials = ridgesim.simulate(**model, estimator=["ridge", ridge], trials=2)
+    ours, own = trials[["risk", "training_error", "squared_norm"]].to_numpy().reshape(2, -1)
+    np.testing.assert_allclose(own, ours, rtol=1e-8)
+
+
+@pytest.mark.parametrize("spectrum", [PowerLaw(1, d=D), Eigenvalues(TYPED + 1), Covariance(FULL)])
+def test_observed_columns_are_the_users_first_and_signs_are_drawn(spectrum):
+    _, x, y, _ = spied(spectrum=spectrum, signal=Coefficients(BETA[:2]), observed=3, tau=0)
+    np.testing.assert_allclose(y, x @ BETA[:3], atol=1e-10)
+
+    seen = []
+
+    def least_squares(X, y):
+        seen.append(np.linalg.lstsq(X, y)[0])
+        return seen[-1]
+
+    ridgesim.simulate(spectrum, Coefficients(BETA, random=True), 9, tau=0, estimator=least_squares)
+    np.testing.assert_allclose(np.abs(seen) - np.abs(BETA), 0, atol=1e-8)
+    assert {*np.sign(seen)[:, 0]} == {-1, 1}
+
+
+def test_finitely_many_observed_columns_may_be_those_of_an_infinite_d():
+    model = (PowerLaw(2), ridgesim.PowerDecay(1), 20, LAM)
+    ours, own = ridgesim.simulate(*model, observed=6, estimator=["ridge", ridge], trials=1).risk
+    assert own == pytest.approx(ours, rel=1e-8)
+
+
+def test_an_intercept_meets_the_test_mean_when_columns_are_dropped():
+    model = {"spectrum": Covariance(FULL), "signal": SIGNED, "test_spectrum": Data(OTHER)}
+    risk, _, _, fitted = spied(**model, observed=3)
+    assert risk == pytest.approx(np.mean((fitted.predict(OTHER[:, :3]) - OTHER @ BETA) ** 2))
+
+
 @pytest.mark.parametrize("n", [130, 400])
 def test_sizes_at_which_ridge_alone_would_draw_a_triangle(n):
     theirs = linear_model.Ridge(alpha=n * LAM, fit_intercept=False)
