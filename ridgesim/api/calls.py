@@ -31,6 +31,7 @@ from ridgesim.store.folder import Folder
 from ridgesim.store.migration import migrated
 from ridgesim.store.record import study_of
 from ridgesim.sweeps.sweep import Config, Sweep, checked_cores
+from ridgesim.system.progress import notice
 from ridgesim.tables import build
 from ridgesim.tables.csv_text import restored
 from ridgesim.tables.rates import fit_rates, needed_columns
@@ -223,6 +224,8 @@ def simulate(
         )
         results = plan.in_memory(cores)
     plan.mention_advice()
+    if trials != 0 and not all(block.trials for block in plan.grid.blocks):
+        notice("An n that leaves no row to test on has no trials: predict gives its forecast.")
     return _trials_table(plan, results)
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.common.columns import CAVEAT, EQUIVALENT, of
+from ridgesim.common.columns import CAVEAT, EQUIVALENT, FORECAST_ERROR, of
 from ridgesim.common.lines import listed
 from ridgesim.proof import diagnostics
 from ridgesim.tables.aligned import aligned
@@ -20,6 +20,7 @@ NOTES = {
     of("risk", "offset"): "An offset is the expected value of simulated / theory − 1 at this n.",
     of("risk", "spread"): "A spread is that ratio's standard deviation over training sets.",
 }
+FORECAST_NOTE = "A risk with a standard error, risk se, is a forecast past your rows."
 
 
 def predictions_text(table: pd.DataFrame) -> str:
@@ -33,12 +34,18 @@ def predictions_text(table: pd.DataFrame) -> str:
 
     predicted = quantities.predicted_in(table)
     theory = cells([of(name, "theory") for name in predicted]).set_axis(predicted, axis=1)
+    is_forecast = table[FORECAST_ERROR].notna()
+    if is_forecast.any():
+        theory["risk se"] = table[FORECAST_ERROR].map(brief, digits=2)
     point = pd.concat([axes, _worked_out(table, grid, axes)], axis=1)
     lines = [
         f"{meaning(table, 'risk')},",
         "as the theory predicts it. It is the variance plus the bias:",
     ]
-    lines += [aligned(point, theory), *_caveats(table), ""]
+    lines += [aligned(point, theory), *_caveats(table)]
+    if is_forecast.any():
+        lines.append(FORECAST_NOTE)
+    lines.append("")
 
     behind = [name for name in ("lam_star", "df1", "df2", EQUIVALENT) if name in table]
     finite_n = [name for name in table if name.endswith(("_offset", "_spread"))]

@@ -9,11 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from ridgesim.cli.closing import closing_table
+from ridgesim.cli.real_labels import errors_on_labels
 from ridgesim.cluster import slurm
 from ridgesim.cluster.options import spans
 from ridgesim.common.lines import WIDTH, columns_of, listed, shell_command, wrapped
 from ridgesim.common.values import counted
 from ridgesim.errors import RunError
+from ridgesim.model.targets import Labels
 from ridgesim.runner import tasks
 from ridgesim.runner.estimate import forecast_time
 from ridgesim.runner.resources import Allocation
@@ -108,13 +110,23 @@ def finished(sweep: Sweep, summary: pa.Table) -> str:
     table = summary.to_pandas()
     folder = sweep.folder
     others = [name for name in quantities_in(table) if name != "risk"]
+    has_labels = table["signal"] == Labels.kind
+    if has_labels.all() and not table["tau"].any():  # The bias is then the risk, with no variance.
+        others = [name for name in others if name not in ("bias", "variance")]
+    by_quantity = f", and with --quantity the {listed(others, 'or')}" if others else ""
     where = [
         files("Tables", folder.trials, folder.summary),
         pictures(folder, FIGURE, RATIO),
         command("More", "show", folder),
-        f"That prints every point, and with --quantity the {listed(others, 'or')}.",
+        f"That prints every point{by_quantity}.",
     ]
-    paragraphs = [closing_table(table), "\n".join(where), *sweep.advice()]
+
+    paragraphs = []
+    if has_labels.any():
+        paragraphs.append(errors_on_labels(table[has_labels]))
+    if not has_labels.all():
+        paragraphs.append(closing_table(table[~has_labels]))
+    paragraphs += ["\n".join(where), *sweep.advice()]
     if table["trials"].any():
         paragraphs.append(verdict(table))
     return "\n" + "\n\n".join(paragraphs)

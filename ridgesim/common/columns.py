@@ -24,6 +24,8 @@ FINITE_N = ("offset", "spread", "allowance", "spread_bound", "trials_needed")
 """What is known of a quantity's trials in advance. `predict` has only the first two."""
 CAVEAT = "caveat"
 """Why the theory is known to fail at a point. A table has it only if some point has a reason."""
+FORECAST_ERROR = "risk_theory_se"
+"""The standard error of a forecast past the user's N rows. It is null at any other point."""
 GIVEN = "given"
 """Which columns the config set, and what its kinds are called. See `tables.axes`."""
 SIMULATED = ("engine", "columns_drawn", "tail_error")
@@ -45,6 +47,7 @@ FIXED = (
     "seed",
     "verdict",
     CAVEAT,
+    FORECAST_ERROR,
     GIVEN,
 )
 OF_RATES = ("quantity", "n_from", "n_to")

@@ -10,7 +10,7 @@ from matplotlib.transforms import ScaledTranslation, Transform
 from numpy.typing import NDArray
 
 from ridgesim import quantities
-from ridgesim.common.columns import of
+from ridgesim.common.columns import FORECAST_ERROR, of
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.pens import MARKER_SIZE, Pen, Pens, ink
@@ -104,20 +104,35 @@ class Panel:
         table = series.theory
         self.xs.needed.append(column(table, self.x)[[0, -1]])
         self._show(table, ys)
-        self._line(table, ys, pen, "Lines: theory.", linestyle=pen.dashes)
+        is_forecast = np.isfinite(column(table, FORECAST_ERROR))
+        self._line(
+            table, np.where(is_forecast, np.nan, ys), pen, "Lines: theory.", linestyle=pen.dashes
+        )
+        self._forecast(series, np.where(is_forecast, ys, np.nan), pen)
         if not series.is_quantity:
             return
 
         limit = series.values("limit", table)
         self._show(table, limit)
         self._line(table, limit, pen, "Dotted lines: large-n limit.", linestyle=":")
-        error = 2 * column(table, of(series.quantity, "theory_se"))
-        if np.isfinite(error).any():
-            self.key.append("Hatched bands: forecast ± 2 s.e.")
-            self.ys.optional += [ys - error, ys + error]
-            hatching: dict[str, Any] = {"facecolor": "none", "edgecolor": pen.colour, "lw": 0}
-            xs = column(table, self.x)
-            self.axes.fill_between(xs, ys - error, ys + error, hatch="|||", alpha=0.5, **hatching)
+
+    def _forecast(self, series: Series, ys: Array, pen: Pen) -> None:
+        """Draw the part of a theory that lies past the user's rows, and the error's band."""
+        table = series.theory
+        dots: dict[str, Any] = {"linestyle": (0, (0.1, 2)), "dash_capstyle": "round", "lw": 2}
+        self._line(table, ys, pen, "Dotted lines: forecast.", **dots)
+
+        is_error = series.quantity.removesuffix("_theory") in ("risk", "bias")
+        if not (is_error and np.isfinite(ys).any()):
+            return
+        self.key.append("Hatched bands: forecast ± 2 s.e.")
+        xs = column(table, self.x)
+        error = 2 * column(table, FORECAST_ERROR)
+        self.ys.optional += [ys - error, ys + error]
+        hatching: dict[str, Any] = {"facecolor": "none", "edgecolor": pen.colour, "lw": 0}
+        self.axes.fill_between(xs, ys - error, ys + error, hatch="|||", alpha=0.5, **hatching)
+        if np.isfinite(ys).sum() == 1:  # A band needs two points.
+            self.axes.vlines(xs, ys - error, ys + error, color=pen.colour, linewidth=THIN)
 
     def _simulation(self, number: int, as_bands: bool) -> None:
         """Draw a quantity's median or mean, and the range that holds most of its trials."""

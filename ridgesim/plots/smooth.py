@@ -19,6 +19,7 @@ from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.designs import Design, Gaussian
+from ridgesim.model.feature_kernel import FeatureKernel
 from ridgesim.model.kind import Kind, digest
 from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array
@@ -112,6 +113,8 @@ class SmoothTheory:
 
         # The curve passes through its own points too, so those are paid for first.
         count = min(FINE, int((BUDGET - first_cost) / further_cost) - len(values))
+        if _makes_kernels(study, self.axis):
+            count = 0
         if self.extend:
             count = max(count, BELOW_FIRST)
         elif count < len(values):
@@ -119,6 +122,13 @@ class SmoothTheory:
         fine = _along(study, self.axis, np.union1d(values, _spaced(values, count)))
         with Progress("Drawing the theory") as progress:
             return build.theory(Grid(fine, progress)).to_pandas()
+
+
+def _makes_kernels(study: Study, axis: str) -> bool:
+    """Tell whether finer points would each have a kernel of their own to decompose."""
+    spectra = [spectrum for case in study.cases for spectrum in case.spectra]
+    kernels = [spectrum for spectrum in spectra if isinstance(spectrum, FeatureKernel)]
+    return any(kernel.formulas or axis in kernel.numbers for kernel in kernels)
 
 
 def _spaced(values: Array, count: int) -> Array:

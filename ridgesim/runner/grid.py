@@ -25,6 +25,7 @@ from ridgesim.quantities.base import Quantity
 from ridgesim.rules.predicted import OptimalSigned
 from ridgesim.runner import fingerprint
 from ridgesim.runner.curves import curves, is_curve
+from ridgesim.runner.forecasts import Forecasts, prepare_extension, require_forecasts, rows_to_draw
 from ridgesim.runner.job import Job
 from ridgesim.runner.keys import Keys
 from ridgesim.runner.parameter_curves import parameter_curves
@@ -57,6 +58,9 @@ class Grid:
         self.jobs: dict[str, Job] = {}
         self.optima_at_zero: list[tuple[Problem, Array, float]] = []
         """Where `optimal` stopped at λ = 0: the problem, the sample sizes and τ."""
+        self.advice: list[str] = []
+        """What the first model with something to say has said."""
+        self._plot = study.plot
         self._keys = Keys(study)
         self._fingerprint = cache(fingerprint.of_design)
 
@@ -95,10 +99,12 @@ class Grid:
                 self._add_case(case, progress)
 
     def _add_case(self, case: Case, progress: Progress) -> None:
+        require_forecasts(case)
         for model in case.models:
             for predictions, design in _predictions(case, model):
                 self._add(predictions, design)
                 progress.add(len(predictions.points))
+            prepare_extension(case, model, self._plot)
 
     def _add(self, predictions: Predictions, given_design: Design) -> None:
         """Add the points of one model under one design."""
@@ -115,7 +121,9 @@ class Grid:
             for n, tau in predictions.optima_at_zero():
                 self.optima_at_zero.append((predictions.setting.problem, n, tau))
 
-        if case.simulates and predictions.model.members != np.inf:
+        self.advice = self.advice or predictions.advice()
+
+        if predictions.simulates and predictions.model.members != np.inf:
             with case.origins[given_design].blamed():
                 self._fingerprint(design)
             self._add_simulated(predictions, design, table)
@@ -222,9 +230,19 @@ def _predictions(case: Case, model: Model) -> Iterator[tuple[Predictions, Design
     apart = case.precision or model.depends_on_n or any(design.formulas for design in designs)
     groups = np.array(case.n)[:, None] if apart else [np.array(case.n)]
     for n in groups:
-        solved: dict[Design | None, Predictions] = {}
+        solved: dict[Design | None, list[Predictions]] = {}
         for design in designs:
             seen_by_theory = None if design.has_coordinates else design
             if seen_by_theory not in solved:
-                solved[seen_by_theory] = Predictions.of(case, model, design, n)
-            yield solved[seen_by_theory], design
+                solved[seen_by_theory] = list(_solve(case, model, design, n))
+            for predictions in solved[seen_by_theory]:
+                yield predictions, design
+
+
+def _solve(case: Case, model: Model, design: Design, n: Array) -> Iterator[Predictions]:
+    """Yield the theory at the n that can be drawn, and then the forecast at any others."""
+    is_past = n >= rows_to_draw(model, design)
+    if not is_past.all():
+        yield Predictions.of(case, model, design, n[~is_past])
+    if is_past.any():
+        yield Forecasts.of(case, model, design, n[is_past])

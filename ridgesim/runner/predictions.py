@@ -73,6 +73,20 @@ class Predictions:
         d = np.full(len(fits), whole.rank)
         return cls(case, model, sized, setting, points, fits, d, theory, ridge)
 
+    @property
+    def simulates(self) -> bool:
+        """Whether these points get trials."""
+        return self.case.simulates
+
+    @cached_property
+    def forecast_errors(self) -> Array:
+        """The standard error of the predicted risk at each point. Only a forecast has one."""
+        return np.full(len(self.points), np.nan)
+
+    def advice(self) -> list[str]:
+        """Return what the user should know of these points."""
+        return []
+
     @cached_property
     def tau_at_fits(self) -> Array:
         """The value of each of the case's τ at each fit's n, (taus, fits)."""
@@ -95,6 +109,7 @@ class Predictions:
             for quantity in self.case.quantities:
                 if quantity.predicted:
                     found[columns.of(quantity.name, "theory")] = _predicted(quantity, theory, tau)
+            found[columns.FORECAST_ERROR] = self.forecast_errors
             return place | self._null_for_regressors(found) | self._diagnostics(tau)
 
     def _null_for_regressors(self, found: dict[str, Array]) -> dict[str, Array]:

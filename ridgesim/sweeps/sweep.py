@@ -136,7 +136,7 @@ class Sweep:
 
     def advice(self) -> list[str]:
         """Return what the user might try next. It follows the results, which matter more."""
-        return _on_negative_penalties(self.grid)
+        return [*_on_negative_penalties(self.grid), *self.grid.advice]
 
     def mention_advice(self) -> None:
         """Print the advice on standard error."""

@@ -102,9 +102,10 @@ def _column(name: str, cells: list[Any], sizes: list[int]) -> pa.Array:
 
     pieces = [np.broadcast_to(cell, size) for cell, size in zip(cells, sizes, strict=True)]
     values = np.concatenate(pieces)
-    if name in WHOLE and (values % 1 == 0).all() and values.max() < 2**63:
-        values = values.astype(np.int64)
-    return pa.array(values, from_pandas=True)
+    column = pa.array(values, from_pandas=True)
+    if name in WHOLE and (np.nan_to_num(values) % 1 == 0).all() and not (values >= 2**63).any():
+        return column.cast(pa.int64(), safe=False)
+    return column
 
 
 def _measured(block: Block, results: Results, rows: slice, trials: slice) -> dict[str, Array]:

@@ -36,7 +36,9 @@ def values_of(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
 
     theory = column("theory")
     simulated = np.where(_takes_median(summary, quantity), column("median"), column("mean"))
-    values = (theory, simulated, column("se"), simulated / divisor(theory))
+    is_forecast = np.isfinite(column("theory_se"))
+    se = np.where(is_forecast, column("theory_se"), column("se"))
+    values = (theory, simulated, se, simulated / divisor(theory))
     return pd.DataFrame(dict(zip(VALUES, values, strict=True)), summary.index)
 
 
@@ -76,6 +78,14 @@ def meaning(table: pd.DataFrame, quantity: str) -> str:
 
 def notes(summary: pd.DataFrame, quantity: str) -> list[str]:
     """Say what the columns `simulated` and `se` hold at these points."""
+    found = _on_trials(summary, quantity)
+    error = of(quantity, "theory_se")
+    if error in summary and summary[error].notna().any():
+        found.append("Past your rows nothing is simulated: theory is a forecast, and se its error.")
+    return found
+
+
+def _on_trials(summary: pd.DataFrame, quantity: str) -> list[str]:
     simulated = summary[summary["trials"] > 0]
     if simulated.empty:
         return []

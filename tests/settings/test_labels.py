@@ -204,7 +204,7 @@ def test_draw_gives_the_rows_and_their_labels():
         (lambda: ridgesim.predict(Kernel(GRAM), "labels", 9), "with a target"),
         (lambda: ridgesim.predict(Data(X, Y), "fitted", 9), "one target column"),
         (
-            lambda: ridgesim.predict(Data(X, Y), "labels", 90, design="held_out"),
+            lambda: ridgesim.draw(Data(X, Y), "labels", 90, design="held_out"),
             "below the 90 rows",
         ),
     ],
