@@ -70,7 +70,8 @@ def predict(
         Typed objects, the config's own forms, or lists of either. A bare array is eigenvalues, or
         coefficients.
     n
-        Sample sizes from 1, which need not be whole.
+        Sample sizes from 1, which need not be whole. With "held_out", one that leaves no row to
+        test on gets a forecast, whose standard error is `risk_theory_se`.
     lam
         The penalty is nλ‖b‖². Numbers, a formula such as "1/n", or a rule such as "optimal".
     tau

@@ -67,7 +67,7 @@ class Fitted(Signal):
 
 
 class Labels(Signal):
-    """The real target; τ defaults to 0. With `held_out`, the default, `bias` is the test error.
+    """The real target; τ defaults to 0. With `held_out`, the default, `risk` is the test error.
 
     Parameters
     ----------
