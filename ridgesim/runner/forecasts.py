@@ -41,7 +41,7 @@ def rows_to_draw(model: Model, design: Design) -> float:
 def require_forecasts(case: Case) -> None:
     """Refuse an n of N or more beside anything that has no forecast. This takes no work."""
     for model in case.models:
-        for design in case.designs_for(model.signal):
+        for design in case.designs_for(model.spectrum, model.signal):
             with case.origins["n"].blamed():
                 _require_forecast(case, model, design, max(case.n))
 
@@ -56,7 +56,7 @@ def prepare_extension(case: Case, model: Model, plot: Node | None) -> None:
     if not (is_along_n and "extend" in keys and keys["extend"].value):
         return
     n = axes.scalar(keys["extend"])
-    for design in case.designs_for(model.signal):
+    for design in case.designs_for(model.spectrum, model.signal):
         if n >= rows_to_draw(model, design):
             with keys["extend"].blamed():
                 _require_forecast(case, model, design, n)

@@ -9,7 +9,9 @@ there, each with 1 added for an intercept, and let eᵢ be row i's squared leave
     λ = ν·(1 − df₁/n)/(1 − df₁/N)
     B = mean(e)·(1 − D/N)/(1 − D/n)            V = τ²·D/(n − D) for each output
 
-N rows say nothing about a λ that is too small for them, so there is a least ν.
+N rows say nothing about a λ that is too small for them, so there is a least ν. Repeated rows
+need care: each leaves a direction that no ν fits, which D takes for a sign that the population has
+few dimensions. Where all other rows are nearly interpolated, one such pair can halve the forecast.
 """
 
 from dataclasses import dataclass
@@ -29,6 +31,12 @@ from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction
 
 LARGEST_SHARE = 0.5
 """D may be at most this share of N. Past it, the forecast and its standard error both collapse."""
+AS_ONE = 0.4
+STANDS_OUT = 2
+"""Two rows that are fitted as one have 1 − Hᵢᵢ ≥ 1/2. A row is taken for a repeat if it has nearly
+that, and so many times the mean."""
+REPEATS_SHARE = 0.1
+"""Such rows may make up this share of ‖I − H‖². They lower the forecast by about as much."""
 PAST_SPECTRUM = 1e8
 """So far from every eigenvalue, a function of ν has eight digits of its limit."""
 LOG_STEP = 0.25
@@ -94,6 +102,11 @@ class Forecaster:
         self._spline = scipy.interpolate.make_interp_spline(
             np.log(self._grid), moments, SPLINE_DEGREE
         )
+
+        swayed = np.flatnonzero(self._share_of_repeats(scores, unreached) > REPEATS_SHARE)
+        if len(swayed):
+            self._grid = self._grid[swayed[-1] + 1 :]
+            self.least_nu = float(self._grid[0])
 
     def least_penalty(self, n: Array) -> Array:
         """Return the least λ that can be answered at each n."""
@@ -177,17 +190,40 @@ class Forecaster:
             return nu
         return float(bisect_log(is_too_small, low, np.array([self._highest / 10]))[0])
 
+    def _share_of_repeats(self, scores: Array, unreached: Array) -> Array:
+        """Return the share of ‖I − H‖² = Σq² that lies in repeated rows, at each ν of the grid."""
+        threshold = STANDS_OUT * self._freedom(self._grid).unfitted / self.size
+        shares = np.zeros_like(threshold)
+        may_stand_out = threshold < 1
+        threshold = np.maximum(threshold[may_stand_out], AS_ONE)
+        q = self._unfitted_shares()[:, may_stand_out]
+        total = np.square(q).sum(axis=0) + self.nullity
+
+        for rows in self._blocks() if may_stand_out.any() else ():
+            weights = np.square(scores[rows]) / self.size
+            is_repeat = weights @ q + unreached[rows, None] > threshold
+            squared_norms = weights @ q**2 + unreached[rows, None]
+            shares[may_stand_out] += (squared_norms * is_repeat).sum(axis=0) / total
+        return shares
+
+    def _unfitted_shares(self) -> Array:
+        """Return q = ν/(σ + ν), as (rank, grid)."""
+        return self._grid / (self.eigenvalues[:, None] + self._grid)
+
+    def _blocks(self) -> list[slice]:
+        """Cut the N rows into blocks."""
+        step = max(1, BLOCK_ENTRIES // max(len(self.eigenvalues), len(self._grid)))
+        return [slice(start, start + step) for start in range(0, self.size, step)]
+
     def _error_moments(self, scores: Array, b: Array, residuals: Array, unreached: Array) -> Array:
         """Return log mean(e), and var(e)/mean(e)², at each ν of the grid: (grid, 2).
 
         Leaving out row i turns its residual ((I − H)y)ᵢ into that over 1 − Hᵢᵢ.
         """
-        q = self._grid / (self.eigenvalues[:, None] + self._grid)  # (rank, grid)
+        q = self._unfitted_shares()
         unit = np.hypot(linalg.norm(b), linalg.norm(residuals) / self.size**0.5) or 1.0
-        step = max(1, BLOCK_ENTRIES // max(q.shape))
         sums = np.zeros((2, len(self._grid)))
-        for start in range(0, self.size, step):
-            rows = slice(start, start + step)
+        for rows in self._blocks():
             diagonal = np.square(scores[rows]) @ q / self.size + unreached[rows, None]
             errors = np.zeros_like(diagonal)
             for inside, outside in zip(b.T, residuals[rows].T, strict=True):

@@ -121,6 +121,26 @@ def test_the_least_penalty_that_is_named_is_the_least_that_is_answered(data):
             ridgesim.predict(data, "labels", 160, lam)
 
 
+@pytest.mark.parametrize("jitter", [0, 1e-3], ids=["repeated", "nearly"])
+def test_one_repeated_row_does_not_lower_the_forecast_at_the_limit(jitter, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((150, 1500))
+    y = x.sum(axis=1)
+
+    def over_the_forecast_without_it():
+        data = Data(np.vstack([x, x[0] + jitter * x[1]]), np.append(y, y[0]))
+        lam = least_penalty(data, 600)
+        clean = ridgesim.predict(
+            Data(x, y), "labels", 600, max(lam, least_penalty(Data(x, y), 600))
+        )
+        return ridgesim.predict(data, "labels", 600, lam).risk_theory[0] / clean.risk_theory[0]
+
+    close(over_the_forecast_without_it(), 1, 0.1)
+    monkeypatch.setattr("ridgesim.theory.forecast.REPEATS_SHARE", 1)  # D ≤ N/2 is then all.
+    monkeypatch.setattr("ridgesim.runner.forecasts._forecasters", {})
+    assert over_the_forecast_without_it() < 0.85
+
+
 def test_optimal_says_when_it_stops_at_the_limit(capsys):
     data = Data(WIDE, WIDE[:, 0])
     [lam] = ridgesim.predict(data, "labels", 160, "optimal").lam
