@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -20,6 +21,7 @@ from ridgesim.api.arguments import (
     switches,
 )
 from ridgesim.api.results import Result
+from ridgesim.common.columns import FORECAST_ERROR
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.proof.diagnostics import Diagnostics
@@ -225,7 +227,7 @@ def simulate(
         )
         results = plan.in_memory(cores)
     plan.mention_advice()
-    if trials != 0 and not all(block.trials for block in plan.grid.blocks):
+    if any(np.isfinite(block.columns[FORECAST_ERROR]).any() for block in plan.grid.blocks):
         notice("An n that leaves no row to test on has no trials: predict gives its forecast.")
     return _trials_table(plan, results)
 

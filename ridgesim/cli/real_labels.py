@@ -79,7 +79,8 @@ def _title(points: pd.DataFrame) -> str:
 
 def _penalties(points: pd.DataFrame) -> pd.DataFrame:
     """Write λ, and the `alpha` that gives the same fit in scikit-learn. Only ridge has one."""
-    alpha = (points["n"] * points["lam"]).where(points["estimator"] == Ridge.kind)
+    rows_of_fit = points.get("subsample", points["n"]).fillna(points["n"])
+    alpha = (rows_of_fit * points["lam"]).where(points["estimator"] == Ridge.kind)
     penalties = pd.DataFrame({"λ": points["lam"], "alpha": alpha})
     return penalties.dropna(axis=1, how="all").map(brief)
 
@@ -88,6 +89,8 @@ def _on_penalties(points: pd.DataFrame) -> list[str]:
     found = []
     if "alpha" in _penalties(points):
         found.append("alpha = nλ gives the same fit in scikit-learn's Ridge or KernelRidge.")
+        if "subsample" in points:
+            found.append("For a member of an ensemble, n is its subsample.")
     if (points[RULE].isin(Tuned.kinds()) & (points["trials"] > 0)).any():
         found.append("Where each trial chooses its own λ, the median is shown.")
     return found

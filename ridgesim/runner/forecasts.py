@@ -15,9 +15,11 @@ from ridgesim.config.document import Node
 from ridgesim.engines.request import Fits
 from ridgesim.errors import InputError
 from ridgesim.model import Design
+from ridgesim.model.data import Data
 from ridgesim.model.kind import digest
 from ridgesim.model.population import Population
 from ridgesim.model.rows import Rows
+from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import Array, objects
 from ridgesim.rules.predicted import Edge, Optimal, OptimalSigned
 from ridgesim.runner.points import Method, Points
@@ -80,6 +82,13 @@ def _obstacles(case: Case, model: Model) -> list[str]:
     found += [rule.label for rule in case.penalties if isinstance(rule, Edge | OptimalSigned)]
     if model.features:
         found.append("random_features")
+    if model.members:
+        found.append("an ensemble")
+    if model.signal.is_random:
+        found.append("a random signal")
+    is_labelled_table = isinstance(model.spectrum, Data) and isinstance(model.signal, Labels)
+    if model.observed and not is_labelled_table:  # That is only a narrower table.
+        found.append("observed, except on a table with its labels")
     return found
 
 

@@ -105,6 +105,29 @@ def test_random_features():
     close(ridgesim.sweep(config).trials.error_rate, wrong_share(predictions, tested))
 
 
+@pytest.mark.parametrize("is_kernel", [False, True])
+def test_an_ensemble_takes_the_class_of_its_mean_prediction(is_kernel):
+    data = Kernel(X @ X.T, ONE_HOT) if is_kernel else Data(X, ONE_HOT)
+    config = {"spectrum": data, "signal": "labels", "n": 90, "lam": 1, "trials": 1}
+    config |= {"ensemble": {"members": 3, "subsample": 25}, "error_rate": True}
+    [job] = Sweep.open(config, None).jobs.values()
+    draws, stream = job.engine.draws, job.engine.stream
+    rows = draws.inner.choose(stream, 0)
+    tested = np.delete(np.arange(len(X)), rows)
+    predictions = 0
+    for member in draws.solvers(stream, 0)(90).members:
+        own = rows[member.rows]
+        model = Ridge(25, fit_intercept=not is_kernel).fit(X[own], ONE_HOT[own])
+        predictions += model.predict(X[tested]) / 3
+    close(ridgesim.sweep(config).trials.error_rate, wrong_share(predictions, tested))
+
+
+def test_observed_columns():
+    keys = {"signal": "labels", "n": 90, "lam": 1, "trials": 2, "error_rate": True}
+    found = ridgesim.simulate(Data(X, ONE_HOT), observed=30, **keys)
+    assert (found.error_rate > ridgesim.simulate(Data(X, ONE_HOT), **keys).error_rate).all()
+
+
 def test_it_has_a_mean_and_changes_no_other_value():
     config = {"spectrum": Data(X, ONE_HOT), "signal": "labels", "n": 99, "lam": 1, "trials": 4}
     result = ridgesim.sweep(config | {"error_rate": True})

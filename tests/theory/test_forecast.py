@@ -73,6 +73,12 @@ def test_least_squares_and_a_simulated_signal():
     close(found.risk_theory, by_refitting(X, (X @ beta)[:, None], 99, 0.1, 1, False)[0], 1e-7)
 
 
+def test_observed_columns_are_a_narrower_table():
+    found = ridgesim.predict(Data(X, Y), "labels", 99, 0.1, observed=[2, 6])
+    expected = [by_refitting(X[:, :p], Y, 99, 0.1, 0, False)[0] for p in (2, 6)]
+    close(found.risk_theory, expected, 1e-7)
+
+
 def test_one_list_of_n_crosses_the_rows_and_changes_no_trial():
     config = {"spectrum": Data(X, Y), "signal": "labels", "lam": [0.1, "optimal", "loo"]}
     config |= {"trials": 3, "gcv": True}
@@ -153,12 +159,14 @@ def test_optimal_says_when_it_stops_at_the_limit(capsys):
     [
         ({"random_features": 3}, "random_features"),
         ({"estimator": ridgesim.GradientFlow(time=3)}, "gradient_flow"),
+        ({"ensemble": {"members": 2, "subsample": 5}}, "an ensemble"),
+        ({"signal": "random", "design": "held_out"}, "a random signal"),
         ({"lam": "optimal_signed"}, "optimal_signed"),
     ],
 )
 def test_what_has_no_forecast_is_refused_by_name(keys, name):
     with pytest.raises(ValueError, match=f"below the 40 rows, got 40: .* none for {name}"):
-        ridgesim.predict(Data(X, Y), "labels", [10, 40], **keys)
+        ridgesim.predict(Data(X, Y), n=[10, 40], **{"signal": "labels"} | keys)
 
 
 def test_the_figure_extends_with_a_dotted_line_and_a_band():
