@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from ridgesim.engines.base import Engine
-from ridgesim.engines.footprint import dense_footprint
+from ridgesim.engines.footprint import are_stacked, dense_footprint
 from ridgesim.engines.matching import matched_tail
 from ridgesim.engines.regressors import RegressorFits
 from ridgesim.engines.request import Fits, Request
@@ -90,8 +90,11 @@ class Dense(Engine):
     def _other_fits(self, trials: range) -> Iterator[Fit]:
         if not len(self.others):
             return
-        [trial] = trials  # These are never stacked.
-        solver_at = self.draws.solvers(self.stream, trial)
+        if are_stacked(self.draws, self.others):
+            solver_at = self.draws.stacked_solvers(self.stream, trials)
+        else:
+            [trial] = trials
+            solver_at = self.draws.solvers(self.stream, trial)
         for n in np.unique(self.others.n).tolist():
             solver = solver_at(int(n))
             fits = self.others[np.flatnonzero(self.others.n == n)]

@@ -1,5 +1,7 @@
 """What the dense engine will take: trials in a stack, seconds for a trial, and peak memory."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ridgesim.engines.base import MOST_DRAWN, Footprint
@@ -14,7 +16,15 @@ from ridgesim.sampler.wide import WideSampler
 from ridgesim.settings.base import Draws
 from ridgesim.settings.independent import IndependentDraws
 from ridgesim.solver.caps import BULK_CONDITION
-from ridgesim.solver.effort import CAREFUL_DECOMPOSITIONS, RESIDUALS, Workload, is_steep
+from ridgesim.solver.effort import (
+    CAREFUL_DECOMPOSITIONS,
+    FILTER_CALLS,
+    RESIDUALS,
+    SIZE_CALLS,
+    Workload,
+    is_steep,
+    to_fit_by_gram,
+)
 
 BATCH = 2**18
 """Small trials are stacked until their largest array has this many values."""
@@ -49,13 +59,50 @@ def dense_footprint(request: Request, draws: Draws, fused: Fits, others: Fits) -
     if not len(others):
         return stacked
 
-    single = _to_write_out_and_fit(request, draws, others)
-    memory = max(stacked.memory / stacked.batch, BYTES_A_VALUE * single.values)
-    return Footprint(1, stacked.seconds + single.seconds, memory)
+    if are_stacked(draws, others):
+        assert isinstance(draws, IndependentDraws)
+        rest = _stacked_filters(request, draws, others)
+    else:
+        single = draws.to_draw() + _to_fit_each_n(request, others, draws.to_fit)
+        rest = Footprint(1, single.seconds, BYTES_A_VALUE * single.values)
+
+    batch = min(stacked.batch, rest.batch) if len(fused) else rest.batch
+    memory = max(stacked.memory / stacked.batch, rest.memory / rest.batch)
+    return Footprint(batch, stacked.seconds + rest.seconds, batch * memory)
 
 
-def _to_write_out_and_fit(request: Request, draws: Draws, fits: Fits) -> Effort:
-    """Estimate a trial that is drawn once, and then fitted at each n in turn."""
+def are_stacked(draws: Draws, others: Fits) -> bool:
+    """Tell whether the fits other than plain ridge can be made on several trials at once."""
+    return draws.stacks_filters and not others.is_tuned.any()
+
+
+def _stacked_filters(request: Request, draws: IndependentDraws, fits: Fits) -> Footprint:
+    """Estimate those fits. A trial is written out only if some filter reaches too far down."""
+    sampler = draws.sampler
+    spectrum = request.problem.spectrum
+
+    def to_fit_quickly(work: Workload) -> Effort:
+        rows = min(work.n, draws.rows)
+        columns_of_tail = rows if isinstance(sampler, WideSampler) else 0
+        return to_fit_by_gram(work, rows, len(sampler.sigma) + columns_of_tail)
+
+    points = zip(fits.estimators, fits.lam.tolist(), strict=True)
+    depth = min(estimator.equivalent_penalty(lam) for estimator, lam in points)
+    is_tall = draws.rows >= draws.columns
+    trial = _FusedRoutes(request, sampler, fits).to_draw()
+    if is_steep(spectrum, min(draws.rows, draws.columns), 0 if is_tall else depth):
+        trial += draws.to_draw() + _to_fit_each_n(request, fits, draws.to_fit)
+    else:
+        trial += _to_fit_each_n(request, fits, to_fit_quickly)
+
+    batch = max(1, int(BATCH // trial.values))
+    shared_calls = SIZE_CALLS * len(np.unique(fits.n)) + FILTER_CALLS * len(fits)
+    calls = TRIAL_CALLS - shared_calls * (1 - 1 / batch)  # `trial` counts them all for each trial.
+    return Footprint(batch, trial.seconds + calls * cost.CALL, BYTES_A_VALUE * batch * trial.values)
+
+
+def _to_fit_each_n(request: Request, fits: Fits, to_fit: Callable[[Workload], Effort]) -> Effort:
+    """Estimate fitting a trial at each n in turn."""
     efforts = []
     for n in np.unique(fits.n).tolist():
         at_n = fits.n == n
@@ -69,10 +116,10 @@ def _to_write_out_and_fit(request: Request, draws: Draws, fits: Fits) -> Effort:
             ),
             needs_residuals=any(quantity.needs_rows for quantity in request.measured),
         )
-        efforts.append(draws.to_fit(work))
+        efforts.append(to_fit(work))
 
     seconds = sum(effort.seconds for effort in efforts)
-    return draws.to_draw() + Effort(seconds, max(effort.values for effort in efforts))
+    return Effort(seconds, max(effort.values for effort in efforts))
 
 
 class _FusedRoutes:
@@ -101,11 +148,12 @@ class _FusedRoutes:
         batch = max(1, BATCH // (self.drawn_rows * widest))
         calls = TRIAL_CALLS + (STACK_CALLS + POINT_CALLS * len(self.n)) / batch
 
-        trial = self._to_draw() + self._to_solve() + self._to_decompose() + for_signs
+        trial = self.to_draw() + self._to_solve() + self._to_decompose() + for_signs
         values = batch * trial.values + PIVOTED_DESIGNS * self._written_out_values()
         return Footprint(batch, float(trial.seconds + calls * cost.CALL), BYTES_A_VALUE * values)
 
-    def _to_draw(self) -> Effort:
+    def to_draw(self) -> Effort:
+        """Estimate drawing one trial of a stack."""
         sampler = self.sampler
         nanoseconds = sampler.design.nanoseconds
         if self.narrow and self.columns <= self.rows:

@@ -268,6 +268,14 @@ def times_symmetric(x: Array, lower: Array) -> Array:
     return result
 
 
+def quadratic_forms(vectors: Array, lower: Array) -> Array:
+    """Return vᵀMv for each row v, (trials, rows), by a product with only one triangle of M."""
+    halves = vectors.copy()
+    for half, triangle in zip(halves.mT, lower.mT, strict=True):
+        scipy.linalg.blas.dtrmm(1.0, triangle, half, overwrite_b=True)
+    return 2 * row_dots(halves, vectors) - np.einsum("tij,tij,tjj->ti", vectors, vectors, lower)
+
+
 def eigh(lower: Array) -> tuple[Array, Array]:
     """Return the increasing eigenvalues, (trials, n), and the eigenvectors as rows.
 

@@ -60,6 +60,9 @@ class DrawPlan(NamedTuple):
 class Draws(ABC):
     """All that a worker needs to draw a setting's trials. Each depends only on its own stream."""
 
+    stacks_filters: bool = False
+    """Whether it has `stacked_solvers`."""
+
     @abstractmethod
     def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
         """Draw one trial, and return what gives its first n rows to fit, for rising n."""
@@ -89,6 +92,10 @@ class Draws(ABC):
 
         Only the draws of the paper's own model can do this.
         """
+        raise NotImplementedError
+
+    def stacked_solvers(self, stream: str, trials: range) -> Callable[[int], Solver]:
+        """Do as `solvers` does, for several trials at once. No λ can be chosen on those."""
         raise NotImplementedError
 
 

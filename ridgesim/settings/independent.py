@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from ridgesim.settings.base import DrawPlan, Ingredients, RowSource, TrainingSet
 from ridgesim.solver.effort import Workload, to_apply_metric
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.fused import ridge_fits
+from ridgesim.solver.route import Solver
+from ridgesim.solver.stacked import FilterSolver
 
 
 class IndependentRows(RowSource):
@@ -52,9 +55,13 @@ class IndependentDraws(TrainingSetDraws):
             self.sampler.explicit_columns if self.fold else int(unfolded_columns(self.sampler))
         )
         self.floor, self.metric = _test_metric(problem, self.sampler)
+        self.stacks_filters = problem.test.diagonal is None and not plan.real_columns
 
     def fused_fits(self, stream: str, trials: range, n: Indices, lam: Array) -> Iterator[Fit]:
         return ridge_fits(self.sampler.stack(stream, trials), n, lam)
+
+    def stacked_solvers(self, stream: str, trials: range) -> Callable[[int], Solver]:
+        return partial(FilterSolver, self.sampler.stack(stream, trials))
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
         data = self.sampler.explicit(seeds.generator(stream, trial), self.fold)

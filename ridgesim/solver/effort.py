@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import EPS
@@ -20,7 +22,7 @@ COMPONENT_COPIES = 5
 
 # How many calls into NumPy it takes at each n, and for each point, as measured.
 SIZE_CALLS = 150
-POINT_CALLS = 5
+FILTER_CALLS = 5
 
 TEST_ROW_PASSES = 12
 """Real test rows are picked out, centred, weighed and scaled, in so many passes over them."""
@@ -46,20 +48,30 @@ class Workload(NamedTuple):
     needs_residuals: bool
 
 
-def is_steep(spectrum: Spectrum, rank: float) -> bool:
-    """Tell whether a design of this rank is likely to need the pivoted decomposition."""
-    return bool(EPS * spectrum.at(1) > DECOMPOSITION_TRUSTED * spectrum.at(rank))
+def is_steep(spectrum: Spectrum, rank: float, depth: float = 0) -> bool:
+    """Tell whether a design of this rank is likely to need the pivoted decomposition.
+
+    Eigenvalues below `depth` do not count.
+    """
+    return bool(EPS * spectrum.at(1) > DECOMPOSITION_TRUSTED * np.maximum(spectrum.at(rank), depth))
 
 
 def to_fit_design(work: Workload, spectrum: Spectrum, rows: float, columns: float) -> Effort:
     """Estimate the fits from the decomposition of a design of this shape."""
     rank = min(rows, columns)
+    total = to_fit_by_gram(work, rows, columns)
+    if is_steep(spectrum, rank):
+        seconds = CAREFUL_DECOMPOSITIONS * cost.eigendecomposition(rank)
+        total += Effort(seconds + 2 * qr_seconds(rows, columns), WORKING_COPIES * rows * columns)
+    return total
+
+
+def to_fit_by_gram(work: Workload, rows: float, columns: float) -> Effort:
+    """Estimate those fits where the Gram matrix has digits enough."""
+    rank = min(rows, columns)
     entries = rows * columns
     seconds = 3 * rank * entries * cost.FLOP + cost.eigendecomposition(rank)
     total = Effort(seconds, DESIGNS * entries + SQUARES * rank**2)
-    if is_steep(spectrum, rank):
-        seconds = CAREFUL_DECOMPOSITIONS * cost.eigendecomposition(rank)
-        total += Effort(seconds + 2 * qr_seconds(rows, columns), WORKING_COPIES * entries)
     return total + _to_measure(work, rows, rank, tests=columns)
 
 
@@ -123,7 +135,7 @@ def to_fit_kernel(
 def _to_measure(work: Workload, rows: float, rank: float, tests: float) -> Effort:
     """Estimate the quantities, given `rank` directions and so many test rows."""
     fits = work.points * work.outputs
-    seconds = (SIZE_CALLS + POINT_CALLS * work.points) * cost.CALL
+    seconds = (SIZE_CALLS + FILTER_CALLS * work.points) * cost.CALL
     seconds += 2 * fits * rank * tests * cost.FLOP
     values = POINT_VECTORS * fits * (rank + tests)
 

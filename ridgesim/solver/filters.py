@@ -10,6 +10,8 @@ from ridgesim.estimators.base import Estimator, Filter
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.numerics.floats import TINY, Array, Indices, objects
 
+RIDGE = Ridge()
+
 
 @dataclass(frozen=True)
 class Filters:
@@ -27,7 +29,7 @@ class Filters:
 
     @classmethod
     def of_ridge(cls, n: int, lam: Array) -> Self:
-        return cls(n, lam, objects([Ridge()]).repeat(len(lam)), np.full(len(lam), True))
+        return cls(n, lam, objects([RIDGE]).repeat(len(lam)), np.full(len(lam), True))
 
     @classmethod
     def of_estimator(cls, n: int, lam: Array, estimator: Estimator) -> Self:
@@ -52,7 +54,7 @@ class Filters:
         """Return φ and ψ as (…, points, rank), for eigenvalues of XXᵀ with the shape (…, rank)."""
         x = eigenvalues / self.n
         with np.errstate(divide="ignore", invalid="ignore"):
-            phi, psi = Ridge().filter(x[..., None, :], self.lam[:, None])  # type: ignore[arg-type]
+            phi, psi = RIDGE.filter(x[..., None, :], self.lam[:, None])  # type: ignore[arg-type]
         for k in np.flatnonzero(~self.is_ridge).tolist():
             phi[..., k, :], psi[..., k, :] = self.estimators[k].filter(x, float(self.lam[k]))
         return Filter(phi, psi)
@@ -69,13 +71,15 @@ class Filters:
             psi[..., k, :] = self.estimators[k].relative_psi(x, float(self.lam[k]))
         return psi / np.abs(psi).max(axis=-1, keepdims=True, initial=0)
 
-    def sensitivity(self, eigenvalues: Array, errors: Array) -> Array:
+    def sensitivity(self, eigenvalues: Array, errors: Array, exact: Filter | None = None) -> Array:
         """Return the relative change, (…, points), that errors in the eigenvalues make to φ and ψ.
 
-        It is large near a pole of the filter, and late in a gradient flow.
+        It is large near a pole of the filter, and late in a gradient flow. `exact` is what `at`
+        gives for the eigenvalues, if that is known already.
         """
+        exact = exact or self.at(eigenvalues)
         change = np.zeros((*eigenvalues.shape[:-1], len(self)))
-        for exact, moved in zip(self.at(eigenvalues), self.at(eigenvalues + errors), strict=True):
-            largest_change = np.abs(moved - exact).max(axis=-1, initial=0)
-            change += largest_change / np.abs(exact).max(axis=-1, initial=TINY)
+        for before, after in zip(exact, self.at(eigenvalues + errors), strict=True):
+            largest_change = np.abs(after - before).max(axis=-1, initial=0)
+            change += largest_change / np.abs(before).max(axis=-1, initial=TINY)
         return change

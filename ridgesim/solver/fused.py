@@ -83,12 +83,13 @@ def estimate(
     has_signal = sample.b.any() or bool(sample.tail and sample.tail.energy)
     is_least_squares = is_tall & (ridge == 0)
     is_unbiased = (found.bias == 0) & (is_least_squares | (not has_signal))
-    is_sound = _in_range(found.variance) & (_in_range(found.bias) | is_unbiased)
+    is_sound = in_safe_range(found.variance) & (in_safe_range(found.bias) | is_unbiased)
     found.error[~(is_sound & (found.error >= 0))] = np.inf
     return found
 
 
-def _in_range(values: Array) -> np.ndarray:
+def in_safe_range(values: Array) -> np.ndarray:
+    """Tell which values are far from underflow and from overflow."""
     least, most = SAFE_RANGE
     return (values > least) & (values < most)
 

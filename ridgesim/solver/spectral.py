@@ -111,7 +111,7 @@ class SpectralRoute(RiskRoute, DecompositionRoute):
         """Evaluate the formula in this module's header at each filter."""
         decomposition = self.decomposition
         residuals = self.residuals
-        phi, psi = filters.at(decomposition.eigenvalues[0])
+        phi, psi = exact = filters.at(decomposition.eigenvalues[0])
         gains = residuals.lengths * phi / self.n  # (points, r)
 
         if decomposition.noise is None:
@@ -126,7 +126,7 @@ class SpectralRoute(RiskRoute, DecompositionRoute):
 
         error = self.rounding_error(phi, psi, bias)
         error = error + filters.sensitivity(
-            decomposition.eigenvalues, decomposition.eigenvalue_errors
+            decomposition.eigenvalues, decomposition.eigenvalue_errors, exact
         )
         return self.trusted(risk[None], error)
 

@@ -165,11 +165,11 @@ def test_each_design_and_noise_is_near_the_theory(design):
 
 def test_one_decomposition_serves_every_point(monkeypatch):
     calls, eigh = [], ridgesim.numerics.linalg.eigh
-    monkeypatch.setattr("ridgesim.numerics.linalg.eigh", lambda m: calls.append(1) or eigh(m))
+    monkeypatch.setattr("ridgesim.numerics.linalg.eigh", lambda m: calls.append(len(m)) or eigh(m))
     ridgesim.simulate(
         PowerLaw(2), TopK(3), [20, 30], [0, 0.1], estimator=["ridge", *ESTIMATORS], trials=3
     )
-    assert len(calls) == 2 * 3
+    assert sum(calls) == 2 * 3
 
 
 def test_a_new_estimator_takes_one_file():
