@@ -13,6 +13,7 @@ from ridgesim.engines.base import Unable
 from ridgesim.engines.matching import matched_tail
 from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
+from ridgesim.model.components import components
 from ridgesim.model.data import Data
 from ridgesim.model.rows import Rows
 from ridgesim.model.sphere import Degrees
@@ -22,6 +23,8 @@ from ridgesim.runner.sizing import noise_levels, sized_setting, values_at
 from ridgesim.sampler.pool_features import TableColumns
 from ridgesim.sampler.seeds import generator, noise
 from ridgesim.sampler.wide import sampler_for
+from ridgesim.settings.base import Setting
+from ridgesim.settings.random_signal import RandomSigns
 from ridgesim.settings.real_rows import RealRows
 from ridgesim.settings.table_rows import TableRows
 from ridgesim.system import machine
@@ -89,6 +92,7 @@ def draw(
     True
     """
     required = {"spectrum": spectrum, "signal": signal, "n": n, "seed": seed, "tail": tail}
+    required["noise"] = "sampled"
     optional = {"tau": tau, "design": design, "parameters": parameters}
     config = required | {key: value for key, value in optional.items() if value is not None}
     [case] = read_study(Node(config)).cases
@@ -100,6 +104,8 @@ def draw(
     [model] = case.models
     [law] = case.designs
     sized, setting = sized_setting(case, model, law, case.n[0])
+    if isinstance(setting, RandomSigns):
+        setting = setting.inner
     size = int(case.n[0])
     stream = setting.stream(case.seed, size)
 
@@ -119,10 +125,26 @@ def draw(
     else:
         raise InputError("draw takes real labels only with design: rows or held_out")
 
+    if setting.signal.is_random:
+        drawn = _with_random_signs(drawn, setting, stream)
     [level] = noise_levels(case, model, sized)
     [deviation] = values_at(case, "tau", level, np.array(case.n))
     by_output = noise(stream, 0, drawn.y.size).reshape(drawn.y.T.shape)
     return replace(drawn, y=drawn.y + deviation * by_output.T)
+
+
+def _with_random_signs(drawn: Draw, setting: Setting, stream: str) -> Draw:
+    """Give β one set of random signs, and the responses to match."""
+    problem = setting.problem
+    if problem.spectrum.basis is None:
+        beta = drawn.beta * generator(f"{stream}/signs", 0).choice([-1, 1], size=len(drawn.beta))
+    else:
+        inside, outside = components(setting.signal, problem.signal)
+        signs = generator(f"{stream}/signs", 0).choice([-1, 1], size=len(inside))
+        beta = problem.spectrum.basis @ (signs @ inside)
+        if outside is not None:
+            beta += signs @ outside
+    return replace(drawn, y=drawn.X @ beta, beta=beta)
 
 
 def _real_rows(source: RealRows, size: int, stream: str) -> Draw:
