@@ -89,7 +89,9 @@ def column(table: pd.DataFrame, name: str) -> Array:
 def _excess_columns(table: pd.DataFrame) -> Array:
     """Return d/n − 1 for each ridgeless fit, which has a pole where that is 0. Others get NaN."""
     columns = np.fmin.reduce([column(table, name) for name in ("d", "observed", "random_features")])
-    rows = np.fmin(column(table, "n"), column(table, "subsample"))
+    # A mean of infinitely many members, for which `column` gives NaN, has no pole at its m.
+    subsample = np.where(np.isnan(column(table, "members")), np.nan, column(table, "subsample"))
+    rows = np.fmin(column(table, "n"), subsample)
     penalty = np.fmax(np.abs(column(table, "lam")), column(table, EQUIVALENT))
     return np.where(penalty < RIDGELESS, columns / rows - 1, np.nan)
 

@@ -220,6 +220,8 @@ def _rule_numbers(predictions: Predictions) -> dict[str, Array]:
 def parameter_columns(study: Study) -> ColumnNames:
     """Name each parameter's column. If its name is taken, its role comes first: `design_alpha`."""
     taken = {*columns.FIXED, *columns.SIMULATED, *quantities.column_names(), *diagnostics.COLUMNS}
+    if not any(case.diagnostics.groups for case in study.cases):
+        taken.remove("rho")  # Without the diagnostics' ρ, a correlation may have its usual name.
     for case in study.cases:
         taken.update(name for rule in case.penalties for name in rule.parameters)
 
