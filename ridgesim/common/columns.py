@@ -5,7 +5,7 @@ CURVE = (*LABELS, "tau")
 """What stays the same along a curve in n, in every table."""
 PARAMETERS = "parameters"
 """The values of the user's own parameters, such as "a=2, gamma=0.5". Each is a column too."""
-MORE_LABELS = ("estimator", "noise", "test_spectrum", PARAMETERS)
+MORE_LABELS = ("estimator", "noise", "test_spectrum", "kernel", PARAMETERS)
 """These do too, where a table has them."""
 COUNTS = ("random_features", "observed", "members", "subsample")
 """The whole numbers that say how a model is fitted. Each is an axis."""
@@ -18,7 +18,7 @@ MOMENT_COLUMNS = ("n", "d", "lam", "tau", "random_features", "observed", "subsam
 """Those that decide whether a quantity has a mean."""
 ALWAYS = ("alpha", "d_over_n", "nu")
 """Parameters that are columns even where the grid has none."""
-OF_SPECTRUM = ("alpha", "d_over_n", "d")
+OF_SPECTRUM = ("alpha", "d_over_n", "d", "kernel")
 STATISTICS = ("mean", "se", "median", "q10", "q90", "ratio", "ratio_se", "rms_error")
 FINITE_N = ("offset", "spread", "allowance", "spread_bound", "trials_needed")
 """What is known of a quantity's trials in advance. `predict` has only the first two."""

@@ -16,6 +16,7 @@ from ridgesim.config.binding import parameters_label
 from ridgesim.config.case import Case, Study
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model import Design
+from ridgesim.model.feature_kernel import FeatureKernel
 from ridgesim.model.formulas import BoundNumber, Expression
 from ridgesim.model.kind import Kind, written
 from ridgesim.numerics.floats import Array, Indices, objects
@@ -35,6 +36,8 @@ class Keys:
     def __init__(self, study: Study) -> None:
         cases = study.cases
         self.names = parameter_columns(study)
+        spectra = [spectrum for case in cases for spectrum in case.spectra]
+        self._has_kernel = any(isinstance(spectrum, FeatureKernel) for spectrum in spectra)
         self._has_shift = any(case.test_spectra for case in cases)
         self._counts = [name for name in columns.COUNTS if any(case.axes[name] for case in cases)]
         self._has_parameters = any(case.parameters for case in cases)
@@ -129,6 +132,8 @@ class Keys:
             labels[columns.RULES["tau"]] = objects(list(map(written, points.taus)))[points.tau]
         if self._has_parameters:
             labels[columns.PARAMETERS] = parameters_label(case.bound_values) or columns.NONE
+        if self._has_kernel:
+            labels["kernel"] = model.spectrum.parameters.get("kernel", columns.NONE)
         if self._has_shift:
             test = model.test_spectrum
             labels["test_spectrum"] = test.label if test else columns.NONE

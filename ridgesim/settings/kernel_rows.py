@@ -66,7 +66,7 @@ class KernelDraws(PoolDraws):
         assert isinstance(problem.spectrum, KernelPopulation)
         self.kernel = problem.spectrum
         self.needs_variance = plan.needs_variance
-        self.needs_features = plan.real_columns
+        self.needs_features = plan.real_columns or problem.sampling.is_ensemble
         self.with_replacement = problem.sampling.pool > self.kernel.size
 
         # Those of all N rows, (outputs, N). They are found here, while the eigenvectors are held.

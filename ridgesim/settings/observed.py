@@ -14,6 +14,7 @@ from ridgesim.model.components import covariance_root, eigenvectors
 from ridgesim.model.data import Data
 from ridgesim.model.designs import Gaussian
 from ridgesim.model.eigenbasis import ROTATION_NOISE
+from ridgesim.model.feature_kernel import FeatureKernel
 from ridgesim.model.problem import Problem
 from ridgesim.model.shift import DiagonalShift
 from ridgesim.model.spectrum import Spectrum
@@ -45,6 +46,8 @@ def observing(source: Setting, count: float, test: Spectrum | None) -> Setting:
     spectrum = problem.spectrum
     if not isinstance(source, IndependentRows | RealRows | GaussianLabels):
         raise InputError(f"{spectrum.label} has no columns to leave out: remove observed")
+    if isinstance(spectrum, FeatureKernel):
+        raise InputError("observed does not go with a kernel of features: choose them by columns")
     if count > spectrum.column_count:
         raise InputError(
             f"observed must be at most the {show(spectrum.column_count)} columns of "

@@ -61,6 +61,22 @@ def test_it_gives_what_its_matrix_gives(more):
     close(found[["risk", "risk_theory"]], expected[["risk", "risk_theory"]], 1e-6)
 
 
+def test_a_figure_takes_the_kernel_and_the_bandwidth_and_makes_no_more_kernels(monkeypatch):
+    data = {"kind": "data", "features": X, "target": Y}
+    spectra = [data | {"kernel": list(KERNELS), "bandwidth": [1, 2]}]
+    config = {"spectrum": spectra, "signal": "labels", "n": 20, "lam": 0.1, "trials": 2}
+    result = ridgesim.sweep(config)
+    assert result.summary.kernel.tolist() == ["rbf", "rbf", "laplace", "laplace"]
+
+    monkeypatch.delattr("ridgesim.model.feature_kernel.FeatureKernel._decompose")
+    [axes] = result.plot(x="bandwidth", color="kernel", rows="risk").axes
+    assert sum("theory" in line.get_label() for line in axes.lines) == 2
+
+    monkeypatch.undo()
+    mixed = ridgesim.simulate([Data(X, Y), Data(X, Y, kernel="rbf")], "labels", 20, 0.1, trials=2)
+    assert ridgesim.summarize(mixed).kernel.tolist() == ["none", "rbf"]
+
+
 def test_a_sweep_keeps_the_features_and_one_kernel_at_a_time():
     size = 500
     x = np.random.default_rng(1).standard_normal((size, 3))
@@ -110,6 +126,11 @@ def test_the_axes_survive_shards_and_the_stored_config(cli):
 def test_bad_parameters(keys, message):
     with pytest.raises(ValueError, match=message):
         Data(X, Y, **keys)
+
+
+def test_observed_is_refused_as_it_would_not_mean_the_tables_columns():
+    with pytest.raises(ValueError, match="observed does not go with a kernel of features"):
+        ridgesim.predict(Data(X, Y, kernel="rbf"), "labels", 10, 1, observed=2)
 
 
 def test_a_median_of_zero_is_refused():

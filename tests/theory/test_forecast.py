@@ -79,6 +79,11 @@ def test_observed_columns_are_a_narrower_table():
     close(found.risk_theory, expected, 1e-7)
 
 
+def test_simulate_has_no_rows_past_the_table_and_says_so(capsys):
+    assert ridgesim.simulate(Data(X, Y), "labels", 40).empty
+    assert "predict gives its forecast" in capsys.readouterr().err
+
+
 def test_one_list_of_n_crosses_the_rows_and_changes_no_trial():
     config = {"spectrum": Data(X, Y), "signal": "labels", "lam": [0.1, "optimal", "loo"]}
     config |= {"trials": 3, "gcv": True}
