@@ -71,7 +71,8 @@ class Grid:
         release_eigenvectors()
 
         if not self.jobs:
-            for case in (case for case in study.cases if case.simulates):
+            # Any other case that has no job asks only for forecasts.
+            for case in (case for case in study.cases if case.simulates and case.members):
                 raise case.origins["members"].error(
                     "members: inf has a theory and no simulation: give a finite number, or ask "
                     "for the theory alone, with predict or trials: 0"
