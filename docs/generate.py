@@ -15,7 +15,8 @@ BASES = (ridgesim.Spectrum, ridgesim.Signal, ridgesim.Design, ridgesim.Estimator
 SHARED = ("d", "d_over_n", "norm", "power", "random", "name", "headings")
 OPENING = """# API reference
 
-Made from the docstrings by `make docs`. [Python](python.md) is the guide.
+This page lists every public function and class, as `help` shows them. [Python](python.md) says
+which one to use, and [the ideas](ideas.md) defines the symbols. `make docs` writes this page.
 """
 SECTIONS = {
     "Theory and simulation": ("api.calls", "api.drawing", "api.exact"),
@@ -24,6 +25,15 @@ SECTIONS = {
     "The paper's other results": ("api.paper",),
     "Errors": ("errors",),
 }
+METHODS = {
+    ridgesim.Result: ("table", "plot"),
+    ridgesim.Regressor: ("build",),
+    ridgesim.Spectrum: ("log_at", "remainder"),
+    ridgesim.Signal: ("shape",),
+    ridgesim.Design: ("fill", "kurtosis"),
+    ridgesim.Estimator: ("filter", "jumps"),
+}
+"""The methods that a user calls or overrides."""
 
 
 def built_in(base):
@@ -85,6 +95,19 @@ def entry(public, name=None):
     return text
 
 
+def methods(cls):
+    """Write an entry for each of a class's `METHODS`. A property is shown without brackets."""
+    entries = []
+    for name in METHODS.get(cls, ()):
+        member = getattr(cls, name)
+        title = f"{cls.__name__}.{name}"
+        if isinstance(member, property):
+            entries.append(f"### {title}\n\nThis is a property. {inspect.getdoc(member)}\n")
+        else:
+            entries.append(re.sub(r"\(self(, )?", "(", entry(member, title)))
+    return entries
+
+
 def reference():
     exports = [getattr(ridgesim, name) for name in ridgesim.__all__ if name[0] != "_"]
     exports.sort(
@@ -92,23 +115,21 @@ def reference():
     )
     groups = {
         title: [
-            entry(own) for own in exports if own.__module__.removeprefix("ridgesim.") in modules
+            text
+            for own in exports
+            if own.__module__.removeprefix("ridgesim.") in modules
+            for text in (entry(own), *methods(own))
         ]
         for title, modules in SECTIONS.items()
     }
-    groups["Results"].append(entry(ridgesim.Result.plot, "Result.plot").replace("self, ", ""))
     for base in BASES:
         groups[f"{base.__name__} kinds"] = [
             inspect.getdoc(base) + "\n",
+            *methods(base),
             *map(entry, built_in(base)),
         ]
     parts = [part for title, entries in groups.items() for part in (f"## {title}\n", *entries)]
-    return "\n".join(
-        [
-            OPENING,
-            *parts,
-        ]
-    )
+    return "\n".join([OPENING, *parts])
 
 
 def pages():

@@ -9,7 +9,7 @@ SYNONYMS = {"normal": "gaussian", "sigma": "tau", "identity": "isotropic"}
 
 
 class InputError(ValueError):
-    """The input is wrong, or float64 cannot hold its answer.
+    """The input is wrong, or float64 cannot hold its answer. This is a `ValueError`.
 
     `key` is the parameter at fault, and `located` says that the message already names its place.
     """

@@ -62,52 +62,55 @@ def predict(
     order: float = Diagnostics.order,
     **quantities: bool,
 ) -> pd.DataFrame:
-    """Predict the variance, bias and risk from the theory alone, with their offset and spread.
+    """Predict the bias, variance and risk of ridge regression from the theory alone.
 
-    These are equations (7) to (10) of the paper. The table also holds the effective penalty λ⋆.
+    The model is y = Xβ + τε, and the rows of X have the covariance Σ. The risk is the expected
+    squared error of a prediction, less the noise τ². It is the sum of the bias and the variance.
 
     Parameters
     ----------
     spectrum, signal
-        Typed objects, the config's own forms, or lists of either. A bare array is eigenvalues, or
-        coefficients.
+        The eigenvalues of Σ, and the true coefficients β. Each is an object such as `PowerLaw(2)`
+        or `TopK(10)`, a mapping as in a config, a plain array of numbers, or a list of these.
     n
         Sample sizes from 1, which need not be whole. With "held_out", one that leaves no row to
         test on gets a forecast, whose standard error is `risk_theory_se`.
     lam
-        The penalty is nλ‖b‖². Numbers, a formula such as "1/n", or a rule such as "optimal".
+        The λ of the penalty nλ‖b‖², so scikit-learn's `alpha` is n·lam. Give numbers, a formula
+        such as "1/n", or a rule such as "optimal". 0 gives the minimum-norm fit.
     tau
-        The noise's standard deviation. It defaults to 1, or to the signal's own.
+        The noise's standard deviation. It defaults to 1, except that it is 0 for `Labels`, and the
+        residual standard error for `Fitted`.
     design
-        The law of z in x = Σ^(1/2)z, or a list of them. It defaults to "gaussian", or with real
-        labels to "held_out", which has a theory of its own, or on a `SphereKernel` to
-        "true_features".
+        The distribution of z in x = Σ^(1/2)z, or a list of them. The default is "gaussian". With
+        real labels it is "held_out", and on a `SphereKernel` it is "true_features".
     estimator
-        Ridge, or such as `GradientFlow(time=100)`, or a list of them.
+        What is fitted: "ridge", another estimator such as `GradientFlow(time=100)`, or a list.
     test_spectrum
-        The covariance under which risk is measured, if it is not the training one.
+        The covariance of the test inputs, if it differs from that of the training inputs.
     random_features
-        Fit ridge on so many random linear features of x.
+        The number of random features of x to fit, in place of x itself.
     observed
-        Fit only so many of the first columns. The responses and the risk depend on all of them.
+        The number of leading columns that the fit sees. The labels depend on all the columns.
     ensemble
         Such as {"members": 10, "subsample": 50}: the mean of 10 fits, each on its own 50 rows.
     parameters
         Names that every formula may use, with their values, such as {"gamma": [0.5, 2]}. Each is
         an axis of the grid and a column of the table.
     noise
-        "sampled" gives the spreads of an estimator fitted to one noise vector.
+        As for `simulate`. It changes only the predicted spread between trials.
     diagnostics
-        Add the paper's other quantities: all of them, or the groups named.
+        True adds columns for the paper's other results. A group's name adds only that group.
     eta, order
         The η of equation (24) and Theorem 1's k, for the `accuracy` group.
     **quantities
-        `training_error`, `gcv`, `loo` or `squared_norm`, set to True, adds that one's theory.
+        Set `training_error`, `gcv`, `loo` or `squared_norm` to True to predict it too.
 
     Returns
     -------
     DataFrame
-        A row for each point of the grid, which is the product of the arguments.
+        A row for each combination of the arguments' values. The predictions are `bias_theory`,
+        `variance_theory` and `risk_theory`, and `lam` is the λ that was used.
 
     Examples
     --------
@@ -161,7 +164,9 @@ def simulate(
     engine: Literal["auto", "dense", "mean_tail", "matrix_free"] = "auto",
     **quantities: bool,
 ) -> pd.DataFrame:
-    """Draw random training sets, and compute the exact risk of each fit. Nothing is written.
+    """Draw random training sets, and compute the exact risk of each fit.
+
+    It writes no files. To get a row for each setting, pass its result to `summarize`.
 
     Parameters
     ----------
@@ -170,31 +175,32 @@ def simulate(
     observed, ensemble
         As for `predict`. An ensemble of infinitely many members has no trials.
     design
-        The law of z in x = Σ^(1/2)z, or a list of them. The default is as for `predict`.
+        The distribution of the features, as for `predict`.
     trials
-        Draws at each grid point: 20, unless this or `precision` is given.
+        The number of training sets to draw. It is 20 unless you give this or `precision`.
     seed
         The same seed gives the same rows.
     tail
-        "drawn" draws every coordinate, in place of matching the spectrum's tail.
+        By default a few blocks stand for all the weak features. "drawn" draws every feature, and
+        needs a finite d.
     jobs
         The cores to use. None is all.
     precision
         Give each point enough trials for this relative standard error, such as 0.01.
     noise
-        "sampled" draws one noise vector a trial, and gives the risk of the estimator fitted to it.
-        With a Gaussian design that reaches any n. The default is "averaged", unless λ is chosen by
-        "gcv" or "loo".
+        "averaged" computes each trial's risk exactly, as a mean over the label noise. "sampled"
+        draws that noise, which lets Gaussian features reach a far larger n. The default is
+        "averaged", unless λ is "gcv" or "loo" or the estimator is a regressor or a function.
     engine
-        Simulate every point in this way, in place of the cheapest.
+        The method of simulation. By default each point gets the cheapest.
     **quantities
-        `error_rate`, `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds
-        that one.
+        Set `error_rate`, `training_error`, `gcv`, `loo`, `squared_norm` or `s_min` to True to
+        measure it too.
 
     Returns
     -------
     DataFrame
-        The trials table: a row for each grid point and trial.
+        A row for each point and trial, with its `bias`, `variance` and `risk` beside the theory.
 
     Examples
     --------
@@ -243,7 +249,9 @@ def sweep(
     jobs: int | None = None,
     client: "Client | None" = None,
 ) -> Result:
-    """Run or resume a config.
+    """Simulate every combination of a config's values, and compare each with the theory.
+
+    If the results folder already holds some of the work, only the rest is done.
 
     Parameters
     ----------
@@ -325,9 +333,10 @@ def load(out: PathLike) -> Result:
 
 
 def rates(trials: pd.DataFrame | Result | PathLike, local: bool = False) -> pd.DataFrame:
-    """Fit the powers of n at which the mean, the theory and their RMS relative gap change.
+    """Fit the power of n that each curve follows, as a slope on logarithmic axes.
 
-    Each is the slope of a straight line on log-log axes.
+    `mean_slope` is that of the simulated mean, and `theory_slope` that of the theory.
+    `error_slope` is that of the theory's relative error, as a root mean square over the trials.
 
     Parameters
     ----------

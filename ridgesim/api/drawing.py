@@ -36,12 +36,12 @@ COPIES = 3
 
 @dataclass(frozen=True)
 class Draw:
-    """y = X·beta + τε. An estimate b has the excess risk (b − beta)ᵀΣ(b − beta).
+    """One training set, with y = X·beta + τε. An estimate b has the risk (b − beta)ᵀΣ(b − beta).
 
     Attributes
     ----------
     X, y, beta
-        The design, the responses and the true coefficients.
+        The features (n, columns), the labels (n,) and the true coefficients (columns,).
     sigma
         Σ's diagonal, or the whole matrix for a `covariance` or `data` spectrum.
     columns_drawn
@@ -70,11 +70,12 @@ def draw(
     *,
     parameters: Parameters | None = None,
 ) -> Draw:
-    """One trial, written out in finitely many columns even at d = ∞.
+    """Draw one training set as plain arrays, for you to fit in any way.
 
-    The columns that stand for the tail keep the law of XXᵀ, XΣXᵀ and Xβ. So they serve an estimator
-    that sees X only through those, as ridge and gradient descent do, and not one that looks at
-    single features, as the lasso does.
+    X has finitely many columns even at d = ∞, because its last columns stand for all the weak
+    features. They give XXᵀ, XΣXᵀ and Xβ the right distribution, which is all that ridge and
+    gradient descent need. For a method that picks single features, such as the lasso, give
+    `tail="drawn"`.
 
     Parameters
     ----------

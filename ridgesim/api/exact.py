@@ -35,7 +35,7 @@ class Risk:
     Attributes
     ----------
     variance, bias, risk
-        Equation (5).
+        Each is a mean over the label noise, for the given X. The risk is the sum of the others.
     more
         The other quantities that were asked for, by name. Each is an attribute too.
     """
@@ -65,14 +65,17 @@ def exact_risk(
     estimator: Estimators = "ridge",
     **quantities: bool,
 ) -> Risk:
-    """Equation (5): the excess risk of the minimiser of ‖y − Xb‖² + nλ‖b‖², given X.
+    """Compute the exact bias, variance and risk of ridge on a training matrix of your own.
+
+    The fit β̂ minimises ‖y − Xb‖² + nλ‖b‖², where y = Xβ + τε. Its risk is the mean of
+    (β̂ − β)ᵀΣ(β̂ − β) over the noise ε, which is equation (5) of the paper.
 
     Parameters
     ----------
     X
-        The design, (n, d).
+        The training features, (n, d).
     sigma
-        Σ's diagonal, or the whole matrix.
+        The covariance Σ of the test inputs: its diagonal (d,), or the whole matrix (d, d).
     beta
         The true coefficients, so that y = Xβ + τε.
     lam
@@ -82,7 +85,7 @@ def exact_risk(
     estimator
         One estimator, in any form that `predict` takes.
     **quantities
-        `training_error`, `gcv`, `loo`, `squared_norm` or `s_min`, set to True, adds that one.
+        Set `training_error`, `gcv`, `loo`, `squared_norm` or `s_min` to True to compute it too.
 
     Examples
     --------
@@ -150,7 +153,7 @@ def _at_noise(name: str, terms: Terms, tau: float) -> Array:
 def resolvent_trace(
     X: ArrayLike, sigma: ArrayLike, zeta: float, mu: float = 0, beta: ArrayLike | None = None
 ) -> float:
-    """Rₙ(ζ, μ; Q) of (43): the trace of Q against Σ^(1/2)·(ζI + μΣ + XᵀX)⁻¹·Σ^(1/2).
+    """Compute Tr Q·Σ^(1/2)·(ζI + μΣ + XᵀX)⁻¹·Σ^(1/2), which is Rₙ(ζ, μ; Q) in the paper's (43).
 
     Parameters
     ----------

@@ -40,7 +40,9 @@ PATH_ROWS = 100_000
 def sequence_model(
     spectrum: Spectra, signal: Signals, n: Numbers, lam: Numbers = 0, tau: Numbers | None = None
 ) -> pd.DataFrame:
-    """Predict, and add the equivalent sequence model's ω and risk, (18) to (21).
+    """Predict, and add the noise level ω and the risk of the equivalent sequence model.
+
+    That model, the paper's (18) to (21), observes each coefficient directly in Gaussian noise.
 
     Parameters
     ----------
@@ -58,7 +60,9 @@ def sequence_model(
 def bounds(
     spectrum: Spectra, signal: Signals, n: Numbers, lam: Numbers = 0, tau: Numbers | None = None
 ) -> pd.DataFrame:
-    """Predict, and add Proposition 2.2: k⋆, the ranks (15), and the bounds (16) and (17).
+    """Predict, and add the paper's upper bounds on the variance and the bias.
+
+    These are (16) and (17) of Proposition 2.2. The table also has their k⋆ and the ranks (15).
 
     Parameters
     ----------
@@ -82,7 +86,9 @@ def accuracy(
     eta: float = Diagnostics.eta,
     order: float = Diagnostics.order,
 ) -> pd.DataFrame:
-    """Predict, and add d_Σ, χₙ, χ′ₙ, κ, ρ, C_Σ and the error scales (28) and (29).
+    """Predict, and add the size of the theory's relative error that the paper proves.
+
+    These are the scales (28) and (29). The table also has their d_Σ, χₙ, χ′ₙ, κ, ρ and C_Σ.
 
     Parameters
     ----------
@@ -102,7 +108,9 @@ def accuracy(
 def limits(
     spectrum: Spectra, signal: Signals, n: Numbers, nu: Numbers = 0, tau: Numbers | None = None
 ) -> pd.DataFrame:
-    """Predict at Theorem 5's λ, and add its c⋆ and its limits of λ⋆, V and B.
+    """Predict, and add the large-n limits of λ⋆, the variance and the bias.
+
+    These come from the paper's Theorem 5, which also gives the constant c⋆.
 
     Parameters
     ----------
@@ -120,7 +128,9 @@ def limits(
 
 
 def lambda_zero(spectrum: Spectra, m: ArrayLike) -> pd.DataFrame:
-    """Solve for λ₀(m) of (30), with the two ends of Proposition 3.2's bracket.
+    """Find the penalty λ₀ at which Σ σᵢ/(σᵢ + λ₀) = m, the paper's (30).
+
+    The table also has the lower and upper bounds on λ₀ from Proposition 3.2.
 
     Parameters
     ----------
@@ -139,7 +149,9 @@ def lambda_zero(spectrum: Spectra, m: ArrayLike) -> pd.DataFrame:
 
 
 def effective_dimension(spectrum: Spectra, n: ArrayLike) -> Array:
-    """Return the effective dimension d_Σ(n) of (6).
+    """Return the effective dimension d_Σ(n) of the paper's (6).
+
+    It is the least number, from n up, that bounds (σₖ + σₖ₊₁ + …)/σₖ for every k ≤ n.
 
     Parameters
     ----------
@@ -218,7 +230,9 @@ def interpolating_path(
     design: Designs = "gaussian",
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Follow the path (54) on one draw, with a row for each i = 0 … n.
+    """Follow the proof's path (54), which adds one training set's rows one by one.
+
+    The table has a row for each i = 0 … n.
 
     The column `mu` is μᵢ and `mu_line` its straight line from μ⋆ to μ. `trace` is Rᵢ(I) and
     `trace_theory` R₀(I).

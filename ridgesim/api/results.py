@@ -23,14 +23,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
-    """A finished sweep.
+    """A finished sweep. Printing it shows its short table and its verdict.
 
     Attributes
     ----------
     trials
-        A row for each grid point and trial.
+        A DataFrame with a row for each point and trial.
     summary
-        A row for each grid point.
+        A DataFrame with a row for each point: its theory, and the statistics of its trials.
+    verdict
+        A few sentences on how far the simulation is from the theory, and whether they agree.
     """
 
     trials: pd.DataFrame
@@ -40,7 +42,7 @@ class Result:
 
     @property
     def verdict(self) -> str:
-        """How far the simulated risk is from the theory, and what the finite-n test found."""
+        """Say how far the simulated risk is from the theory, and whether the two agree."""
         return verdict(self.summary)
 
     def table(self, quantity: str = "risk") -> pd.DataFrame:
@@ -69,7 +71,7 @@ class Result:
 
 
 def summarize(trials: pd.DataFrame) -> pd.DataFrame:
-    """The summary of a trials table: a row for each grid point.
+    """Summarise a table of trials, with a row of means and standard errors for each point.
 
     A draw that is in the table twice counts once, and runs with different seeds are pooled. A
     column of your own keeps runs apart if it holds text or integers. One of floats is kept only if

@@ -77,7 +77,10 @@ class Mixture(NamedTuple):
 
 
 class Estimator(Kind):
-    """β̂ = φ(XᵀX/n)·Xᵀy/n. To add one, subclass this and define `filter`."""
+    """An estimator of the form β̂ = φ(XᵀX/n)·Xᵀy/n, where the function φ is called its filter.
+
+    To add one, subclass this and define `filter`. Each annotated attribute becomes a parameter.
+    """
 
     counts: ClassVar[tuple[str, ...]] = ("steps",)
 
@@ -94,7 +97,12 @@ class Estimator(Kind):
                 setattr(cls, name, getattr(Estimator, name))
 
     def filter(self, x: Array, lam: float) -> Filter:
-        """Return φ and ψ at each eigenvalue x of XᵀX/n."""
+        """Return `Filter(phi, psi)` at the eigenvalues `x` of XᵀX/n, for the penalty `lam`.
+
+        `phi` is φ(x), and `psi` is 1 − x·φ(x), the share of the signal that the fit misses. Both
+        have the shape of `x`. Ridge has φ = 1/(x + λ) and ψ = λ/(x + λ). Simplify ψ by hand in that
+        way, because the subtraction loses its digits where ψ is tiny.
+        """
         raise NotImplementedError
 
     def relative_psi(self, x: Array, lam: float) -> Array:
@@ -113,7 +121,10 @@ class Estimator(Kind):
         return math.inf
 
     def jumps(self, lam: float) -> tuple[float, ...]:
-        """List the eigenvalues at which the filter jumps or has a corner."""
+        """List the eigenvalues at which the filter jumps or has a corner.
+
+        The theory needs these places to follow such a filter. A smooth filter has none.
+        """
         return ()
 
     def mixture(self, lam: float, support: Support) -> Mixture:

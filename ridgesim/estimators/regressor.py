@@ -76,7 +76,11 @@ class Regressor(Estimator):
     """
 
     def build(self) -> Any:
-        """Return a regressor with `fit`, or a function from (X, y) to coefficients."""
+        """Return what is to be fitted, made from this object's parameters.
+
+        That is an unfitted regressor with `fit` and `coef_`, as scikit-learn's linear ones have.
+        Or it is a function that takes X, (n, d), and y, (n,), and returns d coefficients.
+        """
         raise InputError(f"{type(self).__name__} must define build, to return what is fitted")
 
     @property

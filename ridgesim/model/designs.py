@@ -27,12 +27,14 @@ NOT_GAUSSIAN = Declaration(
 
 
 class Design(Kind):
-    """The law of z: independent symmetric coordinates, with each row scaled if `scales_rows`.
+    """The distribution of z, where a row of features is x = Σ^(1/2)z.
 
-    To add one, subclass this and define `fill`, and `kurtosis` if its tail is to be matched.
+    To add one, subclass this and define `fill` and `kurtosis`. Each annotated attribute becomes a
+    parameter.
     """
 
     scales_rows: ClassVar[bool] = False
+    """Whether each row of independent coordinates is then multiplied by `row_scales`."""
     fixed_norm: ClassVar[bool] = False
     """Whether those scales give every row the norm √d."""
     finite: ClassVar[bool] = False
@@ -43,7 +45,11 @@ class Design(Kind):
     """Roughly what one coordinate costs to draw, for planning."""
 
     def fill(self, rng: Generator, out: Array) -> None:
-        """Draw coordinates into the contiguous array `out`."""
+        """Overwrite every entry of the contiguous array `out` with a random coordinate of z.
+
+        The coordinates must be independent and symmetric about 0, with variance 1. `out` may have
+        any shape. Draw only from `rng`, so that a seed gives the same trials again.
+        """
         raise NotImplementedError
 
     @property
@@ -53,7 +59,11 @@ class Design(Kind):
 
     @property
     def kurtosis(self) -> float | None:
-        """Return E z⁴, which lets a Wishart block stand for many columns, or None to draw all."""
+        """Return the fourth moment E z⁴ of one coordinate, which is 3 for a Gaussian.
+
+        With it, a few blocks can stand for all the weak features, and the offset at finite n can
+        be predicted. With the default of None every feature is drawn, so d must be finite.
+        """
         return None
 
     @property

@@ -22,10 +22,10 @@ LARGEST_VALUE = 1e140
 
 
 class Signal(Kind):
-    """A coefficient vector, rescaled if wanted to ‖β‖₂ = `norm` or to βᵀΣβ = `power`.
+    """The true coefficients β, rescaled if wanted so that ‖β‖₂ = `norm` or βᵀΣβ = `power`.
 
-    With `random`, its coordinates get independent random signs. To add a signal, subclass this and
-    define `shape`.
+    With `random`, the coefficients get independent random signs. `SignalFormula` or `Coefficients`
+    can give most signals. To add another, subclass this and define `shape`.
     """
 
     norm: NonNegative | None = Field(default=None, kw_only=True)
@@ -42,7 +42,10 @@ class Signal(Kind):
         return None
 
     def shape(self, spectrum: Spectrum) -> Series:
-        """Return the series of σᵢβᵢ² before rescaling."""
+        """Return each eigenvector's share σᵢβᵢ² of βᵀΣβ, before any rescaling, as a `Series`.
+
+        For example, `Series(spectrum, power=1, decay=2)` has the terms σᵢ·i⁻², which is βᵢ = 1/i.
+        """
         raise NotImplementedError
 
     def null_part(self, spectrum: Spectrum) -> float:

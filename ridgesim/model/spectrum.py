@@ -61,7 +61,8 @@ class Projection:
 class Spectrum(Kind):
     """The positive eigenvalues of Σ in decreasing order, σ₁ ≥ σ₂ ≥ …, indexed from 1.
 
-    To add one, subclass `ridgesim.model.spectra.Formula` and define `log_at` and `remainder`.
+    `SpectrumFormula` or `Eigenvalues` can give most spectra. To add another, subclass
+    `ridgesim.model.spectra.Formula` and define `log_at` and `remainder`.
     """
 
     formula: ClassVar[str] = ""
@@ -73,7 +74,11 @@ class Spectrum(Kind):
         raise NotImplementedError
 
     def log_at(self, i: Array) -> Array:
-        """Return log σᵢ for 1 ≤ i ≤ rank. Unless there are `steps`, it is smooth in i."""
+        """Return log σᵢ at each index in the array `i`, where 1 ≤ i ≤ rank.
+
+        Long sums also call this between whole numbers, so it must be smooth in i, unless the
+        spectrum has `steps`.
+        """
         raise NotImplementedError
 
     @property
@@ -82,7 +87,12 @@ class Spectrum(Kind):
         return None
 
     def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
-        """Pick an index I ≥ first, and return it with log Σ_{i>I} σᵢ^power·i^(−decay) at d = ∞."""
+        """Give the far end of an endless sum over the spectrum in closed form.
+
+        Pick any index I ≥ `first`. Return I, and the logarithm of the sum of σᵢ^power·i^(−decay)
+        over all i > I, which is `inf` if that sum diverges. If σᵢ ends as i^(−a), return
+        `power_remainder(a * power + decay, first)`.
+        """
         raise NotImplementedError
 
     @property
