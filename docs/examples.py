@@ -24,7 +24,6 @@ BLOCK = re.compile(
     r"```(?P<language>\w+)\n(?P<body>(?:(?!```).*\n)*)```\n"
     r"(?P<output>\n```text\n(?:(?!```).*\n)*```\n)?"
 )
-WITH_OUTPUT = ["README", "tutorial", "own-data", "own-model", "own-estimator", "questions"]
 FILE_NAME = re.compile(r"# (\w+\.(?:py|yaml))\n")
 COMMAND = re.compile(r"^\$ (.*)", re.MULTILINE)
 BAD_INPUT = 2
@@ -78,6 +77,10 @@ def refreshed(page):
     return BLOCK.sub(lambda block: refreshed_block(block, names), page.read_text("utf-8"))
 
 
+def shows_output(page):
+    return any(block["output"] for block in BLOCK.finditer(page.read_text("utf-8")))
+
+
 def keep_pictures(text):
     """Copy the pictures that a page shows, and that its examples drew, into the docs."""
     for name in re.findall(r"\(pictures/(\w+\.png)\)", text):
@@ -87,7 +90,8 @@ def keep_pictures(text):
 
 if __name__ == "__main__":
     pages = {page.stem: page for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]}
-    for name in sys.argv[1:] or WITH_OUTPUT:
+    with_output = [name for name, page in pages.items() if shows_output(page)]
+    for name in sys.argv[1:] or with_output:
         page = pages[name]
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             text = refreshed(page)
