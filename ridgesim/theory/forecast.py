@@ -195,11 +195,13 @@ class Forecaster:
         threshold = STANDS_OUT * self._freedom(self._grid).unfitted / self.size
         shares = np.zeros_like(threshold)
         may_stand_out = threshold < 1
+        if not may_stand_out.any():
+            return shares
         threshold = np.maximum(threshold[may_stand_out], AS_ONE)
         q = self._unfitted_shares()[:, may_stand_out]
         total = np.square(q).sum(axis=0) + self.nullity
 
-        for rows in self._blocks() if may_stand_out.any() else ():
+        for rows in self._blocks():
             weights = np.square(scores[rows]) / self.size
             is_repeat = weights @ q + unreached[rows, None] > threshold
             squared_norms = weights @ q**2 + unreached[rows, None]
