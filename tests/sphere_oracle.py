@@ -19,13 +19,15 @@ PI = 4 * np.arctan(LONG(1))
 STEP = "t > 0"
 
 
-def sphere_draws(activation, inputs, powers, n, features=None, sampled=False):
-    signal = Degrees(powers)
-    ingredients = Ingredients(SphereKernel(activation, inputs), signal, TrueFeatures())
+def sphere_setting(activation, inputs, powers, features=None, sampled=False):
+    ingredients = Ingredients(SphereKernel(activation, inputs), Degrees(powers), TrueFeatures())
     setting = setting_of(ingredients, sampled)
-    if features:
-        setting = RandomFeatures.around(setting, features)
-    return SphereDraws(setting.problem, signal, n)
+    return RandomFeatures.around(setting, features) if features else setting
+
+
+def sphere_draws(activation, inputs, powers, n, features=None, sampled=False):
+    setting = sphere_setting(activation, inputs, powers, features, sampled)
+    return SphereDraws(setting.problem, setting.signal, n)
 
 
 def multiplicity(inputs, k):

@@ -152,6 +152,8 @@ class Degrees(Signal):
         Rescale them to this sum.
     norm
         It is refused, as a degree that the activation lacks has no coefficients.
+    random
+        It changes nothing, as the target is random in any case.
     name
         What labels call it.
 

@@ -226,26 +226,50 @@ def mirrored(lower: Array) -> Array:
 
 def mirror_in_place(matrix: Array) -> None:
     """Copy the lower triangle onto the upper, in strips that stay in the processor's cache."""
+    above = ~np.tri(min(len(matrix), BLOCKED_SIDE), dtype=bool)
     for start in range(0, len(matrix), BLOCKED_SIDE):
         stop = start + BLOCKED_SIDE
         square = matrix[start:stop, start:stop]
-        square[...] = np.tril(square) + np.tril(square, -1).T
+        np.copyto(square, square.T, where=above[: len(square), : len(square)])
         matrix[start:stop, stop:] = matrix[stop:, start:stop].T
 
 
-def shifted_inverse(matrix: Array, shift: float) -> Array:
-    """Return (M + shift·I)⁻¹ for a symmetric M, or NaN unless that is positive definite."""
+def shifted_cholesky(matrix: Array, shift: float) -> Array:
+    """Return the lower factor of M + shift·I, or NaN. Its upper triangle is not cleared."""
     lower = matrix.copy()[None]
     diagonal(lower)[...] += shift
-    [found] = square_triangle(invert_triangle(cholesky(lower)))
-    mirror_in_place(found)
-    return found
+    return cholesky(lower)[0]
+
+
+def inverse_from_cholesky(factor: NDArray[Any]) -> Array:
+    """Overwrite a lower factor L with the whole of (LLᵀ)⁻¹, in its own precision."""
+    potri = scipy.linalg.get_lapack_funcs("potri", [factor])
+    potri(factor.T, overwrite_c=True)
+    mirror_in_place(factor)
+    return factor
+
+
+def pivoted_cholesky(matrix: Array, rank: int) -> tuple[Array, Indices]:
+    """Pick `rank` rows of a semidefinite matrix. Return their block's upper factor, and them."""
+    factor, order, *_ = scipy.linalg.lapack.dpstrf(matrix, tol=0)
+    return np.triu(factor[:rank, :rank]), order[:rank].astype(np.intp) - 1
+
+
+def inner(left: Array, right: Array) -> float:
+    """Return Σᵢⱼ leftᵢⱼ·rightᵢⱼ. The rows' sums are added in float64, whatever the precision."""
+    return float(np.vecdot(left, right).sum(dtype=float))
+
+
+def quadratic_trace(x: Array, symmetric: Array) -> float:
+    """Return the trace of x·M·xᵀ."""
+    return 2 * inner(times_half(x, symmetric), x) if x.size else 0.0
 
 
 def times_half(x: Array, symmetric: Array) -> Array:
     """Return x·L, where L is the triangle with L + Lᵀ = M. It takes half the work of x·M."""
     _check_sides(x)
-    product = scipy.linalg.blas.dtrmm(1.0, symmetric.T, x.T).T
+    trmm = scipy.linalg.get_blas_funcs("trmm", [x])
+    product = trmm(1.0, symmetric.T, x.T).T
     product -= x * (symmetric.diagonal() / 2)
     return product
 

@@ -5,7 +5,7 @@ once, on a grid of cosines, and then looked up as a short polynomial in each cel
 Near a cosine where the sum is not smooth, as it never is at ±1 for ReLU, each entry is summed anew.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +24,11 @@ CHECKS = np.array([0.0, 0.36, 1.0])
 """Where in a cell its polynomial is checked: near the peaks of its error."""
 CELL_TOLERANCE = 8 * EPS
 """A cell's polynomial is used if it is this close, as a share of the largest entry."""
+SHARED_TABLES = 64
+"""So many tables are kept, as the models along an axis have the same series."""
 SHORT_SERIES = 6
 """Up to so many terms, summing them is as quick as looking up the sum."""
-BLOCK = 2**15
+BLOCK = 2**16
 """So many entries are worked out at a time, so that they stay in the processor's cache."""
 FADE_STEEPNESS = 6
 """erf is within rounding of ±1 from here on."""
@@ -73,6 +75,21 @@ class ZonalSeries:
         terms = np.flatnonzero(kept).max(initial=0) + 1
         self._kept = kept[:terms]
         self._doubtful = doubtful[:terms]
+
+    @classmethod
+    def of_degree(cls, dimension: float, degree: int) -> "ZonalSeries":
+        """Return the one polynomial Qₖ."""
+        return cls(dimension, np.append(np.zeros(degree), 1))
+
+    @property
+    def _terms(self) -> tuple[float, float, bytes, bytes]:
+        return self.dimension, self.largest, self._kept.tobytes(), self._doubtful.tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ZonalSeries) and self._terms == other._terms
+
+    def __hash__(self) -> int:
+        return hash(self._terms)
 
     def between(self, left: Array, right: Array) -> Entries:
         """Return S(c; left, right)."""
@@ -152,9 +169,13 @@ class ZonalSeries:
 
     @cached_property
     def _table(self) -> Array:
+        return _shared_table(self)
+
+    def tabulate(self) -> Array:
         """Return each cell's polynomial as (CELL_TERMS, cells), or NaN where none is accurate.
 
-        Cell j starts at the cosine 2j/CELLS − 1, and its variable runs from 0 to 1.
+        In each cell the variable runs from 0 to 1. One more cell at each end holds NaN, for the
+        cosines that rounding has taken past ±1.
         """
         nodes = (chebyshev.chebpts1(CELL_TERMS) + 1) / 2
         cosines = (np.arange(CELLS) + np.append(nodes, CHECKS)[:, None]) * (2 / CELLS) - 1
@@ -167,21 +188,24 @@ class ZonalSeries:
         misses = np.abs(polynomial.polyvander(CHECKS, CELL_TERMS - 1) @ table - at_checks)
         errors = np.maximum(misses.max(axis=0), truncations.max(axis=0))
         table[:, errors > CELL_TOLERANCE * self.largest] = np.nan
-        return table
+        return np.pad(table, [(0, 0), (1, 1)], constant_values=np.nan)
 
     def _looked_up(self, cosines: Array) -> Array:
         """Return the series at each cosine, or NaN where the table does not have it."""
         within = cosines * (CELLS / 2)
-        starts = np.floor(within).clip(-CELLS / 2, CELLS / 2 - 1)
+        starts = np.floor(within)
         within -= starts
         cells = starts.astype(np.intp)
-        cells += CELLS // 2
+        cells += CELLS // 2 + 1
 
         values = self._table[-1].take(cells, mode="clip")
         for coefficients in self._table[-2::-1]:
             values *= within
             values += coefficients.take(cells, mode="clip")
         return values
+
+
+_shared_table = lru_cache(SHARED_TABLES)(ZonalSeries.tabulate)
 
 
 def _fade(position: Array) -> Array:

@@ -2,7 +2,7 @@ from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
-from ridgesim.solver.ensemble import EnsembleSolver
+from ridgesim.solver.ensemble import MeanOfFits
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.theory.risk import Prediction
@@ -20,7 +20,7 @@ class GeneralisedCrossValidation(Quantity):
     peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
-        if isinstance(fit.solver, EnsembleSolver):
+        if isinstance(fit.solver, MeanOfFits):
             return fit.complete(fit.solver.gcv(fit.filters))
         return fit.from_decomposition(_criterion, needs_only_kernel=True)
 

@@ -4,7 +4,7 @@ from ridgesim.model.abilities import Ability, Declaration
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
-from ridgesim.solver.ensemble import EnsembleSolver
+from ridgesim.solver.ensemble import MeanOfFits
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.regression import Regression
@@ -24,7 +24,7 @@ class SquaredNorm(Quantity):
     without_theory = "No formula for it is known with random features or held-out rows."
 
     def measure(self, fit: Fit) -> Terms:
-        if isinstance(fit.solver, EnsembleSolver):
+        if isinstance(fit.solver, MeanOfFits):
             return fit.complete(fit.solver.squared_norm(fit.filters))
         return fit.from_decomposition(_squared_norm)
 

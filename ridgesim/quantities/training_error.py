@@ -1,7 +1,7 @@
 from ridgesim.model.terms import Terms
 from ridgesim.quantities.base import Quantity
 from ridgesim.solver.decomposition import Decomposition
-from ridgesim.solver.ensemble import EnsembleSolver
+from ridgesim.solver.ensemble import MeanOfFits
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.regression import Regression
@@ -17,7 +17,7 @@ class TrainingError(Quantity):
     peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
-        if isinstance(fit.solver, EnsembleSolver):
+        if isinstance(fit.solver, MeanOfFits):
             return fit.complete(fit.solver.training_error(fit.filters))
         return fit.from_decomposition(_mean_squared_residual, needs_only_kernel=True)
 

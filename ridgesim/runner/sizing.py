@@ -19,6 +19,7 @@ from ridgesim.settings.matched_features import MatchedFeatures
 from ridgesim.settings.observed import observing
 from ridgesim.settings.random_features import RandomFeatures
 from ridgesim.settings.random_signal import with_random_signs
+from ridgesim.settings.sphere_ensemble import SphereEnsemble
 
 
 def sized_setting(case: Case, model: Model, design: Design, n: float) -> tuple[Model, Setting]:
@@ -69,7 +70,8 @@ def _as_fitted(case: Case, sized: Model, source: Setting, n: float) -> Setting:
         setting = features.around(setting, float(sized.features))
     if sized.members and sized.subsample:
         with case.origins["subsample"].blamed():
-            setting = Ensemble.around(setting, float(sized.members), float(sized.subsample), n)
+            ensemble = Ensemble if setting.has_columns else SphereEnsemble
+            setting = ensemble.around(setting, float(sized.members), float(sized.subsample), n)
     return setting
 
 

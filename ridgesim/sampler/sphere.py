@@ -39,15 +39,11 @@ def directions(rng: Generator, count: int, dimension: float) -> Array:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def gram_of_degree(dimension: float, k: int, points: Array) -> Array:
-    """Return Qₖ at the cosine between each pair of points."""
-    return ZonalSeries(dimension, np.append(np.zeros(k), 1)).among(points).matrix
-
-
 class SphereSeries:
     """The series that all the trials of one model share. `powers` holds the target's Fₖ."""
 
     def __init__(self, spectrum: SphereKernel, harmonics: Harmonics, powers: Array) -> None:
+        """Make each series of the table in docs/method.md."""
         self.spectrum = spectrum
         self.harmonics = harmonics
         self.powers = powers
@@ -71,7 +67,7 @@ class SphereSeries:
             amplitudes = self.harmonics.amplitudes.copy()
             powers = self.powers.copy()
             amplitudes[list(degrees)] = 0
-            powers[list(degrees)] = 0
+            powers[[k for k in degrees if k < len(powers)]] = 0
             harmonics = replace(self.harmonics, amplitudes=amplitudes)
             self._without[degrees] = SphereSeries(self.spectrum, harmonics, powers)
         return self._without[degrees]
@@ -177,7 +173,7 @@ def draw_target(rng: Generator, series: SphereSeries, points: Array) -> Array:
     counts = gegenbauer.multiplicities(dimension, len(series.powers))
     parts = np.zeros((len(series.powers), len(points)))
     for k in np.flatnonzero(series.powers).tolist():
-        gram = gram_of_degree(dimension, k, points)
+        gram = ZonalSeries.of_degree(dimension, k).among(points).matrix
         seen = int(min(counts[k], len(points)))
         if counts[k] >= FULL_RANK * len(points):  # Pivots would then be chosen by rounding.
             root = np.linalg.cholesky(gram, upper=True)

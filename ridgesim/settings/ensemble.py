@@ -13,7 +13,7 @@ from ridgesim.numerics import cost
 from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort
 from ridgesim.sampler.training_set import TrainingSet
-from ridgesim.settings.base import DrawPlan, Setting, TrainingSetDraws, Wrapper
+from ridgesim.settings.base import DrawPlan, Draws, Setting, TrainingSetDraws, Wrapper
 from ridgesim.settings.projection import ProjectedDraws
 from ridgesim.solver.effort import Workload
 from ridgesim.solver.ensemble import EnsembleSolver
@@ -29,6 +29,12 @@ MEMBER_CALLS = 60
 """Adding one member at one point makes about so many calls into NumPy."""
 SETS_OF_FITS = 3
 """The members are decomposed for the risk, again for the training rows, and again for the norm."""
+
+
+def draw_subsamples(stream: str, trial: int, n: int, size: int, count: int) -> list[np.ndarray]:
+    """Draw each member's rows. A smaller subsample is a part of a larger one."""
+    rng = seeds.generator(f"{stream}/subsamples", trial)
+    return [np.sort(rng.permutation(n)[:size]) for _ in range(count)]
 
 
 class Ensemble(Wrapper):
@@ -54,12 +60,8 @@ class Ensemble(Wrapper):
         """Keep the rows of a single fit, so that a curve along K or m is smooth."""
         return self.inner.stream(seed, n)
 
-    def draws(self, plan: DrawPlan) -> "EnsembleDraws":
+    def draws(self, plan: DrawPlan) -> Draws:
         """Ask for real rows, as rotated ones or a triangle have no subsamples."""
-        if not self.inner.has_columns:
-            design = self.problem.design.label
-            message = f"an ensemble cannot be simulated with design: {design}: use gaussian"
-            raise InputError(message, "ensemble")
         return EnsembleDraws(self.problem, self.inner.written_draws(plan._replace(real_rows=True)))
 
 
@@ -77,9 +79,7 @@ class EnsembleDraws(TrainingSetDraws):
         return self.inner.training_sets(stream, trial)
 
     def subsamples(self, stream: str, trial: int, n: int) -> list[np.ndarray]:
-        """Draw each member's rows. A smaller subsample is a part of a larger one."""
-        rng = seeds.generator(f"{stream}/subsamples", trial)
-        return [np.sort(rng.permutation(n)[: self.subsample]) for _ in range(self.count)]
+        return draw_subsamples(stream, trial, n, self.subsample, self.count)
 
     def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
         members = self.inner.members(stream, trial)

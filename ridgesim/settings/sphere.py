@@ -96,7 +96,10 @@ class Twin(IndependentRows):
 
 
 class SphereDraws(Draws):
-    """Draws `rows` inputs, and the weights of so many `features`, which is 0 for the kernel."""
+    """Draws `rows` inputs, and the `weights` of so many `features` for each member of an ensemble.
+
+    The kernel has 0 features.
+    """
 
     def __init__(self, problem: Problem, signal: Degrees, rows: int) -> None:
         assert isinstance(problem.spectrum, SphereKernel)
@@ -109,11 +112,12 @@ class SphereDraws(Draws):
         self.features = 0
         if problem.sampling.features < math.inf:
             self.features = int(problem.sampling.features)
+        self.weights = self.features * int(problem.sampling.members)
 
     def samples(self, stream: str, trial: int) -> Callable[[int], SphereSample]:
         """Draw one trial, and return what gives its first n rows."""
         rng = seeds.generator(stream, trial)
-        points = directions(rng, self.rows + self.features, self.dimension)
+        points = directions(rng, self.rows + self.weights, self.dimension)
         basis: Basis = KernelBasis(self.series, points, self.rows)
         if self.features:
             basis = FeatureBasis(self.series, points, self.rows, scale=self.features**-0.5)
@@ -130,7 +134,7 @@ class SphereDraws(Draws):
 
     def to_draw(self) -> Effort:
         degrees = int(np.count_nonzero(self.series.powers)) if self.sampled_noise else 0
-        return sphere_effort.to_draw(self.rows, self.features, self.dimension, degrees)
+        return sphere_effort.to_draw(self.rows, self.weights, self.dimension, degrees)
 
     def to_fit(self, work: Workload) -> Effort:
         return sphere_effort.to_fit(work, self.features, self.dimension, self.sampled_noise)

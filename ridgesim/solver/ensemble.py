@@ -5,6 +5,7 @@ those maps, so its bias comes from the mean of the members' test residuals. Its 
 squared norm of the mean map, in which a row's noise reaches each member that was given that row.
 """
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -160,7 +161,20 @@ def _fit_to_each_row(route: SpectralRoute, gains: Array, intercept_share: float)
     return fitted
 
 
-class EnsembleSolver(Solver, RiskRoute, DecompositionRoute):
+class MeanOfFits(Solver, RiskRoute, DecompositionRoute):
+    """An ensemble, which gives the quantities that a single fit takes from its decomposition."""
+
+    @abstractmethod
+    def squared_norm(self, filters: Filters) -> Terms: ...
+
+    @abstractmethod
+    def training_error(self, filters: Filters) -> Terms: ...
+
+    @abstractmethod
+    def gcv(self, filters: Filters) -> Terms: ...
+
+
+class EnsembleSolver(MeanOfFits):
     """The one route to each quantity of an ensemble on n rows, whose y has so many `outputs`.
 
     It has no decomposition as a whole. Its first member's shows a search where to look for λ.

@@ -7,7 +7,6 @@ factor gives either. A decomposition gives them for every penalty and estimator 
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,20 +23,15 @@ from ridgesim.solver.sphere_decomposition import (
     OfKernel,
 )
 from ridgesim.solver.sphere_diagonal import DiagonalRoute, HarmonicRoute
+from ridgesim.solver.sphere_kernel import MeanKernelRoute
 from ridgesim.solver.sphere_risk import (
     Instability,
+    LinearMap,
     risk_of_map,
 )
 
 BREAK_EVEN = 3
 """From so many λ, one decomposition is quicker than a Cholesky factor for each."""
-
-
-class LinearMap(NamedTuple):
-    """A, (n, m), which is NaN if it could not be found, and how far it may be off."""
-
-    matrix: Array
-    instability: Instability
 
 
 class CholeskyRoute(RiskRoute):
@@ -53,16 +47,16 @@ class CholeskyRoute(RiskRoute):
     def risk(self, filters: Filters) -> Terms:
         found = Terms.unknown((1, len(filters)), has_cross=self.sample.noise is not None)
         for k in np.flatnonzero(filters.is_ridge).tolist():
-            a, instability = self.linear_map(filters.ridge[k])
-            if np.isfinite(instability.relative):
-                found[0, [k]] = risk_of_map(self.sample, a, instability)
+            fit = self.linear_map(filters.ridge[k])
+            if np.isfinite(fit.instability.relative):
+                found[0, [k]] = risk_of_map(self.sample, fit)
         return found
 
 
 class KernelCholesky(CholeskyRoute):
     def linear_map(self, ridge: float) -> LinearMap:
         kernel = self.sample.values
-        inverse = linalg.shifted_inverse(kernel.matrix, ridge)
+        inverse = linalg.inverse_from_cholesky(linalg.shifted_cholesky(kernel.matrix, ridge))
         size = linalg.norm(inverse)
         in_kernel = kernel.error + EPS * abs(ridge)
         leak = EPS * size * np.sqrt(self.sample.second_moments.largest)
@@ -78,7 +72,7 @@ class FeatureCholesky(CholeskyRoute):
 
     def linear_map(self, ridge: float) -> LinearMap:
         z = self.sample.values.matrix
-        inverse = linalg.shifted_inverse(self._gram, ridge)
+        inverse = linalg.inverse_from_cholesky(linalg.shifted_cholesky(self._gram, ridge))
         a = inverse @ z if len(inverse) == len(z) else z @ inverse
         relative = 2 * ENTRY_ROUNDING * self._gram.diagonal().max() * linalg.norm(inverse)
         return LinearMap(a, Instability(relative, leak=relative))
@@ -92,9 +86,11 @@ class SphereSolver(Solver):
 
     def __init__(self, sample: SphereSample) -> None:
         self.n = sample.n
-        self._by_cholesky: CholeskyRoute
+        self._by_cholesky: RiskRoute
         if sample.basis.is_kernel:
-            self._by_cholesky = KernelCholesky(sample)
+            self._by_cholesky = (MeanKernelRoute if sample.noise is None else KernelCholesky)(
+                sample
+            )
             self._spectral = [DiagonalRoute(sample, OfKernel)]
         else:
             self._by_cholesky = FeatureCholesky(sample)

@@ -5,7 +5,6 @@ With Ω and T written along W and U, Tr(AΩAᵀT) = gᵀ(Ω∘T)g. So each furth
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,14 +17,17 @@ from ridgesim.sampler.sphere_harmonics import LowDegrees
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.route import DecompositionRoute, Measurement, RiskRoute
 from ridgesim.solver.sphere_decomposition import SphereDecomposition
-from ridgesim.solver.sphere_risk import Instability, Sums, cancelling_terms, trusted_risk
+from ridgesim.solver.sphere_risk import (
+    Instability,
+    LinearMap,
+    Sums,
+    Value,
+    cancelling_terms,
+    trusted_risk,
+)
 
-
-class Bias(NamedTuple):
-    """B at each point, and what rounding does to it, given A."""
-
-    value: Array
-    error: Array
+HARMONICS_A_ROW = 2
+"""The careful route writes out at most so many harmonics for each input."""
 
 
 class Moments:
@@ -54,25 +56,31 @@ class Moments:
         """Return the diagonal of UᵀCW, (r,)."""
         return np.vecdot(self.left @ self.sample.cross_moments.matrix, self.right)
 
-    def fitted(self, weights: Array, target: Array) -> Bias:
+    def omega_error(self, value: Array, squared_norm: Array) -> Array:
+        """Return the error in the mean square of a fit whose coefficients have this norm."""
+        return ENTRY_ROUNDING * value + self.sample.second_moments.error * squared_norm
+
+    def fitted(self, weights: Array, target: Array) -> Value:
         """Return the mean square of a fit with these gains, (points, r), to a target's UᵀTU."""
         value = np.vecdot(weights @ (self.omega * target), weights)
-        in_omega = self.sample.second_moments.error * (weights**2 @ np.abs(target.diagonal()))
-        return Bias(value, ENTRY_ROUNDING * value + in_omega)
+        return Value(value, self.omega_error(value, weights**2 @ np.abs(target.diagonal())))
 
-    def variance(self, gains: Array) -> Array:
-        return gains**2 @ self.omega.diagonal()
+    def variance(self, gains: Array) -> Value:
+        value = gains**2 @ self.omega.diagonal()
+        return Value(value, self.omega_error(value, np.vecdot(gains, gains)))
 
-    def bias(self, gains: Array, fit: "Moments") -> Bias:
+    def bias(self, gains: Array, fit: "Moments") -> Value:
         """Return B for this sample's target. The fit's basis functions are those of `fit`."""
         fitted = fit.fitted(gains, self.target)
         overlap = gains @ self.overlaps
         # A mean T has an error in each entry. One drawn target's is only that of a vector.
-        noise_gain = fit.variance(gains) if self.sample.noise is None else np.zeros(len(gains))
+        noise_gain = (
+            fit.variance(gains).value if self.sample.noise is None else np.zeros(len(gains))
+        )
         terms = cancelling_terms(self.sample, overlap, fitted.value, noise_gain)
         terms += self.sample.cross_moments.largest * np.abs(gains).sum(axis=1)
         value = self.sample.power - 2 * overlap + fitted.value
-        return Bias(value, ENTRY_ROUNDING * terms + fitted.error)
+        return Value(value, ENTRY_ROUNDING * terms + fitted.error)
 
 
 class DiagonalRoute(RiskRoute, DecompositionRoute):
@@ -93,6 +101,7 @@ class DiagonalRoute(RiskRoute, DecompositionRoute):
         return Moments(self.sample, self.decomposition)
 
     def risk(self, filters: Filters) -> Terms:
+        """Weigh the moments by each point's gains, and keep the risks that are accurate."""
         decomposition = self.decomposition
         moments = self.moments
         [eigenvalues] = decomposition.eigenvalues
@@ -105,21 +114,27 @@ class DiagonalRoute(RiskRoute, DecompositionRoute):
             # The fit then misses just the share ψ along each direction, and nothing cancels.
             weights = -psi * decomposition.lengths / eigenvalues
             bias = moments.fitted(weights, moments.target)
-            in_target = ENTRY_ROUNDING * self.sample.power * moments.variance(weights)
-            bias = Bias(bias.value, bias.error + in_target)
+            in_target = ENTRY_ROUNDING * self.sample.power * moments.variance(weights).value
+            bias = Value(bias.value, bias.error + in_target)
             [in_eigenvalues] = decomposition.error(np.zeros(1), needs_only_kernel=False)
             instability = Instability(instability.relative + in_eigenvalues)
             sampled = self._noise_terms(gains, weights, reaches_target=True)
         else:
-            bias = self.bias(gains)
+            bias = moments.bias(gains, fit=moments)
             sampled = self._noise_terms(gains, gains, reaches_target=False)
 
         on_target = gains**2 @ np.abs(moments.target.diagonal())
-        sums = Sums(bias.value, variance, bias.error, on_target, np.vecdot(gains, gains))
+        sums = Sums(bias, variance, on_target)
         return trusted_risk(self.sample, sums, instability, sampled)[None]
 
-    def bias(self, gains: Array) -> Bias:
-        return self.moments.bias(gains, self.moments)
+    def linear_map(self, filters: Filters) -> LinearMap:
+        """Return A itself, at the one point of these `filters`."""
+        decomposition = self.decomposition
+        [left] = decomposition.left_vectors
+        phi, _ = filters.at(decomposition.eigenvalues[0])
+        gains = decomposition.lengths * phi / self.sample.n
+        a = (left.T * gains) @ decomposition.right_vectors
+        return LinearMap(a, self._instability(filters, phi))
 
     def _instability(self, filters: Filters, phi: Array) -> Instability:
         decomposition = self.decomposition
@@ -154,41 +169,48 @@ class DiagonalRoute(RiskRoute, DecompositionRoute):
         return Terms.joined(each, axis=1)
 
 
+class SplitMoments(Moments):
+    """The same, with Ω put together from the `low` degrees and the `rest`, each to its digits."""
+
+    def __init__(self, sample: SphereSample, decomposition: SphereDecomposition) -> None:
+        super().__init__(sample, decomposition)
+        self.low = LowDegrees(sample, most=HARMONICS_A_ROW * sample.n)
+        self.rest = Moments(self.low.rest, decomposition)
+        self.basis = self.right @ self.low.basis.T  # (r, h)
+
+    @cached_property
+    def omega(self) -> Array:
+        return self.basis @ self.basis.T + self.rest.omega
+
+    def omega_error(self, value: Array, squared_norm: Array) -> Array:
+        in_basis = 2 * self.low.basis_error * np.sqrt(np.abs(value) * squared_norm)
+        return in_basis + self.rest.omega_error(value, squared_norm)
+
+    def bias(self, gains: Array, fit: Moments) -> Value:
+        """Add the fit's errors in the low degrees to its errors in all the others."""
+        rest = self.rest
+        targets, coordinates = self.low.targets()
+        targets = targets @ self.left.T  # (outputs, r)
+        missed = np.array([linalg.norm(coordinates - (targets * g) @ self.basis) for g in gains])
+        fit_norm = np.sqrt(gains**2 @ np.square(targets).sum(axis=0))
+        total = Value(missed**2, 2 * missed * self.low.basis_error * fit_norm)
+
+        if self.sample.noise is None:  # The degrees of a random target are fitted independently.
+            total += rest.fitted(gains, targets.T @ targets) + rest.bias(gains, fit=self)
+        else:
+            total += rest.bias(gains, fit=rest)
+
+        # An error in the harmonics changes the target, and the fit meets that change as noise.
+        moved = self.low.error * np.sqrt(self.sample.power * (1 + self.variance(gains).value))
+        return Value(total.value, total.error + 2 * moved * np.sqrt(total.value))
+
+
 class HarmonicRoute(DiagonalRoute):
-    """The last resort for a tiny bias. It writes out the target's low degrees as harmonics."""
+    """The last resort. It shares a route's decomposition, and writes out the low degrees."""
 
     def __init__(self, route: DiagonalRoute) -> None:
         super().__init__(route.sample, lambda _: route.decomposition)
-        self.route = route
 
     @cached_property
     def moments(self) -> Moments:
-        return self.route.moments
-
-    @cached_property
-    def _low(self) -> LowDegrees:
-        return LowDegrees(self.sample)
-
-    @cached_property
-    def _rest(self) -> Moments:
-        return Moments(self._low.rest, self.decomposition)
-
-    def bias(self, gains: Array) -> Bias:
-        """Add the fit's errors in the low degrees to its errors in all the others."""
-        low = self._low
-        rest = self._rest
-        targets = low.targets @ rest.left.T  # (outputs, r)
-        basis = rest.right @ low.basis.T  # (r, h)
-        missed = np.array([linalg.norm(low.coordinates - (targets * g) @ basis) for g in gains])
-        moved = (low.error + ENTRY_ROUNDING) * np.sqrt(self.sample.power)
-        parts = [Bias(missed**2, 2 * moved * missed)]
-
-        if self.sample.noise is None:  # The degrees of a random target are fitted independently.
-            parts.append(rest.fitted(gains, targets.T @ targets))
-            parts.append(rest.bias(gains, fit=self.moments))
-        else:
-            parts.append(rest.bias(gains, fit=rest))
-
-        value, error = np.sum(parts, axis=0)
-        as_noise = moved * np.sqrt(self.moments.variance(gains) * value)
-        return Bias(value, error + 2 * as_noise)
+        return SplitMoments(self.sample, self.decomposition)

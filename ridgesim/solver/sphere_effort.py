@@ -10,15 +10,20 @@ SECONDS_AN_ENTRY = 8e-9
 FEW_INPUTS = 8
 SECONDS_NEAR_ONE = 0.03
 """With fewer inputs some cosines are near 1, and summing thousands of terms takes this long."""
+MEAN_KERNEL_FLOPS = 5
+"""A kernel's mean risk takes from 2.5 to 7 times n³, by how much of it is in low degrees."""
 SIZE_CALLS = 300
 POINT_CALLS = 30
+QUANTITY_MAPS = 2
+"""An ensemble's other quantities take about as long again as its risk."""
 
 # How many arrays of each shape live at once, as measured when every route is tried.
 RECTANGLES = 9
-SQUARES = 6
+SQUARES = 9
 FEATURE_SQUARES = 2
 GRAM_COPIES = 4
 RESIDUAL_SQUARES = 6
+MEMBER_COPIES = 4
 
 
 def _to_fill(entries: float, points: float, dimension: float) -> float:
@@ -54,7 +59,8 @@ def to_fit(work: Workload, features: float, dimension: float, is_sampled: bool) 
     flops = rank * n * m if features else 0.0  # The Gram matrix.
     if work.points < BREAK_EVEN:
         to_map = 1.4 * rank**3 + (2 * rank * n * m if features else 0)
-        flops += work.points * (to_map + n * m**2 + m * target_flops)
+        each = to_map + n * m**2 + m * target_flops
+        flops += work.points * (each if features or is_sampled else MEAN_KERNEL_FLOPS * n**3)
     else:
         flops += 2 * rank * m * (m + rank + n) + rank * target_flops * (1 + rank / n)
         flops += 2 * work.points * rank**2
@@ -67,3 +73,23 @@ def to_fit(work: Workload, features: float, dimension: float, is_sampled: bool) 
         flops += 2 * work.points * targets * rank * n
         values += RESIDUAL_SQUARES * n * max(targets, work.points)
     return Effort(seconds + flops * cost.FLOP, values)
+
+
+def to_fit_ensemble(
+    work: Workload, members: int, subsample: float, features: float, dimension: float
+) -> Effort:
+    """Estimate a decomposition of each member, and the risk of their mean map at each point."""
+    n = work.n
+    own = features or subsample
+    m = members * features or n
+    rank = min(subsample, own)
+    entries = subsample * own
+    decomposing = cost.eigendecomposition(rank) + 3 * rank * entries * cost.FLOP
+    decomposing += _to_fill(entries / 2, subsample + features, dimension)
+    adding = 2 * rank * entries * cost.FLOP + entries * SECONDS_AN_ENTRY + SIZE_CALLS * cost.CALL
+
+    maps = work.points * (QUANTITY_MAPS if work.needs_decomposition else 1)
+    measuring = n * m * (1.5 * m + 3 * n) * cost.FLOP
+    seconds = members * decomposing + maps * (members * adding + measuring)
+    seconds += 2 * _to_fill(n * m, n + m, dimension)
+    return Effort(seconds, MEMBER_COPIES * members * entries + RECTANGLES * n * m + SQUARES * n**2)

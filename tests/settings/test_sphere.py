@@ -1,10 +1,13 @@
 """Whole runs on the sphere: beside the theory, beside the usual experiment, and from a config."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import ridgesim
 from ridgesim import Degrees, SphereKernel
+from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close, same_rows, write_config
 
 RELU = SphereKernel("relu", 12)
@@ -53,6 +56,8 @@ def test_the_mean_is_that_of_explicit_targets_and_fresh_inputs(noise):
         QUANTITIES | {"squared_norm": True},
         QUANTITIES | {"random_features": [40, 200]},
         {"estimator": ridgesim.GradientFlow(100), "training_error": True},
+        {"ensemble": {"members": 3, "subsample": 50}, "gcv": True, "training_error": True},
+        {"ensemble": {"members": 3, "subsample": [50, 90]}, "random_features": 25},
         {"lam": ["optimal", -2e-5]},
         {"spectrum": SphereKernel("t + t^2", 6), "random_features": 15},
     ],
@@ -109,3 +114,24 @@ def test_the_command_line_predicts(cli):
     spectrum = "sphere_kernel(activation=max(t, 0), inputs=12)"
     options = ["--spectrum", spectrum, "--signal", "degrees(powers=[0, 1, 0.5])"]
     assert f"{expected:.7g}"[:5] in cli("predict", *options, "-n", 40, "--lam", 1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"lam": [0, 1e-3, 1e-2], "loo": True},
+        {"random_features": 500},
+        {"random_features": 60, "lam": [0, 1e-3, 1e-2], "noise": "sampled"},
+        {"random_features": 100, "ensemble": {"members": 4, "subsample": 200}},
+    ],
+)
+def test_the_memory_estimate_covers_a_trial(options):
+    config = {"spectrum": SphereKernel("relu", 20), "signal": TARGET, "n": 400, "trials": 1}
+    [job] = Sweep.open(config | options, None).jobs.values()
+    job.engine.run(range(1))  # The first trial also makes the tables of the series.
+    tracemalloc.start()
+    job.engine.run(range(1))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < job.engine.footprint.memory < 4 * peak

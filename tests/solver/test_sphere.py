@@ -1,5 +1,6 @@
 """Each route on the sphere against closed forms, and against explicit fits on explicit targets."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -8,11 +9,14 @@ from numpy.polynomial import legendre
 
 import ridgesim
 from ridgesim import quantities
+from ridgesim.sampler.reduction import Reduction
+from ridgesim.settings.base import DrawPlan
+from ridgesim.settings.sphere_ensemble import SphereEnsemble
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.sphere import SphereSolver
 from tests.helpers import close
-from tests.sphere_oracle import LONG, STEP, exact_risk, sphere_draws
+from tests.sphere_oracle import LONG, STEP, exact_risk, sphere_draws, sphere_setting
 
 PENALTIES = np.array([0, 1e-6, 1e-3, 1])
 POWERS = [0.3, 1, 0.5, 0.2]
@@ -83,7 +87,7 @@ class Explicit:
         if sample.basis.is_kernel:
             directions, scales = self.tests, np.sqrt(self.weights)
         else:
-            directions, scales = sample.basis.weights, len(sample.basis.weights) ** -0.5
+            directions, scales = sample.basis.weights, sample.basis.scale
         self.z, self.test_z = (
             phi(3**0.5 * points @ directions.T) * scales for points in (self.inputs, self.tests)
         )
@@ -181,6 +185,40 @@ def test_the_routes_agree_on_one_drawn_target(features):
     for other in others:
         for name, term in other.items():
             close(term, getattr(first, name), 1e-7)
+
+
+@pytest.mark.parametrize("features", [None, 5, 30])
+@pytest.mark.parametrize("sampled", [False, True])
+def test_an_ensemble_is_the_mean_of_explicit_fits(features, sampled):
+    activation, phi = CUBIC
+    n = 36
+    inner = sphere_setting(activation, 3, POWERS, features, sampled)
+    ensemble = SphereEnsemble.around(inner, members=3, subsample=12, n=n)
+    draws = ensemble.draws(DrawPlan(np.array([n]), Reduction(0), True, True))
+    solver = draws.solvers("ensemble", 0)(n)
+    sample = solver.sample
+    whole = Explicit(phi, sample)
+    y, truth = whole.drawn_target(sample) if sampled else whole.mean_targets(POWERS)
+    responses = (y + 0.5 * sample.noise)[None] if sampled else np.vstack([y, 0.5 * np.eye(n)])
+    truth = truth[None] if sampled else np.vstack([truth, np.zeros((n, truth.shape[1]))])
+
+    for estimator, lam in FITS:
+        a = np.zeros_like(whole.z)
+        for number, member in enumerate(solver.members):
+            own = slice(number * features, (number + 1) * features) if features else slice(None)
+            part = copy.copy(whole)
+            part.z = whole.z[member.rows, own]
+            a[member.rows, own] += part.linear_map(estimator, lam) / 3
+        unfitted = np.eye(n) - a @ whole.z.T
+        expected = {
+            "risk": ((responses @ a @ whole.test_z.T - truth) ** 2 @ whole.weights).sum(),
+            "training_error": ((responses @ unfitted) ** 2).sum() / n,
+            "gcv": n * ((responses @ unfitted) ** 2).sum() / unfitted.trace() ** 2,
+            "squared_norm": ((responses @ a) ** 2).sum(),
+        }
+        fit = Fit(solver, Filters.of_estimator(n, np.array([lam]), estimator))
+        for name, value in expected.items():
+            close(quantities.every()[name].measure(fit).at(0.5), value, 1e-7)
 
 
 def test_features_that_are_off_at_every_input_are_left_out():
