@@ -5,7 +5,7 @@ import sys
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import features, kinds, scaling, workloads
+from benchmarks import features, kinds, scaling, sphere, workloads
 
 SECTIONS = {
     function.__name__: function
@@ -19,6 +19,7 @@ SECTIONS = {
         scaling.memory,
         scaling.tables,
         features.features,
+        sphere.sphere,
     )
 }
 
