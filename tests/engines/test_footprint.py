@@ -12,6 +12,7 @@ from ridgesim.model.designs import Rademacher
 from ridgesim.model.rows import Rows
 from ridgesim.numerics import cost
 from ridgesim.sampler import narrow
+from ridgesim.sampler.pool_features import PrincipalComponents
 from ridgesim.sweeps.sweep import Sweep
 
 FLOW = {"estimator": {"kind": "gradient_flow", "time": 100}}
@@ -137,6 +138,9 @@ class Operations:
         self.count_flops(Rademacher, "fill", lambda _, __, out: out.size * PASS_FLOPS)
         self.count_flops(narrow, "_shortened", lambda z: z.size * min(z.shape))
         self.count_flops(Rows, "choose", lambda _, __, ___, n: n * row_length * PASS_FLOPS)
+        self.count_flops(
+            PrincipalComponents, "at", lambda own, rows: len(rows) * len(own.root) * PASS_FLOPS
+        )
         self.count_random_numbers()
 
     def count_flops(self, owner, name, flops):
