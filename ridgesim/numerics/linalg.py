@@ -27,6 +27,8 @@ EXACT_IN_FLOAT32 = 2**24
 """float32 holds every whole number up to this one exactly."""
 ROWS_AT_A_TIME = 4096
 """A product in place takes so many rows at a time, which keeps its temporary array small."""
+SAFE_NORMS = (1e-140, 1e140)
+"""A norm between these has lost nothing to the underflow or overflow of its squares."""
 BLOCKED_SIDE = 128
 """Up to this side dsygst is unblocked, and slower than two triangular products."""
 
@@ -76,9 +78,15 @@ def each_times(vectors: Array, stack: Array) -> Array:
 
 def column_norms(matrix: Array) -> Array:
     """Return the Euclidean norms, without the overflow or underflow of squaring."""
-    peaks = np.abs(matrix).max(axis=0, initial=0)
-    scaled = matrix / np.where(peaks > 0, peaks, 1)
-    return peaks * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
+    norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix, dtype=float))
+    least, most = SAFE_NORMS
+    in_doubt = ~((norms > least) & (norms < most))
+    if in_doubt.any():
+        columns = matrix[:, in_doubt]
+        peaks = np.abs(columns).max(axis=0, initial=0)
+        scaled = columns / np.where(peaks > 0, peaks, 1)
+        norms[in_doubt] = peaks * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
+    return norms
 
 
 def norm(array: Array) -> float:

@@ -43,6 +43,9 @@ class Quantity(ABC):
     is_bounded: ClassVar[bool] = False
     """Whether any trials give it a mean and a standard error, with no theory to say so."""
 
+    rising_floor: ClassVar["Quantity | None"] = None
+    """A quicker quantity that is never larger, and that rises with λ. It cuts a search short."""
+
     peak_margin: ClassVar[int | None] = 0
     """How many rows further than V it must be from d = n, at λ = 0, to have the same moments. It
     is None if the quantity stays bounded there."""

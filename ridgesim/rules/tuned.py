@@ -12,7 +12,7 @@ from ridgesim.estimators import Estimator
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.problem import Problem
 from ridgesim.model.test_covariance import TrainingCovariance
-from ridgesim.numerics.floats import HUGE, Array, objects
+from ridgesim.numerics.floats import HUGE, Array, first, objects
 from ridgesim.numerics.search import global_minimum, minimum_on_half_line
 from ridgesim.quantities.base import Quantity
 from ridgesim.rules.predicted import Optimal
@@ -28,6 +28,8 @@ ABOVE_SPECTRUM = 1e9
 """The search reaches so far past the eigenvalues. From the top, β̂ is 0 to the risk's accuracy."""
 REAL_GAIN = 1e-7
 """A λ past those ends is taken only if it gains this share, which is more than rounding can."""
+SPARE_STEPS = 3
+"""A grid that is cut short keeps so many points that cannot win, which show its last slope."""
 CLEAR_OF_DIVERGENCE = 1 + 1e-6
 """A descent must converge on an eigenvalue so many times the largest, to allow for its error."""
 
@@ -57,6 +59,7 @@ class Tuning(NamedTuple):
         lowest = np.log(eigenvalues[0] / BELOW_SPECTRUM)
         highest = np.log(eigenvalues[-1] * ABOVE_SPECTRUM)
         grid = np.append(0, np.exp(np.arange(lowest, highest, LOG_STEP)))
+        grid = self._worth_searching(grid, criterion)
         best = global_minimum(criterion, np.unique(grid.clip(max=largest)))
 
         # Under an extreme shift, the minimum can lie far past either end of that grid.
@@ -74,6 +77,16 @@ class Tuning(NamedTuple):
             )
         return best
 
+    def _worth_searching(self, grid: Array, criterion: "_Criterion") -> Array:
+        """End the grid soon after the floor has passed the criterion at the grid's start."""
+        floor = self.criterion.rising_floor
+        if floor is None:
+            return grid
+        to_beat = np.fmin.reduce(criterion(grid[:2]))
+        floors = criterion.of(floor)(grid)
+        first_beaten = first(floors > to_beat * (1 + REAL_GAIN))
+        return grid if first_beaten is None else grid[: first_beaten + SPARE_STEPS]
+
 
 class _Criterion:
     """One trial's criterion as a function of λ. It is NaN past the `largest` λ that converges."""
@@ -86,6 +99,11 @@ class _Criterion:
         self.estimator = estimator
         self.largest = largest
         self._known: dict[float, float] = {}
+
+    def of(self, quantity: Quantity) -> "_Criterion":
+        """Return the same function for another quantity."""
+        tuning = self.tuning._replace(criterion=quantity)
+        return _Criterion(tuning, self.solver, self.estimator, self.largest)
 
     def __call__(self, lam: Array) -> Array:
         """Return it at each λ, without measuring any twice."""

@@ -12,7 +12,7 @@ from ridgesim.model.rows import Rows
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.labelled_rows import LabelledRows
-from ridgesim.sampler.pool_features import Features, blocks_of
+from ridgesim.sampler.pool_features import BLOCK_ROWS, Features, blocks_of
 from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
 
 
@@ -86,12 +86,13 @@ class Pool:
                 metric = replace(metric, rows=replace(metric.rows, mean_label=mean_label))
             own_noise = None if noise is None else noise[:, :n]
             data = TrainingSet(x[:n], self.beta, metric, None, own_noise, residuals[:, :n])
-            data = data.centred(constant)
-            return replace(
-                data,
-                round_off=RoundOff(self.features.round_off, self.features.deviations(data.x)),
-                column_gram=scatter.until(n) if n > x.shape[1] else None,
-            )
+            if n > x.shape[1]:
+                scatter.grow_to(n)
+                data = data.centred(constant, scatter.means, scatter.gram)
+            else:
+                data = data.centred(constant)
+            deviations = self.features.deviations(data.x)
+            return replace(data, round_off=RoundOff(self.features.round_off, deviations))
 
         return first
 
@@ -116,9 +117,9 @@ class Pool:
             return weights, metric
 
         stand_ins = linalg.semidefinite_root((self._whole_moments - their_moments()) / tests)
-        constant, scores, residuals = np.split(stand_ins, [1, 1 + rank], axis=1)
-        offset = (residuals * self._residual_units).T
-        return constant[:, 0], Metric(self.features.of_scores(scores), offset)
+        scores = stand_ins[:, 1 : 1 + rank]
+        offset = (stand_ins[:, 1 + rank :] * self._residual_units).T
+        return stand_ins[:, 0], Metric(self.features.of_scores(scores), offset)
 
     def _moments(self, rows: Indices) -> Array:
         """Return the Gram matrix of a column of ones, the scores and the residuals."""
@@ -154,18 +155,28 @@ class _GrowingSum:
         return self._total
 
 
-class _GrowingScatter(_GrowingSum):
-    """XᵀX of the first n rows once they are centred, in a form in which nothing cancels."""
+class _GrowingScatter:
+    """The means of a trial's first rows, and XᵀX about them, in a form in which nothing cancels."""
 
     def __init__(self, x: Array) -> None:
-        super().__init__(self._added_by)
         self._x = x
+        self._rows = 0
+        self.means = np.zeros(x.shape[1])
+        self.gram = np.zeros(())
 
-    def _added_by(self, start: int, stop: int) -> Array:
-        """Return the new rows' own scatter, and what the move of the mean adds."""
-        new_mean = self._x[start:stop].mean(axis=0)
-        new = self._x[start:stop] - new_mean
-        if not start:
-            return new.T @ new
-        gap = new_mean - self._x[:start].mean(axis=0)
-        return new.T @ new + np.outer(gap, gap) * (start * (stop - start) / stop)
+    def grow_to(self, n: int) -> None:
+        """Take in the rows up to the n-th, in blocks that stay in cache."""
+        assert n >= self._rows
+        for start in range(self._rows, n, BLOCK_ROWS):
+            self._add(self._x[start : min(start + BLOCK_ROWS, n)])
+
+    def _add(self, new: Array) -> None:
+        """Add the new rows' own scatter, and what the move of the mean adds."""
+        new_means = np.ones(len(new)) @ new / len(new)
+        centred = new - new_means
+        gap = new_means - self.means
+        new_share = len(new) / (self._rows + len(new))
+
+        self.gram = self.gram + centred.T @ centred + np.outer(gap, gap * self._rows * new_share)
+        self.means = self.means + new_share * gap
+        self._rows += len(new)

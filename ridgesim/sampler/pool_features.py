@@ -147,7 +147,9 @@ class TableColumns(Features):
     def differences(self, rows: Indices) -> Array:
         """Subtract before anything is rounded, so that a constant column is exactly 0."""
         features = self.table.features[rows].astype(float, copy=False)
-        return (features - features[0]) / self.units
+        features -= features[0].copy()
+        features /= self.units
+        return features
 
     def coefficients(self, b: Array) -> Array:
         return b.T / np.sqrt(self.table.levels.values) @ self.table.basis.T

@@ -121,12 +121,16 @@ class TrainingSet:
         others = replace(others, metric=Metric(self.x[[row]], offset))
         return others.centred(constant=np.ones(1)) if self.intercepts else others
 
-    def centred(self, constant: Array) -> Self:
+    def centred(
+        self, constant: Array, means: Array | None = None, gram: Array | None = None
+    ) -> Self:
         """Give the fit an intercept, by subtracting the training means from every row.
 
-        `constant` is the test rows' column of ones.
+        `constant` is the test rows' column of ones. The columns' `means` and their centred `gram`
+        are given if they are known already.
         """
-        means = self.x.mean(axis=0)
+        if means is None:
+            means = self.x.mean(axis=0)
         root = self.metric.root - np.outer(constant, means)
         unexplained = self.unexplained
         offset = self.metric.offset
@@ -136,7 +140,7 @@ class TrainingSet:
             offset = offset - mean_unexplained * constant
         metric = replace(self.metric, root=root, offset=offset, constant=constant)
         return replace(
-            self, x=self.x - means, metric=metric, unexplained=unexplained, column_gram=None
+            self, x=self.x - means, metric=metric, unexplained=unexplained, column_gram=gram
         )
 
     def standardized(self) -> Self:

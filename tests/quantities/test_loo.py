@@ -1,0 +1,60 @@
+"""Leave-one-out in blocks of rows, and a search that its floor cuts short."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import RidgeCV
+
+from ridgesim import Data, PowerLaw, TopK, simulate
+from ridgesim.quantities import loo
+from ridgesim.sweeps.sweep import Sweep
+from tests.helpers import close
+
+
+def table(rows, signal=1.0):
+    """It has a column that only one late row has, which least squares then fits exactly."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((rows, 5)) * [1, 0.3, 0.1, 0.01, 0]
+    x[-3, -1] = 1
+    return x, signal * x.sum(axis=1) + rng.standard_normal(rows)
+
+
+def test_many_blocks_of_rows_give_scikit_learns_errors():
+    x, y = table(9001)
+    config = {"spectrum": Data(x, y), "signal": "labels", "n": 9000, "lambda": 1e-3, "loo": True}
+    [job] = Sweep.open(config | {"trials": 1}, None).jobs.values()
+    rows = job.engine.draws.choose(job.engine.stream, 0)
+    fitted = RidgeCV([9.0], store_cv_results=True).fit(x[rows], y[rows])
+
+    close(job.run(range(1))["loo"].signal.item(), fitted.cv_results_.mean(), 1e-10)
+
+
+@pytest.mark.parametrize("noise", ["averaged", "sampled"])
+def test_the_size_of_a_block_changes_nothing(monkeypatch, noise):
+    def errors():
+        options = {"tau": 0.5, "noise": noise, "loo": True, "trials": 4}
+        return simulate(Data(*table(60)), "labels", [4, 55], [0, 1e-14, 0.1], **options).loo
+
+    whole = errors()
+    monkeypatch.setattr(loo, "BLOCK_ROWS", (3, 3))
+    close(errors(), whole, 1e-12)
+
+
+MODELS = {
+    "strong labels": lambda: (Data(*table(400, 10)), "labels", [20, 300]),
+    "weak labels": lambda: (Data(*table(400, 0.2)), "labels", [20, 300]),
+    "no signal": lambda: (Data(*table(400, 0)), "labels", [20, 300]),
+    "wide": lambda: (PowerLaw(2), TopK(3), [5, 30]),
+}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_floor_does_not_change_the_chosen_penalty(monkeypatch, model):
+    def trials():
+        return simulate(*MODELS[model](), "loo", loo=True, trials=4)
+
+    cut_short = trials()
+    monkeypatch.setattr(loo.LeaveOneOut, "rising_floor", None)
+    whole = trials()
+
+    close(cut_short.loo, whole.loo, 1e-12)
+    close(cut_short.risk, whole.risk, 1e-8)
