@@ -54,14 +54,17 @@ class _WithQuantities(click.Command):
 )
 @click.option("--tau", help="The noise's standard deviation.  [default: 1]")
 @click.option(
-    "--design", help="The law of the rows.  [default: gaussian, held_out or true_features]"
+    "--design",
+    help="The distribution of the features.  [default: gaussian, held_out or true_features]",
 )
 @click.option("--estimator", help="Such as 'gradient_flow(time=100)'.  [default: ridge]")
 @click.option(
-    "--test-spectrum", "--test_spectrum", help="The covariance that risk is measured under."
+    "--test-spectrum", "--test_spectrum", help="The test inputs' covariance, if it differs."
 )
-@click.option("--random-features", "--random_features", help="Fit on so many random features.")
-@click.option("--observed", help="Fit only so many of the first columns.")
+@click.option(
+    "--random-features", "--random_features", help="The number of random features to fit."
+)
+@click.option("--observed", help="The number of leading columns that the fit sees.")
 @click.option("--ensemble", help="Average several fits, such as 'members=10, subsample=n/2'.")
 @click.option(
     "--parameters", help="Names for formulas to use, and their values, such as 'a=2, g=[1,2,4]'."
@@ -114,7 +117,9 @@ def predict(csv: bool, imports: Imports, **options: str | bool | None) -> None:
     "--lam", "--lambda", "lam", required=True, help="The penalty λ, which must be positive."
 )
 @click.option("--mu", default="0", show_default=True, help="The μ at which the path should end.")
-@click.option("--design", default="gaussian", show_default=True, help="The law of the rows.")
+@click.option(
+    "--design", default="gaussian", show_default=True, help="The distribution of the features."
+)
 @click.option("--seed", default="0", show_default=True, help="The same seed gives the same rows.")
 @click.option(
     "--out",

@@ -27,7 +27,7 @@ LOG_ALIASING = 32
 
 
 class GradientDescent(Estimator):
-    """So many `steps` of b ← b − step_size·(Xᵀ(Xb − y)/n + λb), from 0.
+    """Gradient descent from b = 0, for `steps` steps of b ← b − step_size·(Xᵀ(Xb − y)/n + λb).
 
     Parameters
     ----------

@@ -40,7 +40,7 @@ def _time(value: Any) -> float | str:
 
 
 class GradientFlow(Estimator):
-    """db/dt = −Xᵀ(Xb − y)/n − λb, from 0 until `time`.
+    """Gradient descent in continuous time, db/dt = −Xᵀ(Xb − y)/n − λb, from b = 0 until `time`.
 
     Parameters
     ----------

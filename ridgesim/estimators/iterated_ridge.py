@@ -14,7 +14,7 @@ MOST_NEGATIVE_STEPS = 128
 
 
 class IteratedRidge(Estimator):
-    """Ridge `steps` times from 0, each penalising the distance from the last.
+    """Ridge fitted `steps` times, each time penalising the distance from the last fit, or from 0.
 
     Parameters
     ----------

@@ -20,7 +20,7 @@ TALL = 20
 
 
 class Data(Rotated, Population):
-    """The covariance of the centred `features`, divided by their number of rows.
+    """A table of real `features`, with an optional `target`. Σ is the features' covariance.
 
     Parameters
     ----------

@@ -134,7 +134,7 @@ class Gaussian(Design):
 
 
 class Rademacher(Design):
-    """Independent signs.
+    """Independent random signs, +1 or −1.
 
     Examples
     --------

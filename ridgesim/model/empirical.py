@@ -200,7 +200,7 @@ class Rotated(Listed):
 
 
 class Covariance(Rotated):
-    """The eigenvalues of a d×d `matrix`; x = Σ^(1/2)z with the symmetric root.
+    """A d×d covariance `matrix` Σ. Each row is x = Σ^(1/2)z, with the symmetric square root.
 
     Parameters
     ----------

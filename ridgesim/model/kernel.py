@@ -147,7 +147,7 @@ class KernelPopulation(Population):
 
 
 class Kernel(KernelPopulation):
-    """The eigenvalues of an N×N kernel `matrix` over N. Neither it nor the `target` is centred.
+    """An N×N kernel `matrix`, whose eigenvalues divided by N are the spectrum. It is not centred.
 
     Parameters
     ----------

@@ -52,7 +52,7 @@ class Rows(Design):
 
 
 class HeldOut(Rows):
-    """The same rows, drawn without replacement and tested on the others, as scikit-learn does.
+    """A table's or kernel's own rows, drawn without replacement. The other rows test the fit.
 
     Examples
     --------

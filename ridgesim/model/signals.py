@@ -156,7 +156,7 @@ class PowerDecay(Signal):
 
 
 class Source(Signal):
-    """σᵢβᵢ² = σᵢ^(2r)/i, the source condition of the scaling-law literature.
+    """σᵢβᵢ² = σᵢ^(2r)/i, the source condition. A larger r puts more of β on strong features.
 
     Parameters
     ----------
@@ -252,7 +252,7 @@ class Random(Signal):
 
 
 class Coefficients(Signal):
-    """β = `values`, padded with zeros; with `scale: function` they are Σ^(1/2)β.
+    """β = `values`, padded with zeros. With `scale: function`, the values are Σ^(1/2)β instead.
 
     Parameters
     ----------

@@ -17,7 +17,7 @@ ROUNDING_STEPS = 4
 
 
 class Fitted(Signal):
-    """Least squares on the spectrum's target; τ defaults to the residual standard error.
+    """The least-squares fit to a table's target. τ defaults to the residual standard error.
 
     Parameters
     ----------
@@ -67,7 +67,7 @@ class Fitted(Signal):
 
 
 class Labels(Signal):
-    """The real target; τ defaults to 0. With `held_out`, the default, `risk` is the test error.
+    """The real target of a table or kernel. By default τ is 0, and `risk` is the test error.
 
     Parameters
     ----------
