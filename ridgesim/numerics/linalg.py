@@ -169,6 +169,19 @@ def leading_cholesky(matrix: Array) -> Array:
     return leading_cholesky(matrix[:size, :size])
 
 
+def conditioned_cholesky(matrix: Array) -> tuple[Array, float, float]:
+    """Return a symmetric matrix's lower factor, its 1-norm and its estimated condition number.
+
+    The last is infinite if the matrix has no factor.
+    """
+    size = float(np.abs(matrix).sum(axis=0).max())
+    factor, failed = scipy.linalg.lapack.dpotrf(matrix.T)
+    if failed or not math.isfinite(size):
+        return factor.T, size, math.inf
+    reciprocal, _ = scipy.linalg.lapack.dpocon(factor, size)
+    return factor.T, size, 1 / reciprocal if reciprocal else math.inf
+
+
 def semidefinite_root(matrix: Array) -> Array:
     """Return F with FᵀF = `matrix`, by pivoted Cholesky. Rows past its rank are zero."""
     _check_sides(matrix)

@@ -91,6 +91,8 @@ class Quantity(ABC):
 
 def measure(quantities: Sequence[Quantity], fits: Iterable[Fit]) -> Values:
     """Each quantity at every point of `fits`, which are dropped one by one."""
-    found = [[quantity.measure(fit) for quantity in quantities] for fit in fits]
-    by_quantity = zip(quantities, zip(*found, strict=True), strict=True)
-    return {quantity.name: Terms.joined(parts, axis=1) for quantity, parts in by_quantity}
+    # The optional ones come first, as the decomposition that they make also gives the risk.
+    in_order = sorted(quantities, key=lambda quantity: not quantity.optional)
+    found = [{quantity.name: quantity.measure(fit) for quantity in in_order} for fit in fits]
+    names = [quantity.name for quantity in quantities]
+    return {name: Terms.joined([of_fit[name] for of_fit in found], axis=1) for name in names}

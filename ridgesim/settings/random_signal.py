@@ -24,9 +24,11 @@ from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Setting, TrainingSetDraws, Wrapper
 from ridgesim.settings.independent import IndependentDraws, IndependentRows
 from ridgesim.settings.real_rows import PoolDraws, RealRows
+from ridgesim.solver.components import ColumnSignsSolver, solver_for
 from ridgesim.solver.effort import Workload, to_fit_components
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.random_signs import random_ridge_fits
+from ridgesim.solver.route import Solver
 
 FUSED_PRODUCTS = 4
 """A fused route multiplies each response by about so many matrices of the design's size."""
@@ -142,16 +144,35 @@ class EigenvectorSignDraws(IndependentDraws):
         self.components = min(self.components, self.columns)
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
-        first = super().training_sets(stream, trial)
-        beta, unwritten_risk = _written_signal(self.problem, self.reduction, self.sampler.n)
+        beta, first = self._signal_and_rows(stream, trial)
+        targets = SingleColumns(beta)
+        return lambda n: targets.averaged(first(n))
+
+    def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
+        beta, first = self._signal_and_rows(stream, trial)
         targets = SingleColumns(beta)
 
-        def averaged(n: int) -> TrainingSet:
+        def solver(n: int) -> Solver:
+            data = first(n)
+            return ColumnSignsSolver(
+                data, beta, n, lambda: solver_for(targets.averaged(data), n, self.outputs)
+            )
+
+        return solver
+
+    def _signal_and_rows(
+        self, stream: str, trial: int
+    ) -> tuple[Array, Callable[[int], TrainingSet]]:
+        """Return β on each column, and what gives the first n rows before they have targets."""
+        first = super().training_sets(stream, trial)
+        beta, unwritten_risk = _written_signal(self.problem, self.reduction, self.sampler.n)
+
+        def with_floor(n: int) -> TrainingSet:
             data = first(n)
             metric = replace(data.metric, floor=data.metric.floor + unwritten_risk)
-            return targets.averaged(replace(data, metric=metric))
+            return replace(data, metric=metric)
 
-        return averaged
+        return beta, with_floor
 
     def fuses(self, n: Indices, needs_decomposition: bool) -> bool:
         """Say yes if the stored columns hold the signal, and no decomposition would be made."""

@@ -16,6 +16,6 @@ wherever that is too large. A `Fit` (fit.py) tries the routes in order until no 
 |--------------------------------|----------------------------------------------|------------|
 | a stack, fitted by plain ridge | `wide`, `tall` or `square`; then `pivoted`   | fused.py   |
 | a stack, by other estimators   | `stacked`; then `pivoted_svd`                | stacked.py |
-| any one training set           | `gram`; then `pivoted_svd`                   | design.py  |
+| any one training set           | `ridge_map`; `gram`; then `pivoted_svd`      | design.py  |
 | some rows of a kernel          | Cholesky's factor; eigenvectors; the features | kernel.py |
 """

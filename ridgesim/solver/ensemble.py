@@ -19,7 +19,9 @@ from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler.training_set import Metric, TrainingSet
 from ridgesim.solver.components import solver_for
 from ridgesim.solver.decomposition import Decomposition
+from ridgesim.solver.design import DesignSolver
 from ridgesim.solver.filters import Filters
+from ridgesim.solver.ridge_map import MapRoute, unknown_risk
 from ridgesim.solver.route import DecompositionRoute, RiskRoute, Solver
 from ridgesim.solver.spectral import SpectralRoute
 
@@ -108,7 +110,7 @@ class _Sums:
     `own` is the risk on the test rows that members do not share, and `hat_trace` is Tr H.
     """
 
-    def __init__(self, n: int, share: float) -> None:
+    def __init__(self, n: int, share: float, is_sampled: bool) -> None:
         self.n = n
         self.share = share
         self.missed = np.zeros(())
@@ -116,7 +118,7 @@ class _Sums:
         self.own = np.zeros(3)  # The terms of the signal, of the noise, and of their product.
         self.hat_trace = 0.0
         self.floor = 0.0
-        self.is_sampled = False
+        self.is_sampled = is_sampled
 
     def add(self, member: Member, route: SpectralRoute, filters: Filters) -> None:
         decomposition = route.decomposition
@@ -125,21 +127,26 @@ class _Sums:
         gains = route.residuals.lengths * phi / filters.n
         self.hat_trace += self.share * (phi[0] @ eigenvalues / filters.n + decomposition.intercepts)
         self.floor = route.residuals.floor
-        self.is_sampled = decomposition.noise is not None
 
-        missed = self.share * route.missed(psi, gains)[:, 0]
         if self.is_sampled:
-            fitted = self.share * route.fitted_noise(gains)[:, 0]
+            fitted = route.fitted_noise(gains)[:, 0]
         else:
-            fitted = np.zeros((self.n, missed.shape[1]))
-            fitted[member.rows] = _fit_to_each_row(route, self.share * gains[0], self.share)
+            fitted = _fit_to_each_row(route, gains[0])
+        self.add_residuals(member, route.missed(psi, gains)[:, 0], fitted)
 
-        shared = [missed.shape[1] - member.own_tests]
-        missed, own_missed = np.split(missed, shared, axis=1)
-        fitted, own_fitted = np.split(fitted, shared, axis=1)
-        self.missed = self.missed + missed
-        self.fitted = self.fitted + fitted
+    def add_residuals(self, member: Member, missed: Array, fitted: Array) -> None:
+        """Add one member's. Unless the noise is sampled, `fitted` has only the member's rows."""
+        shared = missed.shape[1] - member.own_tests
+        missed, own_missed = np.split(self.share * missed, [shared], axis=1)
+        fitted, own_fitted = np.split(self.share * fitted, [shared], axis=1)
         self.own += self._products(own_missed, own_fitted)
+        self.missed = self.missed + missed
+        if self.is_sampled:
+            self.fitted = self.fitted + fitted
+            return
+        if not self.fitted.ndim:
+            self.fitted = np.zeros((self.n, shared))
+        self.fitted[member.rows] += fitted
 
     def _products(self, missed: Array, fitted: Array) -> Array:
         cross = -2 * np.vdot(missed, fitted) if self.is_sampled else 0.0
@@ -151,13 +158,13 @@ class _Sums:
         return np.array([signal + self.floor, noise if self.is_sampled else outputs * noise, cross])
 
 
-def _fit_to_each_row(route: SpectralRoute, gains: Array, intercept_share: float) -> Array:
+def _fit_to_each_row(route: SpectralRoute, gains: Array) -> Array:
     """Return the test predictions of the fit to a unit noise in each row: (rows, tests)."""
     residuals = route.residuals
     [left_vectors] = route.decomposition.left_vectors
     fitted = reduce(np.matmul, residuals.factors, left_vectors.T * gains)
     if residuals.constant is not None:
-        fitted += intercept_share / len(fitted) * residuals.constant
+        fitted += residuals.constant / len(fitted)
     return fitted
 
 
@@ -174,8 +181,30 @@ class MeanOfFits(Solver, RiskRoute, DecompositionRoute):
     def gcv(self, filters: Filters) -> Terms: ...
 
 
+class _MeanOfMaps(RiskRoute):
+    """The risk at a single λ, from one of the `routes` for each member and no decomposition."""
+
+    def __init__(self, ensemble: "EnsembleSolver", routes: list[MapRoute]) -> None:
+        self.ensemble = ensemble
+        self.routes = routes
+
+    def risk(self, filters: Filters) -> Terms:
+        members = self.ensemble.members
+        filters = replace(filters, n=len(members[0].rows))  # Each member's penalty is mλ.
+        data = self.routes[0].data
+        sums = _Sums(self.ensemble.n, 1 / len(members), is_sampled=data.noise is not None)
+        sums.floor = data.metric.floor
+        for member, route in zip(members, self.routes, strict=True):
+            fit = route.tested(filters)
+            if fit is None:
+                return unknown_risk(sums.is_sampled)
+            sums.add_residuals(member, fit.missed, fit.fitted)
+        signal, noise, cross = sums.terms(self.ensemble.outputs).reshape(3, 1, 1)
+        return Terms(signal, noise, cross if sums.is_sampled else None)
+
+
 class EnsembleSolver(MeanOfFits):
-    """The one route to each quantity of an ensemble on n rows, whose y has so many `outputs`.
+    """The general route to each quantity of an ensemble on n rows, whose y has so many `outputs`.
 
     It has no decomposition as a whole. Its first member's shows a search where to look for λ.
     """
@@ -194,6 +223,11 @@ class EnsembleSolver(MeanOfFits):
         self.test_rows = members[0].solver.test_rows
 
     def risk_routes(self, trial: int, points: int) -> Sequence[RiskRoute]:
+        solvers = [member.solver for member in self.members]
+        by_map = [solver.map_route() for solver in solvers if isinstance(solver, DesignSolver)]
+        usable = [route for route in by_map if route]
+        if points == 1 and len(usable) == len(solvers):
+            return [_MeanOfMaps(self, usable), self]
         return [self]
 
     def decomposition_routes(self, trial: int) -> Sequence[DecompositionRoute]:
@@ -263,13 +297,13 @@ class EnsembleSolver(MeanOfFits):
         found = np.full((3, 1, len(filters)), np.nan)
         with np.errstate(all="ignore"):
             routes = [member.accurate_routes(filters) for member in members]
+            is_sampled = members[0].routes[0].decomposition.noise is not None
             for k, at_point in enumerate(zip(*routes, strict=True)):
                 if None in at_point:
                     continue
-                sums = _Sums(self.n, 1 / len(members))
+                sums = _Sums(self.n, 1 / len(members), is_sampled)
                 for member, route in zip(members, at_point, strict=True):
                     sums.add(member, route, filters[np.array([k])])
                 found[:, 0, k] = terms_of(sums)
-            is_sampled = members[0].routes[0].decomposition.noise is not None
         signal, noise, cross = found
         return Terms(signal, noise, cross if is_sampled else None)

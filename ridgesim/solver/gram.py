@@ -163,6 +163,11 @@ class GramRoute(SpectralRoute):
     def decomposition(self) -> GramDecomposition:
         return GramDecomposition.of_training_set(self.data, self.n)
 
+    @property
+    def is_decomposed(self) -> bool:
+        """Whether the decomposition has been made, so that using it costs little."""
+        return "decomposition" in vars(self)
+
     @cached_property
     def residuals(self) -> TestResiduals:
         """The test residuals. With more columns than rows, a part of β is out of reach."""
