@@ -45,9 +45,11 @@ class Distances:
 
     def _squared(self, rows: Indices) -> Array:
         sums = self._squared_norms[rows, None] + self._squared_norms
-        squares = sums - 2 * self._centred[rows] @ self._centred.T
+        squares = -2 * self._centred[rows] @ self._centred.T
+        squares += sums
 
-        places, others = np.nonzero(squares <= CLOSE * sums)
+        sums *= CLOSE
+        places, others = np.divmod(np.flatnonzero(squares <= sums), self.size)
         for pairs in _slices(len(places), len(self.units)):
             first = self.features[rows[places[pairs]]].astype(float)
             differences = (first - self.features[others[pairs]]) / self.units

@@ -118,10 +118,11 @@ class FeatureKernel(KernelPopulation):
         for places, squares in Distances(self.features, self._units).squared_blocks(rows):
             with np.errstate(over="ignore"):  # An infinite exponent gives the right entry, 0.
                 if self.kernel == "rbf":
-                    exponents = squares / self.width / (2 * self.width)
+                    exponents = np.divide(squares, 2 * self.width, out=squares)
                 else:
-                    exponents = np.sqrt(squares) / self.width
-            found[places] = np.exp(-exponents)
+                    exponents = np.sqrt(squares, out=squares)
+                exponents /= -self.width
+            np.exp(exponents, out=found[places])
         return found
 
     @cached_property
