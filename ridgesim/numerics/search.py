@@ -27,8 +27,8 @@ AT_LIMIT = 1e-12
 """A value within this share of the limit at infinity is that limit, but for rounding."""
 NEAR_ZERO = 1e-2
 """A function within this share of its value at 0 is smooth enough to interpolate from there."""
-STEPS_DOWN = 40
-"""A grid is extended towards 0 by so many steps at a time."""
+STEPS_AT_A_TIME = 40
+"""A grid is extended at either end by so many steps at a time."""
 
 
 def bisect(
@@ -136,20 +136,33 @@ def minimum_on_half_line(function: Callable[[Array], Array], grid: Array, larges
 
     floor = grid[1] / FAR_RATIO
     while at_zero > 0 and grid[1] > floor and _is_far_from(at_zero, at_bottom):
-        lower = grid[1] * ratio ** np.arange(-STEPS_DOWN, 0)
+        lower = grid[1] * ratio ** np.arange(-STEPS_AT_A_TIME, 0)
         grid = np.concatenate([[0], lower, grid[1:]])
         [at_bottom] = function(lower[:1])
 
     if at_top < below_top and grid[-1] * ratio < far:
         higher = np.exp(np.arange(np.log(grid[-1] * ratio), np.log(far), np.log(ratio)))
-        # Rounding makes false dips where the function has reached its limit.
-        is_short_of_limit = np.abs(function(higher) - limit) > AT_LIMIT * limit
-        grid = np.append(grid, higher[: np.flatnonzero(is_short_of_limit).max(initial=0) + 2])
+        grid = np.append(grid, _until_limit(function, higher, limit))
 
     best = global_minimum(function, grid)
     [least] = function(np.array([best]))
     is_falling_for_ever = limit <= least * (1 + AT_LIMIT) and limit < at_zero * (1 - AT_LIMIT)
     return float(far) if is_falling_for_ever else best
+
+
+def _until_limit(function: Callable[[Array], Array], points: Array, limit: float) -> Array:
+    """Leave out the points where the function has reached its limit, as rounding makes false dips.
+
+    It is taken to have done so for good once a whole run of steps is there.
+    """
+    last_short = 0
+    for start in range(0, len(points), STEPS_AT_A_TIME):
+        values = function(points[start : start + STEPS_AT_A_TIME])
+        is_short = np.abs(values - limit) > AT_LIMIT * limit
+        if not is_short.any():
+            break
+        last_short = start + int(np.flatnonzero(is_short)[-1])
+    return points[: last_short + 2]
 
 
 def _is_far_from(at_zero: float, value: float) -> bool:
