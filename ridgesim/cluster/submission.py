@@ -91,6 +91,7 @@ class Submission:
         """Submit the jobs, and yield a sentence for the user at each step."""
         queue = self._settled_queue()
         record.begin(self.sweep.study, self.record, self.sweep.folder)
+        self.sweep.save_memo()
         record.save(self.record, self.folder.snapshot(self.name))
         for copy in self.copies:
             for path, content in copy.items():

@@ -23,6 +23,8 @@ from ridgesim.numerics.threads import blas_threads
 
 LARGEST = 1e150
 """A larger feature would overflow when it is squared."""
+MIRRORED_ROWS = 32
+"""So many rows are compared with their columns at a time, which keeps both in cache."""
 ABOVE_NOISE = 4
 """A direction counts towards the rank if it stands so many times above its noise."""
 NEAR_THE_CUT = 3
@@ -53,16 +55,19 @@ def require_symmetric(stored: Stored, noun: str) -> None:
             message += ": compute it from these features, or give them as `kind: data`"
         raise InputError(message)
 
-    matrix = _widened(stored, LARGEST**2)
-    deviations = np.sqrt(np.abs(matrix.diagonal())) + np.sqrt(EPS * np.abs(matrix).max())
-    allowed = round_off(stored) * np.outer(deviations, deviations)
-    cell = first(np.abs(matrix - matrix.T) > allowed)
-    if cell is not None:
-        i, j = divmod(cell, rows)
-        raise InputError(
-            f"the {noun} is not symmetric: row {i + 1}, column {j + 1} is {matrix[i, j]:g} "
-            f"but row {j + 1}, column {i + 1} is {matrix[j, i]:g}"
-        )
+    peak = _checked_peak(stored, LARGEST**2)
+    deviations = np.sqrt(np.abs(stored.diagonal(), dtype=float)) + np.sqrt(EPS * peak)
+    share = round_off(stored)
+    for start in range(0, rows, MIRRORED_ROWS):
+        block = slice(start, start + MIRRORED_ROWS)
+        gaps = np.subtract(stored[block, start:], stored[start:, block].T, dtype=float)
+        cell = first(np.abs(gaps) > share * np.outer(deviations[block], deviations[start:]))
+        if cell is not None:
+            i, j = (start + offset for offset in divmod(cell, rows - start))
+            raise InputError(
+                f"the {noun} is not symmetric: row {i + 1}, column {j + 1} is {stored[i, j]:g} "
+                f"but row {j + 1}, column {i + 1} is {stored[j, i]:g}"
+            )
 
 
 def _correlations(stored: Stored) -> tuple[Array, Array]:
@@ -199,6 +204,13 @@ def median_of_nonzero(sizes: Array, otherwise: Array | float) -> Array:
 
 def _widened(stored: Stored, limit: float) -> Array:
     """Return a float64 copy in Fortran order, and refuse values above the limit."""
-    if max(float(stored.max()), -float(stored.min())) > limit:
-        raise InputError(f"values above {limit:g} would overflow float64: rescale them")
+    _checked_peak(stored, limit)
     return stored.astype(float, order="F")
+
+
+def _checked_peak(stored: Stored, limit: float) -> float:
+    """Return the largest size of any entry, and refuse one above the limit."""
+    peak = max(float(stored.max()), -float(stored.min()))
+    if peak > limit:
+        raise InputError(f"values above {limit:g} would overflow float64: rescale them")
+    return peak

@@ -6,6 +6,7 @@ eigenvectors finds them again, and a process holds those of only one kernel at a
 """
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,26 +17,36 @@ from ridgesim.common.values import counted
 from ridgesim.errors import InputError
 from ridgesim.model.decompose import LARGEST, constant_columns
 from ridgesim.model.distances import Distances
-from ridgesim.model.kernel import KernelEigenvalues, KernelPopulation, settled_scores
+from ridgesim.model.kernel import KernelEigenvalues, KernelPopulation
 from ridgesim.model.kind import Headings, Matrix, Positive, Target
 from ridgesim.numerics import cost, linalg
 from ridgesim.numerics.floats import EPS, Array, Indices
+from ridgesim.numerics.tridiagonal import Eigensystem
 
 KernelName = Literal["rbf", "laplace"]
 DECOMPOSITION_COPIES = 5
-"""The matrix, LAPACK's copy of it, a workspace of twice its size, and the eigenvectors."""
+"""The eigensystem's two matrices, the scores, and two to work on them."""
 ENTRY_PASSES = 20
 """Turning a product of two rows into an entry takes as long as so many passes over it."""
 MEDIAN_DIGITS = 12
 """The median distance is rounded to so many digits, as its last bits differ between machines."""
 
-_held_scores: dict[str, Array] = {}
-"""The scores of at most one kernel, by its identity. They never travel to a worker."""
+
+@dataclass
+class _Held:
+    """A kernel's N×N arrays. The scores are formed when they are first wanted."""
+
+    eigensystem: Eigensystem
+    scores: Array | None = None
+
+
+_held: dict[str, _Held] = {}
+"""Those of at most one kernel, by its identity. They never travel to a worker."""
 
 
 def release_eigenvectors() -> None:
-    """Free the N×N array that this process may hold for a kernel of features."""
-    _held_scores.clear()
+    """Free the N×N arrays that this process may hold for a kernel of features."""
+    _held.clear()
 
 
 class FeatureKernel(KernelPopulation):
@@ -125,27 +136,30 @@ class FeatureKernel(KernelPopulation):
             np.exp(exponents, out=found[places])
         return found
 
-    @cached_property
-    def _eigenvalues(self) -> KernelEigenvalues:
-        return self._decompose()[0]
+    def _find_eigenvalues(self) -> KernelEigenvalues:
+        return self.above_noise(self._eigensystem.values, EPS, from_printing=0)
+
+    @property
+    def _eigensystem(self) -> Eigensystem:
+        return self._held.eigensystem
 
     @property
     def scores(self) -> Array:
-        held = _held_scores.get(self.identity)
-        return self._decompose()[1] if held is None else held
+        held = self._held
+        if held.scores is None:
+            held.scores = self._settled_scores()
+        return held.scores
 
-    def _decompose(self) -> tuple[KernelEigenvalues, Array]:
-        """Return the eigenvalues and the scores, which take the place of any other kernel's."""
+    @property
+    def _held(self) -> _Held:
+        return _held.get(self.identity) or self._decompose()
+
+    def _decompose(self) -> _Held:
+        """Decompose the matrix. The result takes the place of any other kernel's."""
         release_eigenvectors()
         matrix = self.entries(np.arange(self.size))
         matrix /= self.size
-        values, vectors = self.eigensystem(matrix)
-        eigenvalues = self.above_noise(values, EPS, from_printing=0)
-        scores = settled_scores(eigenvalues.values, vectors)
-
-        self.__dict__.setdefault("_eigenvalues", eigenvalues)  # If the scores were wanted first.
-        _held_scores[self.identity] = scores
-        return eigenvalues, scores
+        return _held.setdefault(self.identity, _Held(Eigensystem(matrix)))
 
     @cached_property
     def twins(self) -> Indices:

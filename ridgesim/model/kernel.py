@@ -1,5 +1,6 @@
 """A kernel matrix on N observations, as a spectrum and as a population to draw them from."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,12 +11,13 @@ from ridgesim.errors import InputError
 from ridgesim.model.decompose import ABOVE_NOISE, OUTLYING, median_of_nonzero, require_symmetric
 from ridgesim.model.eigenbasis import TIE, settle_ties
 from ridgesim.model.kind import Matrix, Target
+from ridgesim.model.memo import Arrays, remembered
 from ridgesim.model.population import Population
 from ridgesim.model.precision import CLEAR_GAP, MANY_ZEROS, precision, printed_steps, printing_noise
 from ridgesim.model.spectrum import Steps
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array, Indices, first
-from ridgesim.numerics.threads import blas_threads
+from ridgesim.numerics.tridiagonal import Eigensystem
 
 MOST_INDEFINITE = 1e-4
 """A negative eigenvalue up to this share of the largest is taken as an error in the entries."""
@@ -36,13 +38,6 @@ class KernelEigenvalues(NamedTuple):
     values: Array
     noise: float
     resolution: float
-
-
-def settled_scores(values: Array, vectors: Array) -> Array:
-    """Return the scores, (N, rank), for the kept `values` and all the `vectors`, (N, N)."""
-    scores = vectors[: len(values)].T * len(vectors) ** 0.5
-    settle_ties(values.copy(), np.full_like(values, TIE), scores)
-    return scores
 
 
 class KernelPopulation(Population):
@@ -68,19 +63,59 @@ class KernelPopulation(Population):
         raise NotImplementedError
 
     @property
-    def _eigenvalues(self) -> KernelEigenvalues:
+    def _eigensystem(self) -> Eigensystem:
+        """That of the whole matrix over N."""
+        raise NotImplementedError
+
+    def _find_eigenvalues(self) -> KernelEigenvalues:
         raise NotImplementedError
 
     @property
     def stream(self) -> str:
         return f"kernel {self.size}"
 
-    @staticmethod
-    def eigensystem(matrix: Array) -> tuple[Array, Array]:
-        """Return the falling eigenvalues, and the eigenvectors as rows in the matrix's place."""
-        with blas_threads(1):  # The last bits decide the rank, and they differ with the threads.
-            [values], [vectors] = linalg.eigh_concurrently(matrix[None])
-        return values[::-1], vectors[::-1]
+    def remembered(self, what: str, compute: Callable[[], Arrays]) -> Arrays:
+        """Compute something small from the eigensystem, unless an earlier plan has saved it."""
+        return remembered(lambda: self.memo_name(what), compute)
+
+    def memo_name(self, what: str = "eigenvalues") -> str:
+        """Return the name under which a `Memo` keeps that."""
+        return f"{what} of {self.identity}"
+
+    @cached_property
+    def _eigenvalues(self) -> KernelEigenvalues:
+        values, noise, resolution = self.remembered("eigenvalues", self._find_eigenvalues)
+        return KernelEigenvalues(values, float(noise), float(resolution))
+
+    @cached_property
+    def label_sizes(self) -> tuple[Array, float]:
+        norms, unexplained = self.remembered("label sizes", self._find_label_sizes)
+        return norms, float(unexplained)
+
+    def _find_label_sizes(self) -> tuple[Array, float]:
+        """Do without the eigenvectors, unless some must be chosen among equal eigenvalues."""
+        values = self.levels.values
+        if (values[1:] >= values[:-1] * (1 - TIE)).any():
+            return super().label_sizes
+        inside, outside = np.split(self._label_coordinates, [len(values)], axis=1)
+        return np.linalg.norm(inside, axis=0), float(np.square(outside).sum())
+
+    @cached_property
+    def _label_coordinates(self) -> Array:
+        """The labels' b along all N eigenvectors, up to their signs: (outputs, N)."""
+        return self._eigensystem.coordinates(self.labels.T) / self.size**0.5
+
+    def _fit_labels(self) -> tuple[Array, Array]:
+        b, residuals = self.remembered("least squares", super()._fit_labels)
+        return b, residuals
+
+    def _settled_scores(self) -> Array:
+        """Form the eigenvectors of the eigenvalues that are kept, as scores: (N, rank)."""
+        values = self.levels.values
+        scores = self._eigensystem.vectors(slice(len(values))).T
+        scores *= self.size**0.5
+        settle_ties(values.copy(), np.full_like(values, TIE), scores)
+        return scores
 
     def above_noise(
         self, values: Array, entry_error: float, from_printing: float
@@ -173,7 +208,7 @@ class Kernel(KernelPopulation):
 
     @classmethod
     def copies(cls, shape: tuple[int, ...]) -> tuple[float, float]:
-        return 2, 6
+        return 3, 6
 
     @property
     def size(self) -> int:
@@ -195,34 +230,41 @@ class Kernel(KernelPopulation):
 
     @cached_property
     def _drowns_rows(self) -> bool:
-        diagonal = np.abs(self.gram.diagonal())
+        diagonal = np.abs(self.matrix.diagonal(), dtype=float)
         [typical] = median_of_nonzero(diagonal[:, None], np.inf)
         has_huge_rows = diagonal.max() > OUTLYING**2 * typical
         return bool(has_huge_rows and self.noise * self.size > DROWNING * typical)
 
     @cached_property
-    def _decomposition(self) -> tuple[KernelEigenvalues, Array]:
-        """The eigenvalues that stand above the entries' noise, and all the eigenvectors."""
-        values, vectors = self.eigensystem(self.gram / self.size)
+    def _eigensystem(self) -> Eigensystem:
+        require_symmetric(self.matrix, "kernel")
+        matrix = np.add(self.matrix, self.matrix.T, dtype=float, order="C")
+        matrix /= 2 * self.size
+        return Eigensystem(matrix)
+
+    def _find_eigenvalues(self) -> KernelEigenvalues:
+        """Find those that stand above the entries' noise, and refuse an indefinite kernel."""
+        values = self._eigensystem.values
+        from_printing = 0.0
         steps = printed_steps(self.matrix)
         if steps is not None:
             steps /= self.size
-        from_printing = printing_noise(steps, values[::-1], vectors[::-1].T)
+            lowest = self._eigensystem.vectors(slice(-MANY_ZEROS, None))
+            from_printing = printing_noise(steps, values[::-1], lowest[::-1].T)
         if not -values[-1] <= max(MOST_INDEFINITE * values[0], from_printing):
             raise InputError(
                 "the kernel is not positive semi-definite: its eigenvalues run from "
                 f"{values[-1] * self.size:.3g} to {values[0] * self.size:.3g}"
             )
-        return self.above_noise(values, precision(self.matrix), from_printing), vectors
-
-    @property
-    def _eigenvalues(self) -> KernelEigenvalues:
-        return self._decomposition[0]
+        return self.above_noise(values, precision(self.matrix), from_printing)
 
     @cached_property
     def scores(self) -> Array:
-        eigenvalues, vectors = self._decomposition
-        return settled_scores(eigenvalues.values, vectors)
+        scores = self._settled_scores()
+        if self.target is not None:
+            _ = self._label_coordinates  # They are the last thing to need the eigensystem.
+        del self._eigensystem  # It is twice the size of the scores.
+        return scores
 
     @cached_property
     def twins(self) -> Indices:

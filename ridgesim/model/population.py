@@ -77,9 +77,18 @@ class Population(Listed):
             message = f"the target has {len(target)} rows, the {self.arrays[0]} {self.size}"
             raise InputError(message, "target")
 
+    @property
+    def label_sizes(self) -> tuple[Array, float]:
+        """The norm of the labels' b along each eigenvector, and their residuals' mean square."""
+        b, residuals = self.least_squares
+        return np.linalg.norm(b, axis=1), float(np.square(residuals).sum() / self.size)
+
     @cached_property
     def least_squares(self) -> tuple[Array, Array]:
         """The labels' b along each eigenvector, (rank, outputs), and their residuals."""
+        return self._fit_labels()
+
+    def _fit_labels(self) -> tuple[Array, Array]:
         b = self.scores.T @ self.labels / self.size
         if self.residual_freedom <= 0:
             return b, np.zeros_like(self.labels)  # Anything else would be round-off.

@@ -92,8 +92,8 @@ class Labels(Signal):
             raise InputError(f"real labels have no {key} to set: rescale the target itself", key)
 
     def shape(self, spectrum: Spectrum) -> Series:
-        b, _ = labelled(spectrum, self).least_squares
-        return Series(spectrum, power=0, factors=Steps(np.linalg.norm(b, axis=1)))
+        norms, _ = labelled(spectrum, self).label_sizes
+        return Series(spectrum, power=0, factors=Steps(norms))
 
     def noise(self, spectrum: Spectrum) -> float:
         return 0.0

@@ -21,9 +21,8 @@ GAUSSIAN_LABELS = Declaration(
 
 def label_sampling(population: Population) -> Sampling:
     """Describe real labels to the theory: how many there are, and what no linear fit explains."""
-    _, residuals = population.least_squares
-    unexplained = float(np.square(residuals).sum() / population.size)
-    return Sampling(unexplained=unexplained, outputs=residuals.shape[1])
+    _, unexplained = population.label_sizes
+    return Sampling(unexplained=unexplained, outputs=population.given_labels.shape[1])
 
 
 class GaussianLabels(RowSource):

@@ -58,6 +58,7 @@ class Folder:
         self.work = self.root / "_ridgesim"
         self.parts = self.work / "parts"
         self.receipts = self.work / "receipts"
+        self.memos = self.work / "memos"
         self.logs = self.work / "logs"
         self.jobs = self.work / "jobs"  # A note of each job that Slurm accepted.
 
@@ -126,7 +127,8 @@ class Folder:
 
     def clear_temporaries(self) -> None:
         """Delete the unfinished files of writers that were killed."""
-        for place in (self.root, self.work, self.parts, self.root / self.INPUTS, self.jobs):
+        inputs = self.root / self.INPUTS
+        for place in (self.root, self.work, self.parts, self.memos, inputs, self.jobs):
             _delete_abandoned(place.glob(TEMPORARY_PATTERN), ABANDONED_SECONDS)
 
 

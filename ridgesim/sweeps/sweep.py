@@ -17,6 +17,7 @@ from ridgesim.config.study import OPTIONAL, read_study
 from ridgesim.errors import InputError, RunError
 from ridgesim.model.empirical import Eigenvalues, Listed
 from ridgesim.model.feature_kernel import FeatureKernel
+from ridgesim.model.memo import Memo
 from ridgesim.model.terms import Values
 from ridgesim.plots import layout
 from ridgesim.runner import resources, tasks
@@ -33,7 +34,7 @@ from ridgesim.runner.table_memory import (
     WRITTEN_TABLES,
 )
 from ridgesim.runner.tasks import Unit, Work
-from ridgesim.store import parts, record, tables
+from ridgesim.store import memos, parts, record, tables
 from ridgesim.store.folder import Folder
 from ridgesim.store.outputs import publishing
 from ridgesim.store.record import Record
@@ -59,10 +60,11 @@ class Sweep:
         """Read a study and plan it. All that is wrong with it is found here, before any trial."""
         self._folder = folder
         began = perf_counter()
-        with Progress("Planning") as progress:
+        self._memo = memos.of_folder(folder) if folder else Memo(read=lambda name: None)
+        with Progress("Planning") as progress, self._memo.in_use():
             self.study = read()
             precheck(self.study)
-            _mention_large_kernels(self.study)
+            _mention_large_kernels(self.study, self._memo)
             self.grid = Grid(self.study, progress)
         self.planning_seconds = perf_counter() - began
         self.jobs = self.grid.jobs
@@ -150,6 +152,11 @@ class Sweep:
     def begin(self, shards: int | None = None) -> None:
         """Make this the folder's current sweep."""
         record.begin(self.study, self.describe(shards), self.folder)
+        self.save_memo()
+
+    def save_memo(self) -> None:
+        """Keep the slow results of planning, for a rerun and for other shards."""
+        memos.save(self._memo, self.folder)
 
     def missing(self, shards: int | None = None) -> list[list[Unit]]:
         """List the unfinished units of each shard. Without shards there is one list."""
@@ -228,10 +235,11 @@ class Sweep:
         return results
 
 
-def _mention_large_kernels(study: Study) -> None:
+def _mention_large_kernels(study: Study, memo: Memo) -> None:
     """Say what planning will take, if it has large kernels to decompose."""
     spectra = [spectrum for case in study.cases for spectrum in case.spectra]
     kernels = [spectrum for spectrum in spectra if isinstance(spectrum, FeatureKernel)]
+    kernels = [kernel for kernel in kernels if memo.read(kernel.memo_name()) is None]
     seconds = sum(kernel.decomposition_seconds for kernel in kernels)
     if seconds > LONG_PLANNING:
         seconds *= machine_slowness()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ridgesim
-from ridgesim.numerics import linalg
+from ridgesim.numerics import linalg, tridiagonal
 from ridgesim.runner.grid import Grid
 from ridgesim.runner.tasks import Task
 from ridgesim.system import progress
@@ -58,16 +58,19 @@ def another_thread_runs_during(call):
 
 def test_the_clock_can_run_during_a_kernels_eigendecomposition(monkeypatch):
     rows = np.random.default_rng(0).standard_normal((600, 700))
-    gram, eigh, shared = rows @ rows.T, np.linalg.eigh, []
+    gram = rows @ rows.T
+    look_up = tridiagonal._routine
+    shared = []
 
-    def watched(matrix, **options):
-        if matrix.shape[-1] == len(gram):
-            shared.append(another_thread_runs_during(lambda: eigh(matrix, **options)))
-        return eigh(matrix, **options)
+    def watched(name, count):
+        routine = look_up(name, count)
+        return lambda *pointers: shared.append(
+            another_thread_runs_during(lambda: routine(*pointers))
+        )
 
-    monkeypatch.setattr(np.linalg, "eigh", watched)
-    assert ridgesim.Kernel(gram).rank == len(gram)
-    assert shared == [True]
+    monkeypatch.setattr(tridiagonal, "_routine", watched)
+    assert ridgesim.Kernel(gram).scores.shape == gram.shape
+    assert shared == [True, True, True]
     assert not another_thread_runs_during(lambda: sum(range(10**6)))
 
 
