@@ -5,7 +5,7 @@ import sys
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import features, kinds, scaling, sphere, workloads
+from benchmarks import features, kinds, scaling, sphere, workloads, yardsticks
 
 SECTIONS = {
     function.__name__: function
@@ -13,6 +13,8 @@ SECTIONS = {
         workloads.main,
         workloads.nearby,
         kinds.kinds,
+        yardsticks.precision,
+        yardsticks.yardsticks,
         scaling.dimension,
         scaling.sample_size,
         scaling.workers,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import ridgesim
-from benchmarks.timing import MODEL, best, command, heading, row, seconds
+from benchmarks.timing import MODEL, command, heading, row, seconds, waited
 
 
 def _predict(folder, **config):
@@ -148,14 +148,14 @@ FEATURES = {
 
 def features():
     heading("Start-up", "Time")
-    row("`ridgesim --help`", seconds(best(partial(command, "--help"))))
-    row("`ridgesim predict`", seconds(best(_predict(None, n=500)[1])))
+    row("`ridgesim --help`", seconds(waited(partial(command, "--help"))))
+    row("`ridgesim predict`", seconds(waited(_predict(None, n=500)[1])))
     heading("Feature", "Python", "Python, 10×", "Command", "Command, 10×")
     for name, prepare in FEATURES.items():
         times = []
         for k in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
                 times.append(
-                    [seconds(best(call, 1)) if call else "" for call in prepare(folder, k)]
+                    [seconds(waited(call, 1)) if call else "" for call in prepare(folder, k)]
                 )
         row(name, *np.transpose(times).ravel())

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
 import ridgesim
-from benchmarks.timing import best, heading
+from benchmarks.timing import heading, in_turn
 from benchmarks.workloads import report
 from ridgesim import PowerLaw, TopK
 from ridgesim.numerics.threads import blas_threads
@@ -69,11 +69,12 @@ def _held_out(model, x, y, sizes, lams):
 
 
 def _compare(name, plain, trials, *model, **options):
+    def simulate():
+        ridgesim.simulate(*model, trials=trials, **options)
+
     with blas_threads(1):
-        theirs = best(plain, 2)
-    report(
-        name, theirs, best(lambda: ridgesim.simulate(*model, trials=trials, **options), 2) / trials
-    )
+        theirs, ours = in_turn(plain, simulate, repeats=2)
+    report(name, theirs, ours / trials)
 
 
 def kinds():
@@ -109,7 +110,7 @@ def kinds():
         )
 
     def on_table():
-        _held_out(lambda alpha: Ridge(alpha, fit_intercept=False), x, y, curve, [1e-3])
+        _held_out(Ridge, x, y, curve, [1e-3])
 
     _compare("A table's labels, 10 n", on_table, 100, table, "labels", curve, 1e-3, **held_out)
     _compare(

@@ -7,20 +7,31 @@ import time
 MODEL = {"spectrum": {"kind": "power_law", "alpha": 2}, "signal": {"kind": "top_k", "k": 100}}
 
 
-def best(function, repeats=3):
-    """The least of several wall times, in seconds."""
+def best(function, repeats=3, clock=time.process_time):
+    """Return the least of several times, in seconds. Other programs add little to this clock."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         function()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
+
+
+def waited(function, repeats=3):
+    """Return the least of several wall times, which include those of any other processes."""
+    return best(function, repeats, time.perf_counter)
+
+
+def in_turn(*functions, repeats=3):
+    """Return each function's least time. They take turns, so that they meet the same machine."""
+    rounds = [[best(function, 1) for function in functions] for _ in range(repeats)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def command(*words):
     """Run ridgesim, and return its wall seconds."""
     argv = [sys.executable, "-m", "ridgesim", *map(str, words)]
-    return best(lambda: subprocess.run(argv, check=True, capture_output=True), 1)
+    return waited(lambda: subprocess.run(argv, check=True, capture_output=True), 1)
 
 
 def seconds(value):
