@@ -84,6 +84,7 @@ def test_config_examples(page):
         assert Sweep.open("c.yaml", None).grid.rows
 
 
+@pytest.mark.validation
 @having("sh")
 def test_command_examples(page, cli, monkeypatch, no_figures):
     monkeypatch.setattr("ridgesim.cli.report.forecast_time", lambda *_: Forecast(0, False))

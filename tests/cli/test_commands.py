@@ -18,6 +18,7 @@ SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
 ONE_SIZE = ("early_stopping", "negative_ridge", "random_features")
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("name", SHIPPED)
 def test_every_shipped_config_runs_at_reduced_size(cli, png_only, name):
     assert name in cli("example")

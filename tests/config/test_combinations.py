@@ -130,6 +130,7 @@ def test_a_pair_is_refused_before_any_work(first, second):
         study.read_study(Node(BASE | FEATURES[first] | FEATURES[second]))
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("first", dict(WORKING))
 def test_every_other_pair_runs(first):
     for second in (b for a, b in WORKING if a == first):
@@ -162,6 +163,7 @@ def test_several_features_follow_their_theory_and_none_that_leaves_one_out(name)
             assert against(summary_of(others, trials=0)), left_out
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("case", reference("combinations"))
 def test_predict_gives_the_reference_values(case):
     [row] = ridgesim.predict(**case["call"]).iloc
@@ -179,6 +181,7 @@ def test_a_refusal_names_both_sides():
             ridgesim.simulate(ridgesim.PowerLaw(2), [1], 9, random_features=4, **{key: value})
 
 
+@pytest.mark.validation
 def test_every_new_axis_goes_through_shards_resuming_rates_and_figures(cli, png_only):
     np.savez("k.npz", gram=KERNEL.matrix[:60, :60] + np.eye(60), y=Y[:60])
     flow = {"kind": "gradient_flow", "time": ["optimal", "n^2"]}

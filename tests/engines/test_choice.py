@@ -16,6 +16,7 @@ CROSSING = SMALL | {
 }
 
 
+@pytest.mark.validation
 def test_a_curve_crosses_engines_and_goes_through_shards_and_resuming(cli, png_only):
     forecast = cli("run", write_config(CROSSING), "--dry-run")
     assert "dense for 16 points" in forecast

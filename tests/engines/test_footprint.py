@@ -164,6 +164,7 @@ class Operations:
         self.monkeypatch.setattr("ridgesim.sampler.seeds.Generator", Counting)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_trial_takes_about_the_operations_and_memory_of_its_estimate(kind, monkeypatch):
     job = job_of(kind)

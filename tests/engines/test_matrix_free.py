@@ -91,6 +91,7 @@ def apart(a, b):
     return max(separation(a[q], b[q]) for q in QUANTITIES if b[q].any())
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("spectrum", "signal", "lam"),
     [
@@ -131,6 +132,7 @@ SPECTRA = [
 ]
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("spectrum", SPECTRA, ids=lambda spectrum: spectrum.kind)
 def test_means_and_spreads_agree_with_the_finite_n_theory(spectrum):
     config = {"spectrum": spectrum, "signal": [TopK(10), PowerDecay(0.3)], "n": [1e4, 1e6, 1e9]}

@@ -49,6 +49,7 @@ def test_the_solve_is_equation_5_averaged_over_the_tail(scales):
     assert score(tail._replace(second=0, third=0)).max() > 8
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     "design", ["gaussian", "rademacher", "laplace", "sphere", MultivariateT(5)], ids=str
 )
@@ -77,6 +78,7 @@ def test_the_law_of_the_row_scales_has_the_moments_of_the_true_one():
         close([weights @ v, weights @ (1 / v)], [1, dof / (dof - 2)], 1e-7)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("spectrum", "lam"),
     [(PowerLaw(2), 3e-3), (LogPower(2), 0.05), (Eigenvalues([1, 1e-12], [40, 1e13]), 0)],

@@ -39,6 +39,7 @@ def test_each_value_is_that_of_the_estimator_fitted_to_its_draw(case):
                 )
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(("d", "design"), [(4, "gaussian"), (60, "gaussian"), (60, "rademacher")])
 def test_scikit_learn_has_the_same_mean_and_spread(d, design):
     rng, n, lam, tau = np.random.default_rng(0), 20, 0.02, 0.5
@@ -57,6 +58,7 @@ def test_scikit_learn_has_the_same_mean_and_spread(d, design):
     assert set(zip(sampled.noise, sampled.engine, strict=True)) == {("sampled", "dense")}
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("design", ["gaussian", "laplace", "sphere"])
 def test_the_predicted_spreads_are_those_of_the_fitted_estimator(design):
     config = {"spectrum": PowerLaw(0.3, d=90), "signal": TopK(30), "n": 45, "lam": 0.05, "tau": 2}

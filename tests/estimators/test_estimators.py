@@ -50,6 +50,7 @@ def test_each_draw_agrees_with_running_the_iteration(estimator, lam, shape):
     np.testing.assert_allclose(found.bias, sigma @ (beta - gain @ x @ beta) ** 2, 1e-7, 1e-20)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("seed", range(6))
 def test_steep_draws_against_high_precision(seed):
     rng = np.random.default_rng(seed)
@@ -124,6 +125,7 @@ def test_a_step_that_diverges_is_reported():
         ridgesim.simulate(PowerLaw(2), TopK(1), 5, estimator=GradientDescent(0.8, 9), trials=200)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("noise", ["averaged", "sampled"])
 def test_the_matched_tail_cannot_be_told_from_drawing_every_column(noise):
     model = (PowerLaw(1.2, d=1500), Source(0.3), 12, 2e-3)
@@ -139,6 +141,7 @@ def test_the_matched_tail_cannot_be_told_from_drawing_every_column(noise):
         assert separation(own.variance, wrong.variance) > 6
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     "design",
     [

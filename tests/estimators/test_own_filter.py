@@ -59,6 +59,7 @@ def test_a_config_names_it_and_changed_code_gives_new_rows(cli, no_figures, monk
     same_rows(after, ridgesim.sweep(config, out="afresh", jobs=1).trials)
 
 
+@pytest.mark.validation
 def test_the_norm_has_no_theory_with_random_features(cli, png_only):
     spectrum = {"kind": "power_law", "alpha": 2, "d": 400}
     config = write_config(spectrum=spectrum, random_features=20, squared_norm=True)

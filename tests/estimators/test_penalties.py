@@ -128,6 +128,7 @@ def test_tables_have_each_choice_and_the_theory_of_optimal():
     assert "a λ that each trial chooses" in result.verdict
 
 
+@pytest.mark.validation
 def test_a_tuned_penalty_on_the_matched_tail():
     model = (PowerLaw(1.2, d=1200), Source(0.3), 10, "oracle", 0.3)
     matched, drawn = (

@@ -68,6 +68,7 @@ MODELS |= {
 }
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("features", [None, 3, 12])
 @pytest.mark.parametrize("name", MODELS)
 def test_a_function_that_is_ridge_has_our_ridges_values(name, features):

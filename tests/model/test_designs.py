@@ -21,6 +21,7 @@ def draw(design):
     return out.ravel()
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(("design", "law"), LAWS, ids=[design.label for design, _ in LAWS])
 def test_each_law_is_the_named_one_at_unit_variance(design, law):
     z = draw(design) * law.std()

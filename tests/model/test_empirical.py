@@ -253,6 +253,7 @@ def test_round_off_as_solvers_really_leave_it(capsys):
     assert Eigenvalues(np.append(np.ones(5), np.full(50, 1e-15 / 3))).rank == 55
 
 
+@pytest.mark.validation
 def test_a_rank_that_the_last_bits_decide_is_the_same_on_any_threads():
     program = """if True:
         import numpy as np, ridgesim

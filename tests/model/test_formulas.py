@@ -10,6 +10,7 @@ from tests.oracle import dense_theory
 THEORY = ["lam_star", "variance_theory", "bias_theory", "variance_spread", "bias_offset"]
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("typed", "built_in"),
     [

@@ -63,6 +63,7 @@ def test_a_penalty_path_shows_zero_and_the_best_penalty(drawn):
     assert list(figures) == ["figure"]
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     "changes",
     [

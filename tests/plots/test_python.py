@@ -20,6 +20,7 @@ from tests.plots.helpers import legend
 THEORY = {"spectrum": PowerLaw(2), "signal": TopK(5), "n": [10, 100], "trials": 0}
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("changes", "x", "keyword"),
     [

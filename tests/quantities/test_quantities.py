@@ -39,6 +39,7 @@ def test_reference_theory(case):
     close(found[list(case["expect"])], list(case["expect"].values()), 1e-8)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("seed", range(2))
 def test_awkward_designs_against_high_precision(seed):
     rng = np.random.default_rng(seed)
@@ -47,6 +48,7 @@ def test_awkward_designs_against_high_precision(seed):
         assert_exact(z * np.sqrt(sigma), sigma, beta, lams)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("shape", [(24, 60), (24, 24), (25, 24), (30, 12)])
 @pytest.mark.parametrize("spectrum", [PowerLaw(4), PowerLaw(12), Exponential(3)], ids=str)
 def test_steep_spectra_against_high_precision(spectrum, shape):
@@ -111,6 +113,7 @@ def test_each_simulated_value_is_that_of_really_fitting_its_draw(case):
                 assert values[name].at(1)[trial, k] == pytest.approx(expected, rel=1e-7, abs=1e-16)
 
 
+@pytest.mark.validation
 def test_leave_one_out_on_a_tall_design_is_unbiased_for_one_row_fewer(monkeypatch):
     """Least squares on n − 1 Gaussian rows has E R = τ²d/(n − d − 2), exactly."""
 
@@ -177,6 +180,7 @@ def test_a_wrong_keyword_is_named():
         _ = exact_risk([[1]], [1], [1]).gcv
 
 
+@pytest.mark.validation
 def test_a_new_quantity_takes_one_file():
     Path("largest.py").write_text("""if True:
         from ridgesim.model.terms import Terms

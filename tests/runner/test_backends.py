@@ -27,6 +27,7 @@ def client():
         yield client
 
 
+@pytest.mark.validation
 def test_dask_gives_the_same_rows_though_a_worker_is_killed(client, cli, no_figures):
     victim, killed = next(iter(client.run(os.getpid).values())), []
 
@@ -47,6 +48,7 @@ def test_dask_gives_the_same_rows_though_a_worker_is_killed(client, cli, no_figu
     )
 
 
+@pytest.mark.validation
 def test_a_task_that_kills_its_worker_does_not_stop_the_others():
     class Fatal:
         seconds = 1
@@ -62,6 +64,7 @@ def test_a_task_that_kills_its_worker_does_not_stop_the_others():
     assert failed == dict.fromkeys(jobs, False) | {"bad": True}
 
 
+@pytest.mark.validation
 def test_a_table_is_sent_to_dask_once(client, monkeypatch):
     table, sent, submit = np.random.default_rng(0).standard_normal((20_000, 10)), [], client.submit
 

@@ -64,6 +64,7 @@ def test_a_run_that_cannot_fit_is_refused_with_the_figures(cli, cgroup):
     assert "GB, but 100 MB is available" in message
 
 
+@pytest.mark.validation
 def test_ulimit_counts():
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
@@ -104,6 +105,7 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 TABLE = {"spectrum": {"kind": "data", "file": "x.npy"}, "design": "rows", "trials": 1}
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("shape", "changes"),
     [

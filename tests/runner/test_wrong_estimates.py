@@ -38,6 +38,7 @@ def clock(monkeypatch):
     return clock
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("pace", [0.5, 2, 25])
 def test_work_is_saved_every_minute_and_no_trial_is_run_twice(clock, monkeypatch, pace):
     clock.pace, saves, save = pace, [0], parts.save

@@ -122,6 +122,7 @@ def test_memory_does_not_grow_with_d():
     assert large < 1.1 * small
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("lam", [0, [0, 1e-6, 1e-3], PATH[:-1]], ids=str)
 @pytest.mark.parametrize("alpha", [1.2, 2, 3])
 def test_memory_is_at_most_ten_n_squared(alpha, lam):
@@ -130,6 +131,7 @@ def test_memory_is_at_most_ten_n_squared(alpha, lam):
     )
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("spectrum", [Exponential(rate=0.08), PowerLaw(alpha=1, d=701)])
 def test_memory_stays_there_with_many_spikes_and_on_the_pivoted_route(spectrum):
     assert peak_bytes(spectrum, [1], np.arange(35, 701, 35)) < 10 * 8 * 700**2

@@ -44,12 +44,14 @@ def mean_for_blocks(rngs, n, count):
     return np.tile(math.sqrt(count) * np.eye(n), (len(rngs), 1, 1))
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("design", DESIGNS, ids=str)
 def test_each_design_with_a_dense_signal(design):
     model = (PowerLaw(alpha=0.7, d=1200), PowerDecay(exponent=0), [5, 12], [0, 1])
     assert apart(*both(*model, design=design, trials=6000, **MORE)) < LIMIT
 
 
+@pytest.mark.validation
 def test_a_small_sample_with_a_heavy_tail(monkeypatch):
     model = (PowerLaw(alpha=0.7, d=1500), TopK(k=48), 16)
     matched, drawn = both(*model, trials=30_000)
@@ -59,6 +61,7 @@ def test_a_small_sample_with_a_heavy_tail(monkeypatch):
     assert apart(simulate(*model, trials=30_000), drawn) > 3 * LIMIT
 
 
+@pytest.mark.validation
 def test_a_tail_replaced_by_its_mean_shows_in_each_other_quantity(monkeypatch):
     model = (PowerLaw(alpha=0.2, d=400), TopK(k=5), 24, 0.5)
     options = {"trials": 2500, **MORE}
@@ -69,12 +72,14 @@ def test_a_tail_replaced_by_its_mean_shows_in_each_other_quantity(monkeypatch):
         assert separation(matched[q], drawn[q]) < LIMIT < separation(wrong[q], drawn[q])
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("design", ["gaussian", "rademacher"])
 def test_blocks_of_fewer_columns_than_rows(design):
     model = (PowerLaw(alpha=2, d=1500), Source(r=0.25), 150)
     assert apart(*both(*model, design=design, trials=700)) < LIMIT
 
 
+@pytest.mark.validation
 def test_a_block_with_hardly_more_columns_than_rows(monkeypatch):
     model = (Isotropic(d=701), TopK(k=200), 400)
     options = {"design": "rademacher", "trials": 250}
@@ -84,11 +89,13 @@ def test_a_block_with_hardly_more_columns_than_rows(monkeypatch):
     assert apart(simulate(*model, **options, seed=1), drawn) < LIMIT
 
 
+@pytest.mark.validation
 def test_a_signal_spread_over_a_flat_tail_of_signs():
     model = (Isotropic(d=3000), TopK(k=3000), 4)
     assert apart(*both(*model, design="rademacher", trials=30_000)) < LIMIT
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("design", "kurtosis"), [("gaussian", 3), ("uniform", 1.8), ("laplace", 6), ("rademacher", 1)]
 )
@@ -168,6 +175,7 @@ def test_tail_error_is_small_and_is_what_it_says(spectrum, design):
         assert error == pytest.approx(row["tail_error"][k], abs=1e-8)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(("kind", "published"), [(PowerLaw, 1.34819e-5), (LogPower, 2.14040e-6)])
 def test_published_means_at_d_of_two_to_the_24(kind, published):
     """From Chen Cheng's dimension-free-rmt: 400 trials of every column, standard error 0.6%."""

@@ -61,6 +61,7 @@ def check_residuals(row, hat, fit, signal):
     close(row.squared_norm, mean_square(fit, signal), 1e-7)
 
 
+@pytest.mark.validation
 @ESTIMATORS
 @pytest.mark.parametrize("design", ["rademacher", "sphere"])
 @pytest.mark.parametrize(("n", "p"), [(10, 6), (10, 40), (50, 6), (50, 40)])
@@ -129,6 +130,7 @@ def split(draws, stream, row, design):
     return rows, np.arange(90) if design == "rows" else np.delete(np.arange(90), rows)
 
 
+@pytest.mark.validation
 @ESTIMATORS
 @pytest.mark.parametrize("design", ["rows", "held_out"])
 @pytest.mark.parametrize("standardize", [False, True])

@@ -20,6 +20,7 @@ def alike(found, expected):
     assert min(separation(found.variance, 1.2 * variance), separation(found.bias, 1.4 * bias)) > 5
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("design", ["gaussian", "rademacher"])
 @pytest.mark.parametrize(
     "test",
@@ -106,6 +107,7 @@ def test_no_shift_changes_nothing_and_an_isotropic_one_is_the_estimation_error()
         ridgesim.predict(PowerLaw(2), ridgesim.PowerDecay(0.4), 9, test_spectrum="isotropic")
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     "more",
     [{"test_spectrum": PowerLaw(1)}, {"random_features": 6}, {"random_features": 25}],
@@ -137,6 +139,7 @@ def test_each_draw_against_high_precision(alpha, more):
             )
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("d", "p", "lam"), [(1200, 6, 0), (1200, 40, 0), (1200, 14, 0.01), (20, 50, 0.01), (5, 9, 0.1)]
 )

@@ -38,6 +38,7 @@ def usual_trial(rng, n, features, lam, tau, inputs=5):
     return np.mean((z[n:] @ fit - y[n:]) ** 2)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("noise", ["averaged", "sampled"])
 def test_the_mean_is_that_of_explicit_targets_and_fresh_inputs(noise):
     rng = np.random.default_rng(0)
@@ -50,6 +51,7 @@ def test_the_mean_is_that_of_explicit_targets_and_fresh_inputs(noise):
     assert errors_apart(usual, wrong) > 6
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     "options",
     [

@@ -23,6 +23,7 @@ def test_reference_values(case):
     agree([found.variance, found.bias], [case["variance"], case["bias"]])
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("seed", range(4))
 def test_small_designs_against_high_precision(seed):
     rng = np.random.default_rng(seed)
@@ -40,6 +41,7 @@ def test_small_designs_against_high_precision(seed):
             )
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(("largest", "designs"), [(8, 3000), (100, 500)])
 def test_the_guard_lets_no_bad_result_through(largest, designs):
     rng = np.random.default_rng(9)

@@ -27,6 +27,7 @@ def fitted(sample, lam, estimator=None):
     return Fit(SphereSolver(sample), filters)
 
 
+@pytest.mark.validation
 @pytest.mark.skipif(np.finfo(LONG).eps > 1e-18, reason="it needs extended precision")
 @pytest.mark.parametrize("powers", [[0, 1], POWERS])
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from ridgesim.solver.square import solve_square
 from tests.helpers import awkward, close, pair, separation, training_set
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("sampled", [False, True])
 def test_no_result_that_it_trusts_is_wrong(sampled):
     rng = np.random.default_rng(0)
@@ -47,6 +48,7 @@ def test_a_triangular_draw_has_the_law_of_a_whole_one():
         assert right < 4 < wrong
 
 
+@pytest.mark.validation
 def test_so_has_one_with_blocks_of_equal_eigenvalues():
     model = (ridgesim.PowerLaw(1, d=700), ridgesim.TopK(20))
     turned = ridgesim.simulate(*model, 150, 1e-3, trials=250, gcv=True)

@@ -59,6 +59,7 @@ def test_each_of_two_sweeps_in_one_folder_returns_its_own_rows(monkeypatch, no_f
     same_rows(ridgesim.load("out").trials, ridgesim.sweep(other).trials)
 
 
+@pytest.mark.validation
 def test_odd_names_settings_and_damage_do_not_stop_a_run(cli, monkeypatch):
     monkeypatch.delattr("mmap.mmap")
     np.save(name := os.fsdecode(b"caf\xe9.npy"), 1 / np.arange(1, 50))

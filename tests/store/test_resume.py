@@ -117,6 +117,7 @@ def test_a_full_disk_leaves_no_half_file(run, cli, monkeypatch, writes):
     assert run() == (12 if writes < 2 else 0)
 
 
+@pytest.mark.validation
 def test_runs_killed_at_random_moments_end_with_the_same_rows():
     config, pauses = LONG | {"trials": 1300}, random.Random(0)
     for sent in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):

@@ -34,6 +34,7 @@ def test_no_text_starts_a_formula_and_numbers_stay_numbers():
     assert {float(number) for _, number in rows} == {-1.25e-300}
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 def test_a_table_that_has_been_through_csv_gives_the_same_summary_and_rates(config):
     result = ridgesim.sweep(config)

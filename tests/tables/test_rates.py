@@ -8,6 +8,7 @@ import ridgesim
 from tests.helpers import close, write_config
 
 
+@pytest.mark.validation
 def test_proposition_4_1():
     spectrum, signal = ridgesim.Isotropic(d_over_n=2), ridgesim.PowerDecay(exponent=0, norm=1)
     trials = ridgesim.simulate(spectrum, signal, [16, 32, 64, 128], lam=1, trials=1200)
@@ -33,6 +34,7 @@ def test_one_n_has_no_rate():
         ridgesim.rates(ridgesim.simulate(np.ones(9), [1], 4))
 
 
+@pytest.mark.validation
 def test_the_intervals_cover_the_true_slopes_at_twenty_trials():
     spectra = [ridgesim.Isotropic(d_over_n=2), ridgesim.PowerLaw(2, d=150)]
     trials = ridgesim.simulate(spectra, ridgesim.TopK(5), [16, 32, 64], lam=0.01, trials=6000)
@@ -76,6 +78,7 @@ def test_the_theory_alone_has_rates_and_its_local_slopes_show_a_crossover(cli):
     )
 
 
+@pytest.mark.validation
 def test_the_figure_draws_each_fitted_line_with_its_slope(cli, monkeypatch):
     cli("run", write_config(n=[10, 20, 40], trials=20))
     figures = []

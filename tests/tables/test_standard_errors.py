@@ -21,6 +21,7 @@ from ridgesim import (
 QUANTITIES = ("variance", "bias", "risk")
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("spectrum", "n", "lam", "reported"),
     [
@@ -76,6 +77,7 @@ def test_a_bias_of_unlearned_signal_keeps_its_error_at_a_small_slack(
     assert trials.groupby("n").bias.agg(coverage).min() > 0.88
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     ("estimator", "lam", "fails"),
     [
@@ -116,6 +118,7 @@ def test_leave_one_out_has_no_error_without_a_fourth_moment(design, shown):
     assert coverage(trials.risk) > 0.88
 
 
+@pytest.mark.validation
 def test_real_labels_have_an_error_except_at_the_peak():
     x, y = load_breast_cancer(return_X_y=True)
     data = Data(x, target=y.astype(float), standardize=True)

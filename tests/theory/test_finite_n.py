@@ -28,6 +28,7 @@ def test_the_inverse_wishart_moments(d, n):
         close(found.bias_spread, (2 * n / (gap * (d + 2))) ** 0.5, 2 / gap + 1e-9)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(
     "design", ["gaussian", "rademacher", "uniform", "laplace", "log_concave", "sphere"]
 )

@@ -94,6 +94,7 @@ def test_reference_values(case):
         close(found, expected, 1e-5 if estimator.kind == "pcr" else 1e-6)
 
 
+@pytest.mark.validation
 @pytest.mark.parametrize(("sampling", "test"), MODELS)
 @pytest.mark.parametrize(("alpha", "n"), [(1, 20), (5, 20), (1, 38), (2, 60)])
 def test_every_model_matches_direct_sums(sampling, test, alpha, n):

@@ -21,6 +21,7 @@ def test_interpolation_can_be_best():
     close(ridgesim.predict(PowerLaw(alpha=2, d=20), TopK(k=5), [20, 40], "optimal", 0).lam, 0)
 
 
+@pytest.mark.validation
 @given(st.integers(0, 10**6), st.sampled_from([0, 1e-3, 0.1, 3]))
 def test_no_penalty_on_a_fine_grid_is_better(seed, tau):
     # A few widely spaced levels give the risk several local minima.
