@@ -18,11 +18,20 @@ USUAL_LABELS = {"estimator": "ridge", "noise": "averaged"}
 
 def curve_columns(table: pd.DataFrame) -> list[str]:
     """List the columns that stay the same along a curve in n. A table has only some of them."""
+    return _our_labels(table) + added_labels(table)
+
+
+def _our_labels(table: pd.DataFrame) -> list[str]:
     of_counts = [RULES[name] for name in columns.COUNTS]
     labels = [name for name in (*CURVE, *MORE_LABELS, *of_counts) if name in table]
     if "tau" in labels and RULES["tau"] in table:
         labels[labels.index("tau")] = RULES["tau"]
-    return labels + added_labels(table)
+    return labels
+
+
+def _point_columns(table: pd.DataFrame) -> list[str]:
+    """List those of our own columns that say which point a row is at."""
+    return [*_our_labels(table), *table.columns.intersection(["n"])]
 
 
 def parameter_values(table: pd.DataFrame) -> pd.DataFrame:
@@ -48,25 +57,32 @@ def added_labels(table: pd.DataFrame) -> list[str]:
         name
         for name in table
         if name not in ours
-        and not _holds_measurements(table[name])
+        and (not pd.api.types.is_float_dtype(table[name]) or _was_integer_label(table, name))
         and table[name].notna().any()
         and not _numbers_rows(table, name)
     ]
 
 
-def _holds_measurements(column: pd.Series) -> bool:
-    """Tell floats from integer labels, which stacking turns into floats where it leaves gaps."""
-    if not pd.api.types.is_float_dtype(column):
+def _was_integer_label(table: pd.DataFrame, name: str) -> bool:
+    """Recognise integer labels, which stacking turns into floats where it leaves gaps.
+
+    A kind's parameter may look the same, but it never differs between the rows of one point.
+    """
+    column = table[name]
+    if not (column.hasnans and (column.dropna() % 1 == 0).all()):
         return False
-    were_integers = column.hasnans and (column.dropna() % 1 == 0).all()
-    return not were_integers
+    point = _point_columns(table)
+    if not point:
+        return False
+    values_at_point = table.groupby(point, dropna=False)[name].nunique(dropna=False)
+    return bool(values_at_point.max() > 1)
 
 
 def _numbers_rows(table: pd.DataFrame, name: str) -> bool:
     """Tell an index of row numbers, which differ between a point's trials, from one of runs."""
     if not PANDAS_INDEX.fullmatch(str(name)):
         return False
-    point = [label for label in (*CURVE, *MORE_LABELS, "n") if label in table]
+    point = _point_columns(table)
     if "trial" not in table:
         return table[name].is_unique
     trials = table.groupby([name, *point], dropna=False)["trial"].nunique()

@@ -88,6 +88,11 @@ def test_integer_labels_keep_runs_apart_beside_a_table_without_them():
     assert summary.mine.tolist() == [1, 2, "none"]
 
 
+def test_a_parameter_that_some_kinds_lack_is_no_label():
+    trials = ridgesim.simulate([PowerLaw(2), Isotropic(d=30)], TopK(3), 20, 0.01, trials=2)
+    assert ridgesim.summarize(trials).alpha.dtype == float
+
+
 def test_an_index_that_is_also_a_column_and_seeds_that_are_words():
     first = run().assign(seed="A")
     stacked = pd.concat([first, first, run(seed=1).assign(seed="B")]).set_index("n", drop=False)
