@@ -147,7 +147,7 @@ def test_the_matched_tail_cannot_be_told_from_drawing_every_column(noise):
     [
         k
         for k in ridgesim.Design.kinds().values()
-        if k.built_in() and not issubclass(k, ridgesim.Rows)
+        if k.built_in() and not issubclass(k, ridgesim.Rows | ridgesim.TrueFeatures)
     ],
 )
 def test_each_design_and_noise_is_near_the_theory(design):

@@ -43,7 +43,8 @@ def test_a_penalty_past_the_edge_is_refused_with_the_edge():
         ridgesim.predict(Isotropic(d=100), TopK(1), 100, -1e-9)
 
 
-def test_optimal_says_when_it_stops_at_zero_and_the_signed_rule_goes_on(capsys):
+def test_optimal_says_when_it_stops_at_zero_and_the_signed_rule_goes_on(capsys, monkeypatch):
+    monkeypatch.setattr("ridgesim.system.progress.QUIET_SECONDS", 3600)  # On a busy machine too.
     stopped = ridgesim.predict(*SPIKED, "optimal", 0.5).iloc[0]
     assert "optimal_signed" in capsys.readouterr().err
     signed = ridgesim.predict(*SPIKED, "optimal_signed", 0.5).iloc[0]
