@@ -13,7 +13,15 @@ import numpy as np
 
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import TINY, Array
-from ridgesim.numerics.rational import Complex, Grid, Rational, aaa_nodes, least_squares, ray_nodes
+from ridgesim.numerics.rational import (
+    Complex,
+    Grid,
+    Rational,
+    aaa_nodes,
+    least_squares,
+    ray_nodes,
+    step_nodes,
+)
 
 UNLEARNED = 1e-8
 """A share that is this small beside the largest has no effect once it is squared."""
@@ -27,6 +35,8 @@ SMOOTH_ERROR = 1e-9
 """A fit with this error needs no other nodes to be tried."""
 JUMP_ERROR = 3e-7
 """This is the same for a filter with a jump, which cannot be followed as closely."""
+STEP_ERROR = 1e-10
+"""The nodes of a plain step are kept only if they do about as well as AAA's would."""
 
 
 class Filtering(Protocol):
@@ -79,7 +89,14 @@ def fit(estimator: Filtering, lam: float, edge: float, top: float, variant: int)
     if not shares.any():
         return Rational(np.empty(0, complex), np.empty(0, complex), 0)
 
-    has_jump = any(interval.low < jump < interval.high for jump in estimator.jumps(lam))
+    jumps = [jump for jump in estimator.jumps(lam) if interval.low < jump < interval.high]
+    has_jump = bool(jumps)
+    if has_jump:  # AAA takes half a second at a jump, and ridge that is cut off there needs none.
+        nodes = np.hstack([np.unique([0, lam]), *(step_nodes(jump, variant) for jump in jumps)])
+        by_steps = least_squares(grid, shares, _outside(interval, nodes))
+        if by_steps.error < STEP_ERROR:
+            return by_steps
+
     fits = []
     for nodes in _nodes_to_try(estimator, lam, interval, variant, has_jump):
         fits.append(least_squares(grid, shares, _outside(interval, nodes)))

@@ -28,6 +28,9 @@ LOG_RAY_STEP = 0.3
 RAY_MARGIN = 30
 """Nodes this far apart on the imaginary axis, and past the interval by this factor, give every
 digit of a function whose poles are all negative."""
+LOG_POLE_STEP = 0.35
+NEAREST_STEP_POLE = NEAREST_JUMP / 10
+"""Poles this far apart, and this near to a step, follow it to about exp(−π²/0.35) = 1e-12."""
 
 
 class Grid(NamedTuple):
@@ -79,6 +82,17 @@ def ray_nodes(x: Array) -> Complex:
     """Return nodes that can stand in for a repeated pole, whose own weights would cancel."""
     logs = np.arange(np.log(x[0] / RAY_MARGIN), np.log(x[-1] * RAY_MARGIN), LOG_RAY_STEP)
     return 1j * np.exp(logs)
+
+
+def step_nodes(jump: float, variant: int) -> Complex:
+    """Return nodes that follow a step at x = jump. Each `variant`, from 0, has others.
+
+    In t = (x − jump)/(x + jump) the step is the sign of t, whose best poles are spread nearly
+    evenly in their logarithm along the imaginary axis (Zolotarev).
+    """
+    logs = np.arange(np.log(NEAREST_STEP_POLE), np.log(RAY_MARGIN), LOG_POLE_STEP)
+    t = 1j * np.exp(logs - variant * LOG_POLE_STEP / 2)
+    return -jump * (1 - t) / (1 + t)
 
 
 def least_squares(grid: Grid, values: Array, nodes: Complex) -> Rational:

@@ -17,6 +17,7 @@ from ridgesim import (
     Ridge,
     TopK,
 )
+from ridgesim.estimators import from_filter
 from ridgesim.estimators.base import Filter
 from tests.helpers import close
 from tests.theory.direct import problem_of, theory_at
@@ -100,3 +101,13 @@ def test_a_jump_that_is_not_named_has_no_theory():
             return Pcr(0.01).filter(x, lam)
 
     assert np.isnan(risk(problem_of(PowerLaw(2), TopK(5)), 100, 0, Cut())).any()
+
+
+@pytest.mark.parametrize("lam", [0, 0.2])
+def test_the_known_poles_of_a_step_give_what_aaa_finds(monkeypatch, lam):
+    problem = problem_of(Isotropic(d=100), TopK(12))
+    with monkeypatch.context() as patch:
+        patch.delattr(from_filter, "_aaa_nodes")
+        found = risk(problem, 60, lam, Pcr(0.8))
+    monkeypatch.setattr(from_filter, "STEP_ERROR", 0)
+    close(found, risk(problem, 60, lam, Pcr(0.8)), 1e-7)
