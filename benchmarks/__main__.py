@@ -5,7 +5,7 @@ import sys
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import features, kinds, scaling, sphere, workloads, yardsticks
+from benchmarks import features, kinds, models, overhead, scaling, sphere, workloads, yardsticks
 
 SECTIONS = {
     function.__name__: function
@@ -22,6 +22,8 @@ SECTIONS = {
         scaling.tables,
         features.features,
         sphere.sphere,
+        models.models,
+        overhead.overhead,
     )
 }
 
