@@ -16,6 +16,8 @@ from tests.helpers import ROOT, close, write_config
 SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
 
 ONE_SIZE = ("early_stopping", "negative_ridge", "random_features")
+REDUCED = {name: {"trials": 4, "n": 60} for name in ONE_SIZE}
+REDUCED["ensemble"] = {"trials": 2}  # Its subsamples need its own n.
 
 
 @pytest.mark.validation
@@ -32,7 +34,7 @@ def test_every_shipped_config_runs_at_reduced_size(cli, png_only, name):
     assert Sweep.open("full.yaml", None).grid.blocks
     config = YAML(typ="safe").load(Path("full.yaml"))
     if simulates := config.get("trials", True):
-        config |= {"trials": 10, "n": [40, 80]} if name not in ONE_SIZE else {"trials": 4, "n": 60}
+        config |= REDUCED.get(name, {"trials": 10, "n": [40, 80]})
     cli("run", write_config(config))
     summary = ridgesim.load("results/study").summary
     assert summary.risk_theory.gt(0).all()
