@@ -31,13 +31,9 @@ def anchor_of(heading):
     return re.sub(r"[^\w -]", "", heading).replace(" ", "-")
 
 
-def having(language, slow=()):
-    pages = [
-        pytest.param(page, id=page.name, marks=pytest.mark.validation if page.stem in slow else ())
-        for page in PAGES
-        if blocks(page, language)
-    ]
-    return pytest.mark.parametrize("page", pages)
+def having(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +45,8 @@ def inputs():
     np.savetxt("y.csv", np.sin(np.arange(1, 301)))
 
 
-@having("python", slow=("own-data", "own-model", "own-estimator"))
+@pytest.mark.validation
+@having("python")
 def test_examples_run_and_print_what_the_page_shows(page):
     # In a process of their own, as some define new kinds.
     program = f"""
