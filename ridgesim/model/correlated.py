@@ -6,7 +6,7 @@ made only for what needs the columns themselves, such as coefficients or a desig
 
 import math
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -17,7 +17,7 @@ from ridgesim.model.eigenbasis import TIE, Factors, settle_ties
 from ridgesim.model.empirical import Rotated
 from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Number, Positive, Whole
-from ridgesim.model.spectrum import BISECTIONS, Steps
+from ridgesim.model.spectrum import BISECTIONS, Spectrum, Steps
 from ridgesim.numerics.floats import EPS, Array
 
 MOST_COLUMNS = 10**6
@@ -42,8 +42,8 @@ class Correlated(Rotated):
         raise NotImplementedError
 
     def check(self) -> None:
-        if (self.d is None) == (self.d_over_n is None):
-            raise InputError(f"{self.kind} needs either d or d_over_n")
+        if self.d is not None and self.d_over_n is not None:
+            raise InputError(f"{self.kind} needs either d or d_over_n, and not both")
         if self.d and self.d > MOST_COLUMNS:
             raise InputError(f"d must be at most {MOST_COLUMNS:,}, got {show(self.d)}", "d")
 
@@ -57,10 +57,24 @@ class Correlated(Rotated):
 
     @property
     def dimension(self) -> float:
-        if self.formulas or self.d is None:
+        if self.formulas:
             key = next(iter(self.formulas))
             raise InputError(f"{self.label} has no eigenvalues until n is known", key)
+        if self.d is None:
+            raise InputError(f"{self.kind} needs either d or d_over_n")
         return self.d
+
+    def as_test_of(self, training: Spectrum) -> Self:
+        """Take the training spectrum's number of columns, if no d was given."""
+        if self.d is not None:
+            return self
+        if training.column_count == math.inf:
+            raise InputError(
+                f"{self.label} is a whole matrix, but {training.label} has d = inf: "
+                "give the spectrum a finite d or d_over_n"
+            )
+        parameters: dict[str, Any] = self.parameters | {"d": training.column_count}
+        return type(self)(**parameters, name=self.name)
 
     @cached_property
     def levels(self) -> Steps:
@@ -90,7 +104,7 @@ class Ar1(Correlated):
     rho
         The correlation of neighbouring columns, strictly between −1 and 1.
     d, d_over_n
-        The number of columns, or that over n.
+        The number of columns, or that over n. A `test_spectrum` needs neither.
     headings
         The columns' names, which labelled coefficients are matched to.
 
@@ -143,7 +157,7 @@ class Equicorrelated(Correlated):
     rho
         The correlation of any two columns, from −1/(d − 1) to 1.
     d, d_over_n
-        The number of columns, or that over n.
+        The number of columns, or that over n. A `test_spectrum` needs neither.
     headings
         The columns' names, which labelled coefficients are matched to.
 

@@ -10,6 +10,7 @@ from ridgesim.config.case import Case, Model, Scalar
 from ridgesim.config.study import deviation
 from ridgesim.errors import InputError
 from ridgesim.model import Design, Spectrum, formulas
+from ridgesim.model.correlated import Correlated
 from ridgesim.model.shift import Shift
 from ridgesim.numerics.floats import Array
 from ridgesim.settings.base import Ingredients, RowSource, Setting
@@ -41,6 +42,8 @@ def sized_setting(case: Case, model: Model, design: Design, n: float) -> tuple[M
     if model.test_spectrum:
         with origins[model.test_spectrum].blamed():
             test = model.test_spectrum.sized(n)
+            if isinstance(test, Correlated):
+                test = test.as_test_of(spectrum)
             shift = Shift.of(test, spectrum, signal, setting.problem.signal)
         setting = setting.with_problem(replace(setting.problem, test=shift))
     sized = Model(spectrum, signal, test, *counts.values())

@@ -69,3 +69,19 @@ def test_a_curve_along_n_has_a_new_matrix_at_each_size(size):
 def test_a_matrix_that_cannot_be_is_refused(spectrum, words):
     with pytest.raises(InputError, match=words):
         predict(spectrum, TopK(1), 10)
+
+
+@pytest.mark.parametrize("kind", ["ar1", "equicorrelated"])
+@pytest.mark.parametrize("d", [6, "n/2"])
+def test_a_test_spectrum_takes_the_training_d(kind, d):
+    def risks(test):
+        table = predict(Ar1(0.5, d), TopK(2), [8, 12], 0.1, test_spectrum=test)
+        return table.risk_theory.tolist()
+
+    test = {"kind": kind, "rho": 0.3}
+    assert risks(test) == risks(test | {"d": d})
+
+
+def test_a_test_spectrum_cannot_take_an_infinite_d():
+    with pytest.raises(ValueError, match="give the spectrum a finite d"):
+        predict({"kind": "power_law", "alpha": 2}, TopK(2), 8, 0.1, test_spectrum=Ar1(0.5))
