@@ -22,7 +22,7 @@ from ridgesim.model.targets import Labels
 from ridgesim.plots import canvas, words
 from ridgesim.plots.arrangement import FEW, Arrangement, Curve
 from ridgesim.plots.layout import RISK_PLUS_NOISE, Layout, Row, read
-from ridgesim.plots.panel import Panel
+from ridgesim.plots.panel import Panel, caption
 from ridgesim.plots.pens import Pens
 from ridgesim.plots.scales import Extent, set_scales
 from ridgesim.plots.series import Series
@@ -224,7 +224,7 @@ class Chart:
         for panel in panels.flat:
             draw_slopes(panel)
         meanings = [meaning for panel in panels.flat for meaning in panel.key if meaning]
-        return " ".join(dict.fromkeys([*meanings, *self.notes]))
+        return caption([*meanings, *self.notes])
 
     def _set_scales(self, panels: np.ndarray) -> None:
         """Give a facet's panels the same x axis, and a row's the same y axis if that suits them."""

@@ -30,6 +30,20 @@ DODGE_IN_PANEL = 1.6
 """Dots that would cover each other stand a step apart, within these widths. All are in inches."""
 FEW_RATIOS = 3
 """The predicted range of the ratio is drawn for up to so many curves."""
+THEORY = "Lines: theory."
+JOINS = "Faint lines only join the dots."
+BANDS = "Bands: 10–90% of trials."
+BARS = "Bars: 10–90% of trials."
+
+
+def caption(meanings: list[str]) -> str:
+    """Say once what each glyph of a figure means, in words that fit the others."""
+    rewording: dict[str, str] = {}
+    if BANDS in meanings and BARS in meanings:
+        rewording |= dict.fromkeys([BANDS, BARS], "Bands and bars: 10–90% of trials.")
+    if JOINS in meanings:
+        rewording[THEORY] = "Bold lines: theory."
+    return " ".join(dict.fromkeys(rewording.get(meaning, meaning) for meaning in meanings))
 
 
 class Panel:
@@ -105,9 +119,7 @@ class Panel:
         self.xs.needed.append(column(table, self.x)[[0, -1]])
         self._show(table, ys)
         is_forecast = np.isfinite(column(table, FORECAST_ERROR))
-        self._line(
-            table, np.where(is_forecast, np.nan, ys), pen, "Lines: theory.", linestyle=pen.dashes
-        )
+        self._line(table, np.where(is_forecast, np.nan, ys), pen, THEORY, linestyle=pen.dashes)
         self._forecast(series, np.where(is_forecast, ys, np.nan), pen)
         if not series.is_quantity:
             return
@@ -153,12 +165,12 @@ class Panel:
         colour = series.pen.colour
         self._bars.append(np.array([low, high])[:, self._is_inside(series.rows)])
         if np.isfinite(low).any() and as_bands and len(xs) > 1:
-            self.key.append("Bands: 10–90% of trials.")
+            self.key.append(BANDS)
             xs, low = broken_at_poles(series.rows, xs, low)
             _, high = broken_at_poles(series.rows, high, high)
             self.axes.fill_between(xs, low, high, color=colour, alpha=SHADE, linewidth=0)
         elif np.isfinite(low).any():
-            self.key.append("Bars: 10–90% of trials.")
+            self.key.append(BARS)
             self.axes.vlines(xs, low, high, color=colour, linewidth=THIN).set_transform(shift)
 
         if self.layout.spread:
@@ -222,6 +234,7 @@ class Panel:
     def _join(self, series: Series, ys: Array) -> None:
         """Lead the eye along dots that have no theory and no fitted line."""
         if of(series.name, "fit") not in series.rows and np.isfinite(ys).sum() > 1:
+            self.key.append(JOINS)
             xs, ys = broken_at_poles(series.rows, column(series.rows, self.x), ys)
             self.axes.plot(xs, ys, color=series.pen.colour, linewidth=THIN, alpha=0.5)
 

@@ -97,3 +97,15 @@ def test_the_first_sweep_has_six_panels_with_the_designs_together():
     for panel in figure.axes:
         assert {line.get_marker() for line in panel.lines} == {"None", "o", "s", "^"}
         assert (panel.get_xscale(), panel.get_xlim()) == ("linear", figure.axes[0].get_xlim())
+
+
+def test_lines_that_only_join_dots_are_not_called_theory(drawn):
+    def zero(features, labels):
+        return np.zeros(features.shape[1])
+
+    changes = {"spectrum": ridgesim.Isotropic(d=8), "lambda": 0.1, "estimator": ["ridge", zero]}
+    _, figures = drawn(**changes)
+    caption = " ".join(key(figures["figure"][0].figure).split())
+    assert "Bold lines: theory." in caption
+    assert "Faint lines only join the dots." in caption
+    assert caption.count("10–90% of trials") == 1
