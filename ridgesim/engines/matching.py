@@ -69,7 +69,9 @@ def _needs_every_column(request: Request) -> bool:
             causes.append(f"the {quantity.name} has no theory here, so every column is drawn")
 
     if causes and d > MOST_DRAWN:
-        raise InputError(f"{causes[0]}, which cannot be done at d = {show(d)}: give a finite d")
+        has_key = "d" in type(problem.spectrum).model_fields
+        remedy = "give a finite d" if has_key else "leave that out, or use a spectrum of finite d"
+        raise InputError(f"{causes[0]}, which cannot be done at d = {show(d)}: {remedy}")
     return request.setting.draws_every_column() or bool(causes)
 
 

@@ -301,10 +301,9 @@ def observer_of(setting: Setting, draws: Draws) -> Observer:
     elif type(setting) in OBSERVERS and isinstance(draws, TrainingSetDraws):
         return OBSERVERS[type(setting)](setting, draws)
 
-    problem = setting.population
     raise InputError(
-        f"it is fitted on columns, and {problem.spectrum.label} with design: "
-        f"{problem.design.label} has none to give it. Use a table of features, with no kernel"
+        f"it is fitted on the columns of X, and {setting.population.spectrum.label} gives it none. "
+        "Use a built-in estimator such as ridge, or a spectrum that is not a kernel"
     )
 
 

@@ -277,3 +277,14 @@ def test_refusals(estimator, changes, message):
 def test_a_faulty_function_stops_the_run(function, message):
     with pytest.raises(ridgesim.RunError, match=message):
         simulate(function)
+
+
+@pytest.mark.parametrize(
+    ("design", "remedy"),
+    [("true_features", "Use a built-in estimator"), ("gaussian", "use a spectrum of finite d")],
+)
+def test_a_regressor_on_the_sphere_is_told_a_remedy_that_exists(design, remedy):
+    spectrum = {"kind": "sphere_kernel", "activation": "relu", "inputs": 5}
+    signal = {"kind": "degrees", "powers": [0, 1]}
+    with pytest.raises(ridgesim.InputError, match=remedy):
+        ridgesim.simulate(spectrum, signal, 10, design=design, estimator=Lasso())
