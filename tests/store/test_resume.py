@@ -176,3 +176,31 @@ def test_the_record_is_in_every_table_and_runs_again(cli):
     Path("out/run.json").write_text(json.dumps(record | {"format_version": 99}))
     with pytest.raises(ValueError, match="upgrade"):
         ridgesim.load("out")
+
+
+def test_an_interrupted_run_on_the_sphere_resumes_to_the_same_rows(cli, monkeypatch):
+    config = {
+        "spectrum": {"kind": "sphere_kernel", "activation": "relu", "inputs": 5},
+        "signal": {"kind": "degrees", "powers": [0, 1, 0.5]},
+        "random_features": [8, 30],
+        "n": [10, 15],
+        "lambda": 1e-3,
+        "trials": 4,
+    }
+    original = Job.run
+    finished = []
+
+    def until_interrupted(job, trials):
+        if finished:
+            raise KeyboardInterrupt
+        finished.append(trials)
+        return original(job, trials)
+
+    command = ("run", write_config(config), "--out", "out", "--jobs", "1")
+    with monkeypatch.context() as patch:
+        patch.setattr(Job, "run", until_interrupted)
+        cli(*command, status=1)
+
+    left, _, in_all = cli(*command).split("rows, ")[1].split()[:3]
+    assert 0 < int(left) < int(in_all)
+    same_rows(ridgesim.load("out").trials, ridgesim.sweep(config).trials)
