@@ -6,6 +6,7 @@ from ridgesim import quantities
 from ridgesim.common.columns import of
 from ridgesim.tables.aligned import SHOWN, aligned, evenly_spaced
 from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.chosen import notes_on_chosen, with_chosen
 from ridgesim.tables.digits import gap_cells, value_cells
 from ridgesim.tables.short import meaning, notes, values_of
 
@@ -20,13 +21,13 @@ def closing_table(summary: pd.DataFrame) -> str:
     values = values_of(chosen, "risk")
     cells = value_cells(values)
 
-    below = notes(chosen, "risk")
+    below = notes(chosen, "risk") + notes_on_chosen(chosen)
     if "ratio" in cells:
         cells = cells.drop(columns="ratio").assign(gap=gap_cells(values))
         below.append("gap is simulated / theory − 1. A small one is expected at any finite n.")
     if how_chosen:
         below.append(f"These are {len(chosen)} of {len(summary):,} points: {how_chosen}.")
-    table = aligned(axes.loc[chosen.index], cells)
+    table = aligned(with_chosen(summary).loc[chosen.index], cells)
     return "\n".join([f"{meaning(summary, 'risk')}:", table, *below])
 
 

@@ -1,17 +1,15 @@
 """What a run on real labels ends with: the error at each n, its λ, and what more rows give."""
 
-import numpy as np
 import pandas as pd
 
 from ridgesim.common.columns import FORECAST_ERROR, of
-from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.rows import HeldOut
-from ridgesim.quantities.error_rate import ErrorRate
-from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.aligned import aligned, evenly_spaced
 from ridgesim.tables.axes import RULE, GridAxes
-from ridgesim.tables.digits import MISSING, brief, gap_cells, significant, value_cells
-from ridgesim.tables.short import notes, values_of
+from ridgesim.tables.chosen import notes_on_chosen, with_chosen
+from ridgesim.tables.digits import gap_cells, significant, value_cells
+from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
+from ridgesim.tables.short import notes, on_outputs, values_of
 
 MOST_ROWS = 40
 """With more points than this, only the best at each n are shown."""
@@ -25,6 +23,8 @@ def errors_on_labels(summary: pd.DataFrame) -> str:
     axes = axes.loc[:, axes.nunique(dropna=False) > 1]
     if "n" not in axes:
         axes["n"] = summary["n"]
+    printed = with_chosen(summary).drop(columns=list(GridAxes(summary).shown()))
+    printed = axes.join(printed.drop(columns="lam", errors="ignore"))  # λ stands beside alpha.
     is_forecast = summary[FORECAST_ERROR].notna()
 
     paragraphs = []
@@ -32,8 +32,10 @@ def errors_on_labels(summary: pd.DataFrame) -> str:
         if not points.empty:
             chosen, how_chosen = _chosen(points, axes)
             title, cells, below = describe(chosen)
-            table = aligned(axes.loc[chosen.index], cells)
-            paragraphs.append("\n".join([title, table, *below, *how_chosen]))
+            table = aligned(printed.loc[chosen.index], cells)
+            paragraphs.append(
+                "\n".join([f"{title}{on_outputs(chosen)}:", table, *below, *how_chosen])
+            )
     return "\n\n".join(paragraphs)
 
 
@@ -41,19 +43,17 @@ def _measured(points: pd.DataFrame) -> tuple[str, pd.DataFrame, list[str]]:
     """Return the title, the cells and the notes of the points that are no forecast."""
     values = values_of(points, "risk")
     shown = value_cells(values).rename(columns={"simulated": "error"})
-    cells = pd.concat([shown.filter(["error", "se"]), _penalties(points)], axis=1)
+    penalties, on_penalties = penalty_cells(points)
+    cells = pd.concat([shown.filter(["error", "se"]), penalties], axis=1)
     cells = cells.join(shown.filter(["theory"]))
     below = [note.replace("simulated", "error") for note in notes(points, "risk")]
-    below += _on_penalties(points)
+    below += on_penalties + notes_on_chosen(points)
 
     if "ratio" in shown:
         cells["gap"] = gap_cells(values)
         below.append("gap is error / theory − 1.")
-    rates = values_of(points, ErrorRate.name)
-    if rates["simulated"].notna().any():
-        cells["wrong %"] = list(map(_percentage, rates["simulated"], rates["se"]))
-        below.append("wrong % is the error_rate, with its standard error.")
-    return _title(points), cells, below
+    rates, on_rates = error_rate_cells(points)
+    return _title(points), cells.join(rates), below + on_rates
 
 
 def _forecast(points: pd.DataFrame) -> tuple[str, pd.DataFrame, list[str]]:
@@ -65,41 +65,17 @@ def _forecast(points: pd.DataFrame) -> tuple[str, pd.DataFrame, list[str]]:
         }
     )
     note = "se is its standard error, which comes from having only the rows that you have."
-    return "Forecast of the test error with more rows:", cells.join(_penalties(points)), [note]
+    penalties, _ = penalty_cells(points)
+    return "Forecast of the test error with more rows", cells.join(penalties), [note]
 
 
 def _title(points: pd.DataFrame) -> str:
     is_held_out = points["design"] == HeldOut.kind
     if is_held_out.all():
-        return "Test error (the mean squared error on the held-out rows):"
+        return "Test error (the mean squared error on the held-out rows)"
     if is_held_out.any():
-        return "Mean squared error (a test error only for held_out):"
-    return "Mean squared error under the design's law, not on held-out rows:"
-
-
-def _penalties(points: pd.DataFrame) -> pd.DataFrame:
-    """Write λ, and the `alpha` that gives the same fit in scikit-learn. Only ridge has one."""
-    rows_of_fit = points.get("subsample", points["n"]).fillna(points["n"])
-    alpha = (rows_of_fit * points["lam"]).where(points["estimator"] == Ridge.kind)
-    penalties = pd.DataFrame({"λ": points["lam"], "alpha": alpha})
-    return penalties.dropna(axis=1, how="all").map(brief)
-
-
-def _on_penalties(points: pd.DataFrame) -> list[str]:
-    found = []
-    if "alpha" in _penalties(points):
-        found.append("alpha = nλ gives the same fit in scikit-learn's Ridge or KernelRidge.")
-        if "subsample" in points:
-            found.append("For a member of an ensemble, n is its subsample.")
-    if (points[RULE].isin(Tuned.kinds()) & (points["trials"] > 0)).any():
-        found.append("Where each trial chooses its own λ, the median is shown.")
-    return found
-
-
-def _percentage(share: float, error: float) -> str:
-    if np.isnan(share):
-        return MISSING
-    return f"{100 * share:.2f}" if np.isnan(error) else f"{100 * share:.2f} ± {100 * error:.2f}"
+        return "Mean squared error (a test error only for held_out)"
+    return "Mean squared error under the design's law, not on held-out rows"
 
 
 def _chosen(points: pd.DataFrame, axes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -19,6 +19,7 @@ from ridgesim.model import Design
 from ridgesim.model.feature_kernel import FeatureKernel
 from ridgesim.model.formulas import BoundNumber, Expression
 from ridgesim.model.kind import Kind, written
+from ridgesim.model.targets import Fitted, Labels
 from ridgesim.numerics.floats import Array, Indices, objects
 from ridgesim.proof import diagnostics
 from ridgesim.runner.predictions import Predictions
@@ -67,6 +68,10 @@ class Keys:
         """Return the column that `tables.axes` reads."""
         model = predictions.model
         described = of_size | self._described("spectrum", model.spectrum)
+        if isinstance(model.signal, Labels | Fitted):
+            outputs = np.size(model.spectrum.parameters["target"][0])
+            if outputs > 1:
+                described["spectrum"]["outputs"] = outputs
         described |= self._described("signal", model.signal)
         described |= self._described("design", design)
         if model.test_spectrum:

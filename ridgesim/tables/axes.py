@@ -7,7 +7,8 @@ So each row carries the column `given`, which survives stacking and CSV. It is J
 
 `axes` lists the columns that were given as numbers, and `text` holds the formulas and words.
 A kind with no name and no parameters is left out, as its label says everything. An n that a formula
-gave has an entry too, such as {"n": {"formula": "d/gamma"}}.
+gave has an entry too, such as {"n": {"formula": "d/gamma"}}. A spectrum whose target is fitted and
+has several columns says how many, as `outputs`.
 """
 
 import json
@@ -168,6 +169,13 @@ class GridAxes:
             return order.index(owner if owner in order else None), name != owner
 
         return sorted(names, key=place)
+
+
+def entries_of(table: pd.DataFrame, role: str) -> list[dict[str, Any]]:
+    """Return each row's entry for a role in the column `given`. It is empty where there is none."""
+    texts = table[GIVEN].fillna("{}") if GIVEN in table else ["{}"] * len(table)
+    entries = {text: json.loads(text).get(role, {}) for text in set(texts)}
+    return [entries[text] for text in texts]
 
 
 def _number_or_formula(numbers: pd.Series, rules: pd.Series | None) -> pd.Series:

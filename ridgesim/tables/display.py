@@ -4,10 +4,15 @@ import html
 
 import pandas as pd
 
+from ridgesim import quantities
 from ridgesim.common.lines import wrapped
+from ridgesim.model.targets import Labels
+from ridgesim.quantities.error_rate import ErrorRate
 from ridgesim.tables.aligned import aligned, evenly_spaced
-from ridgesim.tables.digits import axis_cells, value_cells
-from ridgesim.tables.short import VALUES, meaning, notes, short_table
+from ridgesim.tables.chosen import notes_on_chosen, with_chosen
+from ridgesim.tables.digits import MISSING, axis_cells, value_cells
+from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
+from ridgesim.tables.short import VALUES, meaning, notes, table_along
 from ridgesim.tables.verdict import verdict
 
 
@@ -15,22 +20,40 @@ class Display:
     """One quantity of a summary at every point, or at `most` so many evenly spaced ones."""
 
     def __init__(self, summary: pd.DataFrame, quantity: str, most: int | None = None) -> None:
-        table = evenly_spaced(short_table(summary, quantity), most or len(summary))
+        table = table_along(with_chosen(summary), summary, quantity)
+        table = evenly_spaced(table, most or len(summary))
+        points = summary.loc[table.index]
         self.axes = table.iloc[:, : -len(VALUES)]
         self.cells = value_cells(table.iloc[:, -len(VALUES) :])
         self.caption = f"{meaning(summary, quantity)}:"
-        self.verdict = verdict(summary)
+        is_judged = quantity in (standard.name for standard in quantities.standard())
+        self.verdict = verdict(summary, quantity) if is_judged else ""
 
-        self.notes = notes(summary.loc[table.index], quantity)
+        self.notes = notes(points, quantity) + notes_on_chosen(points)
         if "ratio" in self.cells:
             self.notes.append("ratio is simulated / theory.")
+        if quantity in ("risk", ErrorRate.name):
+            self._add_answers_on_labels(points)
         if len(table) < len(summary):
             self.notes.append(f"These are {len(table)} of the {len(summary):,} rows of .table().")
+
+    def _add_answers_on_labels(self, points: pd.DataFrame) -> None:
+        """Add what a run on real labels ends with: λ, alpha and the percentage that is wrong."""
+        on_labels = points[points["signal"] == Labels.kind]
+        penalties, on_penalties = penalty_cells(on_labels)
+        if "lam" in self.axes:
+            penalties = penalties.drop(columns="λ", errors="ignore")
+        if "alpha" in self.axes:  # The name is taken by a spectrum's or a regressor's parameter.
+            penalties = penalties.rename(columns={"alpha": "nλ"})
+        rates, on_rates = error_rate_cells(points)
+        cells = pd.concat([penalties.reindex(points.index), self.cells, rates], axis=1)
+        self.cells = cells.fillna(MISSING)
+        self.notes += [*on_penalties, *on_rates]
 
     def text(self) -> str:
         """Write the table and the verdict for a terminal."""
         parts = [self.caption, aligned(self.axes, self.cells), *self.notes, "", self.verdict]
-        return wrapped("\n".join(parts))
+        return wrapped("\n".join(parts).rstrip())
 
     def html(self) -> str:
         """Write the table and the verdict for a notebook."""
@@ -40,5 +63,5 @@ class Display:
             # A notebook would otherwise read the text between two dollar signs as TeX.
             rows = table.to_html(index=False, classes="tex2jax_ignore mathjax_ignore")
         paragraphs = [self.caption, " ".join(self.notes), self.verdict]
-        caption, *below = (f"<p>{html.escape(text)}</p>" for text in paragraphs)
+        caption, *below = (f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
         return "\n".join([caption, rows, *below])

@@ -5,6 +5,7 @@ import unicodedata
 
 import pandas as pd
 
+from ridgesim.tables.axes import RULE
 from ridgesim.tables.digits import MISSING, axis_cells, is_numeric
 
 ROWS_A_PAGE = 40
@@ -71,6 +72,8 @@ def to_latex(axes: pd.DataFrame, values: pd.DataFrame) -> str:
     columns += [list(column) for _, column in values.items()]
     layout = "".join(map(_alignment, columns))
     headings = [HEADINGS.get(name) or escaped(name) for name in (*axes, *values)]
+    if RULE in axes and ("lam" in axes or "λ" in values):
+        headings[axes.columns.tolist().index(RULE)] = "rule"
     rows = [_row([_cell(text) for text in row]) for row in zip(*columns, strict=True)]
 
     tabulars = []

@@ -9,7 +9,8 @@ from ridgesim.common.lines import listed
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
-from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.axes import entries_of
+from ridgesim.tables.chosen import with_chosen
 from ridgesim.tables.statistics import divisor
 
 VALUES = OF_SHORT_TABLE
@@ -21,9 +22,16 @@ def quantities_in(summary: pd.DataFrame) -> list[str]:
 
 
 def short_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
-    """Return a row for each point, with the axes that vary and then the `VALUES`."""
+    """Return a row for each point, with the axes that vary and then the `VALUES`.
+
+    A λ or a time that a rule chose counts as an axis.
+    """
+    return table_along(with_chosen(summary, even_if_constant=False), summary, quantity)
+
+
+def table_along(axes: pd.DataFrame, summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
+    """Return these `axes`, and then the `VALUES`."""
     _require_quantity(summary, quantity)
-    axes = GridAxes(summary).shown()
     axes = axes.rename(columns={name: f"{name}_given" for name in VALUES})  # A user's parameter.
     return pd.concat([axes, values_of(summary, quantity)], axis=1)
 
@@ -56,11 +64,39 @@ def _require_quantity(summary: pd.DataFrame, quantity: str) -> None:
             f"this sweep has no {quantity}: run its config again with {quantity} set to true. "
             f"It has {listed(present)}."
         )
+    column = "lam" if quantity in ("lambda", "λ") else quantity
+    if column in summary:
+        raise InputError(_where_to_find(column, summary))
     raise InputError(unknown("quantity", quantity, present))
+
+
+def _where_to_find(column: str, summary: pd.DataFrame) -> str:
+    """Say where a column of the summary is, to a user who took it for a quantity."""
+    where = "summary.parquet, which is result.summary in Python"
+    if column in with_chosen(summary):
+        where = f"the table that show prints for every quantity, and of {where}"
+    choices = listed(quantities_in(summary))
+    return f"{column} is not a quantity, but a column of {where}. The quantities are {choices}."
+
+
+def on_outputs(table: pd.DataFrame) -> str:
+    """Return the words that end a heading if the target has several columns, and otherwise none."""
+    counts = {entry.get("outputs", 1) for entry in entries_of(table, "spectrum")}
+    if max(counts) == 1:
+        return ""
+    return (
+        f", summed over the {counts.pop()} outputs" if len(counts) == 1 else ", summed over outputs"
+    )
 
 
 def meaning(table: pd.DataFrame, quantity: str) -> str:
     """Name a quantity of a summary or of `predict`'s table, in words that need no paper."""
+    is_squared_error = quantity in (standard.name for standard in quantities.standard())
+    words = _meaning_for_one_output(table, quantity)
+    return words + on_outputs(table) if is_squared_error else words
+
+
+def _meaning_for_one_output(table: pd.DataFrame, quantity: str) -> str:
     has_labels = table["signal"] == Labels.kind
     is_test_error = has_labels & (table["design"] == HeldOut.kind)
     if quantity not in ("risk", "bias"):
@@ -103,4 +139,7 @@ def _on_trials(summary: pd.DataFrame, quantity: str) -> list[str]:
     values = values_of(simulated, quantity)
     if (values["se"].isna() & values["simulated"].notna()).any():
         found.append("se is left out where these trials cannot give a reliable one.")
+    if np.isinf(values["theory"][~takes_median]).any():
+        median = of(quantity, "median")
+        found.append(f"Where theory is inf, the mean never settles: use the summary's {median}.")
     return found

@@ -10,11 +10,13 @@ from ridgesim.common.columns import CAVEAT, NONE, RULES, of
 from ridgesim.common.lines import listed
 from ridgesim.common.values import counted, show
 from ridgesim.estimators.ridge import Ridge
+from ridgesim.model.designs import Gaussian
+from ridgesim.model.empirical import Rotated
 from ridgesim.model.targets import Labels
 from ridgesim.rules.tuned import Tuned
-from ridgesim.tables.axes import ROLES, GridAxes
+from ridgesim.tables.axes import ROLES, GridAxes, entries_of
 from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
-from ridgesim.tables.keys import curve_keys
+from ridgesim.tables.keys import curve_columns, distinguishing
 from ridgesim.tables.statistics import divisor
 
 PREFIXES = {
@@ -34,27 +36,30 @@ LARGEST_IN_FULL = 1e6
 """A gap of more times the theory than this is written with an exponent."""
 
 
-def verdict(summary: pd.DataFrame) -> str:
-    """Describe a summary in at most three sentences."""
+def verdict(summary: pd.DataFrame, quantity: str = "risk") -> str:
+    """Describe a summary in at most three sentences. The first gives the gap in the `quantity`."""
     table = summary[summary["trials"] > 0].reset_index(drop=True)
     if table.empty:
         return "Nothing was simulated, so there is nothing to judge."
-    sentences = [_measured_gap(table), *_finite_n_test(table)]
+    sentences = [_measured_gap(table, quantity), *_finite_n_test(table)]
     return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
 
 
-def _measured_gap(table: pd.DataFrame) -> str:
-    """Say how far the simulated risk is from the theory: at the median point, and at the worst."""
-    theory = divisor(table[of("risk", "theory")].to_numpy(float))
-    has_mean = quantities.every()["risk"].has_moment(1, table) & ~np.isnan(theory)
+def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
+    """Say how far a quantity is from its theory: at the median point, and at the worst."""
+    theory = divisor(table[of(quantity, "theory")].to_numpy(float))
+    has_mean = quantities.every()[quantity].has_moment(1, table) & ~np.isnan(theory)
     statistic = "mean" if has_mean.any() else "median"
-    gaps = table[of("risk", statistic)] / theory - 1
+    gaps = table[of(quantity, statistic)] / theory - 1
     gaps = gaps[has_mean] if has_mean.any() else gaps.dropna()
     if gaps.empty:
-        return "there is no gap to report, as the theory gives no finite, positive risk here"
+        return f"there is no gap to report, as the theory gives no finite, positive {quantity} here"
 
-    subject = f"the simulated {statistic} risk"
-    errors = table.loc[gaps.index, of("risk", "ratio_se")]
+    subject = f"the simulated {statistic} {quantity}"
+    without_theory = table[of(quantity, "theory")].isna()
+    if without_theory.any():
+        subject = f"leaving out {counted(without_theory.sum(), 'point')} with no theory, {subject}"
+    errors = table.loc[gaps.index, of(quantity, "ratio_se")]
     worst = gaps.abs().idxmax()
     largest = _gap(gaps[worst], errors[worst])
     if len(gaps) == 1:
@@ -165,18 +170,32 @@ def _commonest_obstacle(table: pd.DataFrame, judgement: Judgement) -> str:
     obstacle = Obstacle(int(np.bincount(blocked).argmax()))
     chosen = judgement.obstacles == obstacle
     points = table[chosen]
-    where = "here"
-    if len(table) > 1:
-        where = f"at {counted(len(points), 'point')} with {_sizes(points['n'])}"
+    where = _where(table, points)
 
     if obstacle == Obstacle.FEW_TRIALS:
         enough = judgement.trials_to_pass()[chosen].max()
-        return f"the test needs more trials {where} ({enough:,.0f} would do)"
+        advice = f"{enough:,.0f} would do"
+        for_error = points[of("risk", "trials_needed")].max()
+        if enough < for_error < math.inf:
+            advice += f", though a standard error needs {for_error:,.0f}"
+        return f"the test needs more trials {where} ({advice})"
     if obstacle == Obstacle.ROUGH_THEORY:
         return f"the finite-n theory is too rough to test {where}"
     if obstacle == Obstacle.HEAVY_TAILS:
         return f"the predicted tails are too heavy to test a mean {where}, so use the median"
     return f"there is no finite-n test for {_uncovered_models(points)}"
+
+
+def _where(table: pd.DataFrame, points: pd.DataFrame) -> str:
+    """Say which of the table's points these are. One is named if their n does not tell."""
+    if len(table) == 1:
+        return "here"
+    sizes = points["n"]
+    by_size = f"at {counted(len(points), 'point')} with {_sizes(sizes)}"
+    if table["n"].between(sizes.min(), sizes.max()).sum() == len(points):
+        return by_size
+    first = _place(table, points.index[0])
+    return f"at {first}" if len(points) == 1 else f"at {len(points):,} points, such as {first}"
 
 
 def _uncovered_models(table: pd.DataFrame) -> str:
@@ -189,6 +208,10 @@ def _uncovered_models(table: pd.DataFrame) -> str:
     ):
         if column in table:
             causes = causes.mask(table[column] != usual, causes + words + table[column])
+    causes = causes.str.removeprefix(f"{Gaussian.kind} with ")  # That design is never the cause.
+    matrices = Rotated.kinds()
+    is_matrix = [entry.get("kind") in matrices for entry in entries_of(table, "test_spectrum")]
+    causes = causes.mask(np.array(is_matrix), "a test_spectrum that is a whole matrix")
     causes = causes.mask(table["signal"] == Labels.kind, "real labels")
     causes = causes.mask(table["lam_rule"].isin(Tuned.kinds()), "a λ that each trial chooses")
     causes = causes.mask(table["lam"] < 0, "a negative λ")
@@ -207,7 +230,11 @@ def _place(table: pd.DataFrame, row: int) -> str:
     """Name a point by the labels that tell it from the table's others, and by its n."""
     grid = GridAxes(table)
     labels = []
-    for key in curve_keys(table):
+    keys = sorted(curve_columns(table), key=lambda name: name == "case")
+    if "estimator" in keys:  # As in the printed tables, it tells points apart before λ does.
+        keys.remove("estimator")
+        keys.insert(keys.index("lam_rule"), "estimator")
+    for key in distinguishing(table, keys):
         label = table.at[row, key]
         if isinstance(label, float):
             label = show(label)

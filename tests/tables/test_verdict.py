@@ -287,3 +287,26 @@ def test_a_long_table_shows_each_curve_where_it_agrees_least(cli, no_figures):
     worst = summary.filter(like="_z").abs().max(axis=1).groupby(curves, sort=False).idxmax()
     shown = [int(line.split()[3]) for line in output.splitlines() if re.match(r" *[12]\b.*%", line)]
     assert shown == summary.n[worst].tolist() != [90] * 8
+
+
+def test_a_point_that_needs_trials_is_named_where_n_does_not_tell():
+    signal = {"kind": "power_decay", "exponent": 0.5, "norm": 1}
+    config = {"spectrum": Isotropic(d=200), "signal": signal, "n": 60, "observed": [15, 55]}
+    said = ridgesim.sweep(config | {"tau": 0.3}).verdict
+    assert "needs more trials at observed = 55, n = 60" in said
+    assert "would do, though a standard error needs" in said
+
+
+def test_a_whole_test_matrix_is_named_as_the_cause_and_not_the_design():
+    config = {"spectrum": Isotropic(d=8), "signal": TopK(2), "n": 20, "lambda": 0.1}
+    said = ridgesim.sweep(config | {"test_spectrum": ridgesim.Ar1(0.5), "trials": 3}).verdict
+    assert said.endswith("no finite-n test for a test_spectrum that is a whole matrix.")
+
+
+def test_a_gap_says_how_many_points_it_leaves_out():
+    def zero(features, labels):
+        return np.zeros(features.shape[1])
+
+    config = {"spectrum": Isotropic(d=8), "signal": TopK(2), "n": 20, "lambda": 0.1}
+    said = ridgesim.sweep(config | {"estimator": ["ridge", zero], "trials": 3}).verdict
+    assert said.startswith("Leaving out 1 point with no theory, the simulated mean risk")
