@@ -65,7 +65,10 @@ def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
     if len(gaps) == 1:
         return f"{subject} is {largest}, at {_place(table, worst)}"
 
-    typical = _percent(gaps.abs().median(), errors.dropna().median())
+    # A case that does not use a parameter is repeated at each of its values, and counts once.
+    same_draws = ["case", "lam_rule", "n", of(quantity, "theory"), of(quantity, statistic)]
+    is_first = ~table.loc[gaps.index, table.columns.intersection(same_draws)].duplicated()
+    typical = _percent(gaps[is_first].abs().median(), errors[is_first].dropna().median())
     return (
         f"{subject} is typically {typical} from the theory, "
         f"and at worst {largest}, at {_place(table, worst)}"

@@ -10,6 +10,7 @@ from sklearn.datasets import load_diabetes
 import ridgesim
 from ridgesim import Isotropic, LogPower, PowerDecay, PowerLaw, Source, Staircase, TopK
 from ridgesim.tables.judging import Judgement
+from ridgesim.tables.verdict import verdict
 from tests.helpers import ROOT, SMALL, close, write_config
 
 QUANTITIES = ("variance", "bias", "risk")
@@ -310,3 +311,15 @@ def test_a_gap_says_how_many_points_it_leaves_out():
     config = {"spectrum": Isotropic(d=8), "signal": TopK(2), "n": 20, "lambda": 0.1}
     said = ridgesim.sweep(config | {"estimator": ["ridge", zero], "trials": 3}).verdict
     assert said.startswith("Leaving out 1 point with no theory, the simulated mean risk")
+
+
+def test_a_point_that_a_parameter_repeats_counts_once_in_the_typical_gap():
+    model = {"spectrum": Isotropic(d=10), "signal": TopK(2), "lambda": 0.1, "trials": 5}
+    varying = {"name": "varying", "n": "m"}
+    fixed = {"name": "fixed", "n": 200}
+    summary = ridgesim.sweep(
+        model | {"parameters": {"m": [15, 20, 25, 30]}, "cases": [varying, fixed]}, jobs=1
+    ).summary
+    assert len(summary) == 8
+    once = summary.drop_duplicates("n")
+    assert verdict(summary).split(" from ")[0] == verdict(once).split(" from ")[0]
