@@ -168,6 +168,11 @@ class FeatureKernel(KernelPopulation):
         )
         return first_rows[groups.ravel()]
 
+    @cached_property
+    def _hides_eigenvalues(self) -> bool:
+        """These kernels have full rank on distinct rows, even at a very wide bandwidth."""
+        return self.rank < len(np.unique(self.twins))
+
     @property
     def lookalikes(self) -> Indices:
         return self.twins

@@ -163,18 +163,18 @@ class KernelPopulation(Population):
     @property
     def has_clear_rank(self) -> bool:
         """Whether the eigenvalues stop well above the noise, and do not fade into it."""
-        return bool(self.levels.values[-1] > CLEAR_GAP * self.noise) and not self._drowns_rows
+        return bool(self.levels.values[-1] > CLEAR_GAP * self.noise) and not self._hides_eigenvalues
 
     @property
-    def _drowns_rows(self) -> bool:
-        """Whether a few huge rows make so much noise that it may hide all that the others hold."""
-        return False
+    def _hides_eigenvalues(self) -> bool:
+        """Whether the noise hides true eigenvalues, however clear the gap above it."""
+        raise NotImplementedError
 
     @property
     def resolution(self) -> float:
         if self.has_clear_rank or self.rank == self.size:
             return 0.0
-        return self.noise if self._drowns_rows else self._eigenvalues.resolution
+        return self.noise if self._hides_eigenvalues else self._eigenvalues.resolution
 
     @property
     def labels(self) -> Array:
@@ -229,7 +229,8 @@ class Kernel(KernelPopulation):
         return self.gram[rows]
 
     @cached_property
-    def _drowns_rows(self) -> bool:
+    def _hides_eigenvalues(self) -> bool:
+        """A few huge rows may make so much noise that it hides all that the others hold."""
         diagonal = np.abs(self.matrix.diagonal(), dtype=float)
         [typical] = median_of_nonzero(diagonal[:, None], np.inf)
         has_huge_rows = diagonal.max() > OUTLYING**2 * typical

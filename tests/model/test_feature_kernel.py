@@ -159,3 +159,12 @@ def test_words_are_classes_and_follow_their_rows():
         Data(X[:3], ["dog", None, "cat"])
     with pytest.raises(ValueError, match="70 distinct values in 80 rows"):
         Data(X, Y[:, 0], one_hot=True)
+
+
+@pytest.mark.parametrize("bandwidth", [100, 300, 1e5])
+def test_a_wide_kernel_is_not_taken_for_one_of_low_rank(bandwidth):
+    x = np.random.default_rng(0).standard_normal((30, 3))
+    data = ridgesim.Data(x, x[:, 0] ** 3, kernel="rbf", bandwidth=bandwidth)
+    with pytest.raises(ridgesim.InputError, match="that rounding has lost"):
+        ridgesim.simulate(data, "labels", 29, 0)
+    assert len(ridgesim.simulate(data, "labels", 29, 1e-6, trials=2)) == 2
