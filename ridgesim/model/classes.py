@@ -11,6 +11,8 @@ from ridgesim.numerics.floats import Array, Indices, first
 FEWEST_ROWS_A_CLASS = 2
 MANY_CLASSES = 20
 """More values than this, with fewer rows each than that, are measurements or names of rows."""
+TIE = 1e-12
+"""Predictions this close, relatively, are equal. Otherwise rounding would choose the class."""
 
 
 def is_text(labels: Any) -> bool:
@@ -80,10 +82,11 @@ class Classes:
         self.of_rows = self.nearest(target.T)
 
     def nearest(self, outputs: Array) -> Indices:
-        """Return the class that each prediction stands for: (outputs, …) → (…)."""
+        """Return the class of each prediction, or the first in a tie: (outputs, …) → (…)."""
         if len(outputs) == 1:
-            return (outputs[0] > self.midpoint).astype(np.intp)
-        return outputs.argmax(axis=0)
+            return (outputs[0] > self.midpoint + TIE * abs(self.midpoint)).astype(np.intp)
+        largest = outputs.max(axis=0)
+        return (outputs >= largest - TIE * np.abs(largest)).argmax(axis=0)
 
     def are_wrong(self, predictions: Array, rows: Indices) -> NDArray[np.bool_]:
         """Mark the wrong predictions for some rows: (outputs, …, rows) → (…, rows)."""

@@ -173,3 +173,14 @@ def test_what_has_no_error_rate_is_refused(target, keys, message):
 def test_exact_risk_has_no_test_rows():
     with pytest.raises(ValueError, match="needs real labels and test rows"):
         ridgesim.exact_risk(X, np.ones(64), np.ones(64), error_rate=True)
+
+
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_rounding_does_not_decide_a_tie(one_hot):
+    """Least squares on one indicator predicts each group's mean, which is often exactly a half."""
+    group, label = np.random.default_rng(0).integers(0, 2, (2, 40))
+    for unit in (1, 3, 0.7):
+        data = Data(unit * group[:, None], label, one_hot=one_hot)
+        for row, rows, tested, _ in trials(data, "held_out", 12, 0, error_rate=True, trials=20):
+            votes = np.bincount(group[rows], 2 * label[rows] - 1, minlength=2)
+            close(row.error_rate, np.mean((votes[group[tested]] > 0) != label[tested]))
