@@ -41,7 +41,9 @@ class Draw:
     Attributes
     ----------
     X, y, beta
-        The features (n, columns), the labels (n,) and the true coefficients (columns,).
+        The features (n, columns), the labels (n,) and the true coefficients (columns,). Unless
+        Σ is a matrix or a table, the columns are sorted by decreasing eigenvalue, whatever the
+        order in which you listed the eigenvalues.
     sigma
         Σ's diagonal, or the whole matrix for a `covariance` or `data` spectrum.
     columns_drawn
