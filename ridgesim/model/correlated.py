@@ -15,8 +15,8 @@ from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.eigenbasis import TIE, Factors, settle_ties
 from ridgesim.model.empirical import Rotated
-from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Number, Positive, Whole
+from ridgesim.model.spectra import dimension_formulas
 from ridgesim.model.spectrum import BISECTIONS, Spectrum, Steps
 from ridgesim.numerics.floats import EPS, Array
 
@@ -49,11 +49,7 @@ class Correlated(Rotated):
 
     @property
     def formulas(self) -> dict[str, Any]:
-        """Return the parameters that depend on n, with `d_over_n` written as a formula for d."""
-        if self.d_over_n is None:
-            return super().formulas
-        d = Expression(f"max(1, ({self.d_over_n}) * n)")
-        return super().formulas | {"d": d, "d_over_n": None}
+        return super().formulas | dimension_formulas(self.d_over_n)
 
     @property
     def dimension(self) -> float:

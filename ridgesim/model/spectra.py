@@ -25,6 +25,13 @@ LOG_VANISHED = 1e4
 """Terms that have fallen by this much in logarithm add nothing to a sum."""
 
 
+def dimension_formulas(d_over_n: object) -> dict[str, Any]:
+    """Write `d_over_n`, if it is given, as a formula for d."""
+    if d_over_n is None:
+        return {}
+    return {"d": Expression(f"max(1, ({d_over_n}) * n)"), "d_over_n": None}
+
+
 class Formula(Spectrum):
     """A spectrum with d terms, or with round(d_over_n·n) of them at sample size n."""
 
@@ -48,11 +55,7 @@ class Formula(Spectrum):
 
     @property
     def formulas(self) -> dict[str, Any]:
-        """Return the parameters that depend on n, with `d_over_n` written as a formula for d."""
-        if self.d_over_n is None:
-            return super().formulas
-        d = Expression(f"max(1, ({self.d_over_n}) * n)")
-        return super().formulas | {"d": d, "d_over_n": None}
+        return super().formulas | dimension_formulas(self.d_over_n)
 
     @property
     def rank(self) -> float:
