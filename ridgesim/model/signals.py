@@ -311,7 +311,8 @@ class Coefficients(Signal):
         if not self.random or spectrum.basis is None:
             return spectrum.project(self.in_order_of(spectrum)).null
         outside = 1 - np.square(spectrum.basis).sum(axis=1)  # The share of each column's own axis.
-        return float(np.square(self.in_columns(spectrum)) @ (outside * (outside > NULL_SHARE)))
+        outside[outside <= NULL_SHARE] = 0
+        return float(np.square(self.in_columns(spectrum)) @ outside)
 
     def in_columns(self, spectrum: Spectrum) -> Array:
         values = self.in_order_of(spectrum)
