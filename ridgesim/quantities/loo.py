@@ -12,14 +12,10 @@ from ridgesim.solver.decomposition import Decomposition, Split
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.rounding import TRUSTED
+from ridgesim.solver.row_blocks import rows_in_block
 from ridgesim.theory.risk import Prediction
 
 LEAVE_ONE_OUT = Declaration("`loo: true`", needs=(Ability.LEAVE_ONE_OUT, Ability.FILTER))
-
-BLOCK = 2**16
-"""Rows are taken in blocks with about so many residuals, which stay in cache."""
-BLOCK_ROWS = (256, 4096)
-"""A block has at least enough rows for quick products, and at most so many that U's stay too."""
 
 
 class LeaveOneOut(Quantity):
@@ -55,7 +51,7 @@ def _mean_square(decomposition: Decomposition, filters: Filters) -> Terms:
     """Add up the rows' squared errors, a block of rows at a time."""
     residuals = _Residuals(decomposition, filters)
     fits = decomposition.signal.inside.shape[1] * len(filters)
-    step = int(np.clip(BLOCK // fits, *BLOCK_ROWS))
+    step = rows_in_block(fits)
     blocks = [slice(start, start + step) for start in range(0, residuals.rows, step)]
     sums = Terms.joined([_squared_errors(residuals, block) for block in blocks], axis=1)
     return sums.apply(lambda term: term.sum(axis=1) / filters.n)

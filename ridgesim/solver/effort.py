@@ -11,6 +11,7 @@ from ridgesim.numerics.floats import EPS
 from ridgesim.sampler.effort import Effort, qr_seconds
 from ridgesim.solver.decomposition import DECOMPOSITION_TRUSTED
 from ridgesim.solver.kernel import repays_eigenvectors
+from ridgesim.solver.row_blocks import rows_in_block
 
 # How many arrays of each shape live at once, as measured.
 DESIGNS = 4
@@ -142,5 +143,6 @@ def _to_measure(work: Workload, rows: float, rank: float, tests: float) -> Effor
     if work.needs_residuals:
         residuals = RESIDUALS * fits * rows
         seconds += residuals * (2 * cost.PASS + rank * cost.FLOP)
-        values += residuals + WORKING_COPIES * rank * rows
+        held_residuals = RESIDUALS * fits * min(rows, rows_in_block(fits))
+        values += held_residuals + WORKING_COPIES * rank * rows
     return Effort(seconds, values)

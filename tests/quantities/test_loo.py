@@ -35,7 +35,7 @@ def test_the_size_of_a_block_changes_nothing(monkeypatch, noise):
         return simulate(Data(*table(60)), "labels", [4, 55], [0, 1e-14, 0.1], **options).loo
 
     whole = errors()
-    monkeypatch.setattr(loo, "BLOCK_ROWS", (3, 3))
+    monkeypatch.setattr("ridgesim.solver.row_blocks.BLOCK_ROWS", (3, 3))
     close(errors(), whole, 1e-12)
 
 
