@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ridgesim.common.columns import STATISTICS, of
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
@@ -88,10 +87,3 @@ def _root_mean_square(values: Array, count: float) -> Array:
     """Return √(Σ values²/count) along each row. A bias can be 1e-200, so it is scaled first."""
     peaks = np.maximum(np.abs(values).max(axis=1), SMALLEST_FLOAT)
     return peaks * np.sqrt(np.square(values / peaks[:, None]).sum(axis=1) / count)
-
-
-def typical_ratio(summary: pd.DataFrame, quantity: str) -> pd.Series:
-    """Return the mean over the theory, or the median at a negative λ, where there is no mean."""
-    theory = divisor(summary[of(quantity, "theory")].to_numpy(float))
-    median_ratio = summary[of(quantity, "median")] / theory
-    return summary[of(quantity, "ratio")].where(summary["lam"] >= 0, median_ratio)
