@@ -88,6 +88,7 @@ class Dense(Engine):
             yield from self.draws.fused_fits(self.stream, trials, n, self.fused.lam)
 
     def _other_fits(self, trials: range) -> Iterator[Fit]:
+        """Fit the points that no fused route takes, at each n, after tuning any λ on the draw."""
         if not len(self.others):
             return
         if are_stacked(self.draws, self.others):

@@ -68,6 +68,7 @@ class OmittedColumns:
         return int(min(count, available))
 
     def draw(self, rng: Generator) -> OmittedDraw:
+        """Draw what the omitted columns add to y: one response, or several to average over."""
         z = self._coordinates(rng, self.real_columns)
         b = np.abs(self.signal.roots(self.observed + np.arange(1.0, self.real_columns + 1)))
         if not self.is_averaged:
