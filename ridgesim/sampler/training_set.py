@@ -143,6 +143,19 @@ class TrainingSet:
             self, x=self.x - means, metric=metric, unexplained=unexplained, column_gram=gram
         )
 
+    def unexplained_with(self, missed: Array) -> tuple[Array, Array]:
+        """Return `unexplained` and the metric's `offset`, once they take over a part of β.
+
+        `missed` is that part, (outputs, columns), which the fitted columns cannot express.
+        """
+        unexplained = missed @ self.x.T
+        if self.unexplained is not None:
+            unexplained += self.unexplained
+        offset = self.metric.residuals(missed)
+        if self.metric.offset is not None:
+            offset += self.metric.offset
+        return unexplained, offset
+
     def standardized(self) -> Self:
         """Divide each column, in the test rows too, by its deviation in these centred rows."""
         assert self.round_off

@@ -222,14 +222,9 @@ class DroppedColumnDraws(TrainingSetDraws):
         seen = slice(self.columns)
         omitted = data.beta.copy()
         omitted[:, seen] = 0
-        unexplained = omitted @ data.x.T
-        if data.unexplained is not None:
-            unexplained += data.unexplained
+        unexplained, offset = data.unexplained_with(omitted)
 
         metric = data.metric
-        offset = metric.residuals(omitted)
-        if metric.offset is not None:
-            offset += metric.offset
         if metric.root.ndim == 1:  # The omitted columns are then tested apart from the others.
             floor = metric.floor + linalg.norm(offset[:, self.columns :]) ** 2
             metric = replace(metric, root=metric.root[seen], offset=offset[:, seen], floor=floor)

@@ -89,12 +89,7 @@ class Projection:
 
         missed = np.zeros_like(data.beta)
         missed[:, self.order[features:]] = beta[:, features:] - matching @ others.T
-        unexplained = missed @ data.x.T
-        if data.unexplained is not None:
-            unexplained += data.unexplained
-        offset = data.metric.residuals(missed)
-        if data.metric.offset is not None:
-            offset += data.metric.offset
+        unexplained, offset = data.unexplained_with(missed)
 
         weights = self.lower[np.argsort(self.order)]
         metric = replace(data.metric, root=data.metric.residuals(weights.T).T, offset=offset)
