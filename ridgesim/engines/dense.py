@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,23 +48,29 @@ class Dense(Engine):
             request = replace(request, every_column=True)
         reduction, tail_error = matched_tail(request)
         sizes = np.unique(fits.n).astype(np.intp)
-        plan = DrawPlan(sizes, reduction, request.needs_real_rows, request.needs_variance)
-        plan = plan._replace(real_columns=bool(fits.is_regressor.any()))
-        plan = plan._replace(real_test_rows=request.needs_predictions)
+        plan = DrawPlan(
+            sizes,
+            reduction,
+            real_rows=request.needs_real_rows,
+            needs_variance=request.needs_variance,
+            real_columns=bool(fits.is_regressor.any()),
+            real_test_rows=request.needs_predictions,
+        )
         self.draws = request.setting.draws(plan)
         self.stream = request.setting.stream(request.seed, sizes[-1])
 
         is_fused = request.is_plain_ridge
         needs_decomposition = any(quantity.optional for quantity in request.quantities)
         is_fused &= self.draws.fuses(fits.n[is_fused].astype(np.intp), needs_decomposition)
-        fused_rows, other_rows, own_rows, self.positions = _solving_order(fits, is_fused)
-        self.fused = fits[fused_rows]
-        self.others = fits[other_rows]
+        order = _solving_order(fits, is_fused)
+        self.fused = fits[order.fused]
+        self.others = fits[order.others]
+        self.positions = order.positions
 
         self.footprint = dense_footprint(request, self.draws, self.fused, self.others)
         self.regressors = None
-        if len(own_rows):
-            self.regressors = RegressorFits(request, fits[own_rows], self.draws)
+        if len(order.regressors):
+            self.regressors = RegressorFits(request, fits[order.regressors], self.draws)
             self.footprint = self.regressors.added_to(self.footprint)
         self.columns = {
             "columns_drawn": np.full(len(fits), reduction.columns),
@@ -71,6 +78,7 @@ class Dense(Engine):
         }
 
     def run(self, trials: range) -> Values:
+        """Measure the three groups on the same draws, and return them in the request's order."""
         parts = []
         if len(self.fused) or len(self.others):
             fits = chain(self._fused_fits(trials), self._other_fits(trials))
@@ -105,8 +113,17 @@ class Dense(Engine):
             yield Fit(solver, fits.filters(lam))
 
 
-def _solving_order(fits: Fits, is_fused: np.ndarray) -> tuple[Indices, Indices, Indices, Indices]:
-    """Return the rows of the request for each of `Dense`'s three groups, and `Dense.positions`.
+class _Order(NamedTuple):
+    """The request's rows in each of `Dense`'s three groups, and `Dense.positions`."""
+
+    fused: Indices
+    others: Indices
+    regressors: Indices
+    positions: Indices
+
+
+def _solving_order(fits: Fits, is_fused: np.ndarray) -> _Order:
+    """Sort the fits into the groups that are solved together.
 
     The fused routes need distinct points, and two rules may have given the same λ.
     """
@@ -116,13 +133,13 @@ def _solving_order(fits: Fits, is_fused: np.ndarray) -> tuple[Indices, Indices, 
 
     others = np.flatnonzero(~is_fused & ~fits.is_regressor)
     others = others[np.argsort(fits.n[others], kind="stable")]
+    regressors = np.flatnonzero(fits.is_regressor)
 
     positions = np.empty(len(fits), np.intp)
     positions[plain] = which.ravel()
     positions[others] = len(distinct) + np.arange(len(others))
-    own = np.flatnonzero(fits.is_regressor)
-    positions[own] = len(distinct) + len(others) + np.arange(len(own))
-    return plain[distinct], others, own, positions
+    positions[regressors] = len(distinct) + len(others) + np.arange(len(regressors))
+    return _Order(plain[distinct], others, regressors, positions)
 
 
 def _uses_square_route(request: Request) -> bool:

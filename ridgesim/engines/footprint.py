@@ -29,6 +29,7 @@ from ridgesim.solver.effort import (
 BATCH = 2**18
 """Small trials are stacked until their largest array has this many values."""
 BYTES_A_VALUE = 8.0
+"""The size of a float64."""
 
 # How many arrays of each shape the fused routes hold at once, as measured.
 DESIGNS = 2
@@ -50,14 +51,14 @@ COLUMNS_A_ROW = 1.2
 
 def dense_footprint(request: Request, draws: Draws, fused: Fits, others: Fits) -> Footprint:
     """Estimate a trial, in which the `fused` fits are done first and then the `others`."""
-    stacked = Footprint(1, 0.0, 0.0)
+    plain = Footprint(1, 0.0, 0.0)
     if len(fused):
         assert isinstance(draws, IndependentDraws)
-        stacked = _FusedRoutes(request, draws.sampler, fused).footprint(
+        plain = _FusedRoutes(request, draws.sampler, fused).footprint(
             draws.beyond_fixed_signal(fused.n.astype(np.intp))
         )
     if not len(others):
-        return stacked
+        return plain
 
     if are_stacked(draws, others):
         assert isinstance(draws, IndependentDraws)
@@ -66,9 +67,9 @@ def dense_footprint(request: Request, draws: Draws, fused: Fits, others: Fits) -
         single = draws.to_draw() + _to_fit_each_n(request, others, draws.to_fit)
         rest = Footprint(1, single.seconds, BYTES_A_VALUE * single.values)
 
-    batch = min(stacked.batch, rest.batch) if len(fused) else rest.batch
-    memory = max(stacked.memory / stacked.batch, rest.memory / rest.batch)
-    return Footprint(batch, stacked.seconds + rest.seconds, batch * memory)
+    batch = min(plain.batch, rest.batch) if len(fused) else rest.batch
+    memory = max(plain.memory / plain.batch, rest.memory / rest.batch)
+    return Footprint(batch, plain.seconds + rest.seconds, batch * memory)
 
 
 def are_stacked(draws: Draws, others: Fits) -> bool:
@@ -144,6 +145,7 @@ class _FusedRoutes:
         self.spikes = int(is_spike.sum()) if bulk_level else 0
 
     def footprint(self, for_signs: Effort) -> Footprint:
+        """Estimate a stack of trials, to each of which a random signal adds `for_signs`."""
         widest = max(self.columns, self.chunk, len(self.n), self.side)
         batch = max(1, BATCH // (self.drawn_rows * widest))
         calls = TRIAL_CALLS + (STACK_CALLS + POINT_CALLS * len(self.n)) / batch

@@ -34,10 +34,10 @@ UNEVENNESS_WEIGHT = 1e-7
 
 
 class RandomTail:
-    """For the reductions of n rows whose real columns are among the first `len(sigma)`."""
+    """Spreads the tail's signal, for reductions that keep at most `len(sigma)` real columns."""
 
     def __init__(self, problem: Problem, n: float, sigma: Array, energy: Array) -> None:
-        """`energy` has the b² of the columns whose eigenvalues are `sigma`."""
+        """Prepare for n rows. `energy` has the b² of the columns whose eigenvalues are `sigma`."""
         self.sigma = sigma
         self.energy = energy
         self.far_energy = problem.signal.measure(sigma[-1], after=len(sigma))
@@ -60,10 +60,11 @@ class RandomTail:
         topped_up = self.sigma[m - m // TOPPED_UP : m]
         groups = [topped_up, *values[:, None]]
         sizes = np.append(len(topped_up), counts)
-        on_each = _shares(groups, sizes, tail, lam_star) / sizes
+        on_each = _shares(groups, sizes, tail, lam_star) / sizes  # A column's b², in each group.
 
         energy = self.energy[:m].copy()
         energy[m - len(topped_up) :] += on_each[0]
+        # The faint block is last, and is left out if it got no signal.
         kept = len(values) if on_each[-1] else len(reduction.blocks)
         return replace(
             reduction,

@@ -109,9 +109,10 @@ class TrainingSet:
         if metric.constant is None:
             return some
         if metric.rows and some.unexplained is not None:
-            rise = self.beta @ some.x.mean(axis=0) + some.unexplained.mean(axis=1)
-            tested = replace(metric.rows, mean_label=metric.rows.mean_label + rise)
-            some = replace(some, metric=replace(metric, rows=tested))
+            # The mean label of the whole set becomes that of these rows.
+            shift = self.beta @ some.x.mean(axis=0) + some.unexplained.mean(axis=1)
+            test_rows = replace(metric.rows, mean_label=metric.rows.mean_label + shift)
+            some = replace(some, metric=replace(metric, rows=test_rows))
         return some.centred(metric.constant)
 
     def leaving_out(self, row: int) -> Self:
