@@ -23,7 +23,7 @@ from ridgesim.model import Spectrum
 from ridgesim.model.empirical import Eigenvalues
 from ridgesim.model.formulas import BoundNumber, Expression, as_count
 from ridgesim.model.kind import Kind
-from ridgesim.model.spectra import Isotropic
+from ridgesim.model.spectra import Formula, Isotropic
 
 Values = Mapping[str, float]
 Kinds = TypeVar("Kinds", bound=Kind)
@@ -83,7 +83,13 @@ def _by_dimension(case: Case) -> Iterator[Case]:
         for sizes in groups:
             with case.origins[spectrum].blamed():
                 d = dimension(spectrum, sizes[0])
-            yield with_values(replace(case, spectra=[spectrum], n=sizes), {DIMENSION: d})
+            bound = with_values(replace(case, spectra=[spectrum], n=sizes), {DIMENSION: d})
+
+            for n in bound.n:
+                with case.origins[spectrum].blamed():
+                    _require_rank(bound.spectra[0], n, d)
+                _require_d_columns(case, bound.spectra[0], n, d)
+            yield bound
 
 
 def with_dimension(kind: Kinds, spectrum: Spectrum, n: float | None) -> Kinds:
@@ -91,7 +97,10 @@ def with_dimension(kind: Kinds, spectrum: Spectrum, n: float | None) -> Kinds:
     kind.require_names([DIMENSION])
     if not kind.unbound or (n is None and dimension_depends_on_n(spectrum)):
         return kind
-    return kind.bound({DIMENSION: dimension(spectrum, n or 1)})
+    d = dimension(spectrum, n or 1)
+    bound = kind.bound({DIMENSION: d})
+    _require_rank(bound if kind is spectrum else spectrum, n or 1, d)
+    return bound
 
 
 def dimension(spectrum: Spectrum, n: Any) -> float:
@@ -101,7 +110,7 @@ def dimension(spectrum: Spectrum, n: Any) -> float:
     if "d" in type(spectrum).model_fields:
         stand_in = Isotropic(**sizes)
     elif isinstance(spectrum, Eigenvalues) and spectrum.formulas:
-        stand_in = Eigenvalues([1] * len(spectrum.values), **sizes)
+        stand_in = Eigenvalues([float(value != 0) for value in spectrum.values], **sizes)
 
     if stand_in.unbound or (isinstance(n, Expression) and dimension_depends_on_n(spectrum)):
         raise InputError(f"d is circular, as {spectrum.label} both uses d and decides it")
@@ -111,6 +120,31 @@ def dimension(spectrum: Spectrum, n: Any) -> float:
             f"a formula uses d, but {spectrum.label} has d = inf: give it a finite d or d_over_n"
         )
     return d
+
+
+def _require_rank(spectrum: Any, n: Any, d: float) -> None:
+    """Refuse a `d` from `dimension` that is not the rank, which is what the tables call d."""
+    if isinstance(spectrum, Formula):  # All of its d eigenvalues are positive.
+        return
+    sized = spectrum.sized(n)
+    if sized.rank != d:
+        raise InputError(
+            f"a formula uses d, which could be {show(d)} or {show(sized.rank)}, as {sized.label} "
+            f"has rank {show(sized.rank)}. In place of d, write the number or a parameter"
+        )
+
+
+def _require_d_columns(case: Case, spectrum: Spectrum, n: Any, d: float) -> None:
+    """Refuse `observed` in terms of d, if d is less than the number of columns that it counts."""
+    for count in case.observed:
+        if not (isinstance(count, Expression) and DIMENSION in count.names):
+            continue
+        columns = d if isinstance(spectrum, Formula) else spectrum.sized(n).column_count
+        if columns != d:
+            raise case.origins["observed"].error(
+                f"observed is {count.template}, but d is the rank of {spectrum.label}, which is "
+                f"{show(d)}, and not its {show(columns)} columns. In place of d, write the number"
+            )
 
 
 def with_values(case: Case, values: Values) -> Case:

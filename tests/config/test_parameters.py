@@ -144,6 +144,62 @@ def test_a_bad_name_is_refused(changes, message):
         ridgesim.sweep(BASE | changes)
 
 
+COLLINEAR = ridgesim.Data(np.random.default_rng(0).standard_normal((20, 3))[:, [0, 0, 1, 2]])
+
+
+def equicorrelated(rho, **size):
+    return {"kind": "equicorrelated", "rho": rho} | (size or {"d": 6})
+
+
+@pytest.mark.parametrize(
+    ("spectrum", "ranks"),
+    [
+        (equicorrelated(0.5), [6, 6]),
+        (equicorrelated("1/d", d_over_n=0.5), [4, 6]),
+        (COLLINEAR, [3, 3]),
+        (ridgesim.Covariance(np.ones((6, 6))), [1, 1]),
+        (levels([2, 0, 1], [1, 5, 2]), [3, 3]),
+        (levels(["d", 0, 1], [1, 5, 2]), [3, 3]),
+        (levels([2, 0, 1], [1, 5, "n"]), [9, 13]),
+    ],
+)
+def test_d_in_a_formula_is_the_column_d(spectrum, ranks):
+    table = predict(spectrum, TopK(1), [8, 12], lam=1, tau="d")
+    assert table.tau.tolist() == table.d.tolist() == ranks
+
+
+@pytest.mark.parametrize(
+    ("spectrum", "message"),
+    [
+        (equicorrelated(1), "6 or 1"),
+        (equicorrelated([0.5, -0.2]), "6 or 5"),
+        (equicorrelated("-1/(d - 1)"), "6 or 5"),
+        (equicorrelated("n/12"), "6 or 1"),
+        (equicorrelated(1, d_over_n=2), "16 or 1"),
+        (levels([1, "12 - n"], [1, 2]), "3 or 1"),
+    ],
+)
+def test_a_d_that_is_not_the_rank_is_refused(spectrum, message):
+    with pytest.raises(InputError, match=f"uses d, which could be {message}"):
+        predict(spectrum, TopK(1), [8, 12], lam=1, tau="d")
+
+
+def test_the_papers_functions_refuse_such_a_d_too():
+    with pytest.raises(InputError, match="6 or 1"):
+        ridgesim.resolvent_equivalent(equicorrelated(1), 5, 1, signal=TopK("d"))
+    with pytest.raises(InputError, match="6 or 5"):
+        ridgesim.resolvent_equivalent(equicorrelated("-1/(d - 1)"), 5, 1)
+
+
+@pytest.mark.parametrize("spectrum", [COLLINEAR, levels([2, 0, 1], [1, 1, 2])])
+@pytest.mark.parametrize("observed", ["d", "d/2"])
+def test_observed_may_use_d_only_if_that_counts_the_columns(spectrum, observed):
+    with pytest.raises(InputError, match=f"observed is {observed}, but d .* 3, .* 4 columns"):
+        predict(spectrum, TopK(1), 8, observed=observed)
+    assert predict(spectrum, TopK(1), 8, observed=4, tau="d").tau.tolist() == [3]
+    assert predict(equicorrelated(0.5), TopK(1), 8, observed="d").observed.tolist() == [6]
+
+
 def test_a_name_that_only_other_configs_have_is_free(cli):
     model = ["--spectrum", "isotropic(d=p*n)", "--signal", "top_k(k=1)", "-n", "10"]
     options = [*model, "--tau", "rho", "--parameters", "p=[2,3], rho=0.5"]
