@@ -16,7 +16,12 @@ from typing import Any, TypeVar
 from ridgesim.common.values import show, whole
 from ridgesim.config.case import AXIS_FIELDS, Case
 from ridgesim.config.combinations import require_supported
-from ridgesim.config.parameters import DIMENSION, SIZE_KEYS, dimension_depends_on_n
+from ridgesim.config.parameters import (
+    DIMENSION,
+    SIZE_KEYS,
+    dimension_depends_on_n,
+    refuse_dimension_from_itself,
+)
 from ridgesim.config.study import deviation
 from ridgesim.errors import InputError
 from ridgesim.model import Spectrum
@@ -105,6 +110,7 @@ def with_dimension(kind: Kinds, spectrum: Spectrum, n: float | None) -> Kinds:
 
 def dimension(spectrum: Spectrum, n: Any) -> float:
     """Find a spectrum's d, without its eigenvalues if it can, as they may themselves use d."""
+    refuse_dimension_from_itself(spectrum)
     sizes = {key: value for key, value in spectrum.parameters.items() if key in SIZE_KEYS}
     stand_in = spectrum
     if "d" in type(spectrum).model_fields:
@@ -112,9 +118,11 @@ def dimension(spectrum: Spectrum, n: Any) -> float:
     elif isinstance(spectrum, Eigenvalues) and spectrum.formulas:
         stand_in = Eigenvalues([float(value != 0) for value in spectrum.values], **sizes)
 
-    if stand_in.unbound or (isinstance(n, Expression) and dimension_depends_on_n(spectrum)):
-        raise InputError(f"d is circular, as {spectrum.label} both uses d and decides it")
-    d = stand_in.sized(1 if isinstance(n, Expression) else n).rank
+    if isinstance(n, Expression):
+        if dimension_depends_on_n(spectrum):
+            raise InputError(f"the d of {spectrum.label} depends on n, which is still {n}")
+        n = 1  # Any n gives the same d.
+    d = stand_in.sized(n).rank
     if d == math.inf:
         raise InputError(
             f"a formula uses d, but {spectrum.label} has d = inf: give it a finite d or d_over_n"

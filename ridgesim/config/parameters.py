@@ -12,7 +12,9 @@ from ridgesim.common import columns
 from ridgesim.config import axes
 from ridgesim.config.case import Case
 from ridgesim.config.document import Node
+from ridgesim.errors import InputError
 from ridgesim.model import formulas
+from ridgesim.model.feature_kernel import FeatureKernel
 from ridgesim.model.formulas import Expression
 from ridgesim.model.kind import Kind
 from ridgesim.proof import diagnostics
@@ -132,14 +134,8 @@ def _refuse_circular_dimension(case: Case) -> None:
     """Refuse a d that is set by a formula in d, or by an n that is one."""
     sizes_from_d = [n for n in case.n if isinstance(n, Expression) and DIMENSION in n.names]
     for spectrum in case.spectra:
-        origin = case.origins[spectrum]
-        for key, formula in spectrum.expressions():
-            if key in SIZE_KEYS and DIMENSION in formula.names:
-                culprit = origin.entries().get(key, origin) if origin.is_mapping else origin
-                raise culprit.error(
-                    f"d is circular, as it is set by {key}: {formula}, which itself uses d. "
-                    "Write that in n, or in a parameter"
-                )
+        with case.origins[spectrum].blamed():
+            refuse_dimension_from_itself(spectrum)
         if sizes_from_d and dimension_depends_on_n(spectrum):
             raise case.origins["n"].error(
                 f"d is circular, as n is {sizes_from_d[0]} while the d of {spectrum.label} "
@@ -147,7 +143,35 @@ def _refuse_circular_dimension(case: Case) -> None:
             )
 
 
+def refuse_dimension_from_itself(spectrum: Kind) -> None:
+    """Refuse a spectrum that uses d in a parameter which decides its d."""
+    for key, formula in _size_formulas(spectrum):
+        if DIMENSION not in formula.names:
+            continue
+        if isinstance(spectrum, FeatureKernel):
+            raise InputError(
+                f"{key} cannot use d, which for a kernel is its rank and not the number of "
+                f"features: in {formula}, write that number, {spectrum.features.shape[1]}, for d",
+                key,
+            )
+        raise InputError(
+            f"d is circular, as it is set by {key}: {formula}, which itself uses d. "
+            "Write that in n, or in a parameter",
+            key,
+        )
+
+
 def dimension_depends_on_n(spectrum: Kind) -> bool:
-    """Say whether a spectrum has another d at each n."""
-    sizes = [formula for key, formula in spectrum.expressions() if key in SIZE_KEYS]
-    return any("n" in formula.names for formula in sizes) or "d_over_n" in spectrum.parameters
+    """Say whether a spectrum may have another d at each n."""
+    has_formula_in_n = any("n" in formula.names for _, formula in _size_formulas(spectrum))
+    return has_formula_in_n or "d_over_n" in spectrum.parameters
+
+
+def _size_formulas(spectrum: Kind) -> list[tuple[str, Expression]]:
+    """List the formulas that decide a spectrum's d, each after the key of its parameter.
+
+    A spectrum that has no key for its size, such as a kernel, gets its rank from all of them.
+    """
+    if set(SIZE_KEYS).isdisjoint(type(spectrum).model_fields):
+        return list(spectrum.expressions())
+    return [(key, formula) for key, formula in spectrum.expressions() if key in SIZE_KEYS]

@@ -258,3 +258,36 @@ def test_saved_work_survives_a_new_value_and_runs_from_its_record(cli):
     assert "gamma" in cli("show", "out")
     [case] = json.loads(Path("out/run.json").read_text())["config"]["cases"]
     assert case["n"] == ["8 + gamma"]
+
+
+def rbf(bandwidth):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(60, 4))
+    return ridgesim.Data(features, features.sum(axis=1), kernel="rbf", bandwidth=bandwidth)
+
+
+def test_a_bandwidth_in_d_is_told_the_number_of_features():
+    message = r"is its rank and not the number of features: in sqrt\(d\), write that number, 4,"
+    with pytest.raises(InputError, match=message):
+        predict(rbf("sqrt(d)"), "labels", 20, 0.1)
+    with pytest.raises(InputError, match=message):
+        ridgesim.effective_dimension(rbf("sqrt(d)"), 20)
+    assert predict(rbf("sqrt(4)"), "labels", 20, 0.1).bandwidth.tolist() == [2]
+
+
+def test_d_follows_a_rank_that_changes_with_n():
+    table = predict(rbf("n^2"), "labels", [2, 40], lam="1/d")
+    assert table.d[1] < table.d[0]
+    close(table.lam, 1 / table.d)
+
+
+def test_d_follows_the_inputs_of_a_sphere():
+    spectrum = ridgesim.SphereKernel(activation="t", inputs="n/2")
+    table = predict(spectrum, TopK(1), [20, 40], lam="1/d")
+    assert table.d[1] > table.d[0]
+    close(table.lam, 1 / table.d)
+
+
+def test_n_in_d_is_refused_where_the_rank_depends_on_n():
+    with pytest.raises(InputError, match="d is circular, as n is d/2"):
+        predict(rbf("n^2"), "labels", "d/2", 0.1)
