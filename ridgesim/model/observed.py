@@ -91,8 +91,7 @@ class LeadingColumns(_Observed, Rotated):
     """The columns are the user's own, so Ω is a corner of Σ and has eigenvectors of its own."""
 
     def check(self) -> None:
-        if not covariance_root(self.whole)[:, : int(self.count)].any():
-            raise InputError(f"{self.label} are all constant, so nothing can be fitted: raise it")
+        require_varying_column(self.whole, self.count)
 
     @cached_property
     def factors(self) -> Factors:
@@ -102,6 +101,16 @@ class LeadingColumns(_Observed, Rotated):
         left, singular, right = linalg.svd(root / np.where(scales > 0, scales, 1))
         kept = singular > ABOVE_ROUNDING * ROTATION_NOISE
         return factor(scales, right[kept].T * singular[kept], np.asfortranarray(left[:, kept]))
+
+
+def require_varying_column(spectrum: Spectrum, count: float) -> None:
+    """Refuse to observe only constant columns, and say how many reach one that varies."""
+    fewest = int(covariance_root(spectrum).any(axis=0).argmax()) + 1
+    if count < fewest:
+        raise InputError(
+            f"observed must be at least {fewest}, got {show(count)}: {spectrum.label} is constant "
+            "in every column before that one, so there would be nothing to fit"
+        )
 
 
 def observes_eigenvectors(problem: Problem, count: float) -> bool:

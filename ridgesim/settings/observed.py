@@ -70,6 +70,7 @@ def observing(source: Setting, count: float, test: Spectrum | None) -> Setting:
 
 def _on_narrower_table(source: Setting, table: Data, count: int) -> Setting:
     """Real labels stay as they are, so the other columns might as well not be there."""
+    observed.require_varying_column(table, count)
     narrower = table.parameters | {"features": table.features[:, :count]}
     if table.headings:
         narrower["headings"] = table.headings[:count]

@@ -94,3 +94,13 @@ def test_an_ensembles_error_rate_is_that_of_its_mean_prediction():
     to_beta, to_intercept = linear_map(x[rows], 0.1, subsamples=subsamples, intercept=True)
     is_wrong = ((x @ to_beta + to_intercept) @ y[rows] > 0.5) != y
     close(ridgesim.simulate(**config, trials=1).error_rate[0], np.delete(is_wrong, rows).mean())
+
+
+@pytest.mark.parametrize("signal", ["labels", "fitted"])
+def test_observing_only_constant_columns_names_the_count_that_works(signal):
+    features = np.random.default_rng(0).normal(size=(60, 4))
+    features[:, :2] = 0.1
+    table = Data(features, features.sum(axis=1))
+    with pytest.raises(InputError, match=r"observed must be at least 3, got 2: .* is constant"):
+        ridgesim.predict(table, signal, 20, 0.1, tau=1, observed=2)
+    assert ridgesim.predict(table, signal, 20, 0.1, tau=1, observed=3).risk_theory[0] > 0
