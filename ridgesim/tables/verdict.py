@@ -9,8 +9,7 @@ from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, NONE, RULES, of
 from ridgesim.common.lines import listed
 from ridgesim.common.values import counted, show
-from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.designs import Gaussian
+from ridgesim.estimators import Estimator
 from ridgesim.model.empirical import Rotated
 from ridgesim.model.targets import Labels
 from ridgesim.rules.tuned import Tuned
@@ -202,19 +201,17 @@ def _where(table: pd.DataFrame, points: pd.DataFrame) -> str:
 
 
 def _uncovered_models(table: pd.DataFrame) -> str:
-    """Name what puts these points outside the finite-n theory."""
-    causes = table["design"].mask(table[of("risk", "theory")] == 0, "a risk of 0")
-    # Some estimators and shifts have a test and some have none, so these are named in full.
-    for column, usual, words in (
-        ("estimator", Ridge.kind, " with "),
-        ("test_spectrum", NONE, " tested on "),
-    ):
-        if column in table:
-            causes = causes.mask(table[column] != usual, causes + words + table[column])
-    causes = causes.str.removeprefix(f"{Gaussian.kind} with ")  # That design is never the cause.
-    matrices = Rotated.kinds()
-    is_matrix = [entry.get("kind") in matrices for entry in entries_of(table, "test_spectrum")]
-    causes = causes.mask(np.array(is_matrix), "a test_spectrum that is a whole matrix")
+    """Name what puts these points outside the finite-n theory.
+
+    Each later cause replaces an earlier one. The design is named only if nothing else explains it.
+    """
+    causes = "the design " + table["design"]
+    causes = causes.mask(_is_matrix(table, "spectrum"), causes + " on " + table["spectrum"])
+    causes = causes.mask(table[of("risk", "theory")] == 0, "a risk of 0")
+    if "estimator" in table:
+        causes = pd.Series(map(_with_estimator, causes, table["estimator"]), table.index)
+    is_matrix = _is_matrix(table, "test_spectrum")
+    causes = causes.mask(is_matrix, "a test_spectrum that is a whole matrix")
     causes = causes.mask(table["signal"] == Labels.kind, "real labels")
     causes = causes.mask(table["lam_rule"].isin(Tuned.kinds()), "a λ that each trial chooses")
     causes = causes.mask(table["lam"] < 0, "a negative λ")
@@ -227,6 +224,21 @@ def _uncovered_models(table: pd.DataFrame) -> str:
     if len(names) > NAMED:
         names = [*names[:NAMED], f"{len(names) - NAMED:,} more"]
     return listed(names, "or")
+
+
+def _is_matrix(table: pd.DataFrame, role: str) -> np.ndarray:
+    """Mark the rows whose spectrum or test_spectrum has eigenvectors of its own."""
+    matrices = Rotated.kinds()
+    return np.array([entry.get("kind") in matrices for entry in entries_of(table, role)])
+
+
+def _with_estimator(cause: str, label: str) -> str:
+    """Name the estimator in place of the `cause` if its filter is not smooth."""
+    name, _, _ = label.partition("(")
+    kind = Estimator.kinds().get(name)
+    if kind is None:  # It is a user's class that has not been imported, so either may be the cause.
+        return f"{cause} with {label}"
+    return cause if kind.jumps is Estimator.jumps else f"{name}, whose filter is not smooth"
 
 
 def _place(table: pd.DataFrame, row: int) -> str:

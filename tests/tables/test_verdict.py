@@ -304,6 +304,28 @@ def test_a_whole_test_matrix_is_named_as_the_cause_and_not_the_design():
     assert said.endswith("no finite-n test for a test_spectrum that is a whole matrix.")
 
 
+PCR = {"estimator": ridgesim.Pcr(0.01)}
+FLOW = {"estimator": ridgesim.GradientFlow(10)}
+STUDENT = {"design": ridgesim.StudentT(9)}
+MATRIX = {"spectrum": ridgesim.Ar1(0.5, d=20)}
+SHIFT = {"test_spectrum": PowerLaw(3, d=20)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (PCR | SIGNS, "pcr, whose filter is not smooth"),
+        (PCR | SHIFT, "pcr, whose filter is not smooth"),
+        (STUDENT | FLOW, "the design student_t(dof=9)"),
+        (STUDENT | SHIFT, "the design student_t(dof=9)"),
+        (SIGNS | FLOW | MATRIX, "the design rademacher on ar1(rho=0.5, d=20)"),
+    ],
+)
+def test_only_the_part_that_has_no_finite_n_theory_is_named(changes, cause):
+    config = {"spectrum": PowerLaw(2, d=20), "signal": TopK(2), "n": 30, "lambda": 0.1, "trials": 3}
+    assert ridgesim.sweep(config | changes).verdict.endswith(f"no finite-n test for {cause}.")
+
+
 def test_a_gap_says_how_many_points_it_leaves_out():
     def zero(features, labels):
         return np.zeros(features.shape[1])
