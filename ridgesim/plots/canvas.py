@@ -133,11 +133,11 @@ def _fitted_legend(figure: Figure, groups: Sequence[list[Line2D]], key: str) -> 
     return legend
 
 
-def add_legend_inside(panel: Axes, groups: Sequence[list[Line2D]]) -> None:
-    """Put the legend in a panel of the user's own figure."""
+def add_legend_inside(panel: Axes, groups: Sequence[list[Line2D]], notes: list[str]) -> None:
+    """Put the legend in a panel of the user's own figure, under any `notes` on what is missing."""
     entries = [entry for group in groups for entry in group]
-    if entries:
-        panel.legend(handles=entries, **LEGEND)
+    if entries or notes:
+        panel.legend(handles=entries, title="\n".join(notes), title_fontsize="x-small", **LEGEND)
 
 
 def save(figure: Figure, outputs: Outputs, name: str) -> None:

@@ -20,12 +20,13 @@ from ridgesim.errors import InputError
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.plots import canvas, words
-from ridgesim.plots.arrangement import FEW, Arrangement, Curve
+from ridgesim.plots.arrangement import FEW, Arrangement, Curve, Facet
 from ridgesim.plots.layout import RISK_PLUS_NOISE, Layout, Row, read
+from ridgesim.plots.levels import Levels
 from ridgesim.plots.panel import Panel, caption
 from ridgesim.plots.pens import Pens
 from ridgesim.plots.scales import Extent, set_scales
-from ridgesim.plots.series import Series
+from ridgesim.plots.series import Series, column
 from ridgesim.plots.slopes import draw_slopes
 from ridgesim.plots.smooth import SmoothTheory
 from ridgesim.plots.words import Phrase, Words
@@ -58,10 +59,17 @@ def draw_sweep(
     if not summary["trials"].any():
         return [FIGURE]
 
-    kept = Layout(layout.x, (), layout.columns, layout.color, layout.xscale, xlim=layout.xlim)
-    kept = replace(kept, title=layout.title, xlabel=layout.xlabel)
-    draw(outputs, RATIO, summary[summary["trials"] > 0], kept, None)
+    simulated = summary[summary["trials"] > 0]
+    draw(outputs, RATIO, simulated, _for_ratios(layout, simulated), None)
     return [FIGURE, RATIO]
+
+
+def _for_ratios(layout: Layout, simulated: pd.DataFrame) -> Layout:
+    """Keep the keys that suit the figure of ratios, which shows only the `simulated` points."""
+    kept = Layout(columns=layout.columns, color=layout.color, title=layout.title)
+    if layout.x and np.isnan(column(simulated, layout.x)).all():
+        return kept
+    return replace(kept, x=layout.x, xscale=layout.xscale, xlim=layout.xlim, xlabel=layout.xlabel)
 
 
 def draw(
@@ -79,13 +87,13 @@ def idle_keys(summary: pd.DataFrame, layout: Layout) -> Iterator[str]:
             continue
         grid = GridAxes(summary)
         # The colours of λ are those of its rules, as one rule may give a new λ at each n.
-        column = RULE if name == "lam" else name
+        setting = RULE if name == "lam" else name
         x = layout.x or default_x(grid)
-        source = grid.settings if column in RULES and column in grid.settings else summary
-        if column == (RULE if x == "lam" else x):
+        source = grid.settings if setting in RULES and setting in grid.settings else summary
+        if setting == (RULE if x == "lam" else x):
             cause = "is the x axis"
-        elif source[column].nunique(dropna=False) == 1:
-            cause = "has only one value" if column != RULE else "has only one rule"
+        elif source[setting].nunique(dropna=False) == 1:
+            cause = "has only one value" if setting != RULE else "has only one rule"
         else:
             continue
         varying = ", ".join(grid.shown()) or "nothing"
@@ -108,21 +116,14 @@ class Chart:
         self.notes: list[str] = []
         grid = GridAxes(with_cases_joined(with_labels_filled(summary.reset_index(drop=True))))
         self.x = layout.x or default_x(grid)
-        grid = self._with_finite_x(grid)
         self.table = grid.table
 
-        axis = swept_axis(grid, self.x)
+        placed = self._with_finite_x(grid)
+        axis = swept_axis(placed, self.x)
         if layout.extend is not None and axis != self.x:
             raise InputError(f"extend needs an axis of the grid as x, such as n, and not {self.x}")
-        self.theory = SmoothTheory(study, grid, axis, layout.extend)
-
-        arrangement = self._arranged(grid, axis, together)
-        self.facets = arrangement.facets(self.x)
-        if arrangement.facet_count > len(self.facets):
-            shown = f"{len(self.facets)} of {arrangement.facet_count}"
-            self.notes.append(
-                f"Only {shown} groups of curves are shown: filter the table for more."
-            )
+        self.theory = SmoothTheory(study, placed, axis, layout.extend)
+        self.facets = self._facets(grid, axis, together)
 
         self.rows = layout.rows or _usual_rows(self.table, len(self.facets), together, of_ratios)
         curves = [curve for facet in self.facets for curve in facet.curves]
@@ -164,19 +165,34 @@ class Chart:
             self._fill(np.array([panels], object), across=1)
             if self.layout.title:
                 panels[0].set_title(words.escaped(self.layout.title), fontsize="medium")
-            canvas.add_legend_inside(panels[-1], self.pens.entries())
+            canvas.add_legend_inside(panels[-1], self.pens.entries(), self.notes)
         figure = panels[0].figure.figure
         assert isinstance(figure, Figure)
         return figure
 
     def _with_finite_x(self, grid: GridAxes) -> GridAxes:
+        """Keep the rows that have a place on the x axis."""
         is_placed = np.isfinite(pd.to_numeric(grid.table[self.x], errors="coerce").astype(float))
         if is_placed.all():
             return grid
         if not is_placed.any():
             raise InputError(f"x cannot be {self.x}, which has no finite value")
-        self.notes.append(words.escaped(f"Points with no finite {self.x} are left out."))
         return GridAxes(grid.table[is_placed])
+
+    def _facets(self, grid: GridAxes, axis: str, together: bool) -> list[Facet]:
+        """Sort the rows into facets of curves and level lines, and note any that are not shown."""
+        arrangement = self._arranged(grid, axis, together)
+        levels = Levels(grid, self.x, self.layout)
+        facets = [levels.split_off(facet) for facet in arrangement.facets(self.x)]
+
+        if levels.any_left_out:
+            self.notes.append(words.escaped(f"Points with no finite {self.x} are left out."))
+        if arrangement.facet_count > len(facets):
+            shown = f"{len(facets)} of {arrangement.facet_count}"
+            self.notes.append(
+                f"Only {shown} groups of curves are shown: filter the table for more."
+            )
+        return [facet for facet in facets if facet.curves]
 
     def _arranged(self, grid: GridAxes, axis: str, together: bool) -> Arrangement:
         """Keep to the usual number of panels, unless the keys ask for what needs more."""

@@ -15,7 +15,7 @@ from ridgesim.numerics.floats import Array
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.pens import MARKER_SIZE, Pen, Pens, ink
 from ridgesim.plots.scales import Extent
-from ridgesim.plots.series import Series, broken_at_poles, column, is_near_pole
+from ridgesim.plots.series import Series, broken_at_poles, column, is_near_pole, places
 from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.statistics import divisor
 
@@ -69,7 +69,7 @@ class Panel:
         has_twins = any(len(twins) > 1 for twins in self._twins)
         as_bands = not has_twins and _overlap(self.series, self.x) <= MUDDY
         for number, series in enumerate(self.series):
-            self.xs.needed.append(column(series.rows, self.x))
+            self.xs.needed.append(places(series.rows, self.x))
             is_simulated = series.name in quantities.column_names()
             if series.is_quantity:
                 self._theory(number)
@@ -94,7 +94,7 @@ class Panel:
         for number, series in enumerate(self.series):
             table = series.theory
             theory = series.theory_values()
-            digits = np.char.mod("%.5g", [column(table, self.x), theory])
+            digits = np.char.mod("%.5g", [places(table, self.x), theory])
             can_share = series.rows["trials"].any() and np.isfinite(theory).any()
             key = digits.tobytes() if can_share else number
             twins.append(groups.setdefault(key, []))
@@ -116,7 +116,7 @@ class Panel:
         self.pens.note_line(pen.hue, pen.mark)
 
         table = series.theory
-        self.xs.needed.append(column(table, self.x)[[0, -1]])
+        self.xs.needed.append(places(table, self.x)[[0, -1]])
         self._show(table, ys)
         is_forecast = np.isfinite(column(table, FORECAST_ERROR))
         self._line(table, np.where(is_forecast, np.nan, ys), pen, THEORY, linestyle=pen.dashes)
@@ -138,7 +138,7 @@ class Panel:
         if not (is_error and np.isfinite(ys).any()):
             return
         self.key.append("Hatched bands: forecast ± 2 s.e.")
-        xs = column(table, self.x)
+        xs = places(table, self.x)
         error = 2 * column(table, FORECAST_ERROR)
         self.ys.optional += [ys - error, ys + error]
         hatching: dict[str, Any] = {"facecolor": "none", "edgecolor": pen.colour, "lw": 0}
@@ -159,7 +159,7 @@ class Panel:
         if np.isnan(series.theory_values()).all():
             self._join(series, dots)
 
-        xs = column(series.rows, self.x)
+        xs = places(series.rows, self.x)
         low = series.values("q10")
         high = series.values("q90")
         colour = series.pen.colour
@@ -194,7 +194,7 @@ class Panel:
         if np.isfinite(error).any():
             self.key.append("Capped bars: ± 2 s.e.")
             caps: dict[str, Any] = {"capsize": 1.5, "capthick": THIN, "elinewidth": THIN}
-            xs = column(rows, self.x)
+            xs = places(rows, self.x)
             self.axes.errorbar(xs, ratio, error, fmt="none", c=pen.colour, transform=shift, **caps)
 
         mean, spread = series.fluctuation()
@@ -217,13 +217,13 @@ class Panel:
             self.key.append("Stars: best λ.")
             star: dict[str, Any] = {"ms": 12, "mec": ink(), "mew": 0.5, "zorder": 4}
             heights = series.values("theory", best)
-            self.axes.plot(column(best, self.x), heights, "*", c=series.pen.colour, **star)
+            self.axes.plot(places(best, self.x), heights, "*", c=series.pen.colour, **star)
 
     def _line(self, table: pd.DataFrame, ys: Array, pen: Pen, meaning: str, **style: Any) -> None:
         if not np.isfinite(ys).any():
             return
         self.key.append(meaning)
-        xs, ys = broken_at_poles(table, column(table, self.x), ys)
+        xs, ys = broken_at_poles(table, places(table, self.x), ys)
         self.axes.plot(xs, ys, color=pen.colour, label=_label(pen, meaning), **style)
 
         is_gap = np.isnan(np.pad(ys, 1, constant_values=np.nan))
@@ -235,7 +235,7 @@ class Panel:
         """Lead the eye along dots that have no theory and no fitted line."""
         if of(series.name, "fit") not in series.rows and np.isfinite(ys).sum() > 1:
             self.key.append(JOINS)
-            xs, ys = broken_at_poles(series.rows, column(series.rows, self.x), ys)
+            xs, ys = broken_at_poles(series.rows, places(series.rows, self.x), ys)
             self.axes.plot(xs, ys, color=series.pen.colour, linewidth=THIN, alpha=0.5)
 
     def _means(self, series: Series, ys: Array, shift: Transform) -> None:
@@ -252,7 +252,7 @@ class Panel:
         self._show(series.rows, ys)
         style |= {"ls": "", "marker": pen.marker, "ms": MARKER_SIZE, "mew": 0.8, "zorder": 3}
         style["markevery"] = 1 + len(ys) // (MOST_MARKERS + 1)
-        xs = column(series.rows, self.x)
+        xs = places(series.rows, self.x)
         self.axes.plot(xs, ys, color=pen.colour, label=_label(pen, meaning), **style)
 
     def _show(self, table: pd.DataFrame, ys: Array) -> None:
@@ -264,7 +264,7 @@ class Panel:
 
     def _is_inside(self, table: pd.DataFrame) -> NDArray[np.bool_]:
         """Say which rows lie within `xlim`."""
-        xs = column(table, self.x)
+        xs = places(table, self.x)
         low, high = self.layout.xlim
         low = -np.inf if low is None else low
         high = np.inf if high is None else high
@@ -289,7 +289,7 @@ def _label(pen: Pen, meaning: str) -> str:
 
 def _overlap(series: list[Series], x: str) -> float:
     """Count the others that cover a series' 10–90% band, on average over its points."""
-    bands = [(column(own.rows, x), own.values("q10"), own.values("q90")) for own in series]
+    bands = [(places(own.rows, x), own.values("q10"), own.values("q90")) for own in series]
     bands = [band for band in bands if np.isfinite(band[1]).any()]
     covered = 0.0
     for (xs, low, high), (other_xs, other_low, other_high) in combinations(bands, 2):

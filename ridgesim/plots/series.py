@@ -20,6 +20,8 @@ NEAR_POLE = 0.05
 """Within this share of d = n, a ridgeless value does not decide an axis's limits."""
 RIDGELESS = 1e-8
 """A penalty below this leaves a peak that no axis can hold."""
+END_OF_LEVEL = "end of level"
+"""The column that says where a level line's two rows are drawn, as they have no x of their own."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,11 @@ def column(table: pd.DataFrame, name: str) -> Array:
         return np.full(len(table), np.nan)
     values = table[name].to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def places(table: pd.DataFrame, x: str) -> Array:
+    """Return where a curve's rows are drawn on the axis that shows `x`."""
+    return column(table, END_OF_LEVEL if END_OF_LEVEL in table else x)
 
 
 def _excess_columns(table: pd.DataFrame) -> Array:

@@ -25,6 +25,7 @@ from ridgesim.model.rows import Rows
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.along_parameter import cases_along
 from ridgesim.plots.scales import wants_log
+from ridgesim.plots.series import END_OF_LEVEL
 from ridgesim.plots.x_axis import constant_along
 from ridgesim.rules.given import Fixed
 from ridgesim.rules.predicted import Optimal, OptimalSigned
@@ -78,7 +79,9 @@ class SmoothTheory:
 
     def of(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the theory of the curve that has these rows."""
-        fine = self.curves.get(self.keys[rows.index[0]]) if self.curves else None
+        if not self.curves or END_OF_LEVEL in rows:
+            return rows
+        fine = self.curves.get(self.keys[rows.index[0]])
         if fine is None:
             return rows
         ends = [*rows[self.axis], *self.extend]

@@ -185,5 +185,12 @@ def setting(column: str, value: Any) -> Words:
     return (Phrase(f"${_symbol(column)} = {right}$", plain),)
 
 
+def absent(column: str) -> Words:
+    """Say that a case does not have a setting, such as: no p."""
+    if column not in SYMBOLS:
+        return literal(f"no {column}")
+    return (Phrase(f"no ${SYMBOLS[column]}$", f"no {column}"),)
+
+
 def _symbol(column: str) -> str:
     return SYMBOLS.get(column) or tex.name(column).strip()

@@ -196,8 +196,9 @@ def test_mixed_and_stacked_tables_find_their_axes():
     mixed = predict([PowerLaw(2), PowerLaw(3), ridgesim.Exponential(1)], [1], 5)
     assert all(panel.lines for panel in plot(mixed, rows="risk").axes)
     stacked = pd.concat([predict(PowerLaw(2), s, 9) for s in (TopK(1), Source(1), Source(2))])
-    [line] = plot(stacked, x="r", rows="risk").axes[0].lines
+    line, level = plot(stacked, x="r", rows="risk").axes[0].lines
     assert line.get_xdata().tolist() == [1, 2]
+    close(level.get_ydata(), stacked.risk_theory.iloc[0])
     with pytest.raises(ValueError, match="no finite value"):
         plot(mixed, x="d")
     with pytest.raises(ValueError, match="lacks case"):
