@@ -68,7 +68,7 @@ class Predictions:
             estimators = None if known.is_ridge.all() else known.estimators
             theory = general.predict(problem, known.n, known.lam, estimators)
             ridge = general.nearest_ridge(problem, theory)
-            general.require_resolved(problem, ridge)
+            general.require_resolved(problem, theory, ridge)
         whole = sized.spectrum if sized.observed else problem.spectrum
         d = np.full(len(fits), whole.rank)
         return cls(case, model, sized, setting, points, fits, d, theory, ridge)

@@ -59,7 +59,7 @@ def best_penalties(
     if is_plain_ridge and objective is predicted_risk:
         best = optimal_penalty(problem, n, tau)
         if problem.spectrum.resolution:
-            best[~_is_resolved(problem, risk.predict(problem, n, best))] = np.nan
+            best[~general.is_resolved(problem, risk.predict(problem, n, best))] = np.nan
     for k in np.flatnonzero(np.isnan(best)):
         best[k] = _Risk(problem, estimator, tau, objective).best_penalty(n[k])
     return best
@@ -124,10 +124,6 @@ def estimators(
     return objects([estimator.sized(size) for size in n.tolist()])
 
 
-def _is_resolved(problem: Problem, nearest: risk.Prediction) -> np.ndarray:
-    return nearest.lam_star >= risk.ABOVE_RESOLUTION * problem.spectrum.resolution
-
-
 class _Risk:
     """An estimator's predicted risk at one τ, or some other `objective` in its place."""
 
@@ -164,7 +160,8 @@ class _Risk:
     def _resolved(self, theory: risk.Prediction) -> Array:
         risks = self.objective(theory).at(self.tau)
         if self.problem.spectrum.resolution:
-            risks[~_is_resolved(self.problem, general.nearest_ridge(self.problem, theory))] = np.nan
+            nearest = general.nearest_ridge(self.problem, theory)
+            risks[~general.is_resolved(self.problem, nearest)] = np.nan
         return risks
 
     def along(self, n: float) -> Callable[[Array], Array]:

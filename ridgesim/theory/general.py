@@ -19,8 +19,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.common.lines import listed
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
+from ridgesim.estimators.base import Estimator
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, Array, Indices, first, objects
@@ -266,20 +268,60 @@ def _ridge_fields(model: TheoryModel, traces: Traces, n: Array, lam: Array, nu: 
 
 
 def nearest_ridge(problem: Problem, theory: Prediction) -> Prediction:
-    """Return plain ridge at points that stand for those of `theory`."""
+    """Return the theory of the plain ridge that is most like each point of `theory`.
+
+    The user did not give that ridge's n and λ, so a refusal names the point that it stands for.
+    """
     if type(theory) is Prediction:
         return theory
-    return risk.predict(problem, *theory.nearest_ridge)
-
-
-def require_resolved(problem: Problem, nearest: Prediction) -> None:
-    """Refuse a point that depends on eigenvalues which are lost in a matrix's rounding."""
-    least = risk.ABOVE_RESOLUTION * problem.spectrum.resolution
-    k = first(nearest.lam_star < least)
-    if k is not None:
+    n, lam = theory.nearest_ridge
+    try:
+        return risk.predict(problem, n, lam)
+    except risk.RangeError as error:
+        k = int(np.argmax((n == error.n) & (lam == error.lam)))
+        estimator = _deciding_estimator(theory, k)
+        if estimator is None:
+            raise risk.RangeError(error.what, theory.n[k], theory.lam[k]) from None
         raise InputError(
-            f"at n = {show(nearest.n[k])} and λ = {nearest.lam[k]:g} the result depends on "
-            f"eigenvalues of {problem.spectrum.label} that rounding has lost: "
-            f"raise λ to {1.5 * least:.1g}, or lower n",
+            f"at n = {show(theory.n[k])}, {estimator.label} acts like ridge at λ = {lam[k]:g}, "
+            f"where {error.what} is outside the range of float64: "
+            f"change its {listed(list(estimator.numbers), 'or')}, or rescale Σ or the features",
+            "estimator",
+        ) from None
+
+
+def is_resolved(problem: Problem, nearest: Prediction) -> NDArray[np.bool_]:
+    """Mark the points whose `nearest` ridge needs no eigenvalue that rounding has lost."""
+    return nearest.lam_star >= risk.ABOVE_RESOLUTION * problem.spectrum.resolution
+
+
+def require_resolved(problem: Problem, theory: Prediction, nearest: Prediction) -> None:
+    """Refuse a point that depends on eigenvalues which are lost in a matrix's rounding."""
+    k = first(~is_resolved(problem, nearest))
+    if k is None:
+        return
+    n = show(theory.n[k])
+    cause = f"the result depends on eigenvalues of {problem.spectrum.label} that rounding has lost"
+    # The margin keeps λ large enough once it is rounded to one digit.
+    enough = f"{1.5 * risk.ABOVE_RESOLUTION * problem.spectrum.resolution:.1g}"
+    estimator = _deciding_estimator(theory, k)
+    if estimator is None:
+        raise InputError(
+            f"at n = {n} and λ = {theory.lam[k]:g} {cause}: raise λ to {enough}, or lower n",
             "lambda",
         )
+    raise InputError(
+        f"at n = {n}, {estimator.label} acts like ridge at λ = {nearest.lam[k]:g}, where {cause}: "
+        f"change its {listed(list(estimator.numbers), 'or')} until it acts like λ = {enough}, "
+        "or lower n",
+        "estimator",
+    )
+
+
+def _deciding_estimator(theory: Prediction, k: int) -> Estimator | None:
+    """Return point k's estimator if its own parameters, such as a threshold, outweigh its λ."""
+    if not isinstance(theory, GeneralPrediction) or theory.mixed[k] is None:
+        return None
+    estimator: Estimator = theory.mixed[k].estimator
+    from_parameters = theory.equivalent_penalty[k] - theory.lam[k]
+    return estimator if estimator.numbers and from_parameters > abs(theory.lam[k]) else None

@@ -344,14 +344,29 @@ def _least_squares(
 
 
 def representable(values: Array) -> np.ndarray:
+    """Mark the positive values that float64 holds to full precision."""
     return (values > TINY) & (values < HUGE)
 
 
-def require(fits: np.ndarray, what: str, n: Array, lam: Array) -> None:
+class RangeError(InputError):
+    """The theory's `what`, such as "the bias", does not fit in float64 at this n and λ."""
+
+    def __init__(self, what: str, n: float, lam: float) -> None:
+        super().__init__(
+            f"{what} at n = {show(n)}, λ = {show(lam)} is outside the range of float64: "
+            "change n or λ, or rescale Σ or the features",
+            "lambda" if lam else "n",
+        )
+        self.what = what
+        self.n = n
+        self.lam = lam
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.what, self.n, self.lam)
+
+
+def require(is_in_range: np.ndarray, what: str, n: Array, lam: Array) -> None:
     """Refuse the first point at which `what` does not fit in float64."""
-    k = first(~fits)
+    k = first(~is_in_range)
     if k is not None:
-        where = f"n = {show(n[k])}, λ = {show(lam[k])}"
-        fix = "change n or λ, or rescale Σ or the features"
-        message = f"{what} at {where} is outside the range of float64: {fix}"
-        raise InputError(message, "lambda" if lam[k] else "n")
+        raise RangeError(what, n[k], lam[k])
