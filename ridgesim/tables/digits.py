@@ -18,6 +18,8 @@ ALL_DIGITS = 17
 """So many tell any two floats apart."""
 IN_FULL = 1e9
 """A smaller whole number is written without an exponent."""
+ROUNDED_IN_FULL = 1e6
+"""So is a smaller rounded number, such as a standard error of 140."""
 NUMERIC = re.compile(r"[+-]?(\d[-+\d.,e%]*( ± [\d.,]+)?|inf)")
 """A number as a table prints it, perhaps with its margin."""
 
@@ -33,7 +35,10 @@ def significant(value: float, digits: int = USUAL_DIGITS) -> str:
         return MISSING
     if value == 0:
         return "0"
-    return f"{value:#.{digits}g}".removesuffix(".")
+    text = f"{value:#.{digits}g}".removesuffix(".")
+    if "e+" in text and abs(float(text)) < ROUNDED_IN_FULL:
+        return f"{float(text):.0f}"
+    return text
 
 
 def brief(value: object, digits: int = USUAL_DIGITS) -> str:
