@@ -7,7 +7,6 @@ import click
 
 from ridgesim.cli import options
 from ridgesim.cli.text import say
-from ridgesim.errors import InputError
 
 
 @click.command()
@@ -20,7 +19,7 @@ from ridgesim.errors import InputError
     help="The variance, the bias, or any other quantity that the config asked for.",
 )
 @click.option("--csv", is_flag=True, help="Print only the table, in full precision, as CSV.")
-@click.option("--latex", is_flag=True, help="Print only the table, as LaTeX.")
+@options.latex
 def show(root: Path, quantity: str, csv: bool, latex: bool) -> None:
     """Print a finished sweep's table and its verdict.
 
@@ -33,8 +32,7 @@ def show(root: Path, quantity: str, csv: bool, latex: bool) -> None:
     from ridgesim.tables.latex import to_latex
     from ridgesim.tables.short import short_table
 
-    if csv and latex:
-        raise InputError("give --csv or --latex, not both")
+    options.require_one_format(csv, latex)
     folder = Folder(root)
     summary, _ = tables.read(folder, folder.summary)
     if csv:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ridgesim.errors import InputError
+
 if TYPE_CHECKING:
     from ridgesim.system.user_file import UserFile
 
@@ -40,3 +42,10 @@ out = click.option(
     type=click.Path(path_type=Path),
     help="The results folder.  [default: results/<CONFIG's stem>]",
 )
+latex = click.option("--latex", is_flag=True, help="Print only the table, as LaTeX.")
+
+
+def require_one_format(csv: bool, latex: bool) -> None:
+    """Refuse --csv together with --latex."""
+    if csv and latex:
+        raise InputError("give --csv or --latex, not both")

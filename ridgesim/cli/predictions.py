@@ -8,7 +8,8 @@ from ridgesim.common.lines import listed
 from ridgesim.proof import diagnostics
 from ridgesim.tables.aligned import aligned
 from ridgesim.tables.axes import GridAxes
-from ridgesim.tables.digits import brief
+from ridgesim.tables.digits import brief, significant
+from ridgesim.tables.latex import to_latex
 from ridgesim.tables.short import meaning
 
 DIGITS_OF_ONE_POINT = 10
@@ -26,27 +27,36 @@ FORECAST_NOTE = "A risk with a standard error, risk se, is a forecast past your 
 def predictions_text(table: pd.DataFrame) -> str:
     """Write the theory of each quantity, and below it the numbers that lie behind the theory."""
     grid = GridAxes(table)
-    axes = grid.shown()
-    digits = DIGITS_OF_ONE_POINT if len(table) == 1 else DIGITS
-
-    def cells(names: list[str]) -> pd.DataFrame:
-        return table[names].map(brief, digits=digits)
-
-    predicted = quantities.predicted_in(table)
-    theory = cells([of(name, "theory") for name in predicted]).set_axis(predicted, axis=1)
-    is_forecast = table[FORECAST_ERROR].notna()
-    if is_forecast.any():
-        theory["risk se"] = table[FORECAST_ERROR].map(brief, digits=2)
-    point = pd.concat([axes, _worked_out(table, grid, axes)], axis=1)
     lines = [
         f"{meaning(table, 'risk')},",
         "as the theory predicts it. It is the variance plus the bias:",
+        aligned(_point_cells(table, grid), _theory_cells(table)),
+        *caveats(table),
     ]
-    lines += [aligned(point, theory), *_caveats(table)]
-    if is_forecast.any():
+    if table[FORECAST_ERROR].notna().any():
         lines.append(FORECAST_NOTE)
-    lines.append("")
+    lines += ["", *_behind_the_theory(table, grid), "--csv prints every column, in full precision."]
+    return "\n".join(lines)
 
+
+def predictions_latex(table: pd.DataFrame) -> str:
+    """Write only the theory of each quantity, as LaTeX."""
+    return to_latex(_point_cells(table, GridAxes(table)), _theory_cells(table))
+
+
+def _theory_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """Write each quantity's theory, and the standard error of any forecast."""
+    digits = DIGITS_OF_ONE_POINT if len(table) == 1 else DIGITS
+    predicted = quantities.predicted_in(table)
+    theory = table[[of(name, "theory") for name in predicted]].set_axis(predicted, axis=1)
+    cells = theory.map(brief, digits=digits)
+    if table[FORECAST_ERROR].notna().any():
+        cells["risk se"] = table[FORECAST_ERROR].map(significant, digits=2)
+    return cells
+
+
+def _behind_the_theory(table: pd.DataFrame, grid: GridAxes) -> list[str]:
+    """Write λ⋆, the degrees of freedom, the finite-n terms and any diagnostics, with notes."""
     behind = [name for name in ("lam_star", "df1", "df2", EQUIVALENT) if name in table]
     finite_n = [name for name in table if name.endswith(("_offset", "_spread"))]
     results = table.columns.difference(grid.settings.columns, sort=False)
@@ -55,17 +65,18 @@ def predictions_text(table: pd.DataFrame) -> str:
         finite_n = [name for name in finite_n if name.startswith("risk")]
     others = table[[*behind, *finite_n, *of_paper]].dropna(axis=1, how="all").columns.tolist()
     if len(table) == 1:
-        lines.append(_listing(cells(others).iloc[0]))
+        lines = [_listing(table[others].map(brief, digits=DIGITS_OF_ONE_POINT).iloc[0])]
     else:
-        lines.append(aligned(axes, table[others].map(brief)))
+        lines = [aligned(grid.shown(), table[others].map(brief))]
     lines += [note for name, note in NOTES.items() if name in others]
     if of_paper:
         lines.append("The others are the paper's diagnostics, which docs/paper.md defines.")
-    return "\n".join([*lines, "--csv prints every column, in full precision."])
+    return lines
 
 
-def _worked_out(table: pd.DataFrame, grid: GridAxes, axes: pd.DataFrame) -> pd.DataFrame:
-    """Return n, λ and τ where the `axes` lack them, and any time that a rule or formula gave."""
+def _point_cells(table: pd.DataFrame, grid: GridAxes) -> pd.DataFrame:
+    """Return the axes, n, λ and τ where those lack them, and any time that was worked out."""
+    axes = grid.shown()
     names = ["n", "lam", "tau"]
     if "time" in table and "time" in grid.settings:
         was_worked_out = grid.numbers("time").isna() & table["time"].notna()
@@ -80,10 +91,10 @@ def _worked_out(table: pd.DataFrame, grid: GridAxes, axes: pd.DataFrame) -> pd.D
             found[f"{name} used"] = table[name]
     if "lam" in found:  # The reader may want to use it, so it gets as many digits as the theory.
         found["lam"] = found["lam"].map(lambda value: brief(value, DIGITS))
-    return pd.DataFrame(found, table.index)
+    return pd.concat([axes, pd.DataFrame(found, table.index)], axis=1)
 
 
-def _caveats(table: pd.DataFrame) -> list[str]:
+def caveats(table: pd.DataFrame) -> list[str]:
     """Say what the theory leaves out, if it is known to fail at some point."""
     if CAVEAT not in table or table[CAVEAT].isna().all():
         return []

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from ridgesim.cli.options import Imports
-from ridgesim.cli.options import imports as imports_option
+from ridgesim.cli import options
 from ridgesim.cli.text import say
 
 PATH_ROWS = 5
@@ -78,8 +77,9 @@ class _WithQuantities(click.Command):
 )
 @click.option("--order", help="For --diagnostics: the k of its Theorem 1.  [default: 10]")
 @click.option("--csv", is_flag=True, help="Print every column, in full precision, as CSV.")
-@imports_option
-def predict(csv: bool, imports: Imports, **options: str | bool | None) -> None:
+@options.latex
+@options.imports
+def predict(csv: bool, latex: bool, imports: options.Imports, **keys: str | bool | None) -> None:
     """Print the theory's risk, and simulate nothing.
 
     Each option also takes what the config's key does, in YAML.
@@ -89,22 +89,27 @@ def predict(csv: bool, imports: Imports, **options: str | bool | None) -> None:
                  --signal 'top_k(k=100)' -n 500,1000
     """
     from ridgesim.cli.option_values import read_option
-    from ridgesim.cli.predictions import predictions_text
+    from ridgesim.cli.predictions import caveats, predictions_latex, predictions_text
     from ridgesim.sweeps.sweep import Sweep
     from ridgesim.tables import build
     from ridgesim.tables.csv_text import to_csv
 
+    options.require_one_format(csv, latex)
     given: dict[str, Any] = {}
-    for key, value in options.items():
+    for key, value in keys.items():
         if value is not None:
             given[key] = read_option(key, value) if isinstance(value, str) else value
     sweep = Sweep.of_keywords(**given, trials=0)
     for line in sweep.what_was_read():
-        say(line, err=csv)
+        say(line, err=csv or latex)
 
     table = build.predictions(sweep.grid)
     if csv:
         click.echo(to_csv(table), nl=False)
+    elif latex:
+        click.echo(predictions_latex(table))
+        for line in caveats(table):
+            say(line, err=True)
     else:
         say(predictions_text(table))
     sweep.mention_advice()

@@ -98,3 +98,16 @@ def test_a_few_long_curves_each_show_their_shape(cli):
     output = cli("run", write_config(n=list(range(10, 31)), trials=0))
     rows = [line.split() for line in output.splitlines() if re.match(r" *[12][. ]", line)]
     assert [int(row[2]) for row in rows] == [10, 15, 20, 25, 30] * 4
+
+
+def test_predict_prints_its_table_as_latex(cli):
+    lines = cli(*PREDICT, "--latex").splitlines()
+    assert lines[0].startswith(r"\begin{tabular}")
+    assert lines[-1] == r"\end{tabular}"
+    assert lines[2] == r"$n$ & $\lambda$ & $\tau$ & variance & bias & risk \\"
+    plain = [re.sub(r" \\times 10\^\{(.*?)\}", r"e\1", line) for line in lines[4:6]]
+    rows = [re.findall(r"\$(.*?)\$", line) for line in plain]
+    expected = ridgesim.predict(ridgesim.PowerLaw(2), ridgesim.TopK(3), [20, 40])
+    columns = ["n", "lam", "tau", "variance_theory", "bias_theory", "risk_theory"]
+    close(pd.DataFrame(rows).astype(float), expected[columns], 1e-6)
+    assert "not both" in cli(*PREDICT, "--latex", "--csv", status=2)
