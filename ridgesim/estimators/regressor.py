@@ -145,8 +145,9 @@ class Regressor(Estimator):
         """Read a fitted regressor. It is linear if its `coef_` accounts for what it predicts."""
         outputs = y.shape[1]
 
-        def predict(rows: Array) -> Array:
-            return self._checked(model.predict(rows.copy()), (len(rows), outputs), "predictions")
+        def predict(*blocks: Array) -> Array:
+            rows = np.vstack(blocks)  # This is a copy, which the user's code may overwrite.
+            return self._checked(model.predict(rows), (len(rows), outputs), "predictions")
 
         has_one_for_each_column = np.size(getattr(model, "coef_", ())) == x.shape[1] * outputs
         if hasattr(model, "predict") and not has_one_for_each_column:
@@ -160,13 +161,12 @@ class Regressor(Estimator):
             return Predictor.linear(coefficients, np.broadcast_to(intercept, outputs))
 
         # `intercept_` is not always the prediction at 0: partial least squares centres X first.
-        [intercept] = predict(np.zeros_like(x[:1]))
-        predicted = predict(x)
-        gap = np.abs(predicted - x @ coefficients - intercept).max()
-        size = np.abs(predicted).max() + (np.abs(x) @ np.abs(coefficients)).max()
-        if gap > LINEAR_WITHIN * size:
-            return Predictor(predict)
-        return Predictor(predict, coefficients, intercept)
+        # One call gives both, as scikit-learn takes longer to check its input than to predict.
+        predicted = predict(np.zeros_like(x[:1]), x)
+        intercept = predicted[0]
+        if _are_linear(predicted[1:], x, coefficients, intercept):
+            return Predictor(predict, coefficients, intercept)
+        return Predictor(predict)
 
     def _checked(self, values: Any, shape: tuple[int, int], what: str) -> Array:
         """Return the user's result as (entries, outputs), if it is so many finite numbers."""
@@ -180,7 +180,7 @@ class Regressor(Estimator):
             raise InputError(
                 f"{self.label} must give {what} as an array of real numbers: got {found}"
             )
-        if array.squeeze().shape != np.empty(shape).squeeze().shape:
+        if array.squeeze().shape != tuple(length for length in shape if length != 1):
             raise InputError(f"{self.label} gave {what} of shape {array.shape}, and not {wanted}")
         if not np.isfinite(array).all():
             raise InputError(f"{self.label} gave {what} with values that are NaN or infinite")
@@ -192,6 +192,15 @@ def unfitted_copy(model: Any) -> Any:
     if hasattr(model, "__sklearn_clone__"):
         return model.__sklearn_clone__()
     return copy.deepcopy(model)
+
+
+def _are_linear(predicted: Array, x: Array, coefficients: Array, intercept: Array) -> bool:
+    """Say whether the predictions, (rows, outputs), are x·coefficients + intercept."""
+    gap = np.abs(predicted - x @ coefficients - intercept).max()
+    if gap <= LINEAR_WITHIN * np.abs(predicted).max():
+        return True
+    # Terms that cancel leave rounding of their own size, and not of their sum's.
+    return bool(gap <= LINEAR_WITHIN * (np.abs(x) @ np.abs(coefficients)).max())
 
 
 def _as_given(y: Array) -> Array:

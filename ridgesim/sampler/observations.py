@@ -76,7 +76,7 @@ class TestRows:
 class Subsample(NamedTuple):
     """The rows that one member of an ensemble is fitted to, and its own W if it has features."""
 
-    rows: Indices
+    rows: Indices | slice
     weights: Array | None = None
 
 

@@ -7,6 +7,7 @@ lasso can tell. An observer undoes those changes, on the very trial that ridge i
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -83,10 +84,15 @@ class OfIndependentRows(Observer):
 
     def _signs(self, stream: str, trial: int) -> Array:
         """Return β's signs along the eigenvectors, which are drawn if the signal is random."""
+        if not self.problem.random_signal:
+            return self._fixed_signs
         rank = int(self.problem.spectrum.rank)
-        if self.problem.random_signal:
-            return seeds.generator(f"{stream}/signs", trial).choice([-1.0, 1.0], size=rank)
-        return np.where(self.problem.signal.roots(np.arange(1.0, rank + 1)) < 0, -1.0, 1.0)
+        return seeds.generator(f"{stream}/signs", trial).choice([-1.0, 1.0], size=rank)
+
+    @cached_property
+    def _fixed_signs(self) -> Array:
+        i = np.arange(self.problem.spectrum.rank) + 1
+        return np.where(self.problem.signal.roots(i) < 0, -1.0, 1.0)
 
     def as_drawn(self, stream: str, trial: int) -> FirstRows:
         first = super().as_drawn(stream, trial)

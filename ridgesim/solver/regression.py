@@ -24,7 +24,7 @@ class Regression:
         self.seen = seen
         self.tau = tau
         self.y = seen.responses(tau)
-        self.members = seen.members or (Subsample(np.arange(len(seen.x))),)
+        self.members = seen.members or (Subsample(rows=slice(None)),)
         self.member_fits = [self._fit(member, seed + k) for k, member in enumerate(self.members)]
 
     def _fit(self, member: Subsample, seed: int) -> Predictor:

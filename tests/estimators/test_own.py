@@ -279,6 +279,22 @@ def test_a_faulty_function_stops_the_run(function, message):
         simulate(function)
 
 
+class Capped(Scaled):
+    """Linear, but for the one training row at which it would predict the most."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.cap_ = np.sort(X @ self.coef_)[-2]
+
+    def predict(self, X):
+        return np.minimum(X @ self.coef_, self.cap_)
+
+
+def test_coefficients_must_give_the_prediction_at_every_training_row():
+    with pytest.raises(ridgesim.RunError, match="no coef_ that gives its predictions"):
+        simulate(Capped(), n=200)
+
+
 @pytest.mark.parametrize(
     ("design", "remedy"),
     [("true_features", "Use a built-in estimator"), ("gaussian", "use a spectrum of finite d")],
