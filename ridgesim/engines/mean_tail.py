@@ -20,10 +20,10 @@ from ridgesim.engines.request import Request
 from ridgesim.model.designs import Design
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import cost
-from ridgesim.numerics.floats import TINY, Array
+from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler import closeness
-from ridgesim.sampler.closeness import CARRIER_KURTOSIS, FEWEST_COLUMNS
+from ridgesim.sampler.closeness import FEWEST_COLUMNS
 from ridgesim.sampler.gram import draw_scales, grams
 from ridgesim.sampler.reduction import EMPTY
 from ridgesim.sampler.seeds import generator
@@ -233,18 +233,14 @@ def _lost_spread(
 def _tail_signal_is_gaussian(request: Request, columns: float) -> bool:
     """Say whether Σ bᵢzᵢ over the columns that are not drawn may be replaced by a Gaussian.
 
-    It may if the z have a Gaussian's kurtosis, if many coefficients share the sum, or if the sum is
-    a small part of the bias. The dense engine holds its matched tail to the same limit.
+    Only the first four moments of z matter here. A random signal's tail acts through its mean.
     """
     design = request.problem.design
-    signal = request.problem.signal
     if design.gaussian or design.kurtosis == GAUSSIAN_KURTOSIS or request.problem.averages_signs:
         return True
-    log_fourth_powers = signal.squared().log_total(columns)
-    if log_fourth_powers == -math.inf:
-        return True
-    log_size = max(signal.log_total(columns), math.log(max(request.theory.bias[0], TINY)))
-    return log_fourth_powers - 2 * log_size <= math.log(CARRIER_KURTOSIS)
+    signal = request.problem.signal
+    [passes] = closeness.has_gaussian_tail(signal, np.array([columns]), request.theory.bias[0])
+    return bool(passes)
 
 
 def _has_declared_moments(design: Design) -> bool:

@@ -5,6 +5,7 @@ more than TOLERANCE, and no predicted spread between trials by more than SPREAD_
 theory only chooses what is drawn, and never enters a simulated value.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -13,7 +14,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgesim.numerics.floats import Array
+from ridgesim.model.series import Series
+from ridgesim.numerics.floats import TINY, Array
 
 TOLERANCE = 1e-5
 """The largest share by which a reduced spectrum may change λ⋆ or any predicted quantity."""
@@ -67,6 +69,17 @@ def spread_differs(reduced: Array, true: Array) -> NDArray[np.bool_]:
     """Say at which points any spread has changed too much. Both are (quantities, points)."""
     allowed = SPREAD_TOLERANCE * true + SPREAD_FLOOR
     return np.logical_or.reduce(np.abs(reduced - true) > allowed)
+
+
+def has_gaussian_tail(signal: Series, columns: Array, beside: float) -> NDArray[np.bool_]:
+    """Say whether Σ bᵢzᵢ past each number of `columns` passes as Gaussian, whatever the law of z.
+
+    It does if many coefficients share the sum, or if its variance is small `beside` another, such
+    as the bias.
+    """
+    log_fourths = signal.squared().log_tails(columns)
+    log_variance = np.maximum(signal.log_tails(columns), math.log(max(beside, TINY)))
+    return log_fourths <= math.log(CARRIER_KURTOSIS) + 2 * log_variance
 
 
 def narrowest(widths: Sequence[int], attempt: Callable[[int], Found | None]) -> Found | None:

@@ -15,13 +15,15 @@ from ridgesim.model.designs import Design
 from ridgesim.model.series import Series
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array
-from ridgesim.sampler.closeness import CARRIER_KURTOSIS
+from ridgesim.sampler.closeness import has_gaussian_tail
 from ridgesim.sampler.effort import Effort, qr_seconds
 from ridgesim.sampler.reduction import NEARLY_GAUSSIAN
 from ridgesim.sampler.wishart import bartlett, match_kurtosis
 
 COPIES = 3
 """The drawn columns are held so many times, as they are scaled and joined."""
+LOG_LARGEST_BLOCK = 40
+"""A block of e⁴⁰ columns varies by a few parts in 10⁹, so a larger one would be no different."""
 
 
 class OmittedDraw(NamedTuple):
@@ -38,6 +40,7 @@ class OmittedColumns:
     def __init__(
         self, signal: Series, observed: float, design: Design, rows: int, is_averaged: bool
     ) -> None:
+        """Choose what to draw. `is_averaged` asks for the mean over random signs."""
         self.signal = signal
         self.observed = observed
         self.design = design
@@ -52,17 +55,17 @@ class OmittedColumns:
         """How many columns stand for those."""
         if self.rest and is_averaged:
             log_fourths = signal.squared().log_total(observed + self.real_columns)
-            self.block = float(round(math.exp(min(2 * log_rest - log_fourths, 40))))
+            self.block = float(round(math.exp(min(2 * log_rest - log_fourths, LOG_LARGEST_BLOCK))))
 
     def _real_columns(self) -> int:
         """Count the columns whose own law shows, and which must therefore be drawn."""
         if self.design.gaussian and not self.is_averaged:
             return 0
         available = max(self.signal.length - self.observed, 0)
-        log_limit = 2 * self.signal.log_total(self.observed) + math.log(CARRIER_KURTOSIS)
+        omitted_energy = math.exp(self.signal.log_total(self.observed))
         count = NEARLY_GAUSSIAN
         while not self.design.gaussian and count < available:
-            if self.signal.squared().log_total(self.observed + count) <= log_limit:
+            if has_gaussian_tail(self.signal, np.array([self.observed + count]), omitted_energy):
                 break
             count *= 2
         return int(min(count, available))
@@ -101,6 +104,7 @@ class OmittedColumns:
 
     @property
     def _written(self) -> float:
+        """How many columns a draw writes out, counting those of the block's factor."""
         return self.real_columns + min(self.block, max(self.rows, NEARLY_GAUSSIAN))
 
     @property

@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array, Indices
 from ridgesim.numerics.measure import Measure
 from ridgesim.sampler import closeness
-from ridgesim.sampler.closeness import CARRIER_KURTOSIS, FEWEST_COLUMNS, Closeness
+from ridgesim.sampler.closeness import FEWEST_COLUMNS, Closeness
 from ridgesim.sampler.random_tail import RandomTail
 from ridgesim.sampler.reduction import EMPTY, NEARLY_GAUSSIAN, Reduction, matched_blocks
 from ridgesim.sampler.shifted_tail import ShiftedTail
@@ -141,19 +142,20 @@ class _Window:
 
         self.far_trace = problem.eigenvalues.measure(self.sigma[-1], after=size)
         self.far_energy = signal.measure(self.sigma[-1], after=size)
-        self.log_far_fourth = -math.inf
-        """log Σb⁴, which only a design that is not Gaussian needs."""
-        if not self.design.gaussian:
-            self.log_far_fourth = signal.squared().log_total(size)
 
     def cheapest(self, goal: Goal) -> Reduction | None:
         """Return the cheapest reduction in the window that meets the goal, if there is one."""
         widths = self._widths(goal.ridge)
+        too_uneven = self._too_uneven(widths, goal.ridge)
+
+        def attempt(order: int, m: int) -> Reduction | None:
+            return None if m in too_uneven else self._attempt(m, order, goal)
+
         best = None
         best_seconds = math.inf
         for order in ORDERS:
             widths = [m for m in widths if self._column_seconds(m) < best_seconds]
-            found = closeness.narrowest(widths, partial(self._attempt, order=order, goal=goal))
+            found = closeness.narrowest(widths, partial(attempt, order))
             if found is None:
                 continue
 
@@ -194,12 +196,18 @@ class _Window:
         widths = (fewest * np.exp(steps)).astype(int).tolist()
         return sorted({*widths, self.size})
 
+    def _too_uneven(self, widths: list[int], ridge: Prediction) -> set[int]:
+        """Find the widths past which a few b are so large that Gaussian carriers would show."""
+        if self.design.gaussian or self.random:
+            return set()
+        columns = np.array(widths, float)
+        passes = closeness.has_gaussian_tail(self.problem.signal, columns, ridge.bias.min())
+        return set(compress(widths, ~passes))
+
     def _attempt(self, m: int, order: int, goal: Goal) -> Reduction | None:
         """Return the reduction with m columns and `order` blocks, if it exists and passes."""
         tail_energy = Measure.of((self.sigma[m:], self.energy[m:]), self.far_energy.points)
         carriers = EMPTY if self.random else tail_energy.gauss(max(order, FEWEST_CARRIERS))
-        if self._signal_is_too_uneven(m, carriers, goal):
-            return None
         blocks = self._blocks(m, order, carriers)
         if blocks is None:
             return None
@@ -212,15 +220,6 @@ class _Window:
         if self.shifted and reduction.signal:
             reduction = replace(reduction, test=self.shifted.with_tail_signal(reduction))
         return reduction if self.compare(reduction, goal, self.checks_spread).passes else None
-
-    def _signal_is_too_uneven(self, m: int, carriers: Measure, goal: Goal) -> bool:
-        """Say whether a few b past the m-th are so large that Gaussian carriers would show."""
-        if self.design.gaussian or not len(carriers):
-            return False
-        scale = max(carriers.weights.sum(), goal.ridge.bias.min())
-        near = np.sum((self.energy[m:] / scale) ** 2)
-        far = math.exp(self.log_far_fourth - 2 * math.log(scale))
-        return bool(near + far > CARRIER_KURTOSIS)
 
     def _blocks(self, m: int, order: int, carriers: Measure) -> Measure | None:
         """Match the eigenvalues past the m-th, less the carriers'. Order 0 just drops them."""

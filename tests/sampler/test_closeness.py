@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from ridgesim.sampler.closeness import TOLERANCE, compare, narrowest, spread_differs
+from ridgesim import PowerLaw
+from ridgesim.model.series import Series
+from ridgesim.sampler.closeness import (
+    CARRIER_KURTOSIS,
+    TOLERANCE,
+    compare,
+    has_gaussian_tail,
+    narrowest,
+    spread_differs,
+)
 
 TRUE = np.ones((2, 3))
 
@@ -36,3 +45,15 @@ def test_nan_fails_and_a_true_zero_or_infinity_cannot():
 @pytest.mark.parametrize(("least", "expected"), [(1, 32), (40, 64), (128, 128), (129, None)])
 def test_the_narrowest_width_that_succeeds_is_found(least, expected):
     assert narrowest([32, 64, 128], lambda width: width if width >= least else None) == expected
+
+
+@pytest.mark.parametrize("beside", [0, 1e-3])
+def test_a_tail_is_gaussian_when_its_fourth_powers_are_small(beside):
+    energy = np.arange(1.0, 5001) ** -2
+    columns = np.array([1, 10, 40, 100, 1000, 4900, 5000])
+    expected = [
+        np.sum(energy[m:] ** 2) <= CARRIER_KURTOSIS * max(energy[m:].sum(), beside) ** 2
+        for m in columns
+    ]
+    assert any(expected) and not all(expected)
+    assert has_gaussian_tail(Series(PowerLaw(2, d=5000)), columns, beside).tolist() == expected
