@@ -132,20 +132,25 @@ class MeanTail(PointEngine):
     def _shortest(self, request: Request) -> _Truncation:
         """Return the truncation with the fewest columns that is close enough."""
         spectrum = request.problem.spectrum
-        widest = min(self.n // ROWS_A_COLUMN - CARRIERS, MOST_COLUMNS, spectrum.rank)
-        tail_exceeds_lam_star = spectrum.at(widest + 1) > request.theory.lam_star[0]
-        if widest >= 1 and not _tail_signal_is_gaussian(request, widest):
+        widest = int(min(self.n // ROWS_A_COLUMN - CARRIERS, MOST_COLUMNS, spectrum.rank))
+        too_free = Unable(
+            "the fit has too many degrees of freedom for it at this n "
+            f"(df₂ = {request.theory.df2[0]:,.0f})"
+        )
+        if widest < 1:
+            raise too_free
+        if not _tail_signal_is_gaussian(request, widest):
             raise Unable(
                 f"with {self.design.label} it must draw the columns of the signal's large "
                 f"coefficients, and some lie past the {widest:,.0f} that it can draw at this n"
             )
 
-        steps = np.arange(math.log(FEWEST_COLUMNS), math.log(max(widest, 1)), LOG_STEP)
-        widths = sorted({*np.exp(steps).round().astype(int).tolist(), int(widest)})
+        steps = np.arange(math.log(FEWEST_COLUMNS), math.log(widest), LOG_STEP)
+        widths = sorted({*np.exp(steps).round().astype(int).tolist(), widest})
         attempt = cache(partial(self._attempt, request))
-        if widest < 1 or tail_exceeds_lam_star or not attempt(widths[-1]):
-            freedom = f"df₂ = {request.theory.df2[0]:,.0f}"
-            raise Unable(f"the fit has too many degrees of freedom for it at this n ({freedom})")
+        tail_exceeds_lam_star = spectrum.at(widest + 1) > request.theory.lam_star[0]
+        if tail_exceeds_lam_star or not attempt(widest):
+            raise too_free
         found = closeness.narrowest(widths, attempt)
         assert found
         return found
@@ -155,13 +160,13 @@ class MeanTail(PointEngine):
         problem = request.problem
         point = request.theory
         i = np.arange(1.0, columns + 1)
-        carriers = problem.signal.measure(self.unit, after=columns)
-        tail_signal = None
+        later_signal = problem.signal.measure(self.unit, after=columns)
         if problem.averages_signs:
-            tail_signal = Measure(carriers.values / self.unit, carriers.weights)
             carriers = EMPTY
+            tail_signal = Measure(later_signal.values / self.unit, later_signal.weights)
         else:
-            carriers = carriers.gauss(CARRIERS)
+            carriers = later_signal.gauss(CARRIERS)
+            tail_signal = None
         sigma = np.append(problem.spectrum.at(i), carriers.values) / self.unit
         b = np.append(np.abs(problem.signal.roots(i)), np.sqrt(carriers.weights))
         if columns == problem.spectrum.rank:
@@ -180,11 +185,9 @@ class MeanTail(PointEngine):
         lost_spread = partial(_lost_spread, request, columns, head, means)
         true = np.array([point.variance, point.bias])
         test = closeness.compare(means, true, lost_spread, self.gram_error)
-        return (
-            _Truncation(columns, sigma, b, tail, test.errors[0], tail_signal)
-            if test.passes
-            else None
-        )
+        if not test.passes:
+            return None
+        return _Truncation(columns, sigma, b, tail, test.errors[0], tail_signal)
 
     def _tail_powers(self, request: Request, columns: int, carrier_sigma: Array) -> TailPowers:
         """Sum σ, σ² and σ³ past so many columns, less what the carriers take."""

@@ -135,3 +135,10 @@ def test_a_coefficient_past_every_column_that_it_can_draw_is_refused():
         simulate(PowerLaw(2), signal, 2000, 10, 1, "rademacher", 1, engine="mean_tail")
     gaussian = simulate(PowerLaw(2), signal, 2000, 10, trials=1, engine="mean_tail")
     assert gaussian.columns_drawn[0] < 5000
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_too_few_rows_for_any_column_are_refused_plainly(n):
+    with pytest.raises(ValueError, match="too many degrees of freedom"):
+        ridgesim.simulate(ridgesim.PowerLaw(2), [1], n, lam=0.1, engine="mean_tail")
