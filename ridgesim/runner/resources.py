@@ -14,6 +14,9 @@ WORKER = 150e6
 """The bytes that they take in each worker."""
 START = 1.5
 """Work shorter than this many seconds is done sooner than workers would start."""
+THREADED_SECONDS = 0.02
+"""A shorter trial gains nothing from BLAS threads. On a busy machine they wait for one another,
+and can make it fifty times as slow."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,13 @@ def allocate(jobs: Jobs, units: list[Unit], cores: int | None, table_bytes: floa
         room_for = int((machine.spare_memory() - table_bytes) // worker_bytes)
         workers = max(1, min(allowed, count(units), room_for))
 
-    threads = 1  # More only slow down the small matrices that are worth stacking.
-    if allowed > 1 and any(job.engine.footprint.batch == 1 for job in to_run):
+    threads = 1
+    if allowed > 1 and any(map(_gains_from_threads, to_run)):
         threads = max(1, min(allowed, machine.cores()) // workers)
     return Allocation(workers, threads, cores, table_bytes, largest)
+
+
+def _gains_from_threads(job: Job) -> bool:
+    """Say whether a job's matrices are large. Those that are worth stacking never are."""
+    footprint = job.engine.footprint
+    return footprint.batch == 1 and footprint.seconds >= THREADED_SECONDS

@@ -48,6 +48,7 @@ def test_limits_are_found_in_nested_cgroups_and_in_slurm(cgroup, monkeypatch):
     [
         ({"trials": 9000}, 1e10, (8, 1)),
         ({"n": 3000, "trials": 1, "spectrum": {"kind": "power_law", "alpha": 2}}, 1e10, (1, 8)),
+        ({"n": 100, "trials": 3, "lambda": "gcv", "tau": 0.3}, 1e10, (1, 1)),
         ({"n": 3000}, 1.9e9, (2, 4)),
     ],
 )
