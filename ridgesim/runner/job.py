@@ -1,6 +1,7 @@
 """An engine's plan, as the runner holds it and sends it to workers."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ridgesim.engines.base import NUMERICS, Engine
 from ridgesim.errors import RunError
@@ -33,12 +34,18 @@ class Job:
 
     def run(self, trials: range) -> Values:
         """Return each quantity's terms for these trials, as arrays of shape (trials, points)."""
-        if self.numerics != NUMERICS or self.draws != fingerprint.of_draws(self.design):
-            raise RunError("this worker draws otherwise than the client: match ridgesim and NumPy")
+        _require_same_draws(self.design, self.draws, self.numerics)
 
         batch = self.engine.footprint.batch
         stacks = [trials[start : start + batch] for start in range(0, len(trials), batch)]
         return join_trials([self.engine.run(stack) for stack in stacks])
+
+
+@lru_cache
+def _require_same_draws(design: Design, draws: str, numerics: int) -> None:
+    """Refuse a job that was planned with other draws. A pass is kept, as it costs a small trial."""
+    if numerics != NUMERICS or draws != fingerprint.of_draws(design):
+        raise RunError("this worker draws otherwise than the client: match ridgesim and NumPy")
 
 
 def join_trials(pieces: list[Values]) -> Values:

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import ridgesim
 from ridgesim.engines import footprint
+from ridgesim.errors import RunError
 from ridgesim.runner import tasks
 from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import LONG, SMALL, close, same_rows
@@ -50,3 +53,11 @@ def test_a_million_small_trials_make_few_parts():
     bundles = tasks.bundle(jobs, tasks.everything(jobs), workers=2)
     assert len(bundles) < 100
     assert sum(tasks.count(task.units) for task in bundles) == 10**6
+
+
+@pytest.mark.parametrize("change", [{"draws": "another"}, {"numerics": 0}])
+def test_a_job_that_was_planned_with_other_draws_is_refused(change):
+    job, *_ = Sweep.open(SMALL, None).jobs.values()
+    job.run(range(1))
+    with pytest.raises(RunError, match="draws otherwise"):
+        replace(job, **change).run(range(1))
