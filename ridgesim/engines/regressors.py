@@ -51,8 +51,9 @@ class RegressorFits:
 
         reasons = [] if self.observer.tests_any_fit else [FOR_EXACT_RISK]
         reasons += [FOR_NORM for quantity in request.quantities if quantity.name == "squared_norm"]
-        if reasons:
-            for regressor in regressors:
+        for regressor in regressors:
+            regressor.require_outputs(self.observer.columns, self.draws.outputs)
+            if reasons:
                 regressor.require_linear(self.observer.columns, self.draws.outputs, reasons[0])
 
     def added_to(self, others: Footprint) -> Footprint:

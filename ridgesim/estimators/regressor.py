@@ -3,6 +3,7 @@
 import copy
 import random
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -27,6 +28,10 @@ REGRESSOR = Declaration(
     needs=(Ability.DRAWN_RESPONSES,),
     lacks=(Ability.FILTER, *OF_PLAIN_RIDGE),
 )
+
+
+class SingleOutputError(InputError):
+    """The user's code fails on a target with several columns, and works on the first alone."""
 
 
 class Predictor(NamedTuple):
@@ -79,7 +84,9 @@ class Regressor(Estimator):
         """Return what is to be fitted, made from this object's parameters.
 
         That is an unfitted regressor with `fit` and `coef_`, as scikit-learn's linear ones have.
-        Or it is a function that takes X, (n, d), and y, (n,), and returns d coefficients.
+        On a table's real rows, `predict` will do in place of `coef_`. Or it is a function that
+        takes X, (n, d), and y, (n,), and returns d coefficients. With k target columns, y is
+        (n, k) and the coefficients are (d, k).
         """
         raise InputError(f"{type(self).__name__} must define build, to return what is fitted")
 
@@ -101,13 +108,23 @@ class Regressor(Estimator):
         Any random numbers that it has no seed for come from `seed`. A function cannot return an
         intercept, so with `centre` it is given centred data, which fits one for it.
         """
-        with _seeded_globally(seed):
-            model = unfitted_copy(self.build())
-            if not hasattr(model, "fit"):
-                return self._fit_function(model, x, y, centre)
-            _seed_parameters(model, seed)
-            model.fit(x.copy(), _as_given(y))
-            return self._predictor(model, x, y)
+        try:
+            return self._fit_copy(x, y, seed, centre)
+        except Exception as error:
+            outputs = y.shape[1]
+            if outputs == 1 or not self._can_fit(x, y[:, :1], seed, centre):
+                raise
+            raise SingleOutputError(
+                f"{self.label} fits only one target column, but this target has {outputs} (classes "
+                "take a column each). Wrap it in scikit-learn's MultiOutputRegressor, or fit each "
+                f"column of y in turn. It failed with {type(error).__name__}: {error}",
+                "estimator",
+            ) from error
+
+    def require_outputs(self, columns: int, outputs: int) -> None:
+        """Refuse, before any trial, a regressor that cannot fit so many target columns at once."""
+        if outputs > 1 and hasattr(self.build(), "fit"):
+            self._probe(columns, outputs)
 
     def require_linear(self, columns: int, outputs: int, reason: str) -> None:
         """Refuse, before any trial, a regressor that will have no coefficients.
@@ -118,14 +135,9 @@ class Regressor(Estimator):
         names = (method.__code__.co_names for method in user_code.methods(type(model)))
         if not hasattr(model, "fit") or any("coef_" in used for used in names):
             return
-        rng = np.random.default_rng(0)
-        try:
-            fitted = self.fit(
-                rng.random((PROBE_ROWS, columns)), rng.random((PROBE_ROWS, outputs)), 0
-            )
-        except Exception:  # It may need real data. If not, its first trial will fail in this way.
-            return
-        self.coefficients_of(fitted, reason)
+        fitted = self._probe(columns, outputs)
+        if fitted is not None:
+            self.coefficients_of(fitted, reason)
 
     def coefficients_of(self, fitted: Predictor, reason: str) -> tuple[Array, Array]:
         """Return a fit's coefficients and intercept, which are needed for the given `reason`."""
@@ -133,6 +145,35 @@ class Regressor(Estimator):
             message = f"{self.label} has no coef_ that gives its predictions, but {reason}"
             raise InputError(message, "estimator")
         return fitted.coefficients, fitted.intercept
+
+    def _probe(self, columns: int, outputs: int) -> Predictor | None:
+        """Fit some random numbers, and return None if that fails for no known cause."""
+        rng = np.random.default_rng(0)
+        x = rng.random((PROBE_ROWS, columns))
+        y = rng.random((PROBE_ROWS, outputs))
+        try:
+            with warnings.catch_warnings(action="ignore"):  # They are not about the user's data.
+                return self.fit(x, y, seed=0)
+        except SingleOutputError:
+            raise
+        except Exception:  # It may need real data. If not, its first trial will fail in this way.
+            return None
+
+    def _can_fit(self, x: Array, y: Array, seed: int, centre: bool) -> bool:
+        try:
+            self._fit_copy(x, y, seed, centre)
+        except Exception:
+            return False
+        return True
+
+    def _fit_copy(self, x: Array, y: Array, seed: int, centre: bool) -> Predictor:
+        with _seeded_globally(seed):
+            model = unfitted_copy(self.build())
+            if not hasattr(model, "fit"):
+                return self._fit_function(model, x, y, centre)
+            _seed_parameters(model, seed)
+            model.fit(x.copy(), _as_given(y))
+            return self._predictor(model, x, y)
 
     def _fit_function(self, function: Any, x: Array, y: Array, centre: bool) -> Predictor:
         x_mean = x.mean(axis=0) if centre else np.zeros(x.shape[1])

@@ -9,6 +9,7 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import ElasticNet, Lasso, LassoCV, Ridge, SGDRegressor
 from sklearn.model_selection import KFold
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
@@ -277,6 +278,39 @@ def test_refusals(estimator, changes, message):
 def test_a_faulty_function_stops_the_run(function, message):
     with pytest.raises(ridgesim.RunError, match=message):
         simulate(function)
+
+
+CLASSES = Data(TABLE.features, np.array(["a", "b", "c", "a"] * 10))
+ON_CLASSES = {"spectrum": CLASSES, "signal": Labels(), "n": 20}
+
+
+@pytest.mark.parametrize("design", ["held_out", "gaussian"])
+@pytest.mark.parametrize(
+    "regressor", [SVR(), LassoCV(), make_pipeline(StandardScaler(), SGDRegressor())]
+)
+def test_a_regressor_of_one_output_is_refused_on_classes_before_any_trial(regressor, design):
+    with pytest.raises(InputError, match="only one target column, but this target has 3"):
+        simulate(regressor, **ON_CLASSES, design=design)
+
+
+@pytest.mark.parametrize(
+    "function", [lambda X, y: (X.T * y).mean(axis=1), lambda X, y: np.ones(X.shape[1])]
+)
+def test_a_function_of_one_output_is_told_so_at_its_first_trial(function):
+    with pytest.raises(ridgesim.RunError, match="only one target column, but this target has 3"):
+        simulate(function, **ON_CLASSES)
+
+
+def test_another_failure_on_classes_is_not_put_down_to_the_outputs():
+    with pytest.raises(ridgesim.RunError, match="'alpha' parameter") as caught:
+        simulate(Lasso(-1), **ON_CLASSES)
+    assert "one target column" not in str(caught.value)
+
+
+def test_the_remedy_for_a_regressor_of_one_output_works():
+    together = simulate(Ridge(), **ON_CLASSES)
+    in_turn = simulate(MultiOutputRegressor(Ridge()), **ON_CLASSES)
+    np.testing.assert_allclose(in_turn.risk, together.risk)
 
 
 class Capped(Scaled):
