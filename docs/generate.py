@@ -21,7 +21,7 @@ which one to use, and [the ideas](ideas.md) defines the symbols. `make docs` wri
 SECTIONS = {
     "Theory and simulation": ("api.calls", "api.drawing", "api.exact"),
     "Results": ("api.results", "api.plotting"),
-    "An estimator of your own": ("estimators.own", "estimators.regressor"),
+    "An estimator of your own": ("estimators.base", "estimators.own", "estimators.regressor"),
     "The paper's other results": ("api.paper",),
     "Errors": ("errors",),
 }
@@ -117,7 +117,7 @@ def reference():
         title: [
             text
             for own in exports
-            if own.__module__.removeprefix("ridgesim.") in modules
+            if own.__module__.removeprefix("ridgesim.") in modules and own not in BASES
             for text in (entry(own), *methods(own))
         ]
         for title, modules in SECTIONS.items()

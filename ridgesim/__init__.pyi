@@ -24,6 +24,7 @@ from .common.version import __version__ as __version__
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .estimators.base import Estimator as Estimator
+from .estimators.base import Filter as Filter
 from .estimators.gradient_descent import GradientDescent as GradientDescent
 from .estimators.gradient_flow import GradientFlow as GradientFlow
 from .estimators.iterated_ridge import IteratedRidge as IteratedRidge

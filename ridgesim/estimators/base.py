@@ -29,9 +29,16 @@ NOT_RIDGE = Declaration(
 
 
 class Filter(NamedTuple):
-    """At each eigenvalue x of XᵀX/n: β̂ = φ(XᵀX/n)·Xᵀy/n, and ψ = 1 − x·φ is the share missed.
+    """What `Estimator.filter` returns: two arrays, with a value for each eigenvalue x of XᵀX/n.
 
-    Each is computed by itself, as either may be far too small to be had from the other.
+    Compute each by itself, as either may be far too small to be had from the other.
+
+    Parameters
+    ----------
+    phi
+        φ(x), where β̂ = φ(XᵀX/n)·Xᵀy/n.
+    psi
+        ψ(x) = 1 − x·φ(x), the share of the signal that the fit misses.
     """
 
     phi: Array

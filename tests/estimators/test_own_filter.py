@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import ridgesim
-from ridgesim import Estimator, Kernel, PowerLaw, Ridge, TopK
-from ridgesim.estimators.base import Filter
+from ridgesim import Estimator, Filter, Kernel, PowerLaw, Ridge, TopK
 from tests.helpers import close, same_rows, write_config
 
 rng = np.random.default_rng(0)
