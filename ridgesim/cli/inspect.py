@@ -29,17 +29,16 @@ def show(root: Path, quantity: str, csv: bool, latex: bool) -> None:
     from ridgesim.store.folder import Folder
     from ridgesim.tables.csv_text import to_csv
     from ridgesim.tables.display import Display
-    from ridgesim.tables.latex import to_latex
-    from ridgesim.tables.short import short_table
+    from ridgesim.tables.short import labelled_table
 
     options.require_one_format(csv, latex)
     folder = Folder(root)
     summary, _ = tables.read(folder, folder.summary)
     if csv:
-        click.echo(to_csv(short_table(summary, quantity)), nl=False)
+        click.echo(to_csv(labelled_table(summary, quantity)), nl=False)
         return
     display = Display(summary, quantity)
-    click.echo(to_latex(display.axes, display.cells) if latex else display.text())
+    click.echo(display.latex() if latex else display.text())
 
 
 @click.command()

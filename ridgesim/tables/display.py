@@ -11,8 +11,9 @@ from ridgesim.quantities.error_rate import ErrorRate
 from ridgesim.tables.aligned import aligned, evenly_spaced
 from ridgesim.tables.chosen import notes_on_chosen, with_chosen
 from ridgesim.tables.digits import MISSING, axis_cells, value_cells
+from ridgesim.tables.latex import to_latex
 from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
-from ridgesim.tables.short import VALUES, meaning, notes, table_along
+from ridgesim.tables.short import VALUES, meaning, notes, statistic_of, table_along
 from ridgesim.tables.verdict import verdict
 
 
@@ -20,11 +21,13 @@ class Display:
     """One quantity of a summary at every point, or at `most` so many evenly spaced ones."""
 
     def __init__(self, summary: pd.DataFrame, quantity: str, most: int | None = None) -> None:
+        """Write the cells, the caption, the notes and the verdict, which every form then shares."""
         table = table_along(with_chosen(summary), summary, quantity)
         table = evenly_spaced(table, most or len(summary))
         points = summary.loc[table.index]
         self.axes = table.iloc[:, : -len(VALUES)]
         self.cells = value_cells(table.iloc[:, -len(VALUES) :])
+        self.statistics = statistic_of(points, quantity)
         self.caption = f"{meaning(summary, quantity)}:"
         is_judged = quantity in (standard.name for standard in quantities.standard())
         self.verdict = verdict(summary, quantity) if is_judged else ""
@@ -54,6 +57,13 @@ class Display:
         """Write the table and the verdict for a terminal."""
         parts = [self.caption, aligned(self.axes, self.cells), *self.notes, "", self.verdict]
         return wrapped("\n".join(parts).rstrip())
+
+    def latex(self) -> str:
+        """Write the table alone as LaTeX. It has no notes, so a column marks any medians."""
+        cells = self.cells
+        if self.statistics.isin(["median"]).any():
+            cells = cells.assign(statistic=self.statistics.fillna(MISSING))
+        return to_latex(self.axes, cells)
 
     def html(self) -> str:
         """Write the table and the verdict for a notebook."""

@@ -29,11 +29,27 @@ def short_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
     return table_along(with_chosen(summary, even_if_constant=False), summary, quantity)
 
 
+def labelled_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
+    """Return the short table for a file, which has no caption to say what its values are.
+
+    The columns `quantity` and `statistic` say so instead, between the axes and the `VALUES`.
+    """
+    table = short_table(summary, quantity)
+    labels = pd.DataFrame({"quantity": quantity, "statistic": statistic_of(summary, quantity)})
+    axes = _renamed_if_taken(table.drop(columns=list(VALUES)), labels)
+    return pd.concat([axes, labels, table[list(VALUES)]], axis=1)
+
+
 def table_along(axes: pd.DataFrame, summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
     """Return these `axes`, and then the `VALUES`."""
     _require_quantity(summary, quantity)
-    axes = axes.rename(columns={name: f"{name}_given" for name in VALUES})  # A user's parameter.
-    return pd.concat([axes, values_of(summary, quantity)], axis=1)
+    values = values_of(summary, quantity)
+    return pd.concat([_renamed_if_taken(axes, values), values], axis=1)
+
+
+def _renamed_if_taken(axes: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    """Rename any parameter of the user's that has the name of one of `ours`."""
+    return axes.rename(columns={name: f"{name}_given" for name in ours})
 
 
 def values_of(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
@@ -48,6 +64,12 @@ def values_of(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
     se = np.where(is_forecast, column("theory_se"), column("se"))
     values = (theory, simulated, se, simulated / divisor(theory))
     return pd.DataFrame(dict(zip(VALUES, values, strict=True)), summary.index)
+
+
+def statistic_of(summary: pd.DataFrame, quantity: str) -> pd.Series:
+    """Say whether each point's `simulated` is a "mean" or a "median". It is null where that is."""
+    statistic = _takes_median(summary, quantity).map({True: "median", False: "mean"})
+    return statistic.where(values_of(summary, quantity)["simulated"].notna())
 
 
 def _takes_median(summary: pd.DataFrame, quantity: str) -> pd.Series:

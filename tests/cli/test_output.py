@@ -39,12 +39,30 @@ def test_show_prints_the_table_as_text_csv_or_latex(cli):
     result = ridgesim.load("out")
     assert result.verdict in cli("show", "out")
     printed = pd.read_csv(io.StringIO(cli("show", "out", "--quantity=bias", "--csv")))
+    assert set(printed.pop("quantity")) == {"bias"}
+    assert set(printed.pop("statistic")) == {"mean"}
     pd.testing.assert_frame_equal(printed, result.table("bias"), rtol=1e-12, atol=0)
     latex = cli("show", "out", "--latex")
     assert latex.startswith(r"\begin{tabular}")
     assert latex.count(r"\\") == 1 + len(result.summary)
     assert "not both" in cli("show", "out", "--csv", "--latex", status=2)
     assert "did you mean 'bias'" in cli("show", "out", "--quantity=bais", status=2)
+
+
+def test_csv_and_latex_say_which_values_are_medians(cli, no_figures):
+    config = {"spectrum": {"kind": "isotropic", "d": 200}, "signal": SMALL["signal"], "n": 30}
+    cases = [{"lambda": [-0.5, 1], "trials": 5}, {"lambda": 2, "trials": 0}]
+    cli("run", write_config(config | {"cases": cases, "s_min": True}), "--out=out")
+    summary = ridgesim.load("out").summary
+
+    for quantity, expected in {"risk": ["median", "mean"], "s_min": ["median", "median"]}.items():
+        show = ("show", "out", "--quantity", quantity)
+        printed = pd.read_csv(io.StringIO(cli(*show, "--csv")))
+        assert set(printed.quantity) == {quantity}
+        assert printed.statistic.fillna("").tolist() == [*expected, ""]
+        stored = [summary.at[row, f"{quantity}_{name}"] for row, name in enumerate(expected)]
+        close(printed.simulated[:2], stored)
+        assert re.findall("mean|median", cli(*show, "--latex")) == expected
 
 
 @pytest.mark.parametrize("release", [1, 2])
