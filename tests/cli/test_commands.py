@@ -15,6 +15,38 @@ from tests.helpers import ROOT, close, write_config
 
 SHIPPED = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
 
+OTHER_STUDIES = {
+    "negative_ridge": """
+spectrum: {kind: eigenvalues, values: [1, 0.05], multiplicities: [5, 995], name: spiked}
+signal: {kind: top_k, k: 5}
+n: 100
+lambda: [{edge: {from: -0.9, to: 1, count: 20}}, optimal_signed]
+tau: [0.5, 1]
+trials: 50
+plot: {x: lam, rows: risk, color: tau}
+""",
+    "random_features": """
+spectrum: {kind: power_law, alpha: 1.5}
+signal: {kind: source, r: 0.5}
+n: 100
+random_features: [5, 10, 20, 40, 60, 80, 90, 110, 125, 160, 250, 500]
+lambda: [0, 1e-4, optimal]
+tau: 0.3
+plot: {x: random_features, rows: risk, color: lam_rule}
+""",
+    "large_n": """
+signal: {kind: top_k, k: 100}
+n: {from: 10, to: 1e9, count: 17, spacing: log}
+noise: sampled
+trials: 20
+cases:
+  - {name: Model (I), spectrum: {kind: power_law, alpha: [1.1, 1.5, 2, 3]}, tau: 0.5}
+  - {name: Model (II), spectrum: {kind: log_power, alpha: [1.1, 1.5, 2, 3]}, tau: 0.2}
+plot: {x: n, rows: [variance, bias, risk], columns: spectrum_kind, color: alpha}
+""",
+}
+"""Release 0.2.0 shipped these, so users have copies of them."""
+
 ONE_SIZE = ("early_stopping", "negative_ridge", "random_features")
 REDUCED = {name: {"trials": 4, "n": 60} for name in ONE_SIZE}
 REDUCED["ensemble"] = {"trials": 2}  # Its subsamples need its own n.
@@ -31,6 +63,17 @@ def test_every_shipped_config_runs_at_reduced_size(cli, png_only, name):
         exec(
             command.replace("load_digits(", "load_digits(n_class=7, ")
         )  # What the header says to run.
+    check_at_reduced_size(cli, name)
+
+
+@pytest.mark.validation
+@pytest.mark.parametrize("name", OTHER_STUDIES)
+def test_other_studies_run_at_reduced_size(cli, png_only, name):
+    Path("full.yaml").write_text(OTHER_STUDIES[name])
+    check_at_reduced_size(cli, name)
+
+
+def check_at_reduced_size(cli, name):
     assert Sweep.open("full.yaml", None).grid.blocks
     config = YAML(typ="safe").load(Path("full.yaml"))
     if simulates := config.get("trials", True):
