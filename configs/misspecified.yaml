@@ -1,4 +1,4 @@
-# What if the fit sees only some of the features? Its risk descends twice.
+# What if the fit sees only some of the features? Its risk peaks at p = n.
 # This is the misspecified model of Hastie, Montanari, Rosset and Tibshirani.
 # The first p features hold the share 1 - (1 + p/n)^-a of the signal's power.
 parameters:
