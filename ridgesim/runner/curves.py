@@ -4,13 +4,16 @@ Each n has a spectrum or a signal of its own. Solving them all at once is some 7
 solving them one by one, and gives the same rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ridgesim.config.case import Case, Model
+from ridgesim.config.parameters import SIZE_KEYS
 from ridgesim.estimators.ridge import Ridge
+from ridgesim.model import Design, Signal
 from ridgesim.model.designs import Gaussian
+from ridgesim.model.problem import Problem
 from ridgesim.model.spectra import Formula
 from ridgesim.numerics.floats import Array
 from ridgesim.rules.given import InSampleSize
@@ -22,14 +25,20 @@ from ridgesim.theory.stacked import Stacked
 POINTS_AT_A_TIME = 2000
 """Each has a few hundred terms, and these then stay near the cache."""
 
+ProblemAt = Callable[[int], Problem]
+"""It gives the problem at a place along the curve, and refuses one that is wrong."""
+
+
+def wants_only_ridge_theory(case: Case, designs: list[Design]) -> bool:
+    """Tell whether a case asks for nothing but the predictions for ridge on a Gaussian design."""
+    wants_only_theory = not case.simulates and not case.diagnostics.groups
+    return wants_only_theory and designs == [Gaussian()] and case.estimators == [Ridge()]
+
 
 def is_curve(case: Case, model: Model) -> bool:
     """Tell whether the model changes with n, and nothing needs each size's own `Problem`."""
-    wants_only_theory = not case.simulates and not case.diagnostics.groups
-    is_gaussian_ridge = case.designs_for(model.spectrum, model.signal) == [
-        Gaussian()
-    ] and case.estimators == [Ridge()]
-    if not (model.depends_on_n and len(case.n) > 1 and wants_only_theory and is_gaussian_ridge):
+    designs = case.designs_for(model.spectrum, model.signal)
+    if not (model.depends_on_n and len(case.n) > 1 and wants_only_ridge_theory(case, designs)):
         return False
 
     for rule in case.penalties:
@@ -64,17 +73,34 @@ def _curve(case: Case, model: Model, n: Array) -> Predictions:
 
 def _sums(case: Case, model: Model, n: Array) -> tuple[Stacked, Array]:
     """Return the sums over the spectrum and the signal at each n, and d there."""
-    spectrum = model.spectrum
-    only_d_changes = set(spectrum.formulas) <= {"d", "d_over_n"} and not model.signal.formulas
-    if only_d_changes and isinstance(spectrum, Formula):  # A shorter one is then a truncation.
-        with case.origins[spectrum].blamed():
-            d = spectrum.formulas["d"].at(n).round()
-        # Whatever is wrong at some d is wrong at the least or the greatest.
-        sized_setting(case, model, Gaussian(), n[d.argmin()])
-        _, longest = sized_setting(case, model, Gaussian(), n[d.argmax()])
-        sums = Stacked.of_truncations(longest.problem, model.signal, d)
-        if sums:
-            return sums, d
 
-    problems = [sized_setting(case, model, Gaussian(), size)[1].problem for size in n]
+    def problem_at(place: int) -> Problem:
+        _, setting = sized_setting(case, model, Gaussian(), n[place])
+        return setting.problem
+
+    if changes_only_d(model):
+        with case.origins[model.spectrum].blamed():
+            d = model.spectrum.formulas["d"].at(n).round()
+        if sums := truncated_sums(problem_at, model.signal, d):
+            return sums, d
+    return separate_sums(problem_at, n)
+
+
+def changes_only_d(model: Model) -> bool:
+    """Say whether each of a model's spectra and signals is a truncation of the longest."""
+    changing = set(model.spectrum.formulas)
+    is_truncated = isinstance(model.spectrum, Formula) and changing <= set(SIZE_KEYS)
+    return is_truncated and bool(changing) and not model.signal.formulas
+
+
+def truncated_sums(problem_at: ProblemAt, signal: Signal, d: Array) -> Stacked | None:
+    """Return the sums at each d from the longest problem, unless it has too many terms."""
+    problem_at(int(d.argmin()))  # Whatever is wrong at some d is so at the least or the greatest.
+    longest = problem_at(int(d.argmax()))
+    return Stacked.of_truncations(longest, signal, d)
+
+
+def separate_sums(problem_at: ProblemAt, n: Array) -> tuple[Stacked, Array]:
+    """Return the sums of each place's own problem, and d there."""
+    problems = [problem_at(place) for place in range(len(n))]
     return Stacked.of_each(problems, n), np.array([problem.spectrum.rank for problem in problems])

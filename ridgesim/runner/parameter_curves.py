@@ -16,19 +16,24 @@ import numpy as np
 from ridgesim.common import columns
 from ridgesim.config.binding import bound_cases, dimension, parameters_label, with_values
 from ridgesim.config.case import Case, Model, Scalar
-from ridgesim.config.parameters import DIMENSION, SIZE_KEYS
+from ridgesim.config.parameters import DIMENSION
 from ridgesim.config.study import deviation
 from ridgesim.engines.request import Fits
 from ridgesim.errors import InputError
-from ridgesim.estimators.ridge import Ridge
 from ridgesim.model import Signal
 from ridgesim.model.designs import Gaussian
 from ridgesim.model.formulas import Expression, as_count
 from ridgesim.model.kind import Kind
-from ridgesim.model.spectra import Formula
+from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array, objects
 from ridgesim.rules.given import Fixed
-from ridgesim.runner.curves import POINTS_AT_A_TIME
+from ridgesim.runner.curves import (
+    POINTS_AT_A_TIME,
+    changes_only_d,
+    separate_sums,
+    truncated_sums,
+    wants_only_ridge_theory,
+)
 from ridgesim.runner.keys import ColumnNames
 from ridgesim.runner.points import Points
 from ridgesim.runner.predictions import Predictions
@@ -38,6 +43,8 @@ from ridgesim.theory.stacked import Stacked
 
 FEWEST_PLACES = 4
 """Fewer are as quick one by one."""
+LARGEST_COUNT = 2**53
+"""Past this, float64 cannot hold every whole number."""
 
 
 class _Unusual(InputError):
@@ -87,13 +94,12 @@ def parameter_curves(case: Case, names: ColumnNames) -> list[ParameterCurve]:
 
 def _is_plain(case: Case) -> bool:
     """Say whether a template wants only the theory of Gaussian ridge, at λ that formulas give."""
-    if not case.unbound or case.simulates or case.diagnostics.groups or len(case.models) > 1:
+    if not case.unbound or len(case.models) > 1:
         return False
     [(_, signal, *additions)] = case.models
     has_size_formula = any(isinstance(n, Expression) for n in case.n)
     return (
-        case.designs == [Gaussian()]
-        and case.estimators == [Ridge()]
+        wants_only_ridge_theory(case, case.designs)
         and all(isinstance(rule, Fixed) for rule in case.penalties)
         and (bool(case.tau) or type(signal).noise is Signal.noise)
         and (len(case.n) == 1 or not has_size_formula)
@@ -108,10 +114,10 @@ class _Places:
     def __init__(self, case: Case, combinations: list[tuple[float, ...]]) -> None:
         """Work out n and d at each place. Either may follow from the other."""
         self.case = case
-        self.combinations = [dict(zip(case.parameters, own, strict=True)) for own in combinations]
+        self.combinations = [dict(zip(case.parameters, each, strict=True)) for each in combinations]
         self.count = len(combinations) * len(case.n)
         self.variables: dict[str, Array] = {
-            name: np.repeat([own[name] for own in self.combinations], len(case.n))
+            name: np.repeat([each[name] for each in self.combinations], len(case.n))
             for name in case.parameters
         }
         """The value of each name that a formula may use, at each place."""
@@ -121,7 +127,7 @@ class _Places:
             self.variables["n"] = np.tile(case.n, len(combinations))
         elif DIMENSION not in size.names:
             self.variables["n"] = self._counts(size)
-        if DIMENSION in case.unbound or self._has_only_another_d:
+        if DIMENSION in case.unbound or changes_only_d(case.models[0]):
             self.variables[DIMENSION] = self._dimensions()
         if "n" not in self.variables:
             self.variables["n"] = self._counts(size)
@@ -143,7 +149,7 @@ class _Places:
 
         tau = np.array([self._values(each) for each in taus])
         for value in np.unique(tau).tolist():
-            deviation(value)
+            deviation(value)  # It refuses a τ that is not valid.
         at_places = self._columns(names, sized)
         varying = {name: values[place_of_fits[points.fit]] for name, values in at_places.items()}
         return ParameterCurve(
@@ -161,18 +167,9 @@ class _Places:
 
     def _counts(self, given: Scalar) -> Array:
         counts = np.array(list(map(as_count, self._values(given).tolist())))
-        if counts.min() < 1 or counts.max() > 2**53:
+        if counts.min() < 1 or counts.max() > LARGEST_COUNT:
             raise _Unusual(f"{given} is not a usual count")
         return counts
-
-    @property
-    def _has_only_another_d(self) -> bool:
-        """Say whether every place's spectrum and signal are a truncation of the longest."""
-        [spectrum] = self.case.spectra
-        [signal] = self.case.signals
-        changing = set(spectrum.formulas)
-        is_truncated = isinstance(spectrum, Formula) and changing <= set(SIZE_KEYS)
-        return is_truncated and bool(changing) and not signal.formulas
 
     def _dimensions(self) -> Array:
         [spectrum] = self.case.spectra
@@ -190,7 +187,7 @@ class _Places:
 
     def _setting(self, place: int) -> tuple[Model, Setting]:
         """Return one place's model, with numbers for all its formulas, and its setting."""
-        values = {name: float(own[place]) for name, own in self.variables.items()}
+        values = {name: float(column[place]) for name, column in self.variables.items()}
         n = values.pop("n")
         case = with_values(replace(self.case, n=[n], penalties=[], tau=[]), values)
         sized, setting = sized_setting(case, case.models[0], Gaussian(), n)
@@ -198,26 +195,26 @@ class _Places:
             raise _Unusual("the theory is not the paper's")
         return sized, setting
 
+    def _problem(self, place: int) -> Problem:
+        _, setting = self._setting(place)
+        return setting.problem
+
     def _sums(self) -> tuple[Stacked, Array]:
         """Return the sums over the spectrum and the signal at each place, and d there."""
         [model] = self.case.models
         n = self.variables["n"]
-        if self._has_only_another_d:
+        if changes_only_d(model):
             d = self.variables[DIMENSION]
-            # Whatever is wrong at some d is wrong at the least or the greatest.
-            self._setting(int(d.argmin()))
-            _, longest = self._setting(int(d.argmax()))
-            sums = Stacked.of_truncations(longest.problem, model.signal, d)
-            if sums:
+            if sums := truncated_sums(self._problem, model.signal, d):
                 return sums, d
+        if model.depends_on_n:
+            return separate_sums(self._problem, n)
 
-        if not model.depends_on_n:  # Nor then on any other name.
-            problem = self._setting(0)[1].problem
-            sizes, size_at = np.unique(n, return_inverse=True)
-            sums = Stacked.of_each([problem] * len(sizes), sizes)
-            return sums[size_at], np.full(self.count, problem.spectrum.rank)
-        problems = [self._setting(place)[1].problem for place in range(self.count)]
-        return Stacked.of_each(problems, n), np.array([own.spectrum.rank for own in problems])
+        # The model depends on no other name either, so all the places share one problem.
+        problem = self._problem(0)
+        sizes, size_at = np.unique(n, return_inverse=True)
+        sums = Stacked.of_each([problem] * len(sizes), sizes)
+        return sums[size_at], np.full(self.count, problem.spectrum.rank)
 
     def _points(self, taus: list[Scalar], n_first: bool) -> Points:
         """Return the table of points, whose `sizes` number the places."""
@@ -229,7 +226,8 @@ class _Places:
         return replace(points, tau=points.tau[rows], rule=points.rule[rows], fit=points.fit[rows])
 
     def _fits(self, points: Points) -> Fits:
-        lam = np.concatenate([self._values(own.rule.parameters["lam"]) for own in points.methods])
+        given = [method.rule.parameters["lam"] for method in points.methods]
+        lam = np.concatenate([self._values(each) for each in given])
         if lam.min() < 0:
             raise _Unusual("λ is negative")
         n = np.tile(self.variables["n"], len(points.methods))
