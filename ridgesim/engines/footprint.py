@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ridgesim.engines.base import MOST_DRAWN, Footprint
+from ridgesim.engines.base import BYTES_A_VALUE, MOST_DRAWN, Footprint
 from ridgesim.engines.request import Fits, Request
 from ridgesim.model.problem import Problem
 from ridgesim.numerics import cost
@@ -28,8 +28,6 @@ from ridgesim.solver.effort import (
 
 BATCH = 2**18
 """Small trials are stacked until their largest array has this many values."""
-BYTES_A_VALUE = 8.0
-"""The size of a float64."""
 
 # How many arrays of each shape the fused routes hold at once, as measured.
 DESIGNS = 2

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ridgesim.common.values import show
-from ridgesim.engines.base import MOST_DRAWN, Unable
+from ridgesim.engines.base import BYTES_A_VALUE, MOST_DRAWN, Unable
 from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
@@ -60,7 +60,7 @@ def _needs_every_column(request: Request) -> bool:
     causes = []
     if request.every_column:
         causes.append("tail: drawn draws every column")
-    for regressor in request.fits.estimators[request.fits.is_regressor][:1]:
+    for regressor in request.fits.estimators[request.fits.is_regressor]:
         causes.append(f"{regressor.label} is fitted on every column")
     if problem.design.kurtosis is None:
         causes.append(f"{problem.design.label} draws every column")
@@ -87,7 +87,8 @@ def _require_feasible(request: Request, every_column: bool, ridge: Prediction) -
 
 def _require_holdable(side: float) -> None:
     if side > LONGEST_SIDE:
-        raise Unable(f"needs over {LEAST_MATRICES * 8e-9 * side * side:,.0f} GB to simulate")
+        gigabytes = LEAST_MATRICES * BYTES_A_VALUE * side * side / 1e9
+        raise Unable(f"needs over {gigabytes:,.0f} GB to simulate")
 
 
 def _further_points(request: Request) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgesim.engines.base import Footprint, PointEngine, Unable
+from ridgesim.engines.base import BYTES_A_VALUE, Footprint, PointEngine, Unable
 from ridgesim.engines.request import Request
 from ridgesim.model.problem import Problem
 from ridgesim.model.terms import Terms
@@ -83,7 +83,8 @@ class MatrixFree(PointEngine):
         values = self.directions * coordinates
         batch = max(1, STACK_VALUES // (2 * values))
         seconds = self.directions * (values * SECONDS_A_VALUE + SECONDS_A_STEP / batch)
-        return Footprint(batch, SECONDS_A_TRIAL + seconds, 8.0 * ARRAYS * batch * values)
+        memory = BYTES_A_VALUE * ARRAYS * batch * values
+        return Footprint(batch, SECONDS_A_TRIAL + seconds, memory)
 
     def _reduce(self, request: Request) -> tuple[ShrunkSpectrum, float]:
         """Return the cheapest shortened spectrum that is close enough, and its error."""

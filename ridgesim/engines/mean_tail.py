@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from ridgesim.engines.base import Footprint, PointEngine, Unable
+from ridgesim.engines.base import BYTES_A_VALUE, Footprint, PointEngine, Unable
 from ridgesim.engines.footprint import BATCH
 from ridgesim.engines.request import Request
 from ridgesim.model.designs import Design
@@ -127,7 +127,7 @@ class MeanTail(PointEngine):
         seconds = cost.blocks(width, np.ones(scales), is_wishart, self.design.nanoseconds)
         solves = 2 if scales > 1 else 1
         seconds += cost.factorisations(width, solves) + CALLS * cost.CALL
-        return Footprint(max(1, BATCH // width**2), seconds, 8.0 * MATRICES * width**2)
+        return Footprint(max(1, BATCH // width**2), seconds, BYTES_A_VALUE * MATRICES * width**2)
 
     def _shortest(self, request: Request) -> _Truncation:
         """Return the truncation with the fewest columns that is close enough."""

@@ -75,14 +75,19 @@ class Fits:
 
     def with_ridge_for_regressors(self, lam: float) -> Self:
         """Return fits that the theory can take, with ridge at `lam` in each regressor's place."""
-        own = self.is_regressor
-        estimators = np.where(own, objects([Ridge()]), self.estimators)
-        lams = np.where(own, lam, self.lam)
-        return replace(self, lam=lams, estimators=estimators, is_ridge=self.is_ridge | own)
+        replaced = self.is_regressor
+        estimators = np.where(replaced, objects([Ridge()]), self.estimators)
+        lams = np.where(replaced, lam, self.lam)
+        return replace(self, lam=lams, estimators=estimators, is_ridge=self.is_ridge | replaced)
+
+    @property
+    def is_given_ridge(self) -> NDArray[np.bool_]:
+        """Mark the fits that are ridge at a λ ≥ 0 which no trial chooses for itself."""
+        return self.is_ridge & (self.lam >= 0) & ~self.is_tuned
 
     def plain_ridge(self, setting: Setting) -> NDArray[np.bool_]:
         """Mark the fits that the paper studies: ridge at a given λ ≥ 0, on its own model."""
-        return setting.has_fused_routes & self.is_ridge & (self.lam >= 0) & ~self.is_tuned
+        return setting.has_fused_routes & self.is_given_ridge
 
     def filters(self, lam: Array) -> Filters:
         """Return these fits, which share one n, with the λ that a trial has chosen for each."""

@@ -40,8 +40,8 @@ def finite_n_columns(
     pieces = []
     for start in range(0, len(theory.n), EXPANDED_POINTS):
         some = slice(start, start + EXPANDED_POINTS)
-        points = _Points(case, problem, theory[some], ridge[some], is_plain[some], tunings[some])
-        by_tau = [points.columns(tau[some]) for tau in taus]
+        piece = _Expanded(case, problem, theory[some], ridge[some], is_plain[some], tunings[some])
+        by_tau = [piece.columns(tau[some]) for tau in taus]
         pieces.append({name: np.array([row[name] for row in by_tau]) for name in by_tau[0]})
 
     found = {name: np.hstack([piece[name] for piece in pieces]) for name in pieces[0]}
@@ -50,7 +50,7 @@ def finite_n_columns(
     return found
 
 
-class _Points:
+class _Expanded:
     """Some points of one model, with the finite-n theory of the nearest plain ridge at each."""
 
     def __init__(
@@ -62,12 +62,14 @@ class _Points:
         is_plain: np.ndarray,
         tunings: np.ndarray,
     ) -> None:
+        """Work out all that does not depend on τ."""
         self.case = case
         self.theory = theory
         self.ridge = ridge
         self.has_own_expansion = is_plain & applies(problem)
         self.mixture_offsets = MixtureOffsets(problem, theory, ~is_plain & ~tunings.astype(bool))
-        self.is_validated = np.array([bool(own and own.criterion.optional) for own in tunings])
+        self.is_validated = np.array([bool(each and each.criterion.optional) for each in tunings])
+        """Where λ is chosen by cross-validation, and not by the true risk."""
 
         # These are all that is read of the model.
         self.design = problem.design

@@ -100,6 +100,7 @@ class Forecasts(Predictions):
 
     @classmethod
     def of(cls, case: Case, model: Model, design: Design, n: Array) -> Self:
+        """Forecast the risk at each n, all of which are N or more."""
         sized, setting = sized_setting(case, model, design, n[0])
         points = Points.of(case, noise_levels(case, model, sized), n)
         forecaster = _forecaster(setting)

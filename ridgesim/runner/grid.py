@@ -54,6 +54,7 @@ class Grid:
     """Making one computes the theory and plans the draws, and finds all that is wrong with them."""
 
     def __init__(self, study: Study, progress: Progress) -> None:
+        """Plan every case of the study, and count its points in `progress`."""
         self.blocks: list[Block] = []
         self.jobs: dict[str, Job] = {}
         self.optima_at_zero: list[tuple[Problem, Array, float]] = []
@@ -71,12 +72,7 @@ class Grid:
         release_eigenvectors()
 
         if not self.jobs:
-            # Any other case that has no job asks only for forecasts.
-            for case in (case for case in study.cases if case.simulates and case.members):
-                raise case.origins["members"].error(
-                    "members: inf has a theory and no simulation: give a finite number, or ask "
-                    "for the theory alone, with predict or trials: 0"
-                )
+            _refuse_only_infinite_ensembles(study)
         if self.rows > MOST_ROWS:
             raise InputError(
                 f"this precision takes {self.rows:,} rows, and the limit is {MOST_ROWS:,}"
@@ -180,6 +176,16 @@ class Grid:
         spectrum = predictions.sized.spectrum.identity
         draws = self._fingerprint(design).draws
         self.jobs[key] = Job(planned.engine, trials, label, spectrum, design, draws)
+
+
+def _refuse_only_infinite_ensembles(study: Study) -> None:
+    """Refuse a study that asks for trials and has no job, unless it is all forecasts."""
+    for case in study.cases:
+        if case.simulates and case.members:
+            raise case.origins["members"].error(
+                "members: inf has a theory and no simulation: give a finite number, or ask "
+                "for the theory alone, with predict or trials: 0"
+            )
 
 
 def _cut(column: Any, rows: slice) -> Any:

@@ -35,6 +35,7 @@ class Keys:
     """A label that only some studies need is a column if any case of this one needs it."""
 
     def __init__(self, study: Study) -> None:
+        """Find which columns the study needs, and what each is called."""
         cases = study.cases
         self.names = parameter_columns(study)
         spectra = [spectrum for case in cases for spectrum in case.spectra]
@@ -60,8 +61,9 @@ class Keys:
         for size in sizes:
             if isinstance(size, BoundNumber):
                 of_size = {"n": {"formula": size.template}}
-                is_own = (n == size) | (len(sizes) == 1)  # One formula may give a curve's every n.
-                given = np.where(is_own, self._given(predictions, design, of_size), given)
+                # One formula may give every n of a curve.
+                has_formula = (n == size) | (len(sizes) == 1)
+                given = np.where(has_formula, self._given(predictions, design, of_size), given)
         return found | {columns.GIVEN: given}
 
     def _given(self, predictions: Predictions, design: Design, of_size: Described) -> Any:
@@ -171,6 +173,7 @@ class Keys:
         return found | _rule_numbers(predictions)
 
     def equivalent_penalty(self, predictions: Predictions) -> dict[str, Array]:
+        """Return the λ of the ridge that is most like each fit, if not all the fits are ridge."""
         if not self._has_other_estimators:
             return {}
         fits = predictions.fits

@@ -114,13 +114,13 @@ class Predictions:
 
     def _null_for_regressors(self, found: dict[str, Array]) -> dict[str, Array]:
         """Remove from some columns what the theory said of the regressors' stand-ins."""
-        own = self.fits.is_regressor[self.points.fit]
-        if not own.any():
+        is_regressor = self.fits.is_regressor[self.points.fit]
+        if not is_regressor.any():
             return found
         kept = {}
         for name, values in found.items():
             null: Any = None if values.dtype == object else np.nan
-            kept[name] = np.where(own, null, values)
+            kept[name] = np.where(is_regressor, null, values)
         return kept
 
     def _diagnostics(self, tau: Array) -> dict[str, Array]:
@@ -128,9 +128,7 @@ class Predictions:
         if not self.case.diagnostics.groups:
             return {}
         rows = self.points.fit
-        fits = self.fits[rows]
-        is_covered = self.setting.has_papers_theory & fits.is_ridge & (fits.lam >= 0)
-        is_covered &= ~fits.is_tuned
+        is_covered = self.setting.has_papers_theory & self.fits.is_given_ridge[rows]
         found = self.case.diagnostics.columns(self.setting.problem, self.ridge[rows], tau)
         return {name: np.where(is_covered, values, np.nan) for name, values in found.items()}
 
@@ -192,9 +190,8 @@ class Predictions:
         n = self.fits.n[points.fit]
         tau = self.tau_at_fits[points.tau, points.fit]
         is_optimal = points.rule == self.case.penalties.index(Optimal())
-        is_optimal &= np.array([kind.is_always_ridge for kind in self.case.estimators])[
-            points.estimator
-        ]
+        is_ridge = np.array([kind.is_always_ridge for kind in self.case.estimators])
+        is_optimal &= is_ridge[points.estimator]
         stopped = is_optimal & (self.fits.lam[points.fit] == 0) & (n < problem.spectrum.rank)
         levels = np.unique(tau[stopped]).tolist()
         return [(np.unique(n[stopped & (tau == level)]), level) for level in levels]

@@ -101,7 +101,7 @@ def values_at(case: Case, key: str, given: Scalar, n: Array) -> Array:
         values = formulas.at(given, n)
         check = deviation
         if key in COUNTS:
-            values = np.where((values > 0) & (values < 1), 1, values.round())
+            values = np.array([formulas.as_count(value) for value in values.tolist()])
             check = whole
         for size, value in zip(n.tolist(), values.tolist(), strict=True):
             try:

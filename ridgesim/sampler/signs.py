@@ -50,6 +50,8 @@ class Targets(ABC):
         if self.count <= MOST_A_ROW * rows:
             return self._given_to(data, np.eye(self.count))
 
+        # The first n components may be far the largest. They stay as they are, or the floor would
+        # be a small difference of large risks. The others are rotated into n more targets.
         scales = np.ones(1) if data.column_scales is None else data.column_scales
         weights = np.eye(2 * rows, self.count)
         rotation, _ = linalg.thin_qr(self.responses(data.x * scales)[rows:])
@@ -57,11 +59,11 @@ class Targets(ABC):
         data = self._given_to(data, weights)
 
         metric = data.metric
-        kept = metric.residuals(data.beta[rows:])
+        in_targets = metric.residuals(data.beta[rows:])
         if metric.offset is not None:
-            kept += metric.offset[rows:]
+            in_targets += metric.offset[rows:]
         whole = self.risks(Metric(metric.root * scales))[rows:].sum()
-        floor = metric.floor + max(whole - linalg.norm(kept) ** 2, 0)
+        floor = metric.floor + max(whole - linalg.norm(in_targets) ** 2, 0)
         return replace(data, metric=replace(metric, floor=floor))
 
     def _given_to(self, data: TrainingSet, weights: Array) -> TrainingSet:
