@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ridgesim.engines.base import Footprint
-from ridgesim.engines.footprint import BYTES_A_VALUE
+from ridgesim.engines.base import BYTES_A_VALUE, Footprint
 from ridgesim.engines.request import Fits, Request
 from ridgesim.errors import InputError
 from ridgesim.estimators.regressor import Regressor
