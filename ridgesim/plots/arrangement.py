@@ -5,6 +5,7 @@ vary as one, such as the rule for λ and its value. One factor gets the colours.
 marks, which are markers and dashes, until a panel is crowded. Then a factor makes more facets.
 """
 
+import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -25,6 +26,8 @@ FEW = 4
 """Up to so many models stand side by side, and so many curves of them share a panel."""
 COMPARED = ("estimator", "design", "noise")
 """What is varied in order to be compared, and so is the last to be split among facets."""
+UNNAMED_CASE = re.compile(r"case \d+")
+"""What the tables call a case that the config did not name."""
 
 Factor = list[str]
 
@@ -93,7 +96,7 @@ class Arrangement:
     def _with_case_placed(self, settings: pd.DataFrame, axis: str) -> pd.DataFrame:
         """Put a named case first. An unnamed one stays only if nothing else tells rows apart."""
         others = settings.drop(columns="case")
-        if not settings["case"].astype(str).str.startswith("case ").all():
+        if not settings["case"].astype(str).str.fullmatch(UNNAMED_CASE).all():
             return settings[["case", *others]]
         points = others.assign(place=self.grid.table[axis], rule=self.grid.table[RULE])
         return settings if points.duplicated().any() else others
@@ -200,7 +203,7 @@ class Arrangement:
         differing = [name for name in keys if keys[name].nunique(dropna=False) == 1]
         differing = [name for name in differing if self._count([name]) > 1]
         names = list(self.splits)
-        if "case" in names and str(keys["case"].iloc[0]).startswith("case "):
+        if "case" in names and UNNAMED_CASE.fullmatch(str(keys["case"].iloc[0])):
             unnamed = [name for name in differing if name != "case"]
             names = distinguishing(self.keys, unnamed) or names
         if "tau" in differing and "tau" not in names + self.hue + self.mark:
@@ -230,5 +233,5 @@ class Arrangement:
                 parts.append(words.literal(key[role]))
             elif is_told_apart or (role == RULE and role in key):
                 parts.append(words.kind(role, key[role]))
-            parts += words.parameters(parameters)
+            parts += words.parameters(role, parameters)
         return words.joined(parts)

@@ -150,11 +150,11 @@ def kind(role: str, name: str) -> Words:
     return literal(KINDS_IN_WORDS.get(name, name.replace("_", " ")))
 
 
-def parameters(values: Mapping[str, Any]) -> list[Words]:
+def parameters(role: str, values: Mapping[str, Any]) -> list[Words]:
     """Say each of a kind's parameters. A decaying λ's two are said as one formula."""
     scale = values.get("scale")
     decay = values.get("decay")
-    if isinstance(scale, float) and isinstance(decay, float) and pd.notna(decay):
+    if role == RULE and isinstance(scale, float) and isinstance(decay, float) and pd.notna(decay):
         power = f"n^{-decay:g}"
         return [setting("lam", power if scale == 1 else f"{scale:g}*{power}")]
     return [setting(name, value) for name, value in values.items()]

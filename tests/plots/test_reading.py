@@ -20,7 +20,7 @@ from ridgesim import (
     summarize,
     sweep,
 )
-from ridgesim.plots import smooth, tex
+from ridgesim.plots import smooth, tex, words
 from tests.helpers import close
 from tests.plots.helpers import key, legend, lines
 
@@ -192,3 +192,17 @@ def test_a_colour_for_lambda_is_mentioned_when_it_has_one_rule_or_is_x():
         plot(predict(*MODEL, [10, 20], "optimal"), color="lam")
     with pytest.warns(UserWarning, match="lam_rule is the x axis"):
         plot(predict(*MODEL, 10, [0, 1]), color="lam_rule")
+
+
+def test_a_name_that_starts_with_the_word_case_is_still_shown():
+    cases = [{"name": "case A", "tau": 1}, {"name": "case B", "tau": 2}]
+    config = {"spectrum": PowerLaw(2), "signal": TopK(5), "n": [10, 20], "trials": 0}
+    assert legend(sweep(config | {"cases": cases}).plot()) == ["case A", "case B"]
+
+
+def test_only_a_rules_scale_and_decay_are_said_as_a_penalty():
+    values = {"scale": 2.0, "decay": 0.5}
+    [[penalty]] = words.parameters("lam_rule", values)
+    assert penalty.plain == "lam = 2*n^-0.5"
+    of_spectrum = words.joined(words.parameters("spectrum", values))
+    assert [phrase.plain for phrase in of_spectrum] == ["scale = 2", "decay = 0.5"]
