@@ -17,8 +17,6 @@ from ridgesim.common.columns import RULES, of
 from ridgesim.config.case import Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
-from ridgesim.model.rows import HeldOut
-from ridgesim.model.targets import Labels
 from ridgesim.plots import canvas, words
 from ridgesim.plots.arrangement import FEW, Arrangement, Curve, Facet
 from ridgesim.plots.layout import RISK_PLUS_NOISE, Layout, Row, read
@@ -37,6 +35,7 @@ from ridgesim.store.outputs import Outputs
 from ridgesim.system.progress import notice
 from ridgesim.tables.axes import RULE, GridAxes
 from ridgesim.tables.keys import with_cases_joined, with_labels_filled
+from ridgesim.tables.short import on_held_out_labels
 
 USUAL_PANELS = 6
 """A figure has no more, unless its `rows` or `columns` ask for them."""
@@ -263,9 +262,7 @@ class Chart:
 
     def _axis_label(self, name: str) -> str:
         """Label a quantity. Only the error on held-out real labels is called a test error."""
-        table = self.table
-        is_held_out = (table["signal"] == Labels.kind) & (table["design"] == HeldOut.kind)
-        if is_held_out.all() and not table["tau"].any():
+        if on_held_out_labels(self.table).all() and not self.table["tau"].any():
             if name in ("risk", "bias", RISK_PLUS_NOISE):
                 return "Test error"
             if name in ("risk_ratio", "bias_ratio"):

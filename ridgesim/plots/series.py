@@ -12,6 +12,7 @@ from ridgesim.common.columns import EQUIVALENT, of
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.layout import RISK_PLUS_NOISE
 from ridgesim.plots.pens import Pen
+from ridgesim.tables.statistics import floats
 
 LARGEST_SPREAD = 1.5
 """Past this predicted spread, the finite-n theory is not drawn."""
@@ -82,9 +83,7 @@ class Series:
 
 def column(table: pd.DataFrame, name: str) -> Array:
     """Return a column with NaN for all that is not finite, or all NaN if there is none."""
-    if name not in table:
-        return np.full(len(table), np.nan)
-    values = table[name].to_numpy(float, na_value=np.nan)
+    values = floats(table, name)
     return np.where(np.isfinite(values), values, np.nan)
 
 

@@ -4,7 +4,6 @@ import html
 
 import pandas as pd
 
-from ridgesim import quantities
 from ridgesim.common.lines import wrapped
 from ridgesim.model.targets import Labels
 from ridgesim.quantities.error_rate import ErrorRate
@@ -13,7 +12,7 @@ from ridgesim.tables.chosen import notes_on_chosen, with_chosen
 from ridgesim.tables.digits import MISSING, axis_cells, value_cells
 from ridgesim.tables.latex import to_latex
 from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
-from ridgesim.tables.short import VALUES, meaning, notes, statistic_of, table_along
+from ridgesim.tables.short import VALUES, is_standard, meaning, notes, statistic_of, table_along
 from ridgesim.tables.verdict import verdict
 
 
@@ -29,8 +28,7 @@ class Display:
         self.cells = value_cells(table.iloc[:, -len(VALUES) :])
         self.statistics = statistic_of(points, quantity)
         self.caption = f"{meaning(summary, quantity)}:"
-        is_judged = quantity in (standard.name for standard in quantities.standard())
-        self.verdict = verdict(summary, quantity) if is_judged else ""
+        self.verdict = verdict(summary, quantity) if is_standard(quantity) else ""
 
         self.notes = notes(points, quantity) + notes_on_chosen(points)
         if "ratio" in self.cells:

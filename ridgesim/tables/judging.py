@@ -13,6 +13,7 @@ failed, and is otherwise `untested`.
 
 from collections.abc import Mapping
 from enum import IntEnum
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from numpy.typing import NDArray
 from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, of
 from ridgesim.numerics.floats import Array
-from ridgesim.tables.statistics import ROUNDING
+from ridgesim.tables.statistics import ROUNDING, floats
 from ridgesim.theory.reliability import FEWEST_TRIALS, TRIALS_A_SKEWNESS, log_normal_skewness
 
 AGREES = "agrees"
@@ -83,10 +84,7 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, summary: pd.DataFrame, name: str) -> "Evidence":
         """Read the quantity's columns. Tables stored by earlier releases lack some of them."""
-
-        def column(label: str) -> Array:
-            return np.full(len(summary), summary.get(label, np.nan), float)
-
+        column = partial(floats, summary)
         trials = column("trials")
         ratio = column(of(name, "ratio"))
         offset = column(of(name, "offset"))

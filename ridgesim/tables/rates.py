@@ -21,7 +21,7 @@ from ridgesim.tables.keys import (
 )
 from ridgesim.tables.repeats import without_repeats
 from ridgesim.tables.slopes import Means, slope_weights
-from ridgesim.tables.statistics import ROUNDING
+from ridgesim.tables.statistics import ROUNDING, floats
 
 POINT = [*CURVE, "d", "n", "lam"]
 GROUPS = 1000
@@ -98,7 +98,7 @@ class _Curve:
         self.points = points
         self.trials = trials.iloc[np.concatenate(rows)]
         self.log_n = np.log(points["n"].to_numpy(float))
-        self.tail_error = np.nan_to_num(self._of_points("tail_error"))
+        self.tail_error = np.nan_to_num(floats(self.points, "tail_error"))
 
         # Totals are kept for each group of trials and each point, as (groups, points).
         point = np.repeat(np.arange(len(points)), [len(own) for own in rows])
@@ -113,8 +113,8 @@ class _Curve:
         position = np.arange(len(sizes))
         spans = list(pairwise(position)) if local else [(0, len(sizes) - 1)]
         for name in quantities.predicted_in(self.points):
-            theory = self._of_points(of(name, "theory"))
-            if np.isnan(theory).all() and np.isnan(self._of_trials(name)).all():
+            theory = floats(self.points, of(name, "theory"))
+            if np.isnan(theory).all() and np.isnan(floats(self.trials, name)).all():
                 continue  # Another case asked for this quantity.
             quantity = quantities.every()[name]
             squared_errors = self._squared_errors(quantity)
@@ -129,29 +129,31 @@ class _Curve:
                 yield row | {"theory_slope": self._theory_slope(theory, inside)}
 
     def _squared_errors(self, quantity: Quantity) -> Means:
-        totals = self._totals((self._of_trials(of(quantity.name, "ratio")) - 1) ** 2)
+        totals = self._totals((floats(self.trials, of(quantity.name, "ratio")) - 1) ** 2)
         with np.errstate(divide="ignore", invalid="ignore"):
             rms_error = np.sqrt(totals.sum(axis=0) / self.counts.sum(axis=0))
             is_resolved = rms_error > RESOLVED * (self.tail_error + ROUNDING)
             from_engine = -2 * np.log1p(-self.tail_error / rms_error)
         usable = self._has_moment(quantity, 2) & is_resolved
-        doubt = from_engine + SQUARE_SHORTFALL * self._log_shortfall(quantity, SQUARE_TRIALS_POWER)
-        return Means(totals, self.counts, usable, doubt, SQUARE_KURTOSIS)
+        systematic_error = from_engine + SQUARE_SHORTFALL * self._log_shortfall(
+            quantity, SQUARE_TRIALS_POWER
+        )
+        return Means(totals, self.counts, usable, systematic_error, SQUARE_KURTOSIS)
 
     def _values(self, quantity: Quantity) -> Means:
-        totals = self._totals(self._of_trials(quantity.name))
+        totals = self._totals(floats(self.trials, quantity.name))
         usable = self._has_moment(quantity, 1) & (totals.sum(axis=0) > 0)
-        doubt = self.tail_error + MEAN_SHORTFALL * self._log_shortfall(quantity)
-        return Means(totals, self.counts, usable, doubt, MEAN_KURTOSIS)
+        systematic_error = self.tail_error + MEAN_SHORTFALL * self._log_shortfall(quantity)
+        return Means(totals, self.counts, usable, systematic_error, MEAN_KURTOSIS)
 
     def _has_moment(self, quantity: Quantity, order: int) -> NDArray[np.bool_]:
         """Say where the moment exists, and some number of trials would estimate it honestly."""
-        is_hopeless = np.isinf(self._of_points(of(quantity.name, "trials_needed")))
+        is_hopeless = np.isinf(floats(self.points, of(quantity.name, "trials_needed")))
         return quantity.has_moment(order, self.points) & ~is_hopeless
 
     def _log_shortfall(self, quantity: Quantity, power: float = 1) -> Array:
         """Return the log of how many times too few each point's trials are, or 0 if enough."""
-        needed = self._of_points(of(quantity.name, "trials_needed")) ** power
+        needed = floats(self.points, of(quantity.name, "trials_needed")) ** power
         return np.log(np.fmax(needed / np.maximum(self.counts.sum(axis=0), 1), 1))
 
     def _theory_slope(self, theory: Array, inside: NDArray[np.bool_]) -> float:
@@ -159,12 +161,6 @@ class _Curve:
         if usable.sum() < 2:
             return np.nan
         return float(np.log(theory[usable]) @ slope_weights(self.log_n[usable]))
-
-    def _of_points(self, column: str) -> Array:
-        return np.full(len(self.points), self.points.get(column, np.nan), float)
-
-    def _of_trials(self, column: str) -> Array:
-        return np.full(len(self.trials), self.trials.get(column, np.nan), float)
 
     def _totals(self, values: Array | None) -> Array:
         """Sum a value of each trial, or without `values` count the trials."""

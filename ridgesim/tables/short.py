@@ -11,7 +11,7 @@ from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.tables.axes import entries_of
 from ridgesim.tables.chosen import with_chosen
-from ridgesim.tables.statistics import divisor
+from ridgesim.tables.statistics import divisor, floats
 
 VALUES = OF_SHORT_TABLE
 
@@ -56,7 +56,7 @@ def values_of(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
     """Return the `VALUES` of each point. Those that a quantity does not have are null."""
 
     def column(statistic: str) -> np.ndarray:
-        return np.full(len(summary), summary.get(of(quantity, statistic), np.nan), float)
+        return floats(summary, of(quantity, statistic))
 
     theory = column("theory")
     simulated = np.where(_takes_median(summary, quantity), column("median"), column("mean"))
@@ -78,6 +78,7 @@ def _takes_median(summary: pd.DataFrame, quantity: str) -> pd.Series:
 
 
 def _require_quantity(summary: pd.DataFrame, quantity: str) -> None:
+    """Refuse a quantity that the summary lacks, and say how to get it."""
     present = quantities_in(summary)
     if quantity in present:
         return
@@ -106,21 +107,30 @@ def on_outputs(table: pd.DataFrame) -> str:
     counts = {entry.get("outputs", 1) for entry in entries_of(table, "spectrum")}
     if max(counts) == 1:
         return ""
-    return (
-        f", summed over the {counts.pop()} outputs" if len(counts) == 1 else ", summed over outputs"
-    )
+    if len(counts) > 1:
+        return ", summed over outputs"
+    return f", summed over the {counts.pop()} outputs"
 
 
 def meaning(table: pd.DataFrame, quantity: str) -> str:
     """Name a quantity of a summary or of `predict`'s table, in words that need no paper."""
-    is_squared_error = quantity in (standard.name for standard in quantities.standard())
     words = _meaning_for_one_output(table, quantity)
-    return words + on_outputs(table) if is_squared_error else words
+    return words + on_outputs(table) if is_standard(quantity) else words
+
+
+def is_standard(quantity: str) -> bool:
+    """Say whether a quantity is the variance, the bias or the risk."""
+    return any(standard.name == quantity for standard in quantities.standard())
+
+
+def on_held_out_labels(table: pd.DataFrame) -> pd.Series:
+    """Mark the rows whose risk is measured on real labels that the fit did not see."""
+    return (table["signal"] == Labels.kind) & (table["design"] == HeldOut.kind)
 
 
 def _meaning_for_one_output(table: pd.DataFrame, quantity: str) -> str:
-    has_labels = table["signal"] == Labels.kind
-    is_test_error = has_labels & (table["design"] == HeldOut.kind)
+    """Name a quantity. What the risk means depends on the labels and the design."""
+    is_test_error = on_held_out_labels(table)
     if quantity not in ("risk", "bias"):
         return quantities.every()[quantity].title
     if quantity == "bias":
@@ -129,7 +139,7 @@ def _meaning_for_one_output(table: pd.DataFrame, quantity: str) -> str:
         return "Risk (the mean squared test error on the held-out rows)"
     if is_test_error.any():
         return "Risk (a test error only for held_out with real labels)"
-    if has_labels.any():
+    if (table["signal"] == Labels.kind).any():
         return "Risk (the mean squared error under the design's law, not on held-out rows)"
     return "Excess risk (the expected squared error of a prediction, less the noise)"
 
@@ -144,6 +154,7 @@ def notes(summary: pd.DataFrame, quantity: str) -> list[str]:
 
 
 def _on_trials(summary: pd.DataFrame, quantity: str) -> list[str]:
+    """Say how many trials `simulated` comes from, and where it is not their mean."""
     simulated = summary[summary["trials"] > 0]
     if simulated.empty:
         return []

@@ -27,7 +27,7 @@ class Means:
     counts: Array
     usable: NDArray[np.bool_]
     """The points whose mean may enter a slope."""
-    doubt: Array
+    systematic_error: Array
     """How far each point's log mean may be wrong in a way that its trials cannot show."""
     kurtosis: float
     """That of a trial's effect on the slope."""
@@ -54,4 +54,4 @@ class Means:
         # N values of kurtosis κ give a variance on 2(N − 1)/(κ − 1) degrees of freedom.
         freedom = max(1, 2 * (groups - 1) / (self.kurtosis - 1))
         by_chance = stdtrit(freedom, (1 + CONFIDENCE) / 2) * error
-        return np.array([slope, by_chance + np.abs(weights) @ self.doubt[chosen]])
+        return np.array([slope, by_chance + np.abs(weights) @ self.systematic_error[chosen]])

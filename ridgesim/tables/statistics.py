@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ridgesim.common.columns import STATISTICS, of
 from ridgesim.numerics.floats import SMALLEST_FLOAT, Array
@@ -11,6 +12,13 @@ from ridgesim.quantities.base import Quantity
 
 ROUNDING = 1e-9
 """The theory and each trial are only this exact, which shows in z at an enormous n."""
+
+
+def floats(table: pd.DataFrame, name: str) -> Array:
+    """Return a copy of a column as floats, or all NaN if the table does not have it."""
+    if name not in table:
+        return np.full(len(table), np.nan)
+    return table[name].to_numpy(float, copy=True, na_value=np.nan)
 
 
 def divisor(predicted: Array) -> Array:
@@ -23,21 +31,20 @@ def statistics(quantity: Quantity, values: Array, point: Mapping[str, Any]) -> d
     count = values.shape[1]
     has_z = of(quantity.name, "allowance") in point
     if quantity.is_bounded and not quantity.predicted:
-        return _without_theory(values)
+        return _without_theory(values)  # Its mean and standard error always exist.
     if not quantity.predicted:
         return {"median": np.quantile(values, 0.5, axis=1) if count else np.nan}
     if not count:
         return dict.fromkeys([*STATISTICS, "z"] if has_z else STATISTICS, np.nan)
 
     theory = divisor(point[of(quantity.name, "theory")])
-    mean = values.mean(axis=1)
-    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], axis=1)
-    se = _root_mean_square(values - mean[:, None], count * (count - 1) or np.nan)
+    found = _without_theory(values)
+    mean = found["mean"]
     rms_error = _root_mean_square(values / theory[:, None] - 1, count)
 
     # The engine may have moved every trial by `tail_error`, so nothing finer is resolved.
     tail_error = np.nan_to_num(point.get("tail_error", 0))
-    se = np.maximum(se, tail_error * np.fmax(mean, theory))
+    se = np.maximum(found["se"], tail_error * np.fmax(mean, theory))
     rms_error = np.maximum(rms_error, tail_error)
 
     has_variance = quantity.has_moment(2, point)
@@ -45,23 +52,14 @@ def statistics(quantity: Quantity, values: Array, point: Mapping[str, Any]) -> d
     se[too_few | ~has_variance] = np.nan
     rms_error[~has_variance] = np.nan
 
-    found = {
-        "mean": mean,
-        "se": se,
-        "median": median,
-        "q10": low,
-        "q90": high,
-        "ratio": mean / theory,
-        "ratio_se": se / theory,
-        "rms_error": rms_error,
-    }
+    found |= {"se": se, "ratio": mean / theory, "ratio_se": se / theory, "rms_error": rms_error}
     if has_z:
         found["z"] = _z(quantity.name, found["ratio"], found["ratio_se"], count, point)
     return found
 
 
 def _without_theory(values: Array) -> dict[str, Any]:
-    """Summarise a bounded quantity, whose mean and standard error always exist."""
+    """Return the statistics that need no theory. One trial has no standard error."""
     names = ("mean", "se", "median", "q10", "q90")
     count = values.shape[1]
     if not count:
