@@ -106,7 +106,9 @@ class Arrangement:
         if column is None:
             return []
         role = RULE if column == "lam" else column
-        if column == "spectrum_kind" and self._count_rows("spectrum") == self._count_rows(column):
+        if column == "spectrum_kind" and self._count_values("spectrum") == self._count_values(
+            column
+        ):
             factor = ["spectrum"]
         elif role in ROLES:
             factor = [role, *self.grid.parameters(role)]
@@ -114,19 +116,20 @@ class Arrangement:
             factor = [column.removesuffix("_rule")]
         else:
             factor = [column]
-            if column not in self._settings and column not in self.grid.settings.drop(
-                columns="case"
-            ):
+            # A setting that is missing here is the x axis, or else a case that was not needed.
+            is_on_x = column in self.grid.settings and column != "case"
+            if column not in self._settings and not is_on_x:
                 self._settings[column] = self.grid.table[column]
 
         factor = [name for name in factor if name in self._settings]
         return factor if group_numbers(self._settings[factor]).any() else []
 
-    def _count_rows(self, column: str) -> int:
+    def _count_values(self, column: str) -> int:
         source = self.grid.settings if column in self.grid.settings else self.grid.table
         return int(source[column].nunique())
 
     def _count(self, names: Factor) -> int:
+        """Count the combinations of these settings that the curves have."""
         return int(group_numbers(self.keys[names]).max()) + 1
 
     def _by_facet(self) -> list[pd.DataFrame]:
@@ -135,7 +138,7 @@ class Arrangement:
     def _models(self, color: Factor) -> Factor:
         """Choose the case or the spectrum's kind as columns, if each is a model of many curves."""
         few = MOST_COLOURS if self.grid.names["spectrum"] else FEW
-        if len(self.keys) <= few or self._count(["spectrum", *self._of("spectrum")]) == 1:
+        if len(self.keys) <= few or self._count(["spectrum", *self._parameters("spectrum")]) == 1:
             return []
         for name in ("case", "spectrum"):
             is_free = name in self.keys and name not in color
@@ -143,10 +146,11 @@ class Arrangement:
                 return [name] if len(self.keys) > self._count([name]) else []
         return []
 
-    def _of(self, role: str) -> Factor:
+    def _parameters(self, role: str) -> Factor:
         return [name for name in self.grid.parameters(role) if name in self.keys]
 
     def _role(self, name: str) -> str:
+        """Return the role that a parameter belongs to. Any other setting is its own role."""
         return self.grid.role_of.get(name, name)
 
     def _factors(self, color: Factor) -> list[Factor]:
@@ -223,7 +227,7 @@ class Arrangement:
             is_told_apart = role in names and self._count([role]) > 1
             # A kind without a name is known only by all of its parameters.
             says_all = role == RULE or (is_told_apart and not is_named and role != "design")
-            wanted = [name for name in self._of(role) if name in names or says_all]
+            wanted = [name for name in self._parameters(role) if name in names or says_all]
             if not says_all:
                 same_kind = self.keys[self.keys[role] == key[role]]
                 wanted = [name for name in wanted if same_kind[name].nunique(dropna=False) > 1]

@@ -23,6 +23,7 @@ SINGLE_WIDTH = 4.6
 LEAST_PANEL_WIDTH = 2.2
 HEIGHTS = {1: 2.9, 2: 4.4}
 PANEL_HEIGHT = 1.9
+LABELS_HEIGHT = 0.4
 """These are in inches, for text of 10 points. One or two rows of panels get more height."""
 SMALL_LETTERS_AN_INCH = 17
 LEGEND_SHARE = 0.95
@@ -78,7 +79,7 @@ def new_figure(
     """Make a figure that fits a page, and its (rows, columns) array of panels."""
     if size is None:
         width = SINGLE_WIDTH if columns == 1 else max(PAGE_WIDTH, LEAST_PANEL_WIDTH * columns)
-        height = HEIGHTS.get(rows, PANEL_HEIGHT * rows + 0.4)
+        height = HEIGHTS.get(rows, PANEL_HEIGHT * rows + LABELS_HEIGHT)
         scale = mpl.rcParams["font.size"] / 10
         size = (width * scale, height * scale)
     has_own_dpi = any(

@@ -16,13 +16,14 @@ from ridgesim.plots.layout import Layout
 from ridgesim.plots.pens import MARKER_SIZE, Pen, Pens, ink
 from ridgesim.plots.scales import Extent
 from ridgesim.plots.series import Series, broken_at_poles, column, is_near_pole, places
+from ridgesim.rules.predicted import Optimal, OptimalSigned
 from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.statistics import divisor
 
 THIN = 0.7
 SHADE = 0.2
 MOST_MARKERS = 40
-MUDDY = 0.5
+MOST_OVERLAP = 0.5
 """Bands become bars if a typical one is covered by this many others."""
 DODGE_STEP = 0.06
 DODGE_AT_POINT = 0.27
@@ -62,12 +63,12 @@ class Panel:
         self.ys = Extent()
         self.key: list[str] = []
         self._bars: list[Array] = []
-        self._twins = self._with_same_theory()
+        self._twins = self._with_same_theory()  # Twins share one line of theory.
 
     def draw(self) -> None:
         """Draw each series in the way that suits what it is."""
         has_twins = any(len(twins) > 1 for twins in self._twins)
-        as_bands = not has_twins and _overlap(self.series, self.x) <= MUDDY
+        as_bands = not has_twins and _overlap(self.series, self.x) <= MOST_OVERLAP
         for number, series in enumerate(self.series):
             self.xs.needed.append(places(series.rows, self.x))
             is_simulated = series.name in quantities.column_names()
@@ -211,7 +212,7 @@ class Panel:
 
     def _best(self, series: Series) -> None:
         """Mark the optimal λ with a star, on a curve along λ."""
-        best = series.rows[series.rows["lam_rule"].isin(("optimal", "optimal_signed"))]
+        best = series.rows[series.rows["lam_rule"].isin((Optimal.kind, OptimalSigned.kind))]
         is_of_risk = series.quantity in ("variance", "bias", "risk") and series.is_quantity
         if self.x == "lam" and is_of_risk and 0 < len(best) < len(series.rows):
             self.key.append("Stars: best λ.")

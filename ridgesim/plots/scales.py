@@ -22,6 +22,7 @@ STRETCH = 0.35
 TALL = 2.5
 """A bar is tall beyond so many times the median length."""
 MARGIN = 0.05
+"""An axis runs past its values by this share of their range."""
 FLAT = 1e-9
 """Values that differ by less than this share differ only by round-off."""
 TICKS = 6
@@ -29,6 +30,15 @@ FEW_DECADES = 2.4
 """A shorter logarithmic axis has ticks at 2 and 5 too."""
 DECADES_WITH_ZERO = 2
 """A y axis that has 0 on it is worth a break only beyond so many decades."""
+FEW_DECADES_WITH_ZERO = 1.9
+"""This replaces FEW_DECADES on an axis with a break, which leaves less room for ticks."""
+SHORT_NUMBERS = (-3.3, 4.3)
+"""Between these powers of ten, a tick's number is short enough to write out."""
+GAP_TO_ZERO = 1 / 9
+"""The gap between 0 and the least positive value, as a share of the rest of the axis."""
+BEFORE_ZERO = -0.35
+BREAK = (0.42, 0.58)
+"""Where such an axis starts, and where its break is drawn, in units of that least value."""
 
 Which = Literal["x", "y"]
 
@@ -127,7 +137,7 @@ def _set_scale(
         margin = MARGIN * (high - low) if high > low else MARGIN
         if (needed == 0).any() and limits[0] is None:
             _make_log_with_zero(panel, which, 10**low, high - low)
-            set_limits(-0.35 * 10**low, 10 ** (high + margin))
+            set_limits(BEFORE_ZERO * 10**low, 10 ** (high + margin))
         else:
             _make_log(panel, which, low, high)
             set_limits(10 ** (low - margin), 10 ** (high + margin))
@@ -152,7 +162,7 @@ def _make_log(panel: Axes, which: Which, low: float, high: float) -> None:
         axis.set_major_locator(ticker.LogLocator(numticks=TICKS + 1 if which == "y" else None))
         return
     axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=TICKS))
-    if low > -3.3 and high < 4.3:  # Such numbers are short when written out.
+    if SHORT_NUMBERS[0] < low and high < SHORT_NUMBERS[1]:
         axis.set_major_formatter("{x:g}")
     else:
         axis.set_major_formatter(ticker.LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
@@ -160,15 +170,15 @@ def _make_log(panel: Axes, which: Which, low: float, high: float) -> None:
 
 def _make_log_with_zero(panel: Axes, which: Which, least: float, decades: float) -> None:
     """Make an axis logarithmic from `least` on, with a place for 0 beyond a break."""
-    gap = max(decades, 1) / 9  # In decades.
+    gap = GAP_TO_ZERO * max(decades, 1)  # In decades.
     getattr(panel, f"set_{which}scale")("symlog", linthresh=least, linscale=gap)
-    leads = (1,) if decades > 1.9 else (1, 2, 5)
+    leads = (1,) if decades > FEW_DECADES_WITH_ZERO else (1, 2, 5)
     powers = ticker.LogLocator(subs=leads, numticks=TICKS).tick_values(least, least * 10**decades)
-    ticks = [0, *(power for power in powers if power >= 0.99 * least)]
+    ticks = [0, *(power for power in powers if power >= 0.99 * least)]  # Allow for round-off.
     axis = getattr(panel, f"{which}axis")
     axis.set_major_locator(ticker.FixedLocator(ticks))
     if len(leads) > 1:
         axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(ticker.NullLocator())
     shade = panel.axvspan if which == "x" else panel.axhspan
-    shade(0.42 * least, 0.58 * least, facecolor="white", edgecolor="0.6", lw=0.6, zorder=2.5)
+    shade(*np.multiply(BREAK, least), facecolor="white", edgecolor="0.6", lw=0.6, zorder=2.5)
