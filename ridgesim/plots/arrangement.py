@@ -106,9 +106,7 @@ class Arrangement:
         if column is None:
             return []
         role = RULE if column == "lam" else column
-        if column == "spectrum_kind" and self._count_values("spectrum") == self._count_values(
-            column
-        ):
+        if column == "spectrum_kind" and self._distinct("spectrum") == self._distinct(column):
             factor = ["spectrum"]
         elif role in ROLES:
             factor = [role, *self.grid.parameters(role)]
@@ -124,7 +122,7 @@ class Arrangement:
         factor = [name for name in factor if name in self._settings]
         return factor if group_numbers(self._settings[factor]).any() else []
 
-    def _count_values(self, column: str) -> int:
+    def _distinct(self, column: str) -> int:
         source = self.grid.settings if column in self.grid.settings else self.grid.table
         return int(source[column].nunique())
 

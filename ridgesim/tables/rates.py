@@ -135,16 +135,14 @@ class _Curve:
             is_resolved = rms_error > RESOLVED * (self.tail_error + ROUNDING)
             from_engine = -2 * np.log1p(-self.tail_error / rms_error)
         usable = self._has_moment(quantity, 2) & is_resolved
-        systematic_error = from_engine + SQUARE_SHORTFALL * self._log_shortfall(
-            quantity, SQUARE_TRIALS_POWER
-        )
-        return Means(totals, self.counts, usable, systematic_error, SQUARE_KURTOSIS)
+        from_few_trials = SQUARE_SHORTFALL * self._log_shortfall(quantity, SQUARE_TRIALS_POWER)
+        return Means(totals, self.counts, usable, from_engine + from_few_trials, SQUARE_KURTOSIS)
 
     def _values(self, quantity: Quantity) -> Means:
         totals = self._totals(floats(self.trials, quantity.name))
         usable = self._has_moment(quantity, 1) & (totals.sum(axis=0) > 0)
-        systematic_error = self.tail_error + MEAN_SHORTFALL * self._log_shortfall(quantity)
-        return Means(totals, self.counts, usable, systematic_error, MEAN_KURTOSIS)
+        from_few_trials = MEAN_SHORTFALL * self._log_shortfall(quantity)
+        return Means(totals, self.counts, usable, self.tail_error + from_few_trials, MEAN_KURTOSIS)
 
     def _has_moment(self, quantity: Quantity, order: int) -> NDArray[np.bool_]:
         """Say where the moment exists, and some number of trials would estimate it honestly."""
