@@ -6,6 +6,7 @@ never exact. So each step of the formula is taken both ways, and each index keep
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class Value:
     def sign(self) -> Array:
         return np.where(self.fits, np.sign(self.plain), self.expanded.lead.sign)
 
-    @property
+    @cached_property
     def log_size(self) -> Array:
         return np.where(self.fits, np.log(np.abs(self.plain)), self.expanded.total.log_size)
 
@@ -53,7 +54,8 @@ class Step(NamedTuple):
 
 def signs_and_logs(formula: Expression, i: Array) -> tuple[Array, Array]:
     """Return the sign of the formula at each index, and the logarithm of its size."""
-    shape, i = np.shape(i), np.ravel(i)
+    shape = np.shape(i)
+    i = np.ravel(i)
     is_unsafe = np.zeros(len(i), bool)
 
     def in_float64(function: Function, *arguments: Any) -> Any:
@@ -134,7 +136,8 @@ def _leaves_range(function: Function, arguments: tuple[Any, ...], result: Any) -
     has_zero = arguments[0] == 0
     if function is not np.power:
         has_zero = has_zero | (arguments[-1] == 0)
-    return np.logical_not(has_zero) & ((np.abs(result) < TINY) | (np.abs(result) > HUGE))
+    size = np.abs(result)
+    return np.logical_not(has_zero) & ((size < TINY) | (size > HUGE))
 
 
 def _may_cancel(function: Function, arguments: tuple[Any, ...], result: Any) -> Any:

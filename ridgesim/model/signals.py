@@ -12,7 +12,7 @@ from ridgesim.model.empirical import NULL_SHARE, Eigenvalues, Rotated
 from ridgesim.model.kind import Headings, InIndex, Kind, NonNegative, Number, Vector, Whole
 from ridgesim.model.series import Series
 from ridgesim.model.spectrum import Spectrum, Steps
-from ridgesim.model.typed_profile import Typed
+from ridgesim.model.typed_profile import typed_signal
 from ridgesim.numerics.floats import HUGE, TINY, Array
 
 Order = Annotated[Number, Field(ge=-100, le=100)]
@@ -202,10 +202,8 @@ class SignalFormula(Signal):
     beta: InIndex
 
     def shape(self, spectrum: Spectrum) -> Series:
-        typed = Typed(self.beta, spectrum.rank, smooth_in_log=False)
         with blame("beta"):
-            typed.require_finite(np.ones(1))  # Before the sums are looked at.
-            typed.require_finite(typed.probes)
+            typed = typed_signal(self.beta, spectrum.rank)
         return Series(spectrum, profiles=((typed, 2),))
 
 

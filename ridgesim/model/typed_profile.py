@@ -7,7 +7,7 @@ i there. So a panel is halved wherever any part switches, turns, or overtakes wh
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ DEGREE = 16
 """A panel is smooth if a polynomial of this degree follows the formula on it."""
 NODES = chebyshev.chebpts2(DEGREE + 1)
 """Where the formula is looked at, on a panel that runs from −1 to 1."""
+TO_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE))
+"""It turns the values at the NODES into the coefficients of the polynomial through them."""
 MOST_PANELS = 3000
 """A formula that needs more cuts than this is refused."""
 NARROWEST = 1e-13
@@ -36,6 +38,8 @@ NEAR_END = 1e-6
 SIGNAL_SEEN = 2**16
 SPECTRUM_SEEN = 1024
 """Up to these indices, a signal and a spectrum are looked at one index at a time."""
+REMEMBERED_SIGNALS = 16
+"""The panels of so many formulas for β are kept, as finding them takes most of a prediction."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +72,13 @@ class Typed:
         """Keep what `far` has found, as nearly every infinite sum asks at the same indices."""
         return {}
 
-    def require_finite(self, i: Array) -> None:
+    def finite_values(self, i: Array) -> tuple[Array, Array]:
+        """Return its signs and logarithms at these indices, and refuse one that is not finite."""
         signs, logs = index_formula.signs_and_logs(self.formula, i)
         faults = i[np.isnan(signs) | ~(logs < np.inf)]
         if len(faults):
             raise InputError(f"{self.formula} is not a finite number at i = {faults[0]:.6g}")
+        return signs, logs
 
     @cached_property
     def probes(self) -> Array:
@@ -134,7 +140,7 @@ class Typed:
             values = logs / np.maximum(np.abs(peaks), 1)
         else:
             values = np.exp(2 * (logs - peaks))
-        coefficients = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE)) @ values
+        coefficients = TO_CHEBYSHEV @ values
         has_converged = np.abs(coefficients[-2:]).max(axis=0) < ACCURACY
         rough = ~has_converged & (peaks > -LOG_NEGLIGIBLE)
         if self.smooth_in_log:
@@ -151,6 +157,15 @@ class Typed:
     @cached_property
     def _leading_logs(self) -> Array:
         return self.log_at(np.arange(min(self.length, SIGNAL_SEEN)) + 1.0)
+
+
+@lru_cache(REMEMBERED_SIGNALS)
+def typed_signal(formula: Expression, length: float) -> Typed:
+    """Return a formula for β, once it is known to be finite. Spectra of one length share it."""
+    typed = Typed(formula, length, smooth_in_log=False)
+    typed.finite_values(np.ones(1))  # A plain fault is named before the sums are looked at.
+    typed.finite_values(typed.probes)
+    return typed
 
 
 def _switches(step: Step) -> Any:

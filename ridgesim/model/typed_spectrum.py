@@ -53,13 +53,12 @@ class SpectrumFormula(Formula):
 
     def _require_spectrum(self, i: Array) -> None:
         """Refuse a formula that is not finite, positive and never rising at these indices."""
-        self._typed.require_finite(i)
-        signs = self._typed.signs(i)
+        signs, logs = self._typed.finite_values(i)
         if (k := first(signs <= 0)) is not None:
             fault = "negative" if signs[k] else "zero, so give a d below that,"
             raise InputError(f"{self.sigma} is {fault} at i = {i[k]:.6g}")
 
-        logs = self.log_at(i)
+        logs = logs.clip(min=-LOWEST_LOG)
         with np.errstate(invalid="ignore"):
             rises = np.diff(logs) > ROUNDING * np.maximum(np.abs(logs[1:]), 1)
         if (k := first(rises)) is not None:

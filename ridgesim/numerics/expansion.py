@@ -7,6 +7,7 @@ the 1 and the 1/i are kept apart. When the leading terms cancel, as they do in t
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ class Expansion:
     def is_one_term(self) -> bool:
         return not np.any(self.second.sign)
 
-    @property
+    @cached_property
     def total(self) -> Magnitude:
         return self.lead if self.is_one_term else self.lead.plus(self.second)
 
