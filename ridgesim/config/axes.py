@@ -54,15 +54,6 @@ class Axis:
         """Return the axis that holds only `value`."""
         return cls(1, lambda: [value])
 
-    @classmethod
-    def joined(cls, parts: list["Axis"]) -> "Axis":
-        """Return the axis that holds each of the `parts` in turn."""
-
-        def make() -> list[Any]:
-            return [value for part in parts for value in part.make()]
-
-        return cls(sum(part.size for part in parts), make)
-
 
 def scalar(node: Node, read: Callable[[Any], float] = number) -> float:
     """Read one number, which `read` checks."""
@@ -105,19 +96,29 @@ def _number_or_formula(
 
 def values(node: Node, rounded: bool = False) -> Axis:
     """Read an axis of Nodes. Each range is written out, and `rounded` to whole numbers or not."""
+
+    def read(item: Node) -> Axis:
+        return _range(item, rounded) if item.is_mapping else Axis.of_one(item)
+
+    return _joined(node, read)
+
+
+def _joined(node: Node, read: Callable[[Node], Axis]) -> Axis:
+    """Read each entry of a list in turn as a part of one axis. Stop as soon as it is too long."""
     if node.is_list:
         _require_short(len(node.value), node)
-    parts = [
-        _range(item, rounded) if item.is_mapping else Axis.of_one(item) for item in node.items()
-    ]
-    axis = Axis.joined(parts)
-    _require_short(axis.size, node)
-    return axis
+    parts = []
+    size = 0
+    for item in node.items():
+        parts.append(read(item))
+        size += parts[-1].size
+        _require_short(size, node)
+    return Axis(size, lambda: [value for part in parts for value in part.make()])
 
 
 def _require_short(size: int, node: Node) -> None:
     if size > LONGEST:
-        raise node.error(f"an axis holds at most {LONGEST:,} values, got {size:,}")
+        raise node.error(f"an axis holds at most {LONGEST:,} values, but this reaches {size:,}")
 
 
 def _range(node: Node, rounded: bool) -> Axis:
@@ -162,7 +163,7 @@ def kinds(node: Node, base: type[Kind]) -> Axis:
     """Read an axis of pairs: a kind below `base`, and the Node that it came from."""
     if base in BARE_ARRAYS and _is_bare_array(node):
         return _family(BARE_ARRAYS[base], {"values": node}, node)
-    return Axis.joined([_entry(item, base) for item in node.items()])
+    return _joined(node, lambda item: _entry(item, base))
 
 
 def _is_bare_array(node: Node) -> bool:
@@ -257,7 +258,7 @@ def _check_parameters(cls: type[Kind], entries: dict[str, Node]) -> None:
 
 def penalties(node: Node, names: Collection[str] = ()) -> Axis:
     """Read an axis of pairs: a rule for λ, and its Node. A word among `names` is a formula."""
-    return Axis.joined([_penalty(item, names) for item in node.items()])
+    return _joined(node, lambda item: _penalty(item, names))
 
 
 def _penalty(node: Node, names: Collection[str]) -> Axis:

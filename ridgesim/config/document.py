@@ -88,7 +88,9 @@ class Node:
             str(key): self.child(value, key_below(self.key, key))
             for key, value in self.value.items()
         }
-        allowed = list(children if valid is None else valid)
+        if valid is None:
+            return children
+        allowed = list(valid)
         for key, child in children.items():
             if key not in allowed:
                 raise child.error(unknown("key", key, allowed))

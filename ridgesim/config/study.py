@@ -9,7 +9,8 @@ and plans the jobs, the runner executes them, and tables/build.py joins the two 
 
 import math
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -93,9 +94,8 @@ class _Outline(NamedTuple):
     entries: dict[str, Node]
     parameters: dict[str, axes.Axis]
     axes: dict[str, axes.Axis]
-    models: int
-    points: int
-    rows: int
+    size: dict[str, int]
+    """Its numbers of models, points and rows."""
 
 
 def read_study(root: Node) -> Study:
@@ -111,16 +111,20 @@ def read_study(root: Node) -> Study:
 
     defaults = {key: root.child(value, key) for key, value in DEFAULTS.items()}
     shared = defaults | given
-    outlines: list[_Outline] = []
-    case_nodes = cases.items() if cases else [root]
-    for node in case_nodes:
+    if cases and cases.is_list and len(cases.value) > MOST_MODELS:
+        raise cases.error(f"there are {len(cases.value):,}, and the limit is {MOST_MODELS:,}")
+
+    outlines: dict[str, _Outline] = {}
+    total_size: Counter[str] = Counter()
+    for node in cases.items() if cases else [root]:
         own = _entries(node, (*case_keys, "name")) if cases else {}
         entries = _overridden(shared, own, node)
-        name = _case_name(own, node, taken=[outline.name for outline in outlines])
-        outlines.append(_outline(name, entries))
-        _check_size(outlines, node)
+        name = _case_name(own, node, taken=outlines)
+        outlines[name] = _outline(name, entries)
+        total_size.update(outlines[name].size)
+        _check_size(total_size, node)
 
-    study = Study([_case(outline) for outline in outlines], plot)
+    study = Study([_case(outline) for outline in outlines.values()], plot)
     parameters.check_names(study.cases)
     return study
 
@@ -154,7 +158,7 @@ def _overridden(shared: dict[str, Node], own: dict[str, Node], node: Node) -> di
     return entries
 
 
-def _case_name(own: dict[str, Node], node: Node, taken: list[str]) -> str:
+def _case_name(own: dict[str, Node], node: Node, taken: Collection[str]) -> str:
     """Return the name of the case that comes after those whose names are `taken`."""
     name = text(own["name"].plain) if "name" in own else f"case {len(taken) + 1}"
     if name in taken:
@@ -172,7 +176,8 @@ def _outline(name: str, entries: dict[str, Node]) -> _Outline:
     combinations = math.prod(axis.size for axis in own_axes.values())
     models = combinations * math.prod(grid[key].size for key in MODEL_KEYS if key in grid)
     points = combinations * math.prod(axis.size for axis in grid.values())
-    return _Outline(name, entries, own_axes, grid, models, points, points * _trials(entries))
+    size = {"models": models, "points": points, "rows": points * _trials(entries)}
+    return _Outline(name, entries, own_axes, grid, size)
 
 
 def _ensemble_entries(node: Node | None) -> dict[str, Node]:
@@ -185,15 +190,12 @@ def _ensemble_entries(node: Node | None) -> dict[str, Node]:
     return {"subsample": node.child("n", "subsample")} | node.entries(ENSEMBLE_KEYS)
 
 
-def _check_size(outlines: list[_Outline], node: Node) -> None:
+def _check_size(total_size: Mapping[str, int], node: Node) -> None:
     """Refuse cases that are too large together. The `node` is the last one's."""
-    models = sum(outline.models for outline in outlines)
-    points = sum(outline.points for outline in outlines)
-    rows = sum(outline.rows for outline in outlines)
     limits = [
-        (models, MOST_MODELS, "combinations of spectrum, signal and design"),
-        (points, MOST_POINTS, "points"),
-        (rows, MOST_ROWS, "rows (points × trials)"),
+        (total_size["models"], MOST_MODELS, "combinations of spectrum, signal and design"),
+        (total_size["points"], MOST_POINTS, "points"),
+        (total_size["rows"], MOST_ROWS, "rows (points × trials)"),
     ]
     for total, most, noun in limits:
         if total > most:

@@ -137,3 +137,29 @@ def test_cases_replace_keys_whole_and_ranges_are_rounded():
 )
 def test_any_sequence_is_an_axis(n):
     assert ridgesim.predict(np.ones(9), [1], n, np.float64(0.1)).n.tolist() == [5, 6]
+
+
+class Unread(list):
+    """A list that is far too long, and that fails the test if any of its entries is read."""
+
+    def __len__(self):
+        return 10**7
+
+    def __iter__(self):
+        yield None  # One entry may be looked at, to tell numbers from kinds.
+        pytest.fail("the list was read before it was refused")
+
+
+@pytest.mark.parametrize(
+    "key", ["n", "lam", "tau", "spectrum", "signal", "design", "estimator", "cases"]
+)
+def test_a_long_list_is_refused_unread(key):
+    config = {"spectrum": ridgesim.PowerLaw(2), "signal": ridgesim.TopK(1), "n": 10}
+    with pytest.raises(ridgesim.InputError, match=rf"{key}: (?=.*100,000).*10,000,000"):
+        ridgesim.sweep(config | {key: Unread([None])})
+
+
+def test_ranges_of_penalties_count_together():
+    ranges = [{"from": start, "to": start + 1, "count": 60_000} for start in (0, 2, 4)]
+    with pytest.raises(ridgesim.InputError, match="100,000 values, but this reaches 120,000"):
+        ridgesim.predict(ridgesim.PowerLaw(2), ridgesim.TopK(1), 10, ranges)
