@@ -61,7 +61,11 @@ def read_rows(rows: Iterable[Row], reading: Reading, first_line: int) -> Table:
 
 def _on_one_line(row: Row) -> Sequence[str]:
     """Put spaces for the line breaks in a row's cells, and leave a blank row with no cells."""
-    return [" ".join(cell.splitlines()) for cell in row] if any(row) else []
+    if not any(row):
+        return []
+    if "".join(row).isprintable():  # Nearly every row is, and needs no look at each cell.
+        return row
+    return [" ".join(cell.splitlines()) for cell in row]
 
 
 class DelimitedText:

@@ -90,8 +90,9 @@ def xlsx_extent(path: Path, sheet: str) -> Extent:
     with open_archive(path) as archive, archive.open(_sheet_member(archive, sheet)) as file:
         for block in _whole_tags(file):
             addresses = FILLED_CELL.findall(block)
-            columns = {letters: _column(letters) for letters in {found[0] for found in addresses}}
-            extent.add([(int(row) - 1, columns[name]) for name, row in addresses], len(addresses))
+            # The rows are in order, so the first cell and each column's last include the outermost.
+            outer = [*addresses[:1], *dict(addresses).items()]
+            extent.add([(int(row) - 1, _column(letters)) for letters, row in outer], len(addresses))
     return extent
 
 

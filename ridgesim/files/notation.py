@@ -56,6 +56,8 @@ def is_comment(row: Row) -> bool:
 
 def decimal_mark(rows: Sequence[Row]) -> str:
     """Return the comma if more of these rows' numbers have a decimal comma than a point."""
+    if not any("," in "".join(row) for row in rows):
+        return "."
     numbers = [cell for row in rows for cell in row if is_number(cell)]
     commas = sum(bool(DECIMAL_COMMA.match(cell)) for cell in numbers)
     points = sum("." in cell and "," not in cell for cell in numbers)
