@@ -279,7 +279,12 @@ def _penalty(node: Node, names: Collection[str]) -> Axis:
     is_word = isinstance(node.value, str) and node.value.isidentifier()
     if is_word and node.value not in ("n", "d", *names):
         return Axis.of_one((_named_rule(node, names), node))
-    return _family(Fixed, {"lam": node}, node)
+
+    def fixed() -> Axis:
+        return _family(Fixed, {"lam": node}, node)
+
+    # One value counts as 1 without being read, so a long list of them is counted quickly.
+    return fixed() if node.is_mapping else Axis(1, lambda: fixed().make())
 
 
 def _named_rule(node: Node, names: Collection[str]) -> Kind:

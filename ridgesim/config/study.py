@@ -116,7 +116,8 @@ def read_study(root: Node) -> Study:
 
     outlines: dict[str, _Outline] = {}
     total_size: Counter[str] = Counter()
-    for node in cases.items() if cases else [root]:
+    case_nodes = cases.items() if cases else [root]
+    for node in case_nodes:
         own = _entries(node, (*case_keys, "name")) if cases else {}
         entries = _overridden(shared, own, node)
         name = _case_name(own, node, taken=outlines)
