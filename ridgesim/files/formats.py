@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from ridgesim.errors import InputError
 from ridgesim.files.delimited import read_delimited
 from ridgesim.files.memory import from_frame
-from ridgesim.files.named_arrays import read_matlab, read_numpy
+from ridgesim.files.named_arrays import read_matlab, read_npy, read_npz
 from ridgesim.files.reading import Reading, require_room
 from ridgesim.files.table import Table
 from ridgesim.files.workbook import read_workbook
@@ -55,8 +55,8 @@ def read_table(path: Path, reading: Reading) -> Table:
 
 def _reader(suffix: str) -> Callable[[Path, Reading], Table]:
     readers = {
-        ".npy": read_numpy,
-        ".npz": read_numpy,
+        ".npy": read_npy,
+        ".npz": read_npz,
         ".mat": read_matlab,
         ".parquet": _read_parquet,
         ".pq": _read_parquet,

@@ -1,7 +1,6 @@
 """NumPy's and MATLAB's files. Each declares its arrays' shapes, so only those in use are loaded."""
 
 import math
-import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,12 +18,14 @@ from ridgesim.files.text import open_archive
 Shapes = dict[str, tuple[int, ...]]
 
 
-def read_numpy(path: Path, reading: Reading) -> Table:
-    """Read a .npy file, or the arrays of a .npz file."""
-    if not zipfile.is_zipfile(path):
-        with path.open("rb") as file:
-            return in_memory(_numpy_array(file, reading), reading)
+def read_npy(path: Path, reading: Reading) -> Table:
+    """Read the one array of a .npy file."""
+    with path.open("rb") as file:
+        return in_memory(_numpy_array(file, reading), reading)
 
+
+def read_npz(path: Path, reading: Reading) -> Table:
+    """Read the arrays of a .npz file."""
     with open_archive(path) as archive:
         members = {name.removesuffix(".npy"): name for name in archive.namelist()}
         shapes = {name: _numpy_header(archive.open(members[name]))[0] for name in members}
