@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import re
 import zipfile
 from collections.abc import Callable
@@ -19,7 +20,8 @@ from ridgesim.system import machine
 SAMPLE_BYTES = 2**16
 """The encoding is that of the file's first bytes."""
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""By preference. Numbers are the same in any other, and a short file tells no more."""
+"""Those that editors and spreadsheets write. A short file could not tell more of them apart."""
+NOT_ASCII = bytes(range(128, 256))
 BLOCK_CHARACTERS = 2**22
 LONGEST_LINE = 2**26
 """This is room for two million numbers with all their digits."""
@@ -78,12 +80,17 @@ def _encoding(path: Path) -> str:
     """Name the encoding of a file's first lines."""
     with _unpacked(path) as file:
         sample = file.read(SAMPLE_BYTES)
-    if len(sample) == SAMPLE_BYTES:  # The sample may end inside a character.
-        sample = sample.rpartition(b"\n")[0] or sample
-    matches = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=ENCODINGS)
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    encoding = next((name for name in ENCODINGS if name in possible), "utf_8")
-    return "utf_8_sig" if encoding == "utf_8" else encoding
+    if len(sample) == SAMPLE_BYTES:
+        # Cut between characters: after an ASCII byte for UTF-8, and after a whole pair for UTF-16.
+        pairs = len(sample[1::2].rstrip(NOT_ASCII))
+        sample = sample[: 2 * pairs]
+    match = charset_normalizer.from_bytes(sample, threshold=math.inf, cp_isolation=ENCODINGS).best()
+    if match is None:
+        raise InputError(
+            "it is written in a binary format that is not read, or in another encoding than UTF-8, "
+            "UTF-16 and Windows-1252: save it as UTF-8 text"
+        )
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:

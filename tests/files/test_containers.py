@@ -168,3 +168,19 @@ def test_indicators_that_cannot_fit_are_refused(little_memory):
     table = pd.DataFrame({"name": [f"p{k}" for k in range(3000)], "x": np.sin(np.arange(3000))})
     message = refusal("data", table, one_hot="name")
     assert "each of the 3,000 values in column name" in message
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_long_file_keeps_its_encoding_wherever_the_sample_ends(encoding, shift):
+    byte_order_mark = "\ufeff" if "16" in encoding else ""
+    table = PLAIN.set_axis([*PLAIN.columns[:-1], "Höhe"], axis="columns")
+    comment = "# " + "x" * shift + "ö" * 20 + "\n"
+    text = byte_order_mark + table.to_csv(index=False) + comment * 4000
+    Path("f.csv").write_bytes(text.encode(encoding))
+    holds(read("data", "f.csv", target="Höhe"))
+
+
+def test_text_in_another_encoding_is_told_to_use_utf_8():
+    Path("f.csv").write_bytes(("データ\n" + PLAIN.to_csv(index=False)).encode("shift_jis"))
+    assert "save it as UTF-8" in refusal("data", "f.csv")
