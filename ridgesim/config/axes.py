@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -252,8 +252,16 @@ def _check_parameters(cls: type[Kind], entries: dict[str, Node]) -> None:
     for key, entry in entries.items():
         if key not in valid:
             raise entry.error(unknown(f"{cls.kind} parameter", key, valid))
-        if entry.value is None:
+        if entry.value is None and not _may_be_null(cls, key):
             raise entry.error(f"{entry.key} needs a value")
+
+
+def _may_be_null(cls: type[Kind], key: str) -> bool:
+    """Say whether null is a choice for a parameter, and other than leaving it out."""
+    field = cls.model_fields.get(key)
+    if field is None or field.default is None:
+        return False
+    return type(None) in get_args(field.annotation)
 
 
 def penalties(node: Node, names: Collection[str] = ()) -> Axis:

@@ -74,6 +74,10 @@ def _is_pending(value: object) -> bool:
     return isinstance(value, Expression) and ("n" in value.names or bool(value.unbound))
 
 
+def _is_off(value: object) -> bool:
+    return value is None or value is False
+
+
 def _reads_as_formula(entry: object) -> bool:
     return is_formula(entry) or has_names(entry)
 
@@ -324,15 +328,21 @@ class Kind(BaseModel, frozen=True):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Return the parameters that are given: not the name, nor any that is None or False."""
+        """Return the parameters from which it can be made again, but for the name.
+
+        One that is None or False is left out, unless it has another default.
+        """
         return self._parameters
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
-        values = {key: getattr(self, key) for key in type(self).model_fields if key != "name"}
-        return {
-            key: value for key, value in values.items() if value is not None and value is not False
-        }
+        given = {}
+        for key, field in type(self).model_fields.items():
+            value = getattr(self, key)
+            is_unset = _is_off(value) and value is field.default
+            if key != "name" and not is_unset:
+                given[key] = value
+        return given
 
     @property
     def numbers(self) -> dict[str, float]:
@@ -340,7 +350,7 @@ class Kind(BaseModel, frozen=True):
         return {
             key: float(value)
             for key, value in self.parameters.items()
-            if isinstance(value, int | float) and value is not True and value < math.inf
+            if isinstance(value, int | float) and not isinstance(value, bool) and value < math.inf
         }
 
     @property
@@ -366,6 +376,7 @@ class Kind(BaseModel, frozen=True):
         parts = [self.title] if self.arrays else []
         parts += [f"{key}={written(shown[key])}" for key in formulas_first]
         parts += [key for key, value in self.parameters.items() if value is True]
+        parts += [f"{key}={value}" for key, value in self.parameters.items() if _is_off(value)]
         return f"{self.kind}({', '.join(parts)})" if parts else self.kind
 
     @cached_property

@@ -101,8 +101,8 @@ class Keys:
         kind = kind.template or kind
         text = {}
         for name, value in kind.parameters.items():
-            if value is True:
-                text[self._column(role, name)] = "true"
+            if value is None or isinstance(value, bool):
+                text[self._column(role, name)] = str(value).lower()
             elif isinstance(value, str):
                 text[self._column(role, name)] = str(value)
             elif name in kind.arrays and name in kind.formulas:
@@ -214,7 +214,7 @@ def _estimator_numbers(predictions: Predictions) -> dict[str, Array]:
     found = {}
     for name in names:
         at_fits = [kind.parameters.get(name, np.nan) for kind in predictions.fits.estimators]
-        numbers = [np.nan if isinstance(value, str) else value for value in at_fits]
+        numbers = [value if isinstance(value, int | float) else np.nan for value in at_fits]
         if not np.isnan(numbers).all():  # Words are in the label, and in the column `given`.
             found[name] = np.array(numbers)[predictions.points.fit]
     return found

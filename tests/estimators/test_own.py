@@ -280,6 +280,30 @@ def test_a_faulty_function_stops_the_run(function, message):
         simulate(function)
 
 
+class Constant(ridgesim.Regressor):
+    """Every coefficient is `level`. It is doubled if `doubled`, and then cut off at any `cap`."""
+
+    level: float
+    doubled: bool = True
+    cap: float | None = 0.5
+
+    def build(self):
+        level = self.level * (2 if self.doubled else 1)
+        return lambda X, y: np.full(X.shape[1], min(level, self.cap or np.inf))
+
+
+@pytest.mark.parametrize("level", [1, "20/n", "d/12"])
+def test_a_parameter_that_is_turned_off_does_not_go_back_to_its_default(level, cli, png_only):
+    estimator = {"kind": "constant", "level": level, "doubled": [True, False], "cap": None}
+    result = ridgesim.sweep(MODEL | {"n": 20, "estimator": estimator}, "out")
+    assert result.summary.risk_mean.tolist() == [3 + 9 * 4, 9]  # β is 3 ones and 9 zeros.
+    assert result.summary.estimator[1] == f"constant(level={level}, doubled=False, cap=None)"
+
+    cli("merge", "out")  # It reads the stored config, and must find these same rows.
+    same_rows(ridgesim.load("out").trials, result.trials)
+    cli("show", "out")
+
+
 CLASSES = Data(TABLE.features, np.array(["a", "b", "c", "a"] * 10))
 ON_CLASSES = {"spectrum": CLASSES, "signal": Labels(), "n": 20}
 
