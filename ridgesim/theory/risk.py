@@ -6,6 +6,7 @@ Here p = σ/(σ + λ⋆), q = 1 − p, df₁ = Σp and df₂ = Σp². This is pl
 through `general.py`.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -168,7 +169,7 @@ class Traces:
             smaller /= sigma + x
             rest = np.vecdot(np.copysign(smaller, x - sigma), counts)
             smaller -= smaller * smaller
-            return np.stack([rest, np.vecdot(smaller, counts)])
+            return np.array([rest, np.vecdot(smaller, counts)])
 
         rest, slope = self._summed(sums, x, signal=False)
         above = self._above(x)
@@ -183,12 +184,12 @@ class Traces:
 
         def sums(x: Array, sigma: Array, weights: Array) -> Array:
             total = sigma + x
-            terms = np.broadcast_to(weights, total.shape).copy()  # First, or p² could underflow.
+            factors = []
             for numerator, power in ((sigma, p_power), (x, q_power)):
-                ratio = numerator / total if power else total
-                for _ in range(power):
-                    terms *= ratio
-            return terms.sum(axis=1)
+                if power:
+                    factors += [numerator / total] * power
+            # The weights come first, or p² could underflow.
+            return np.vecdot(math.prod(factors[1:], start=weights), factors[0])
 
         return self._summed(sums, x, signal)
 
@@ -238,9 +239,12 @@ class Traces:
         table = self.count(x)
         floor = lam / 4  # The root has λ/x ≤ 1, and a far larger ratio could overflow.
 
+        def degrees_at(k: Indices) -> Degrees:
+            return Degrees(table.whole[k], table.rest[k], table.slope[k])
+
         def excess(k: Indices) -> Array:
             """Return a number that is positive where x[k] is below the root."""
-            degrees = Degrees(table.whole[k], table.rest[k], table.slope[k])
+            degrees = degrees_at(k)
             required, _ = equation.required_spare(lam / np.maximum(x[k], floor), degrees)
             return required - degrees.short_of(equation.fewer)
 
@@ -248,7 +252,14 @@ class Traces:
         left = right - 1
         before = excess(left)
         share = np.where(before > 0, before, np.nan) / (before - excess(right))
-        start = x[left] * (x[1] / x[0]) ** share
+
+        # Newton's steps from both ends bend that straight line into Hermite's cubic.
+        width = np.log(x[1] / x[0])
+        with np.errstate(all="ignore"):
+            from_left = equation.newton_step(lam, x[left], degrees_at(left)) / width
+            from_right = 1 + equation.newton_step(lam, x[right], degrees_at(right)) / width
+            bend = (1 - share) ** 2 * (from_left - share) + share**2 * (from_right - share)
+        start = x[left] * np.exp(width * np.clip(share + np.nan_to_num(bend), 0, 1))
         # The wider bracket holds a root that rounding has put just outside the narrow one.
         return Bracket(x[left] / 2, start, x[right] * 2)
 
