@@ -4,6 +4,7 @@ Everything here is relative to the theory's own value. `limit_law` has the deriv
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -111,6 +112,7 @@ class Expansion:
             risk += 2 * variance_share * bias_share * omitted(VARIANCE, BIAS)
         return {"variance": variance, "bias": bias, "risk": risk}
 
+    @cached_property
     def gaussian_offsets(self) -> dict[str, Array]:
         """Return the offsets that V and B would have under a Gaussian design."""
         with np.errstate(all="ignore"):

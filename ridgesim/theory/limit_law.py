@@ -27,6 +27,8 @@ from ridgesim.theory.risk import Prediction
 
 VARIANCE = "λt"
 BIAS = "ts"
+NAMES = ("", "λ", "t", "s", VARIANCE, BIAS)
+"""The derivatives of P that V and B need."""
 F = slice(0, 3)
 G = slice(3, 5)
 
@@ -82,27 +84,32 @@ class LimitLaw:
         linear = lowered(moments.squares, 1)
         self.trace_form = np.vstack([lowered(moments.plain, 3)[F], 2 * linear])
 
+        self.derivatives = self._total_derivatives()
+        every = np.array([self.derivatives[name] for name in NAMES])  # (6, 5, points)
+
         # Tr(AB) and Σ AⱼⱼBⱼⱼ are bilinear in the coefficients. They differ only in the g·g′ terms.
         cross = 2 * product_sums(moments.squares, 3, 2)
-        self.shared_form = np.zeros((5, 5, len(theory.n)))
-        self.shared_form[F, F] = product_sums(moments.plain, 3, 3)
-        self.shared_form[F, G] = cross
-        self.shared_form[G, F] = cross.swapaxes(0, 1)
-        quadratic = product_sums(lowered(moments.squares, 2), 2, 2)
-        self.trace_only_form = 2 * linear[:, None] * linear + 2 * lowered(linear, 0) * quadratic
-        if signal_form is not None:
-            self.trace_only_form = signal_form
-        self.diagonal_only_form = 4 * product_sums(moments.fourths, 2, 2)
+        shared_form = np.zeros((5, 5, len(theory.n)))
+        shared_form[F, F] = product_sums(moments.plain, 3, 3)
+        shared_form[F, G] = cross
+        shared_form[G, F] = cross.swapaxes(0, 1)
+        if signal_form is None:
+            quadratic = product_sums(lowered(moments.squares, 2), 2, 2)
+            signal_form = 2 * linear[:, None] * linear + 2 * lowered(linear, 0) * quadratic
+        diagonal_form = 4 * product_sums(moments.fourths, 2, 2)
 
-        self.derivatives = self._total_derivatives()
-        self._forms = cache(self._evaluate_forms)
-        self._factor = cache(self._evaluate_factor)
+        self._shared = _between_pairs(shared_form / theory.n, every)
+        self._trace_only = _between_pairs(signal_form / theory.n, every[:, G])
+        self._diagonal_only = _between_pairs(diagonal_form / theory.n, every[:, G])
+        self._factors = {
+            pair: self.gain * (self._shared[pair] + self._trace_only[pair]) for pair in self._shared
+        }
 
     def mean_shifts(self, ab: str) -> tuple[Array, Array]:
         """Return E ∂a∂b F less its limit, as the Gaussian's part and what the design adds."""
         a, b = tuple(ab)
-        gaussian = -self.gain * (self._inner(a, b) + self._inner("", ab))
-        gaussian -= 2 * self.gain**2 * self._inner("", a) * self._inner("", b)
+        factor = self._factor
+        gaussian = -(factor(a, b) + factor("", ab)) - 2 * factor("", a) * factor("", b)
         of_design = -self._bracket(a, b) - self._bracket("", ab)
         return gaussian, of_design
 
@@ -112,19 +119,20 @@ class LimitLaw:
         Faà di Bruno's formula gives a term for each way to split the four letters into parts.
         """
         # The term of one part is merged with the bracket, as for signs the two all but cancel.
-        shared, trace_only, diagonal_only = self._forms(*sorted((ab, cd)))
-        total = (2 * self.theory.variance + (self.kurtosis - 1)) * shared + self._on_sphere(ab, cd)
-        total += 2 * self.gain * trace_only + (self.kurtosis - 3) * diagonal_only
+        pair = _pair(ab, cd)
+        total = (2 * self.theory.variance + (self.kurtosis - 1)) * self._shared[pair]
+        total += self._on_sphere(ab, cd)
+        total += 2 * self.gain * self._trace_only[pair]
+        total += (self.kurtosis - 3) * self._diagonal_only[pair]
 
-        for first, *others in _splits(ab, cd):
-            factors = [self._factor(*part) for part in others]
-            product = math.prod(factors, start=self._factor(*first))
-            total += 2 * math.factorial(len(others)) * product
+        for parts in _splits(ab, cd):
+            weight = 2 * math.factorial(len(parts) - 1)
+            total += math.prod([self._factor(*part) for part in parts], start=weight)
         return total
 
-    def _evaluate_factor(self, left: str, right: str) -> Array:
-        """Return what one part of a split puts into its term of the covariance."""
-        return self.gain * self._inner(left, right)
+    def _factor(self, left: str, right: str) -> Array:
+        """Return ⟨P_left, P_right⟩/(1 − ⟨P,P⟩)."""
+        return self._factors[_pair(left, right)]
 
     def _trace(self, matrix: Array) -> Array:
         return (self.trace_form * matrix).sum(axis=0)
@@ -145,24 +153,11 @@ class LimitLaw:
             found[a + b] = known + u_ab * P_U
         return found
 
-    def _evaluate_forms(self, left: str, right: str) -> Array:
-        """Return what Tr(AB)/n and Σ AⱼⱼBⱼⱼ/n share, and what each has besides, as (3, points)."""
-        a = self.derivatives[left]
-        b = self.derivatives[right]
-        shared = bilinear(self.shared_form, a, b)
-        trace_only = bilinear(self.trace_only_form, a[G], b[G])
-        diagonal_only = bilinear(self.diagonal_only_form, a[G], b[G])
-        return np.array([shared, trace_only, diagonal_only]) / self.theory.n
-
-    def _inner(self, left: str, right: str) -> Array:
-        """Return ⟨P_left, P_right⟩."""
-        shared, trace_only, _ = self._forms(*sorted((left, right)))
-        return shared + trace_only
-
     def _bracket(self, left: str, right: str) -> Array:
         """Return [P_left, P_right]."""
-        shared, _, diagonal_only = self._forms(*sorted((left, right)))
-        return (self.kurtosis - 3) * (shared + diagonal_only) + self._on_sphere(left, right)
+        pair = _pair(left, right)
+        of_diagonals = self._shared[pair] + self._diagonal_only[pair]
+        return (self.kurtosis - 3) * of_diagonals + self._on_sphere(left, right)
 
     def _on_sphere(self, left: str, right: str) -> Array:
         """Return the sphere's bracket, which is zero for any other design."""
@@ -175,6 +170,21 @@ class LimitLaw:
     def _trace_without_noise(self, matrix: Array) -> Array:
         """Leave out sampled noise, which is no part of the vector whose norm is fixed."""
         return self._trace(matrix) - 2 * self.noise_share * matrix[G][-1]
+
+
+def _pair(left: str, right: str) -> tuple[str, str]:
+    """Put two names of derivatives in order, as each form is symmetric."""
+    return (left, right) if left <= right else (right, left)
+
+
+def _between_pairs(form: Array, coefficients: Array) -> dict[tuple[str, str], Array]:
+    """Return aᵀ·form·b at each point, for each pair of the NAMES, whose coefficients these are."""
+    products: dict[tuple[str, str], Array] = {}
+    for k, left in enumerate(NAMES):
+        applied = np.einsum("ijp,jp->ip", form, coefficients[k])
+        rows = np.einsum("bip,ip->bp", coefficients[k:], applied)
+        products |= {_pair(left, right): row for right, row in zip(NAMES[k:], rows, strict=True)}
+    return products
 
 
 def omitted_covariance(law: LimitLaw, moments: Moments, ab: str, cd: str) -> Array:

@@ -107,7 +107,7 @@ def tail_weight(slack: Array, least_slack: float) -> Array:
 
 def exposed_slack(expansion: Expansion, name: str) -> Array:
     """Return the slack as the variance or the bias feels it: more than S, unless it is exposed."""
-    offset = np.maximum(expansion.gaussian_offsets()[name], SMALLEST_OFFSET)
+    offset = np.maximum(expansion.gaussian_offsets[name], SMALLEST_OFFSET)
     return np.fmax(expansion.theory.slack, EXPOSED_OFFSET[name] / offset)
 
 
@@ -158,7 +158,7 @@ def _shape_of_part(
     weight = tail_weight(exposed_slack(expansion, name), LEAST_SLACK[name])
 
     # A design with light tails lowers the offset, but hardly the chance of a small singular value.
-    offset = np.maximum(fluctuation.offset, expansion.gaussian_offsets()[name])
+    offset = np.maximum(fluctuation.offset, expansion.gaussian_offsets[name])
     bound = spread * (1 + offset.clip(min=0)) ** WIDENING_POWER
     # The true variance has a pole at the least slack. Past it, there is no variance to bound.
     bound *= np.sqrt(np.where(np.isinf(weight), 1, weight))
