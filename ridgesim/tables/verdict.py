@@ -255,6 +255,8 @@ def _place(table: pd.DataFrame, row: int) -> str:
             label = show(label)
         if key in ROLES and _goes_by_another_name(grid, key, row):
             label = grid.called(key)[row]
+        if label == NONE and key not in PREFIXES:
+            label = f"no {key}"
         labels.append(f"{PREFIXES.get(key, '')}{label}")
     return ", ".join([*labels, f"n = {table.at[row, 'n']:,.0f}"])
 

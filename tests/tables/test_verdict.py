@@ -345,3 +345,11 @@ def test_a_point_that_a_parameter_repeats_counts_once_in_the_typical_gap():
     assert len(summary) == 8
     once = summary.drop_duplicates("n")
     assert verdict(summary).split(" from ")[0] == verdict(once).split(" from ")[0]
+
+
+def test_a_point_is_named_by_what_it_lacks_and_not_by_a_bare_none():
+    config = {"spectrum": PowerLaw(2), "signal": TopK(3), "n": 10}
+    shifted = {"test_spectrum": PowerLaw(3)}
+    summary = ridgesim.sweep(config | {"cases": [{}, shifted], "trials": 3}).summary
+    summary.loc[0, "risk_mean"] *= 10
+    assert "at no test_spectrum, n = 10" in verdict(summary)
