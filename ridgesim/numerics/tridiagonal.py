@@ -81,15 +81,24 @@ def _of_tridiagonal(diagonal: Array, off_diagonal: Array) -> tuple[Array, Array]
     room = 1 + 4 * size + size**2
     if room <= LARGEST_COUNT:
         values = diagonal.copy()
-        vectors = np.empty((size, size))
+        vectors = _on_small_pages(size**2).reshape(size, size)
         whole_numbers = np.empty(3 + 5 * size, np.intc)
-        work = (np.empty(room), room, whole_numbers, len(whole_numbers))
+        work = (_on_small_pages(room), room, whole_numbers, len(whole_numbers))
         if _lapack("dstedc", "I", size, values, off_diagonal.copy(), vectors, size, *work):
             return values, vectors
 
     # This slower method needs no large workspace.
     values, columns = scipy.linalg.eigh_tridiagonal(diagonal, off_diagonal, lapack_driver="stemr")
     return values, columns.T
+
+
+def _on_small_pages(count: int) -> Array:
+    """Return room for so many floats, from Python's allocator.
+
+    NumPy's would ask for huge pages, which a virtual machine can be so slow to supply that they
+    take a tenth of the whole decomposition.
+    """
+    return np.frombuffer(bytearray(count * np.dtype(float).itemsize))
 
 
 def _require_shape(array: Array, shape: tuple[int, int]) -> None:
