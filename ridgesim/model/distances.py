@@ -1,7 +1,8 @@
 """Euclidean distances between the rows of a table.
 
-‖x − y‖² = ‖x‖² + ‖y‖² − 2xᵀy is one matrix product, but it cancels where two rows are close, and
-a square root then leaves half of the digits. So close pairs are subtracted directly.
+‖x − y‖² = ‖x‖² + ‖y‖² − 2xᵀy is one matrix product, of the rows (−2x, ‖x‖², 1) with the rows
+(y, 1, ‖y‖²). But it cancels where two rows are close, and a square root then leaves half of the
+digits. So close pairs are subtracted directly.
 """
 
 from collections.abc import Iterator
@@ -12,8 +13,8 @@ from ridgesim.numerics.floats import Array, Indices
 
 BLOCK_ENTRIES = 2**20
 """Distances are found about so many at a time, which keeps the temporary arrays small."""
-CLOSE = 1e-3
-"""A squared distance below this share of ‖x‖² + ‖y‖² has lost three digits to cancellation."""
+CLOSE = 2e-3
+"""A squared distance below this share of ‖x‖² has lost three digits to cancellation."""
 
 
 class Distances:
@@ -23,37 +24,43 @@ class Distances:
         self.features = features
         self.units = units
         self.size = len(features)
-        self._centred = features - features.mean(axis=0, dtype=float)
-        self._centred /= units
-        self._squared_norms = np.vecdot(self._centred, self._centred)
+        self._extended = np.ones((self.size, len(units) + 2))  # The rows (y, 1, ‖y‖²).
+        centred = self._extended[:, :-2]
+        np.subtract(features, features.mean(axis=0, dtype=float), out=centred)
+        centred /= units
+        self._extended[:, -1] = np.vecdot(centred, centred)
 
-    def squared_blocks(self, rows: Indices) -> Iterator[tuple[slice, Array]]:
-        """Yield some places in `rows`, and those rows' squared distances to all N, (places, N)."""
-        for places in _slices(len(rows), self.size):
-            yield places, self._squared(rows[places])
+    def squared(self, rows: Indices) -> Array:
+        """Return some rows' squared distances to all N, (rows, N)."""
+        centred = self._extended[rows, :-2]
+        squared_norms = self._extended[rows, -1:]
+        ones = np.ones_like(squared_norms)
+        squares = np.hstack([-2 * centred, squared_norms, ones]) @ self._extended.T
+
+        for block in _slices(len(rows), self.size):
+            is_close = squares[block] <= CLOSE * squared_norms[block]
+            places, others = np.divmod(np.flatnonzero(is_close), self.size)
+            squares[block][places, others] = self._by_subtraction(rows[block][places], others)
+        return squares
 
     def median(self) -> float:
         """Return the median distance over all pairs of two rows."""
         pairs = np.empty(self.size * (self.size - 1) // 2)
         every = np.arange(self.size)
         filled = 0
-        for places, squares in self.squared_blocks(every):
-            to_later_rows = squares[every[places, None] < every]
+        for block in _slices(self.size, self.size):
+            to_later_rows = self.squared(every[block])[every[block, None] < every]
             pairs[filled : filled + len(to_later_rows)] = np.sqrt(to_later_rows)
             filled += len(to_later_rows)
         return float(np.median(pairs, overwrite_input=True))
 
-    def _squared(self, rows: Indices) -> Array:
-        sums = self._squared_norms[rows, None] + self._squared_norms
-        squares = -2 * self._centred[rows] @ self._centred.T
-        squares += sums
-
-        sums *= CLOSE
-        places, others = np.divmod(np.flatnonzero(squares <= sums), self.size)
-        for pairs in _slices(len(places), len(self.units)):
-            first = self.features[rows[places[pairs]]].astype(float)
+    def _by_subtraction(self, rows: Indices, others: Indices) -> Array:
+        """Return the squared distance from each of the `rows` to its one of the `others`."""
+        squares = np.empty(len(rows))
+        for pairs in _slices(len(rows), len(self.units)):
+            first = self.features[rows[pairs]].astype(float)
             differences = (first - self.features[others[pairs]]) / self.units
-            squares[places[pairs], others[pairs]] = np.vecdot(differences, differences)
+            squares[pairs] = np.vecdot(differences, differences)
         return squares
 
 

@@ -6,6 +6,7 @@ eigenvectors finds them again, and a process holds those of only one kernel at a
 """
 
 import math
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -26,8 +27,10 @@ from ridgesim.numerics.tridiagonal import Eigensystem
 KernelName = Literal["rbf", "laplace"]
 DECOMPOSITION_COPIES = 5
 """The eigensystem's two matrices, the scores, and two to work on them."""
-ENTRY_PASSES = 20
+ENTRY_PASSES = 10
 """Turning a product of two rows into an entry takes as long as so many passes over it."""
+SMALLEST = 1e-130
+"""Among smaller features, the squared distance between two close rows would underflow."""
 MEDIAN_DIGITS = 12
 """The median distance is rounded to so many digits, as its last bits differ between machines."""
 
@@ -71,7 +74,11 @@ class FeatureKernel(KernelPopulation):
         self.require_matching_target()
         if (self.features == self.features[0]).all():
             raise InputError("no feature varies, so all the rows are the same", "features")
-        if float(np.abs(self.features).max()) > LARGEST:
+        peak = float(np.abs(self.features).max())
+        if peak < SMALLEST and not self.standardize:
+            message = f"values that are all below {SMALLEST:g} would underflow: rescale them"
+            raise InputError(message, "features")
+        if peak > LARGEST:
             message = f"values above {LARGEST:g} would overflow float64: rescale them"
             raise InputError(message, "features")
 
@@ -125,16 +132,16 @@ class FeatureKernel(KernelPopulation):
         return np.where(constant_columns(self.features), np.inf, deviations)
 
     def entries(self, rows: Indices) -> Array:
-        found = np.empty((len(rows), self.size))
-        for places, squares in Distances(self.features, self._units).squared_blocks(rows):
-            with np.errstate(over="ignore"):  # An infinite exponent gives the right entry, 0.
-                if self.kernel == "rbf":
-                    exponents = np.divide(squares, 2 * self.width, out=squares)
-                else:
-                    exponents = np.sqrt(squares, out=squares)
-                exponents /= -self.width
-            np.exp(exponents, out=found[places])
-        return found
+        """Return exp(−r²/(2h²)) or exp(−r/h). Each step overwrites the one before."""
+        exponents = Distances(self.features, self._units).squared(rows)
+        rate = 1 / self.width
+        if self.kernel == "rbf":
+            rate *= rate / 2
+        else:
+            np.sqrt(exponents, out=exponents)
+        with np.errstate(over="ignore"):  # An infinite exponent gives the right entry, 0.
+            exponents *= -min(rate, sys.float_info.max)  # An infinite rate would make 0·∞.
+        return np.exp(exponents, out=exponents)
 
     def _find_eigenvalues(self) -> KernelEigenvalues:
         return self.above_noise(self._eigensystem.values, EPS, from_printing=0)

@@ -168,3 +168,19 @@ def test_a_wide_kernel_is_not_taken_for_one_of_low_rank(bandwidth):
     with pytest.raises(ridgesim.InputError, match="that rounding has lost"):
         ridgesim.simulate(data, "labels", 29, 0)
     assert len(ridgesim.simulate(data, "labels", 29, 1e-6, trials=2)) == 2
+
+
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("unit", [1e-120, 1, 1e140])
+@pytest.mark.parametrize("bandwidth", [1e-190, 1e-7, 1, 1e9])
+def test_the_entries_hold_in_any_unit(name, unit, bandwidth):
+    x = X[:, :4] - 1e4
+    data = Data(unit * x, kernel=name, bandwidth=unit * bandwidth)
+    with np.errstate(over="ignore"):
+        expected = KERNELS[name](cdist(x, x) / bandwidth, 1)
+    np.testing.assert_allclose(data.entries(np.arange(len(x))), expected, atol=1e-8)
+
+
+def test_features_whose_squares_underflow_are_refused():
+    with pytest.raises(ValueError, match="all below 1e-130 would underflow"):
+        Data(1e-170 * Y, kernel="rbf", bandwidth=1e-170)
