@@ -255,8 +255,8 @@ def mirror_in_place(matrix: Array) -> None:
         matrix[start:stop, stop:] = matrix[stop:, start:stop].T
 
 
-def shifted_cholesky(matrix: Array, shift: float) -> Array:
-    """Return the lower factor of M + shift·I, or NaN. Its upper triangle is not cleared."""
+def shifted_cholesky(matrix: Array, shift: float | Array) -> Array:
+    """Return the lower factor of M + diag(shift), or NaN. Its upper triangle is not cleared."""
     lower = matrix.copy()[None]
     diagonal(lower)[...] += shift
     return cholesky(lower)[0]

@@ -108,9 +108,10 @@ class _System:
         """Factorise the equations at ζ, unless they are not positive definite in float64."""
         shift = ridge / split.counts
         if ridge:
-            factor = linalg.leading_cholesky(split.with_itself + np.diag(shift))
-        else:
-            factor = split.draw.ridgeless_factor
+            factor = linalg.shifted_cholesky(split.with_itself, shift)
+            return None if np.isnan(factor[0, 0]) else cls(factor, shift)
+
+        factor = split.draw.ridgeless_factor
         if len(factor) < split.size:
             return None
         return cls(np.ascontiguousarray(factor[: split.size, : split.size]), shift)
