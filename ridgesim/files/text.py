@@ -20,7 +20,7 @@ from ridgesim.system import machine
 SAMPLE_BYTES = 2**16
 """The encoding is that of the file's first bytes."""
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""Those that editors and spreadsheets write. A short file could not tell more of them apart."""
+"""Those that editors and spreadsheets write, by preference. A short file tells no more apart."""
 NOT_ASCII = bytes(range(128, 256))
 BLOCK_CHARACTERS = 2**22
 LONGEST_LINE = 2**26
@@ -84,13 +84,15 @@ def _encoding(path: Path) -> str:
         # Cut between characters: after an ASCII byte for UTF-8, and after a whole pair for UTF-16.
         pairs = len(sample[1::2].rstrip(NOT_ASCII))
         sample = sample[: 2 * pairs]
-    match = charset_normalizer.from_bytes(sample, threshold=math.inf, cp_isolation=ENCODINGS).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(sample, threshold=math.inf, cp_isolation=ENCODINGS)
+    if not matches:
         raise InputError(
             "it is written in a binary format that is not read, or in another encoding than UTF-8, "
             "UTF-16 and Windows-1252: save it as UTF-8 text"
         )
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    # The library's own `best` goes by the look of the text, and takes UTF-8's −1 for "âˆ’1".
+    encoding = min((match.encoding for match in matches), key=ENCODINGS.index)
+    return "utf_8_sig" if encoding == "utf_8" else encoding
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:

@@ -184,3 +184,10 @@ def test_a_long_file_keeps_its_encoding_wherever_the_sample_ends(encoding, shift
 def test_text_in_another_encoding_is_told_to_use_utf_8():
     Path("f.csv").write_bytes(("データ\n" + PLAIN.to_csv(index=False)).encode("shift_jis"))
     assert "save it as UTF-8" in refusal("data", "f.csv")
+
+
+def test_valid_utf_8_is_never_taken_for_windows_1252():
+    Path("f.csv").write_text("€,£,y\n−1,2.5,3\n4,−2,7\n", "utf-8")
+    data = read("data", "f.csv", target="y")
+    assert data.headings == ("€", "£")
+    holds(data, [[-1, 2.5, 3], [4, -2, 7]])
