@@ -13,7 +13,7 @@ from ridgesim.common.values import counted, number
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.files import shapes
-from ridgesim.files.faults import require_settled
+from ridgesim.files.faults import require_settled, require_sound_cells
 from ridgesim.files.formats import read_table
 from ridgesim.files.memory import in_memory
 from ridgesim.files.notation import listed
@@ -181,6 +181,11 @@ def _read_arrays(cls: type[Kind], entries: Entries, sources: Entries) -> dict[st
         source_name = str(sources[main].value) if _is_name(sources[main]) else main
         table, selection = _without_gaps(table, selection, reading, source_name)
 
+    if levels and "multiplicities" in sources:
+        raise InputError(
+            "the table has a column of multiplicities too: remove this key, or `drop` that column",
+            "multiplicities",
+        )
     if levels:
         return dict(zip(cls.arrays, table.numbers[:, levels].T, strict=True))
     parameters = _selected_arrays(cls, table, selection, reading)
@@ -246,11 +251,18 @@ def _with_target(
         return table, table.find(reading.target, "target", "target column or file"), reading
 
     reading = replace(reading.counted_from_the_start(table.width), target=())
-    joined = Table.side_by_side([table, _target_table(table, source, target_entries, reading)])
+    target_table = _target_table(table, source, target_entries, reading)
+    joined = Table.side_by_side([table, target_table])
     dropped = joined.find(filter(joined.matching, reading.drop), "drop")
     target = [column for column in range(table.width, joined.width) if column not in dropped]
     if not target:
         raise InputError("no column of the target is left to use", "target")
+
+    # The joined table has the features' lines, so it could not point at a cell of the target's.
+    one_hot = joined.find(reading.one_hot, "one_hot")
+    of_numbers = [column - table.width for column in target if column not in one_hot]
+    with source.blamed():
+        require_sound_cells(target_table, reading, Selection([], of_numbers, set()))
     return joined, target, reading
 
 

@@ -28,7 +28,16 @@ FEWEST_SHUFFLED = 9
 
 def require_settled(table: Table, reading: Reading, selection: Selection) -> None:
     """Refuse a table whose columns in use are not all plain, finite numbers that are data."""
-    faults = _Faults(table, reading, selection).messages()
+    _refuse(_Faults(table, reading, selection).messages())
+
+
+def require_sound_cells(table: Table, reading: Reading, selection: Selection) -> None:
+    """Refuse only the numbers that are badly written or infinite."""
+    faults = _Faults(table, reading, selection)
+    _refuse(faults.damage() + faults.infinities())
+
+
+def _refuse(faults: list[str]) -> None:
     if len(faults) == 1:
         raise InputError(faults[0])
     if faults:
@@ -75,9 +84,7 @@ class _Faults:
 
     def messages(self) -> list[str]:
         """Describe each fault and its remedy."""
-        faults = [self._damage(column) for column in self.damaged[:MOST_LISTED]]
-        if len(self.damaged) > MOST_LISTED:
-            faults.append(f"so it is in {self.table.described(self.damaged[MOST_LISTED:])}")
+        faults = self.damage()
         if self.words:
             faults.append(self._text())
         if self.indices:
@@ -86,7 +93,7 @@ class _Faults:
                 f"an index: add {self._dropping()} to leave them out, "
                 f"or `columns: {EVERY_COLUMN}` to keep them"
             )
-        return faults + self._gaps() + self._infinities()
+        return faults + self._gaps() + self.infinities()
 
     def _line(self, key: str, given: Sequence[str], columns: Sequence[int]) -> str:
         """Write the line of config that adds these columns to a key, unless it is too long."""
@@ -98,7 +105,14 @@ class _Faults:
     def _dropping(self, more: Sequence[int] = ()) -> str:
         return self._line("drop", self.reading.drop, [*self.to_drop, *more])
 
-    def _damage(self, column: int) -> str:
+    def damage(self) -> list[str]:
+        """Describe the first number in each column that is badly written."""
+        faults = [self._damage_in(column) for column in self.damaged[:MOST_LISTED]]
+        if len(self.damaged) > MOST_LISTED:
+            faults.append(f"so it is in {self.table.described(self.damaged[MOST_LISTED:])}")
+        return faults
+
+    def _damage_in(self, column: int) -> str:
         row, word = self.table.first_word(column)
         place = f"{self.table.place(row)}, {self.table.described([column])}"
         remedy = "write it like -1234.5"
@@ -154,13 +168,14 @@ class _Faults:
             return True
         return self.table.labels is not None and not is_count(self.table.labels)
 
-    def _infinities(self) -> list[str]:
+    def infinities(self) -> list[str]:
+        """Describe the first infinite value, if there is one."""
         cell = first(np.isinf(self.table.numbers)[:, self.unexpanded])
         if cell is None:
             return []
         row, position = divmod(cell, len(self.unexpanded))
         column = self.table.described([self.unexpanded[position]])
-        return [f"{self.table.place(row)}, {column} is infinite"]
+        return [f"{self.table.place(row)}, {column} is infinite: give it a finite value"]
 
 
 def _is_meant_as_numbers(table: Table, column: int) -> bool:

@@ -222,3 +222,16 @@ def test_a_labelled_matrix_loses_a_row_only_with_a_column_that_is_dropped():
     matrix = pd.DataFrame(np.diag([1.0, 2, 3]), index=[*"pqr"], columns=[*"pqr"])
     assert read("covariance", matrix, drop="q").matrix.tolist() == [[1, 0], [0, 3]]
     assert "must be square" in refusal("covariance", matrix[["p", "r"]])
+
+
+@pytest.mark.parametrize("cell", ["1/2", "inf"])
+def test_a_bad_cell_of_a_target_is_found_in_its_own_file(cell):
+    written(",a,b\np,1.5,2\nq,0.5,7\nr,2.5,1\ns,3,3.5\n", "x.csv")
+    written(f",y\ns,0.1\nr,{cell}\nq,0.7\np,0.2\n", "y.csv")
+    assert refusal("data", "x.csv", target="y.csv").startswith("target: y.csv: line 3, column y")
+
+
+def test_multiplicities_that_are_given_twice_are_refused():
+    file = written("value,multiplicity\n2.5,3\n0.5,4\n")
+    assert "multiplicities too" in refusal("eigenvalues", file, multiplicities=[10, 20])
+    assert read("eigenvalues", file, multiplicities=[10, 20], drop="multiplicity").rank == 30
