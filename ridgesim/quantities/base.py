@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgesim.common.columns import MOMENT_COLUMNS, of
+from ridgesim.common.columns import EQUIVALENT, MOMENT_COLUMNS, of
 from ridgesim.model import Design, Signal, Spectrum
 from ridgesim.model.abilities import NO_LIMITS, Declaration
 from ridgesim.model.problem import Problem
@@ -17,6 +17,8 @@ from ridgesim.solver.fit import Fit
 from ridgesim.solver.regression import Regression
 from ridgesim.theory.reliability import has_moment
 from ridgesim.theory.risk import Prediction
+
+Mask = NDArray[np.bool_]
 
 
 class Quantity(ABC):
@@ -69,20 +71,32 @@ class Quantity(ABC):
         """More sample sizes at which the matched tail must keep the ridgeless theory."""
         return np.empty(0)
 
-    def has_moment(self, order: int, point: Mapping[str, Any]) -> NDArray[np.bool_]:
-        """Whether it has a mean (order 1) or a variance (order 2), at each row of a table."""
-        n, d, lam, tau, features, observed, subsample, equivalent = (
-            np.asarray(point.get(name, np.nan), float) for name in MOMENT_COLUMNS
-        )
+    def meets_peak(self, has_noise: Mask, misses_signal: Mask) -> Mask:
+        """Mark the points where the labels hold something that the peak at d = n magnifies in it.
+
+        Signal that the fitted features cannot express disturbs the fit just as noise does.
+        """
+        return has_noise | misses_signal
+
+    def has_moment(self, order: int, point: Mapping[str, Any]) -> Mask:
+        """Say whether it has a mean (order 1) or a variance (order 2), at each row of a table."""
+        column = {name: np.asarray(point.get(name, np.nan), float) for name in MOMENT_COLUMNS}
         # Nothing is known against a regressor's moments. Only it has no theory and no penalty.
-        is_regressor = np.isnan(equivalent) & np.isnan(point.get(of("risk", "theory"), 0))
-        exists = lam >= 0  # Below, an eigenvalue can fall on the pole.
+        is_regressor = np.isnan(column[EQUIVALENT]) & np.isnan(point.get(of("risk", "theory"), 0))
+        exists = column["lam"] >= 0  # Below, an eigenvalue can fall on the pole.
         if self.peak_margin is None:
             return exists | is_regressor
-        columns = np.fmin(np.fmin(d, observed), features)
-        rows = np.fmin(n, subsample)
-        away = has_moment(order, columns, rows, np.fmax(lam, equivalent), self.peak_margin)
-        return exists & (away | (tau == 0)) | is_regressor
+
+        features = np.fmin(np.fmin(column["d"], column["observed"]), column["random_features"])
+        rows = np.fmin(column["n"], column["subsample"])
+        penalty = np.fmax(column["lam"], column[EQUIVALENT])
+        is_away = has_moment(order, features, rows, penalty, self.peak_margin)
+
+        # Fewer features than d may still hold all of the signal. The bias's tails are then light.
+        has_heavy_bias = np.isinf(point.get(of("bias", "trials_needed"), np.inf))
+        misses_signal = (features < column["d"]) & has_heavy_bias
+        is_spared = ~self.meets_peak(column["tau"] != 0, misses_signal)
+        return (exists & (is_away | is_spared)) | is_regressor
 
     @property
     def predicted(self) -> bool:

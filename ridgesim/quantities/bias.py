@@ -1,7 +1,7 @@
 import math
 
 from ridgesim.model.terms import Terms
-from ridgesim.quantities.base import Quantity
+from ridgesim.quantities.base import Mask, Quantity
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.regression import Regression
 from ridgesim.theory.risk import Prediction
@@ -15,7 +15,6 @@ class Bias(Quantity):
     symbol = "B"
     place = 2
     optional = False
-    peak_margin = None
 
     def measure(self, fit: Fit) -> Terms:
         return Terms(signal=fit.risk.signal)
@@ -26,3 +25,6 @@ class Bias(Quantity):
 
     def predict(self, theory: Prediction) -> Terms:
         return Terms(signal=theory.bias)
+
+    def meets_peak(self, has_noise: Mask, misses_signal: Mask) -> Mask:
+        return misses_signal

@@ -1,7 +1,7 @@
 import math
 
 from ridgesim.model.terms import Terms
-from ridgesim.quantities.base import Quantity
+from ridgesim.quantities.base import Mask, Quantity
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.regression import Regression
 from ridgesim.theory.risk import Prediction
@@ -25,3 +25,6 @@ class Variance(Quantity):
 
     def predict(self, theory: Prediction) -> Terms:
         return Terms(noise=theory.variance)
+
+    def meets_peak(self, has_noise: Mask, misses_signal: Mask) -> Mask:
+        return has_noise
