@@ -53,9 +53,7 @@ class Correlated(Rotated):
 
     @property
     def dimension(self) -> float:
-        if self.formulas:
-            key = next(iter(self.formulas))
-            raise InputError(f"{self.label} has no eigenvalues until n is known", key)
+        self.require_numbers()
         if self.d is None:
             raise InputError(f"{self.kind} needs either d or d_over_n")
         return self.d
@@ -74,6 +72,7 @@ class Correlated(Rotated):
 
     @cached_property
     def levels(self) -> Steps:
+        self.require_numbers()
         values = np.sort(self.eigenvalues())[::-1]
         return Steps(values[values > 0])
 

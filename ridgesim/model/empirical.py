@@ -127,9 +127,8 @@ class Eigenvalues(Listed):
 
     @cached_property
     def levels(self) -> Steps:
-        counts = self.level_sizes[self.order]
-        ends = None if (counts == 1).all() else np.cumsum(counts)
-        return Steps(self.values[self.order].astype(float), ends)
+        self.require_numbers()
+        return Steps.repeated(self.values[self.order].astype(float), self.level_sizes[self.order])
 
     def project(self, values: Array) -> Projection:
         """Pair each coefficient with the value in its row, and spread it over that one's copies."""

@@ -47,6 +47,11 @@ class Series:
     profiles: tuple[tuple[Profile, float], ...] = ()
     """Further sequences, each with its exponent: a formula for β, or a test spectrum."""
 
+    @classmethod
+    def zero(cls, spectrum: Spectrum) -> "Series":
+        """Return the series of the signal β = 0."""
+        return cls(spectrum, factors=Steps(np.zeros(1)), log_scale=-math.inf)
+
     @property
     def length(self) -> float:
         """Return the last index whose term may not be zero."""

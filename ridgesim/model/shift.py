@@ -244,9 +244,7 @@ def _listing(steps: Steps) -> Profile:
 
 def _as_typed(test: Eigenvalues) -> Steps:
     """Return the test values in the order in which the user typed them, with their zeros."""
-    counts = test.level_sizes
-    ends = None if (counts == 1).all() else np.cumsum(counts)
-    return Steps(without_negatives(test.values).astype(float), ends)
+    return Steps.repeated(without_negatives(test.values).astype(float), test.level_sizes)
 
 
 def _diagonal(test: Spectrum, spectrum: Spectrum) -> tuple[Profile, float]:
@@ -271,8 +269,7 @@ def _diagonal(test: Spectrum, spectrum: Spectrum) -> tuple[Profile, float]:
     place = np.full(len(spectrum.values), len(spectrum.values))
     place[spectrum.order] = np.arange(len(spectrum.order))
     order = np.argsort(place[level], kind="stable")
-    ends = None if (sizes == 1).all() else np.cumsum(sizes[order])
-    return _listing(Steps(values[order], ends)), spectrum.rank
+    return _listing(Steps.repeated(values[order], sizes[order])), spectrum.rank
 
 
 def _paired_pieces(test: Eigenvalues, spectrum: Eigenvalues) -> tuple[Array, Array, np.ndarray]:

@@ -73,9 +73,9 @@ class Signal(Kind):
         log_power = series.log_total()
         if log_power == math.inf:
             message = f"{subject} has infinite βᵀΣβ: make it decay faster, or give a finite d"
-            raise InputError(message, next(iter(self.parameters)))
+            raise InputError(message, next(iter(self.parameters), None))
         if 0 in (self.norm, self.power):
-            return Series(spectrum, factors=Steps(np.zeros(1)), log_scale=-math.inf)
+            return Series.zero(spectrum)
 
         log_factor = self._log_rescaling(series, log_power)
         if not math.isfinite(log_factor):

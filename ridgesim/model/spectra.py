@@ -59,11 +59,7 @@ class Formula(Spectrum):
 
     @property
     def rank(self) -> float:
-        if self.formulas:
-            self.require_names()
-            raise InputError(
-                f"{self.label} has no eigenvalues until n is known", next(iter(self.formulas))
-            )
+        self.require_numbers()
         return self.d
 
 

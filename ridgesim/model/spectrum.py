@@ -31,6 +31,11 @@ class Steps:
     values: Array
     ends: Array | None = None
 
+    @classmethod
+    def repeated(cls, values: Array, counts: Array) -> "Steps":
+        """Return the sequence in which values[j] stands counts[j] times."""
+        return cls(values, None if (counts == 1).all() else np.cumsum(counts))
+
     @property
     def length(self) -> float:
         return float(len(self.values) if self.ends is None else self.ends[-1])
@@ -103,6 +108,13 @@ class Spectrum(Kind):
     def far(self, log_i: Array) -> tuple[Any, Any] | None:
         """Return (a, r) with σᵢ = i^a·exp(r) at indices past float64, or None if not known."""
         return None
+
+    def require_numbers(self) -> None:
+        """Refuse a spectrum whose parameters are still formulas, as it has no eigenvalues yet."""
+        if self.formulas:
+            self.require_names()
+            message = f"{self.label} has no eigenvalues until n is known"
+            raise InputError(message, next(iter(self.formulas)))
 
     def require_trace(self) -> None:
         """Refuse an infinite trace. Only a test spectrum may have one."""

@@ -69,9 +69,7 @@ class SphereKernel(Spectrum):
     @property
     def phi(self) -> Expression:
         """Return the activation as a formula in t."""
-        if self.formulas:
-            message = f"{self.label} has no eigenvalues until n is known"
-            raise InputError(message, next(iter(self.formulas)))
+        self.require_numbers()
         return Expression(NAMED_ACTIVATIONS.get(self.activation, self.activation), ("t",))
 
     @cached_property
@@ -124,7 +122,7 @@ class SphereKernel(Spectrum):
         return self.steps.at(np.minimum(i, self.steps.length))
 
     def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
-        """The lump's eigenvalues fall as i⁻², so a sum that converges ends within float64."""
+        """Return nothing or ∞: the lump falls as i⁻², so a sum that converges ends in float64."""
         converges = 2 * power + decay > 1 + ON_BOUNDARY
         return LAST_INDEX, -math.inf if converges else math.inf
 
@@ -169,6 +167,7 @@ class Degrees(Signal):
     powers: Vector
 
     def check(self) -> None:
+        """Refuse a norm, and powers that are negative or cannot be rescaled."""
         if self.norm is not None:
             raise InputError("degrees has no norm to set: give power, its mean square", "norm")
         if (k := first(self.powers < 0)) is not None:
@@ -204,7 +203,7 @@ class Degrees(Signal):
         kernel = self._kernel(spectrum)
         on_levels = self.padded(len(kernel.harmonics.amplitudes))[kernel.degrees]
         if not on_levels.any():
-            return Series(spectrum, factors=Steps(np.zeros(1)), log_scale=-math.inf)
+            return Series.zero(spectrum)
 
         assert kernel.steps.ends is not None
         levels = np.flatnonzero(on_levels)[-1] + 1

@@ -177,3 +177,18 @@ def test_formulas_on_the_command_line_and_in_a_folder(cli, no_figures):
         cli("run", config, "--shard", f"{shard}/2")
     cli("merge", "results/study")
     same_rows(ridgesim.load("results/study").trials, ridgesim.sweep(config, "whole").trials)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda formula: ridgesim.PowerLaw(formula),
+        lambda formula: ridgesim.Ar1(formula, d=3),
+        lambda formula: ridgesim.Eigenvalues([1, formula]),
+        lambda formula: ridgesim.SphereKernel("relu", formula),
+    ],
+)
+@pytest.mark.parametrize(("formula", "message"), [("1/n", "until n is known"), ("1/a", "name 'a'")])
+def test_a_spectrum_of_formulas_has_no_eigenvalues_yet(make, formula, message):
+    with pytest.raises(ridgesim.InputError, match=message):
+        make(formula).at(1)

@@ -3,6 +3,7 @@ import pytest
 
 import ridgesim
 from ridgesim import Coefficients, Eigenvalues, LogPower, PowerDecay, PowerLaw, Source, TopK
+from ridgesim.model.series import Series
 from tests.helpers import close
 from tests.oracle import dense_theory
 
@@ -52,3 +53,12 @@ def test_a_coefficient_carries_its_whole_level():
 def test_impossible_signals_are_refused(spectrum, signal, message):
     with pytest.raises(ValueError, match=message):
         ridgesim.predict(spectrum, signal, 10)
+
+
+def test_a_users_signal_with_no_parameter_and_infinite_power_is_refused():
+    class FlatFunction(ridgesim.Signal):
+        def shape(self, spectrum):
+            return Series(spectrum, power=0)
+
+    with pytest.raises(ridgesim.InputError, match="infinite βᵀΣβ"):
+        ridgesim.predict(ridgesim.PowerLaw(2), FlatFunction(), 10)
