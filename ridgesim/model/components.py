@@ -64,13 +64,7 @@ def eigenvectors(spectrum: Spectrum) -> Array:
         return spectrum.basis
     if not isinstance(spectrum, Eigenvalues):
         return np.eye(int(spectrum.rank))
-
-    # The copies of each typed value stand side by side.
-    place = np.full(len(spectrum.values), len(spectrum.values))
-    place[spectrum.order] = np.arange(len(spectrum.order))
-    of_columns = np.repeat(place, spectrum.level_sizes.astype(np.intp))
-    order = np.argsort(of_columns, kind="stable")[: int(spectrum.rank)]
-    return np.eye(len(of_columns))[:, order]
+    return np.eye(int(spectrum.column_count))[:, spectrum.columns]
 
 
 def covariance_root(spectrum: Spectrum) -> Array:

@@ -130,6 +130,28 @@ class Eigenvalues(Listed):
         self.require_numbers()
         return Steps.repeated(self.values[self.order].astype(float), self.level_sizes[self.order])
 
+    @cached_property
+    def columns(self) -> Indices:
+        """Return the user's column along which each eigenvector lies, (rank,).
+
+        The copies of each value stand side by side, where that value was typed.
+        """
+        counts = self.level_sizes.astype(np.intp)
+        places = np.repeat(self.places, counts)
+        return np.argsort(places, kind="stable")[: int(self.rank)]
+
+    @property
+    def places(self) -> Indices:
+        """Return each row's place in `order`. Rows of zeros come after all the others."""
+        places = np.full(len(self.values), len(self.values))
+        places[self.order] = np.arange(len(self.order))
+        return places
+
+    def spread(self, coefficients: Array) -> Array:
+        """Spread each row's coefficient evenly over that row's columns, keeping its norm."""
+        on_each_copy = coefficients / np.sqrt(self.level_sizes.clip(min=1))
+        return np.repeat(on_each_copy, self.level_sizes.astype(np.intp))
+
     def project(self, values: Array) -> Projection:
         """Pair each coefficient with the value in its row, and spread it over that one's copies."""
         self.require_room(len(values), len(self.values))

@@ -118,9 +118,8 @@ class MatrixShift(Shift):
         unseen = np.zeros(len(root))
         if has_null_part and isinstance(signal, Coefficients):
             outside = signal.outside(spectrum)
-            if isinstance(spectrum, Eigenvalues):  # Each value is spread over its level's copies.
-                sizes = spectrum.level_sizes
-                outside = np.repeat(outside / np.sqrt(sizes.clip(min=1)), sizes.astype(np.intp))
+            if isinstance(spectrum, Eigenvalues):
+                outside = spectrum.spread(outside)
             unseen = root @ (_rescaling(series) * outside)
         diagonal, energy, null_trace = _on_eigenvectors(root, series, test.label)
         return MatrixShift(diagonal, energy, root, unseen, null_trace, series)
@@ -266,9 +265,7 @@ def _diagonal(test: Spectrum, spectrum: Spectrum) -> tuple[Profile, float]:
 
     # Sort the pieces as their training eigenvalues are sorted, with Σ's null space last.
     values, sizes, level = _paired_pieces(test, spectrum)
-    place = np.full(len(spectrum.values), len(spectrum.values))
-    place[spectrum.order] = np.arange(len(spectrum.order))
-    order = np.argsort(place[level], kind="stable")
+    order = np.argsort(spectrum.places[level], kind="stable")
     return _listing(Steps.repeated(values[order], sizes[order])), spectrum.rank
 
 

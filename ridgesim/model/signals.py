@@ -290,6 +290,7 @@ class Coefficients(Signal):
             )
 
     def shape(self, spectrum: Spectrum) -> Series:
+        """Place the values on the eigenvectors, and return their σᵢβᵢ²."""
         values = self.in_order_of(spectrum)
         projection = spectrum.project(values)
         if self.scale and projection.null > NULL_SHARE * (values @ values):
@@ -313,13 +314,13 @@ class Coefficients(Signal):
         return float(np.square(self.in_columns(spectrum)) @ outside)
 
     def in_columns(self, spectrum: Spectrum) -> Array:
+        """Pad the values to a β for every column. With `scale`, divide out Σ^(1/2)."""
         values = self.in_order_of(spectrum)
-        if isinstance(spectrum, Eigenvalues):  # Each value is spread over its level's copies.
-            sizes = spectrum.level_sizes
-            beta = np.pad(values, (0, len(sizes) - len(values))) / np.sqrt(sizes.clip(min=1))
+        if isinstance(spectrum, Eigenvalues):
+            beta = np.pad(values, (0, len(spectrum.values) - len(values)))
             if self.scale:
                 beta[spectrum.order] /= np.sqrt(spectrum.values[spectrum.order])
-            return np.repeat(beta, sizes.astype(np.intp))
+            return spectrum.spread(beta)
 
         beta = np.pad(values, (0, int(spectrum.dimension) - len(values)))
         if not self.scale:
