@@ -4,20 +4,17 @@ import math
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ridgesim.estimators import from_filter
 from ridgesim.model.abilities import NO_LIMITS, OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.kind import Kind
 from ridgesim.numerics.floats import Array
+from ridgesim.numerics.rational import Complex
 
-Complex = NDArray[np.complex128]
 ROUNDED_WEIGHT = 1e-11
 """The weights of a contour around 0 add up to 1 within this."""
 FITTED_WEIGHT = 1e-14
 """Fitted weights that add up to 1 within this have no constant term, but only rounding."""
-TALBOT_NODES = 28
-"""The error falls 3.9 times with each, and rounding grows past this many."""
 VANISHING_PENALTY = 1e-30
 """A λ that is this share of the least eigenvalue has every digit of the limit λ → 0."""
 LEAST_LOG_RESIDUAL = -500
@@ -185,23 +182,6 @@ class Estimator(Kind):
         if self.is_fitted:
             return from_filter.depth(self, lam, largest)
         return self.equivalent_penalty(lam)
-
-
-def talbot() -> tuple[Complex, Complex]:
-    """Return nodes u and weights du/2πi on the upper half of Talbot's curve around u ≤ 0.
-
-    The constants are Weideman's, for integrands that fall as exp(u).
-    """
-    theta = np.pi * np.arange(1, TALBOT_NODES, 2) / TALBOT_NODES
-    cot = 1 / np.tan(0.6407 * theta)
-    slope = 0.5017 * (cot - 0.6407 * theta * (1 + cot**2)) + 0.2645j
-    return TALBOT_NODES * (0.5017 * theta * cot - 0.6122 + 0.2645j * theta), slope / 1j
-
-
-def circle(count: int) -> tuple[Complex, Complex]:
-    """Return the same on the unit circle, for an even `count` of nodes in all."""
-    nodes: Complex = np.exp(1j * np.pi * np.arange(1, count, 2) / count)
-    return nodes, nodes / complex(count)
 
 
 def penalised(x: Array, lam: float, remaining: Array, fitted: Array) -> Filter:

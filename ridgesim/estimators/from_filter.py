@@ -61,6 +61,7 @@ class Interval(NamedTuple):
 
 
 def learned_shares(estimator: Filtering, x: Array, lam: float) -> Array:
+    """Return x·φ(x), the share of β that the estimator learns along each eigenvalue x."""
     with np.errstate(all="ignore"):
         phi, _ = estimator.filter(x, lam)
         return x * phi

@@ -9,11 +9,10 @@ from ridgesim.estimators.base import (
     Filter,
     Mixture,
     Support,
-    circle,
     penalised,
-    talbot,
 )
 from ridgesim.model.kind import Positive, Whole
+from ridgesim.numerics.contours import circle, talbot
 from ridgesim.numerics.floats import Array
 
 MANY_STEPS = 32

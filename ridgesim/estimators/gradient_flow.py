@@ -16,8 +16,8 @@ from ridgesim.estimators.base import (
     Mixture,
     Support,
     penalised,
-    talbot,
 )
+from ridgesim.numerics.contours import talbot
 from ridgesim.numerics.floats import Array
 
 SHORTEST_TIME = 1e-150

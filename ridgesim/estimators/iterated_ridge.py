@@ -3,8 +3,9 @@
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.estimators.base import Estimator, Filter, Mixture, Support, circle, talbot
+from ridgesim.estimators.base import Estimator, Filter, Mixture, Support
 from ridgesim.model.kind import Whole
+from ridgesim.numerics.contours import circle, talbot
 from ridgesim.numerics.floats import Array
 
 MANY_STEPS = 32

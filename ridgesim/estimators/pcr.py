@@ -1,3 +1,5 @@
+"""Principal components regression, which ignores the eigenvalues below a threshold."""
+
 import numpy as np
 
 from ridgesim.estimators.base import Estimator, Filter

@@ -1,3 +1,5 @@
+"""Ridge, which misses the share λ/(x + λ) of β along an eigenvalue x of XᵀX/n."""
+
 from ridgesim.estimators.base import Estimator, Filter
 from ridgesim.numerics.floats import Array
 
