@@ -11,16 +11,18 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre
+from numpy.polynomial import legendre
 
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.model.formulas import Expression, operate
 from ridgesim.numerics import gegenbauer
 from ridgesim.numerics.floats import Array, Function, first
+from ridgesim.numerics.panels import TO_CHEBYSHEV, across
 
 MOST_DEGREES = 4096
 FEWEST_DEGREES = 16
+"""An expansion's length lies between these. The fewer the inputs, the more degrees it needs."""
 UNSEEN_MULTIPLICITY = 1e20
 """From a degree with so many harmonics, Qₖ is about 10⁻¹⁰ between any two points of a sample."""
 FARTHEST = 30
@@ -31,13 +33,14 @@ RADIANS_A_PANEL = 16
 """A Gauss rule of so many nodes integrates the square of a wave that turns so far."""
 FEWEST_PANELS = 128
 MOST_PANELS = 10_000
-PROBES = chebyshev.chebpts2(17)
-"""Where φ is looked at, on a panel that runs from −1 to 1."""
+"""The range is first cut into at least the fewest panels. A φ that needs more than the most is
+refused."""
 PANEL_ERROR = 1e-16
 """A panel is halved until it adds less than this to an integral's error, relative to φ's size."""
 NARROWEST = 1e-15
+"""A panel with this share of the whole range cannot be halved in float64."""
 LEAST_ACCURACY = 1e-13
-"""A panel with this share of the whole range cannot be halved. It must have at most that error."""
+"""φ is refused if such a panel has a larger error than this."""
 NARROWEST_BUMP = 1e-10
 """A panel is halved down to this share wherever a part of the formula changes its sign."""
 
@@ -128,7 +131,7 @@ class _Integral:
         edges = self._refined(self.reach * np.arange(-half, half + 1) / half)
 
         nodes, weights = legendre.leggauss(GAUSS_NODES)
-        angles = _across(edges[:-1], edges[1:], nodes)
+        angles = across(edges[:-1], edges[1:], nodes)
         weights = np.outer(weights, np.diff(edges)) * self._density(angles)
         return angles.ravel(), weights.ravel()
 
@@ -146,12 +149,11 @@ class _Integral:
         """Halve the panels between these edges until φ is smooth on each."""
         left = edges[:-1]
         right = edges[1:]
-        size = self._size(_across(left, right, PROBES))
-        to_chebyshev = np.linalg.inv(chebyshev.chebvander(PROBES, len(PROBES) - 1))
+        size = self._size(across(left, right))
 
         while len(left):
-            angles = _across(left, right, PROBES)
-            coefficients = to_chebyshev @ activate(self.formula, self._t(angles))
+            angles = across(left, right)
+            coefficients = TO_CHEBYSHEV @ activate(self.formula, self._t(angles))
             shares = (right - left) / (2 * self.reach)
             heights = np.sqrt(self._density(angles).max(axis=0))
             errors = np.abs(coefficients[-2:]).max(axis=0) * heights * shares / size
@@ -190,13 +192,13 @@ class _Integral:
         """Say on which panels a part of the formula does. A narrow bump always lies at one."""
         changes = np.zeros(angles.shape[1], bool)
 
-        def watched(function: Function, *arguments: Any) -> Any:
+        def noting_signs(function: Function, *arguments: Any) -> Any:
             result = operate(function, *arguments)
             if np.ndim(result):
                 changes[:] |= np.ptp(np.sign(result), axis=0) > 0
             return result
 
-        self.formula.evaluate(watched, t=self._t(angles))
+        self.formula.evaluate(noting_signs, t=self._t(angles))
         return changes
 
     def _too_rough(self, angle: float) -> InputError:
@@ -205,8 +207,3 @@ class _Integral:
             f"the activation {self.formula} is too rough to integrate near t = {round(t, 6):g}: "
             "it must be bounded there, with only a few kinks, jumps or waves"
         )
-
-
-def _across(left: Array, right: Array, nodes: Array) -> Array:
-    """Move nodes on [−1, 1] to each panel, as (nodes, panels)."""
-    return (left + np.outer((nodes + 1) / 2, right - left)).clip(left, right)

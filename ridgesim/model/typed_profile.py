@@ -22,13 +22,8 @@ from ridgesim.model.spectrum import DOUBLINGS, LAST_INDEX
 from ridgesim.numerics.expansion import COMPARISONS
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import ORDER
+from ridgesim.numerics.panels import TO_CHEBYSHEV, across
 
-DEGREE = 16
-"""A panel is smooth if a polynomial of this degree follows the formula on it."""
-NODES = chebyshev.chebpts2(DEGREE + 1)
-"""Where the formula is looked at, on a panel that runs from −1 to 1."""
-TO_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE))
-"""It turns the values at the NODES into the coefficients of the polynomial through them."""
 MOST_PANELS = 3000
 """A formula that needs more cuts than this is refused."""
 NARROWEST = 1e-13
@@ -119,7 +114,7 @@ class Typed:
     def _is_rough(self, first: Array, last: Array) -> np.ndarray:
         """Say which of the panels, from first[k] to last[k], must be halved."""
         width = last - first
-        nodes = (first + np.outer((NODES + 1) / 2, width)).clip(first, last)  # (nodes, panels)
+        nodes = across(first, last)  # (nodes, panels)
         # These lie between each end and its nearest node, so the indices stay in order.
         margin = np.minimum(np.maximum(NEAR_END * width, 1), nodes[1] - first)
         i = np.vstack([first, first + margin, nodes[1:-1], last - margin, last])
