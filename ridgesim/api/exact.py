@@ -12,7 +12,7 @@ from ridgesim.config.document import Node
 from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
 from ridgesim.estimators.regressor import Regressor
-from ridgesim.model.decompose import covariance_root
+from ridgesim.model.decompose import root_of_matrix
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, Array
@@ -185,7 +185,7 @@ def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
     d = x.shape[1]
     if stored.shape == (d, d):
         if np.count_nonzero(stored) > np.count_nonzero(stored.diagonal()):
-            return x.astype(float), covariance_root(stored)
+            return x.astype(float), root_of_matrix(stored)
         stored = stored.diagonal()
     if stored.size != d or d != max(stored.shape, default=1):
         raise InputError(

@@ -113,7 +113,7 @@ def _definite(stored: Stored) -> tuple[Array, Array, Array, float]:
     return scales, values, vectors, max(from_storage, from_printing, -values[0])
 
 
-def covariance_root(stored: Stored) -> Array:
+def root_of_matrix(stored: Stored) -> Array:
     """Return F with FᵀF = Σ, for a matrix that is a covariance up to round-off."""
     scales, values, vectors, _ = _definite(stored)
     return (vectors * np.sqrt(np.maximum(values, 0))).T * scales

@@ -1,4 +1,4 @@
-"""What spectra, signals, designs and penalties share: checked parameters, a label, an identity."""
+"""What spectra, signals, designs, estimators and rules share: parameters, a label, an identity."""
 
 import hashlib
 import inspect

@@ -75,7 +75,7 @@ def _significant_digits(sizes: Array) -> NDArray[np.int_]:
 
 
 def precision(array: Stored) -> float:
-    """Return the same for all the entries of an array together."""
+    """Return the typical relative error of all the entries of an array together."""
     return float(column_precision(array.reshape(-1, 1))[0])
 
 
@@ -183,7 +183,7 @@ def positive_round_off(values: Stored) -> NDArray[np.bool_]:
 
 
 def _is_cliff(small: Array, large: Array) -> bool:
-    """Whether the step between two increasing sets of values is wide, and unlike its neighbours."""
+    """Say whether the step between two increasing sets is wide, and unlike its neighbours."""
     step = np.log(large[0] / small[-1])
     step_below = np.diff(np.log(np.unique(small)[-2:]))
     step_above = np.diff(np.log(np.unique(large)[:2]))
@@ -192,7 +192,7 @@ def _is_cliff(small: Array, large: Array) -> bool:
 
 
 def _is_deliberate(small: Array) -> bool:
-    """Whether these increasing values were typed, or come from a formula."""
+    """Say whether these increasing values were typed, or come from a formula."""
     some = small[:: max(1, len(small) // 100)]
     rounded = [float(f"{value:.{TYPED_DIGITS}g}") for value in some]
     typed = np.allclose(some, rounded, rtol=SINGLE, atol=0)

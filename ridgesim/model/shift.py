@@ -16,7 +16,7 @@ from ridgesim.errors import InputError
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.components import components, eigenvectors
 from ridgesim.model.data import Data
-from ridgesim.model.decompose import covariance_root
+from ridgesim.model.decompose import root_of_matrix
 from ridgesim.model.empirical import Covariance, Eigenvalues, Rotated
 from ridgesim.model.precision import without_negatives
 from ridgesim.model.profile import Listing, Profile
@@ -210,7 +210,7 @@ def _matrix_root(test: Rotated, spectrum: Spectrum) -> Array:
         raise InputError("two tables would each be standardized in their own way: scale them first")
 
     order = _column_order(test, spectrum)
-    root = covariance_root(test.matrix) if isinstance(test, Covariance) else test.factors.root
+    root = root_of_matrix(test.matrix) if isinstance(test, Covariance) else test.factors.root
     if not isinstance(test, Data):
         return root[:, order]
     return np.vstack([root[:, order], _mean_shift(test.features[:, order], spectrum)])

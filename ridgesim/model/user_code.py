@@ -22,7 +22,7 @@ from ridgesim.model.kind import Kind, digest
 GROWING_METHODS = ("append", "extend", "add")
 """Code that calls one of these on an outer variable keeps a log there, and not a setting."""
 ASSIGNMENTS = ("STORE_GLOBAL", "STORE_DEREF")
-"""Nor is a variable that the code assigns to a setting. It may be a count of the calls."""
+"""A variable that the code changes by one of these is no setting. It may count the calls."""
 BOOKKEEPING = ("serial", "_abc_impl", "_sklearn_auto_wrap_output_keys", "model_config")
 """What libraries put in a class, besides names that start with two underscores."""
 
