@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgesim.estimators.base import Complex, Estimator, Mixture, Support
+from ridgesim.estimators.base import Estimator, Mixture, Support
 from ridgesim.numerics.floats import EPS, TINY, Array
 from ridgesim.numerics.measure import SPAN
+from ridgesim.numerics.rational import Complex
 from ridgesim.theory import edge
 from ridgesim.theory.ensemble import quadratic_of
 from ridgesim.theory.equation import Degrees, Equation, Numbers
