@@ -22,6 +22,8 @@ ROUNDED_IN_FULL = 1e6
 """So is a smaller rounded number, such as a standard error of 140."""
 NUMERIC = re.compile(r"[+-]?(\d[-+\d.,e%]*( ± [\d.,]+)?|inf)")
 """A number as a table prints it, perhaps with its margin."""
+VALUE_IN_LABEL = re.compile(r"(?:^|(?<==))-?\d+\.\d+(?:e[-+]\d+)?(?=$|[,)])")
+"""A number that is a whole label, or that follows a name in one, as in "gamma=0.25"."""
 
 
 def is_numeric(cells: Iterable[str]) -> bool:
@@ -62,6 +64,20 @@ def axis_cells(axis: pd.Series) -> list[str]:
         if len({brief(number, digits) for number in numbers}) == len(numbers):
             break
     return [brief(value, digits) for value in values]
+
+
+def brief_labels(labels: Iterable[str]) -> dict[str, str]:
+    """Map each label to one whose numbers have only enough digits to tell the labels apart."""
+
+    def rounded(label: str, digits: int) -> str:
+        return VALUE_IN_LABEL.sub(lambda number: brief(float(number[0]), digits), label)
+
+    distinct = set(labels)
+    for digits in range(USUAL_DIGITS, ALL_DIGITS + 1):
+        shortened = {label: rounded(label, digits) for label in distinct}
+        if len(set(shortened.values())) == len(distinct):
+            break
+    return shortened
 
 
 def _number_if_it_is_one(value: Any) -> object:

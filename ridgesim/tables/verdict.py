@@ -14,6 +14,7 @@ from ridgesim.model.empirical import Rotated
 from ridgesim.model.targets import Labels
 from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import ROLES, GridAxes, entries_of
+from ridgesim.tables.digits import brief_labels
 from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
 from ridgesim.tables.keys import curve_columns, distinguishing
 from ridgesim.tables.statistics import divisor
@@ -250,11 +251,12 @@ def _place(table: pd.DataFrame, row: int) -> str:
         keys.remove("estimator")
         keys.insert(keys.index("lam_rule"), "estimator")
     for key in distinguishing(table, keys):
-        label = table.at[row, key]
-        if isinstance(label, float):
-            label = show(label)
+        texts = table[key].map(
+            lambda value: show(value) if isinstance(value, float) else str(value)
+        )
         if key in ROLES and _goes_by_another_name(grid, key, row):
-            label = grid.called(key)[row]
+            texts = grid.called(key).map(str)
+        label = brief_labels(texts)[texts[row]]
         if label == NONE and key not in PREFIXES:
             label = f"no {key}"
         labels.append(f"{PREFIXES.get(key, '')}{label}")

@@ -1,8 +1,11 @@
 """Numbers as the printed tables and the verdict write them."""
 
+import re
+
 import pytest
 
-from ridgesim.tables.digits import significant
+import ridgesim
+from ridgesim.tables.digits import brief_labels, significant
 
 
 @pytest.mark.parametrize(
@@ -18,3 +21,25 @@ from ridgesim.tables.digits import significant
 )
 def test_only_an_extreme_number_gets_an_exponent(value, digits, text):
     assert significant(value, digits) == text
+
+
+def test_a_label_keeps_the_digits_that_tell_it_apart():
+    labels = ["a=2, g=0.399501016193", "a=2, g=0.39952", "1.23456789e-05", "data(v1.234567.csv)"]
+    shortened = brief_labels(labels)
+    expected = ["a=2, g=0.3995", "a=2, g=0.39952", "1.2346e-05", "data(v1.234567.csv)"]
+    assert [shortened[label] for label in labels] == expected
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"lam": "gamma", "parameters": {"gamma": [0.399501016193, 0.123456789]}},
+        {"lam": [0.399501016193, 0.123456789]},
+        {"lam": 0.1, "tau": [0.399501016193, 0.123456789]},
+        {"spectrum": {"kind": "power_law", "alpha": [0.399501016193, 0.123456789], "d": 60}},
+    ],
+)
+def test_the_verdict_rounds_the_numbers_that_name_a_point(keys):
+    config = {"spectrum": ridgesim.Isotropic(d=60), "signal": ridgesim.TopK(2), "n": 20}
+    verdict = ridgesim.sweep(config | keys, jobs=1).verdict
+    assert re.search(r"0\.(3995|1235)\b", verdict), verdict
