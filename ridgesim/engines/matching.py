@@ -80,7 +80,10 @@ def _require_feasible(request: Request, every_column: bool, ridge: Prediction) -
     d = request.problem.spectrum.rank
     n = float(request.fits.n.max())
     side = min(n, d) if every_column else ridge.df1.max()
-    _require_holdable(max(side, min(request.setting.rows_of_tail(0), d)))
+    features = request.problem.sampling.features
+    if request.setting.rows_of_tail(n) == features:  # W is then factorised whole.
+        side = max(side, min(features, d))
+    _require_holdable(side)
     if n > MOST_DRAWN:
         raise Unable("is too large to simulate")
 

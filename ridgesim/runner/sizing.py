@@ -16,9 +16,8 @@ from ridgesim.numerics.floats import Array
 from ridgesim.settings.base import Ingredients, RowSource, Setting
 from ridgesim.settings.choice import setting_of
 from ridgesim.settings.ensemble import Ensemble
-from ridgesim.settings.matched_features import MatchedFeatures
 from ridgesim.settings.observed import observing
-from ridgesim.settings.random_features import RandomFeatures
+from ridgesim.settings.random_features import MatchedFeatures, RandomFeatures
 from ridgesim.settings.random_signal import with_random_signs
 from ridgesim.settings.sphere_ensemble import SphereEnsemble
 

@@ -94,8 +94,7 @@ class EnsembleDraws(TrainingSetDraws):
         drawing = self.inner.to_draw()
         if not isinstance(self.inner, ProjectedDraws):
             return drawing
-        for_weights = drawing.seconds - self.inner.inner.to_draw().seconds
-        return drawing + Effort((self.count - 1) * for_weights)
+        return drawing + Effort((self.count - 1) * self.inner.to_draw_weights().seconds)
 
     def to_fit(self, work: Workload) -> Effort:
         """Estimate the members, which are all held at once, and their sum at each point."""

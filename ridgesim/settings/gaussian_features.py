@@ -37,17 +37,23 @@ class GaussianFeatureDraws(LatentDraws):
         weights = drawn.x / self.features**0.5  # (Σ^(1/2)W)ᵀ
         r = _positive_triangle(np.vstack([weights, drawn.metric.root * drawn.beta]).T)
         rank = min(len(r), len(weights), self.columns)
-
-        # Rotating the features makes their sizes fall along the columns, as the solver needs.
-        upper = linalg.triangle(r[:rank, :-1].T)
-        beta = linalg.solve_upper(upper, r[:rank, -1:], transposed=True)
+        root = r[:rank, :-1]
+        explained = r[:rank, -1:]
         unexplained = np.array([[linalg.norm(r[rank:, -1])]])
+
+        # The solver needs features whose sizes fall along the columns. A trapezoid's already do.
+        if self.weights.is_trapezoid and rank == len(weights):
+            return LatentModel.unshifted(root, linalg.solve_upper(root, explained).T, unexplained)
+        upper = linalg.triangle(root.T)
+        beta = linalg.solve_upper(upper, explained, transposed=True)
         return LatentModel.unshifted(upper.T, beta.T, unexplained)
 
     def to_draw(self) -> Effort:
         rows = float(self.weights.rows(self.weights.sizes)[0])
         columns = unfolded_columns(self.weights)
-        seconds = qr_seconds(rows, columns) + qr_seconds(rows, min(rows, columns))
+        seconds = qr_seconds(rows, columns)
+        if not self.weights.is_trapezoid:
+            seconds += qr_seconds(rows, min(rows, columns))
         to_factorise = Effort(seconds, WEIGHT_COPIES * rows * columns)
         return super().to_draw() + to_write_out(self.weights, fold=False) + to_factorise
 

@@ -9,31 +9,26 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ridgesim.model.problem import Problem
-from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import Indices
+from ridgesim.numerics.floats import Array, Indices
+from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort
+from ridgesim.sampler.wishart import trapezoid
 from ridgesim.settings.base import DrawPlan, TrainingSetDraws
-from ridgesim.settings.projection import ProjectedDraws, Projection, with_null_space
-from ridgesim.settings.random_features import RandomFeatures
+from ridgesim.settings.projection import (
+    SECONDS_A_NORMAL,
+    WEIGHT_COPIES,
+    ProjectedDraws,
+    Projection,
+    by_falling_size,
+    with_null_space,
+)
 from ridgesim.solver.effort import Workload, to_fit_components
 from ridgesim.solver.ensemble import Member
 
 
-class MatchedFeatures(RandomFeatures):
-    """These serve where the rows themselves are needed: to share among fits, or among targets."""
-
-    def draws_every_column(self) -> bool:
-        return self.inner.draws_every_column()
-
-    def rows_of_tail(self, n: float) -> float:
-        return n
-
-    def draws(self, plan: DrawPlan) -> TrainingSetDraws:
-        inner = self.inner.written_draws(plan._replace(real_columns=True))
-        return MatchedFeatureDraws(self.problem, inner, plan)
-
-
 class MatchedFeatureDraws(ProjectedDraws):
+    """The `inner` draws, which follow the `plan`'s reduction, through one W on their columns."""
+
     def __init__(self, problem: Problem, inner: TrainingSetDraws, plan: DrawPlan) -> None:
         super().__init__(problem, inner)
         self.components = inner.components
@@ -49,11 +44,9 @@ class MatchedFeatureDraws(ProjectedDraws):
 
         def members(n: int, subsamples: list[Indices]) -> list[Member]:
             data = first(n)
-            sizes = linalg.column_norms(data.x)
             found = []
             for k, rows in enumerate(subsamples):
-                weights = self.weights(f"{stream}/member {k}", trial, len(sizes))
-                seen = Projection(weights, sizes).of(data)
+                seen = self.projection(f"{stream}/member {k}", trial, data.x).of(data)
                 metric = with_null_space(seen.metric, seen.beta, self.null_trace / self.features)
                 own_tests = len(metric.root) - len(seen.metric.root)
                 found.append(Member.of(replace(seen, metric=metric), rows, self.outputs, own_tests))
@@ -66,3 +59,20 @@ class MatchedFeatureDraws(ProjectedDraws):
         tests = self.inner.columns + self.columns
         effort = super().to_fit(work) + Effort(values=2 * tests * self.columns)
         return effort + to_fit_components(work, min(self.components, 3 * rows), rows, tests)
+
+
+class RotatedFeatureDraws(MatchedFeatureDraws):
+    """The same for fits that cannot tell rotated features apart, at a cost that is free of p.
+
+    The triangle L in W = L·Qᵀ has a known law (see `sampler/wishart.py`), so W is never drawn.
+    """
+
+    def projection(self, stream: str, trial: int, x: Array) -> Projection:
+        order = by_falling_size(x)
+        rng = seeds.generator(f"{stream}/weights", trial)
+        [upper] = trapezoid([rng], self.features, before=0, count=len(order))
+        return Projection(upper.T / self.features**0.5, order)
+
+    def to_draw_weights(self) -> Effort:
+        entries = self.inner.columns * self.columns
+        return Effort(entries * SECONDS_A_NORMAL, WEIGHT_COPIES * entries)

@@ -28,10 +28,9 @@ from ridgesim.settings.base import Draws, Setting, TrainingSetDraws
 from ridgesim.settings.ensemble import Ensemble, EnsembleDraws
 from ridgesim.settings.gaussian_labels import GaussianLabels
 from ridgesim.settings.independent import IndependentRows
-from ridgesim.settings.matched_features import MatchedFeatures
 from ridgesim.settings.observed import DroppedColumnDraws, Observed, ObservedEigenvectors
 from ridgesim.settings.projection import ProjectedDraws
-from ridgesim.settings.random_features import RandomFeatures
+from ridgesim.settings.random_features import MatchedFeatures, RandomFeatures
 from ridgesim.settings.random_signal import ComponentDraws, RandomSigns
 from ridgesim.settings.table_rows import TableDraws, TableRows
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ridgesim.model.problem import Problem
 from ridgesim.numerics import cost, linalg
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, Indices
 from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort, qr_seconds
 from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
@@ -17,6 +18,7 @@ from ridgesim.solver.effort import Workload
 WEIGHT_COPIES = 3
 """The weights are held so many times, as they are factorised."""
 SECONDS_A_NORMAL = 7e-9
+"""The time to draw one entry of W, and to scale it."""
 
 
 class ProjectedDraws(TrainingSetDraws):
@@ -35,6 +37,12 @@ class ProjectedDraws(TrainingSetDraws):
         rng = seeds.generator(f"{stream}/weights", trial)
         return rng.standard_normal((columns, self.features)) / self.features**0.5
 
+    def projection(self, stream: str, trial: int, x: Array) -> "Projection":
+        """Draw W for these inner rows, and rotate its features."""
+        order = by_falling_size(x)
+        weights = self.weights(stream, trial, len(order))
+        return Projection(linalg.triangle(weights[order].T).T, order)
+
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
         """Multiply the inner rows by one W, drawn once their number of columns is known."""
         first = self.inner.training_sets(stream, trial)
@@ -44,19 +52,22 @@ class ProjectedDraws(TrainingSetDraws):
             nonlocal projection
             data = first(n)
             if projection is None:
-                weights = self.weights(stream, trial, data.x.shape[1])
-                projection = Projection(weights, linalg.column_norms(data.x))
+                projection = self.projection(stream, trial, data.x)
             data = projection.of(data)
             metric = with_null_space(data.metric, data.beta, self.null_trace / self.features)
             return replace(data, metric=metric)
 
         return projected
 
-    def to_draw(self) -> Effort:
+    def to_draw_weights(self) -> Effort:
+        """Estimate the work of one `projection`."""
         entries = self.inner.columns * self.features
         seconds = entries * SECONDS_A_NORMAL + qr_seconds(self.features, self.inner.columns)
-        held = WEIGHT_COPIES * entries + self.rows * self.inner.columns
-        return self.inner.to_draw() + Effort(seconds, held)
+        return Effort(seconds, WEIGHT_COPIES * entries)
+
+    def to_draw(self) -> Effort:
+        inner_rows = Effort(values=self.rows * self.inner.columns)
+        return self.inner.to_draw() + inner_rows + self.to_draw_weights()
 
     def to_fit(self, work: Workload) -> Effort:
         rows_and_tests = min(work.n, self.rows) + 2 * self.columns
@@ -64,17 +75,28 @@ class ProjectedDraws(TrainingSetDraws):
         return super().to_fit(work) + self.inner.to_make_metric() + Effort(products * cost.FLOP)
 
 
-class Projection:
+def by_falling_size(x: Array) -> Indices:
+    """Return the indices of the columns, from the largest to the smallest."""
+    return np.argsort(-linalg.column_norms(x), kind="stable")
+
+
+class Projection(NamedTuple):
     """One W, written as W = L·Qᵀ for a lower triangular L and a rotation Q.
 
     No estimator here can tell rotated features apart, so L serves for W. There are then no more
     features than columns. With the columns in order of size, feature j mixes only columns j and
     later, so that a small column is not lost in the rounding of a large one.
+
+    `lower` is L, (columns, features). Its row k belongs to the column `order[k]`.
     """
 
-    def __init__(self, weights: Array, column_sizes: Array) -> None:
-        self.order = np.argsort(-column_sizes, kind="stable")
-        self.lower = linalg.triangle(weights[self.order].T).T  # (columns, features)
+    lower: Array
+    order: Indices
+
+    @property
+    def weights(self) -> Array:
+        """L, with its rows in the columns' own order."""
+        return self.lower[np.argsort(self.order)]
 
     def of(self, data: TrainingSet) -> TrainingSet:
         """Return the same trial in terms of the features.
@@ -91,7 +113,7 @@ class Projection:
         missed[:, self.order[features:]] = beta[:, features:] - matching @ others.T
         unexplained, offset = data.unexplained_with(missed)
 
-        weights = self.lower[np.argsort(self.order)]
+        weights = self.weights
         metric = replace(data.metric, root=data.metric.residuals(weights.T).T, offset=offset)
         round_off = None
         if data.round_off:

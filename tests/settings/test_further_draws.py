@@ -50,15 +50,16 @@ def layers(draws):
     return [draws, *layers(inner)] if inner else [draws]
 
 
-def fitting(config, engine, n):
+def fitting(config, engine, x):
     """Return the first trial's subsamples and weights, as `linear_map` takes them."""
     found = {"observed": config.get("observed")}
     for draws in layers(engine.draws):
         if isinstance(draws, EnsembleDraws):
-            found["subsamples"] = draws.subsamples(engine.stream, 0, n)
+            found["subsamples"] = draws.subsamples(engine.stream, 0, len(x))
         if isinstance(draws, MatchedFeatureDraws):
             streams = [f"{engine.stream}/member {k}" for k in range(len(found["subsamples"]))]
-            found["weights"] = [draws.weights(stream, 0, config["observed"]) for stream in streams]
+            seen = x[:, : config["observed"]]
+            found["weights"] = [draws.projection(stream, 0, seen).weights for stream in streams]
     return found
 
 
@@ -112,7 +113,7 @@ def test_independent_rows(spectrum, signal, shift, fit, design):
             signs = np.sign(data.beta * (targets @ vectors))
             targets = targets + (targets @ vectors * (signs - 1)) @ vectors.T
 
-    options = fitting(config, engine, 12)
+    options = fitting(config, engine, x)
     test_rows = root_of(sigma if test is None else test)
     check(config, lambda *fit: measured(x, targets, test_rows, linear_map(x, *fit, **options)))
 
@@ -169,7 +170,7 @@ def test_held_out_rows(fit, noise, n, standardize):
         targets = signs @ targets
         epsilon = seeds.noise(engine.stream, 0, n)
 
-    options = fitting(config, engine, n) | {"intercept": True}
+    options = fitting(config, engine, x - x.mean(axis=0)) | {"intercept": True}
     check(config, lambda *fit: measured(x, targets, test, linear_map(x, *fit, **options), epsilon))
 
 
