@@ -8,8 +8,7 @@ import numpy as np
 from ridgesim.estimators import from_filter
 from ridgesim.model.abilities import NO_LIMITS, OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.kind import Kind
-from ridgesim.numerics.floats import Array
-from ridgesim.numerics.rational import Complex
+from ridgesim.numerics.floats import Array, Complex
 
 ROUNDED_WEIGHT = 1e-11
 """The weights of a contour around 0 add up to 1 within this."""

@@ -12,9 +12,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.numerics.floats import TINY, Array
+from ridgesim.numerics.floats import TINY, Array, Complex
 from ridgesim.numerics.rational import (
-    Complex,
     Grid,
     Rational,
     aaa_nodes,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Complex = NDArray[np.complex128]
 Indices = NDArray[np.intp]
 Function = Callable[..., Any]
 """A function that acts on each entry of its arguments, as NumPy's do."""

@@ -10,11 +10,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ridgesim.numerics.floats import EPS, Array
-
-Complex = NDArray[np.complex128]
+from ridgesim.numerics.floats import EPS, Array, Complex
 
 POINTS = 400
 POINTS_A_DECADE = 16

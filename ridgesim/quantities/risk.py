@@ -21,4 +21,4 @@ class Risk(Quantity):
         return regression.risk
 
     def predict(self, theory: Prediction) -> Terms:
-        return Terms(signal=theory.bias, noise=theory.variance)
+        return theory.excess_risk

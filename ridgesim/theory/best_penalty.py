@@ -37,7 +37,8 @@ Objective = Callable[[risk.Prediction], Terms]
 
 
 def predicted_risk(theory: risk.Prediction) -> Terms:
-    return Terms(signal=theory.bias, noise=theory.variance)
+    """Return the usual objective."""
+    return theory.excess_risk
 
 
 def edges(problem: Problem, n: Array) -> Array:
@@ -95,7 +96,7 @@ def require_theory_around(
         around = np.unique(best * (NEIGHBOURS if best > 0 else np.ones(1)))
         sizes = np.full_like(around, size)
         sized = estimators(problem, estimator, sizes, around, np.full_like(around, tau))
-        if predicted_risk(general.predict(problem, sizes, around, sized)).is_unknown.any():
+        if general.predict(problem, sizes, around, sized).excess_risk.is_unknown.any():
             raise InputError(
                 f"{estimator.label} has no theory at n = {show(size)} near λ = {best:.2g}, so the "
                 "best λ cannot be predicted: list the values of λ, or give oracle"

@@ -46,6 +46,14 @@ def applies(problem: Problem) -> bool:
     return independent and (design.fixed_norm or not design.scales_rows)
 
 
+def sphere_allowance(offset: Array, dimension: float) -> Array:
+    """Return how far an offset may be wrong on a sphere. It is 0 for an infinite `dimension`.
+
+    The sphere's bracket is that of a large d. Its true fourth moments are d/(d + 2) as large.
+    """
+    return np.abs(offset) * 2 / (dimension + 2)
+
+
 class Expansion:
     """The fluctuations at each point of `theory`. Unless the law `applies`, a Gaussian's."""
 
@@ -134,8 +142,7 @@ class Expansion:
         spread = _root(self._law.covariance(ab, ab)) / np.abs(unit)
 
         allowance = ((np.abs(gaussian) + np.abs(of_design)) / unit) ** 2
-        # The sphere's bracket is that of a large d. Its true fourth moments are d/(d + 2) as large.
-        allowance += np.abs(offset) * 2 / (self.sphere + 2)
+        allowance += sphere_allowance(offset, self.sphere)
         return Fluctuation(offset, spread, allowance)
 
     def _of_risk(self, tau: Array | float) -> Fluctuation:

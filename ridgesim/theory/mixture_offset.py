@@ -27,7 +27,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.polynomial import Monomial, Polynomial
 from ridgesim.theory.equation import Numbers
-from ridgesim.theory.finite_n import applies
+from ridgesim.theory.finite_n import applies, sphere_allowance
 from ridgesim.theory.general import GeneralPrediction
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Mixed, Pairs, Ridges, Shares
@@ -75,8 +75,7 @@ class MixtureOffsets:
             dimension = problem.whole_dimension or problem.spectrum.dimension
             sphere = dimension if design.fixed_norm else math.inf
             self._parts[..., points] = offsets(problem, theory[points], design.kurtosis, sphere)
-            # The sphere's term is that of a large d. Its true moments are d/(d + 2) as large.
-            self._parts[:, 1] += np.abs(self._parts[:, 0]) * 2 / (sphere + 2)
+            self._parts[:, 1] += sphere_allowance(self._parts[:, 0], sphere)
 
     def at(self, name: str, tau: Array) -> Offset:
         """Return a quantity's offset, in which the variance and the bias count by their shares."""

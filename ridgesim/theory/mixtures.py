@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ridgesim.estimators.base import Estimator, Mixture, Support
-from ridgesim.numerics.floats import EPS, TINY, Array
+from ridgesim.numerics.floats import EPS, TINY, Array, Complex
 from ridgesim.numerics.measure import SPAN
-from ridgesim.numerics.rational import Complex
 from ridgesim.theory import edge
 from ridgesim.theory.ensemble import quadratic_of
 from ridgesim.theory.equation import Degrees, Equation, Numbers
@@ -25,6 +24,7 @@ from ridgesim.theory.risk import Traces
 from ridgesim.theory.roots import complex_degrees, complex_roots, polished
 
 ACCURACY = 1e-7
+"""Sums on two rules in a row must agree to this share."""
 FITS_AGREE = 2e-6
 """Two rational fits to one filter must give values that are within this share."""
 REFINEMENTS = (2, 4, 8, 16)
@@ -86,6 +86,7 @@ class Mixtures:
         self.supports = dict(zip(self.sizes.tolist(), supports, strict=True))
 
     def traces(self, refinement: int) -> Traces:
+        """Return the sums on panels that are `refinement` times narrower than ridge's."""
         if refinement not in self._traces:
             span = SPAN / refinement
             if self.needs_edge:
@@ -201,10 +202,12 @@ class Point:
 
 
 def risk(quadratic: Quadratic) -> Array:
+    """Return B and V/τ², under the test covariance if there is one."""
     return np.concatenate(quadratic.risk)
 
 
 def test_error(quadratic: Quadratic) -> Array:
+    """Return the two terms of R + τ², on rows that are like the training rows."""
     bias, variance = quadratic.unshifted
     return np.append(bias, quadratic.model.sampling.outputs + variance)
 
@@ -230,6 +233,7 @@ def gcv(quadratic: Quadratic) -> Array:
 
 
 def squared_norm(quadratic: Quadratic) -> Array:
+    """Return the two terms of ‖β̂‖²."""
     assert isinstance(quadratic.pairs, Mixed)
     return _trusted_totals(quadratic.pairs.weights, quadratic.squared_norm)
 

@@ -13,7 +13,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import HUGE, SMALLEST_FLOAT, Array, Indices
 from ridgesim.numerics.search import bisect_log
 from ridgesim.theory.model import TheoryModel
-from ridgesim.theory.risk import SMALLEST, Prediction, Traces, lower_bound, require
+from ridgesim.theory.risk import SMALLEST, Traces, lower_bound, require
 
 LOG_STEP = 0.125
 """The risk has its poles at negative x, so it turns only over whole units of log x."""
@@ -24,11 +24,6 @@ BISECTIONS = 44
 """They narrow a step of the grid to the precision of float64."""
 SAME_RISK = 1e-9
 """The theory is not accurate enough to tell risks apart that are within this share."""
-
-
-def total_risk(theory: Prediction, tau: float) -> Array:
-    """Return B + V. Without noise there is no V, even where that would be infinite."""
-    return theory.bias + (tau**2 * theory.variance if tau else 0)
 
 
 class _Sums(NamedTuple):

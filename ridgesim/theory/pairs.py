@@ -9,8 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgesim.numerics.floats import Array
-from ridgesim.numerics.rational import Complex
+from ridgesim.numerics.floats import Array, Complex
 from ridgesim.theory.equation import Numbers
 
 

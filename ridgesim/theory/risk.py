@@ -87,6 +87,11 @@ class Prediction:
         return np.where(penalised, ratio, self.slack / self.n)
 
     @property
+    def excess_risk(self) -> Terms:
+        """Return R = B + V, under the test covariance if there is one."""
+        return Terms(signal=self.bias, noise=self.variance)
+
+    @property
     def test_error(self) -> Terms:
         """Return R + τ², the mean squared error on a new row that is like the training rows."""
         return Terms(signal=self.bias, noise=self.outputs + self.variance)

@@ -9,8 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ridgesim.numerics.floats import Array
-from ridgesim.numerics.rational import Complex
+from ridgesim.numerics.floats import Array, Complex
 from ridgesim.theory.equation import Degrees, Equation, Numbers
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.risk import Traces, in_blocks, lower_bound

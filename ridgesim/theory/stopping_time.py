@@ -11,7 +11,7 @@ from ridgesim.numerics.search import global_minimum
 from ridgesim.theory import edge, general
 from ridgesim.theory.mixtures import Mixtures
 from ridgesim.theory.model import TheoryModel
-from ridgesim.theory.optimal import SAME_RISK, penalties_to_try, total_risk
+from ridgesim.theory.optimal import SAME_RISK, penalties_to_try
 
 LOG_TIME_STEP = 0.5
 CONVERGED = 40
@@ -81,5 +81,6 @@ def _best_time(
     best = global_minimum(risk, log_times)
     [least] = risk(np.array([best]))
     for_ever = objects([flow.until(math.inf)])
-    [limit] = total_risk(general.predict(problem, np.array([n]), np.array([lam]), for_ever), tau)
+    converged = general.predict(problem, np.array([n]), np.array([lam]), for_ever)
+    [limit] = converged.excess_risk.at(tau)
     return math.inf if limit <= least * (1 + SAME_RISK) else math.exp(best)
