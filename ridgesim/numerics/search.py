@@ -17,6 +17,7 @@ NEWTON_STEPS = 100
 SETTLED_STEP = 1e-7
 """Newton's method leaves an error of about the square of its last step."""
 REFINED_MINIMA = 3
+"""So many of a grid's lowest dips are interpolated, as the lowest may not hold the minimum."""
 DEGREE = 14
 """A polynomial of this degree has every digit of a function whose poles are a few steps away."""
 NO_BETTER = 1e-13
@@ -175,6 +176,8 @@ def _finite_or_infinite(values: Array) -> Array:
 
 
 def _stationary_points(function: Callable[[Array], Array], low: float, high: float) -> Array:
+    """Return where the slope is 0 between the bounds, from a polynomial through the function."""
+
     def placed(t: Array) -> Array:
         return low + (high - low) * (t + 1) / 2
 

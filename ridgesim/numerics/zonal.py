@@ -61,20 +61,21 @@ class ZonalSeries:
     """
 
     def __init__(self, dimension: float, coefficients: Array, remainder: float = 0.0) -> None:
+        """Fade out the coefficients, and keep the terms by which an earlier fade would differ."""
         self.dimension = dimension
         self.at_one = float(coefficients.sum() + remainder)
         self.largest = float(np.abs(coefficients).sum() + remainder)
         """No entry is larger than this."""
 
         degrees = np.arange(len(coefficients))
-        kept = coefficients
-        doubtful = np.zeros_like(coefficients)
+        faded = coefficients
+        error_terms = np.zeros_like(coefficients)
         if remainder:
-            kept = coefficients * _fade(degrees / len(degrees))
-            doubtful = kept - coefficients * _fade(2 * degrees / len(degrees))
-        terms = np.flatnonzero(kept).max(initial=0) + 1
-        self._kept = kept[:terms]
-        self._doubtful = doubtful[:terms]
+            faded = coefficients * _fade(degrees / len(degrees))
+            error_terms = faded - coefficients * _fade(2 * degrees / len(degrees))
+        terms = np.flatnonzero(faded).max(initial=0) + 1
+        self._faded = faded[:terms]
+        self._error_terms = error_terms[:terms]
 
     @classmethod
     def of_degree(cls, dimension: float, degree: int) -> "ZonalSeries":
@@ -83,7 +84,7 @@ class ZonalSeries:
 
     @property
     def _terms(self) -> tuple[float, float, bytes, bytes]:
-        return self.dimension, self.largest, self._kept.tobytes(), self._doubtful.tobytes()
+        return self.dimension, self.largest, self._faded.tobytes(), self._error_terms.tobytes()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ZonalSeries) and self._terms == other._terms
@@ -117,7 +118,7 @@ class ZonalSeries:
 
     def _overwrite(self, blocks: list[Array]) -> float:
         """Replace each cosine by the series' value there, and return the largest truncation."""
-        if len(self._kept) <= SHORT_SERIES and not self._doubtful.any():
+        if len(self._faded) <= SHORT_SERIES and not self._error_terms.any():
             powers = self._powers
             for block in blocks:
                 values = np.full(block.shape, powers[-1])
@@ -145,27 +146,28 @@ class ZonalSeries:
     @cached_property
     def _powers(self) -> Array:
         """Return a short series as the coefficients of 1, t, t² and so on."""
-        nodes = chebyshev.chebpts1(len(self._kept))
+        nodes = chebyshev.chebpts1(len(self._faded))
         return np.asarray(polynomial.polyfit(nodes, self._summed(nodes)[0], len(nodes) - 1), float)
 
     def _summed(self, cosines: Array) -> tuple[Array, Array]:
         """Return the sum of the terms at each cosine, and an estimate of what is left out."""
         sums = np.zeros_like(cosines)
-        doubts = np.zeros_like(cosines)
+        errors = np.zeros_like(cosines)
         for start in range(0, len(cosines), BLOCK):
             some = slice(start, start + BLOCK)
-            terms = gegenbauer.polynomials(self.dimension, len(self._kept), cosines[some])
+            terms = gegenbauer.polynomials(self.dimension, len(self._faded), cosines[some])
             # The many small terms are added apart, or each would bring a rounding error.
             small = np.zeros_like(sums[some])
-            for term, kept, doubtful in zip(terms, self._kept, self._doubtful, strict=True):
-                if abs(kept) * len(self._kept) > self.largest:
-                    sums[some] += kept * term
-                elif kept:
-                    small += kept * term
-                if doubtful:
-                    doubts[some] += doubtful * term
+            series = zip(terms, self._faded, self._error_terms, strict=True)
+            for term, coefficient, error_term in series:
+                if abs(coefficient) * len(self._faded) > self.largest:
+                    sums[some] += coefficient * term
+                elif coefficient:
+                    small += coefficient * term
+                if error_term:
+                    errors[some] += error_term * term
             sums[some] += small
-        return sums, np.abs(doubts)
+        return sums, np.abs(errors)
 
     @cached_property
     def _table(self) -> Array:

@@ -11,7 +11,7 @@ from ridgesim.quantities.base import Quantity
 
 @cache
 def every() -> dict[str, Quantity]:
-    """Each quantity by its name, in the order of the tables' columns."""
+    """Return each quantity by its name, in the order of the tables' columns."""
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
     found = [cls() for cls in Quantity.__subclasses__() if cls.is_listed]
@@ -19,20 +19,21 @@ def every() -> dict[str, Quantity]:
 
 
 def optional() -> dict[str, Quantity]:
-    """Those that are there only if their key asks for them."""
+    """Return the quantities that are measured only if their key asks for them."""
     return {name: quantity for name, quantity in every().items() if quantity.optional}
 
 
 def standard() -> list[Quantity]:
+    """Return the quantities that every run measures."""
     return [quantity for quantity in every().values() if not quantity.optional]
 
 
 def predicted_in(names: Container[str]) -> list[str]:
-    """The quantities whose theory is among a table's column `names`."""
+    """Name the quantities whose theory is among a table's column `names`."""
     return [name for name in every() if of(name, "theory") in names]
 
 
 def column_names() -> list[str]:
-    """Every column that is about a quantity."""
+    """Name every column that is about a quantity."""
     about = ("theory", *STATISTICS, *FINITE_N, "z")
     return [*every(), *(of(name, what) for name in every() for what in about)]

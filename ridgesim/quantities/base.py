@@ -54,7 +54,11 @@ class Quantity(ABC):
 
     @abstractmethod
     def measure(self, fit: Fit) -> Terms:
-        """Its value on each trial: a mean over the noise, unless that is sampled."""
+        """Return its value on each of the fit's trials and points, as terms of (trials, points).
+
+        The terms are its parts in each power of τ. They are means over the noise, unless that is
+        sampled.
+        """
 
     def of_regression(self, regression: Regression) -> float:
         """Return its value for a regressor of the user's. Without this, one is refused."""
@@ -64,15 +68,18 @@ class Quantity(ABC):
         """Refuse a model on which it has no meaning."""
 
     def predict(self, theory: Prediction) -> Terms:
-        """Its value in theory. `tail_error` covers each term, and there is none by default."""
+        """Return its theory at each point, as terms of (points,). By default it has none.
+
+        The matched tail must keep each of these terms, to within `tail_error`.
+        """
         return Terms()
 
     def watched_sizes(self, problem: Problem, n: Array) -> Array:
-        """More sample sizes at which the matched tail must keep the ridgeless theory."""
+        """Return more sample sizes at which the matched tail must keep the ridgeless theory."""
         return np.empty(0)
 
     def meets_peak(self, has_noise: Mask, misses_signal: Mask) -> Mask:
-        """Mark the points where the labels hold something that the peak at d = n magnifies in it.
+        """Mark the points at which it has heavy tails near the peak, given what the labels hold.
 
         Signal that the fitted features cannot express disturbs the fit just as noise does.
         """
@@ -100,11 +107,12 @@ class Quantity(ABC):
 
     @property
     def predicted(self) -> bool:
+        """Whether it has a theory."""
         return type(self).predict is not Quantity.predict
 
 
 def measure(quantities: Sequence[Quantity], fits: Iterable[Fit]) -> Values:
-    """Each quantity at every point of `fits`, which are dropped one by one."""
+    """Measure each quantity at every point of `fits`, which are dropped one by one."""
     # The optional ones come first, as the decomposition that they make also gives the risk.
     in_order = sorted(quantities, key=lambda quantity: not quantity.optional)
     found = [{quantity.name: quantity.measure(fit) for quantity in in_order} for fit in fits]

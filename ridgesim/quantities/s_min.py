@@ -31,7 +31,10 @@ class SmallestEigenvalue(Quantity):
         return smallest.apply(lambda term: np.where(term < np.inf, term, np.nan))
 
     def watched_sizes(self, problem: Problem, n: Array) -> Array:
-        """It does not depend on λ, while a large penalty alone would let the tail be dropped."""
+        """Return the sizes that keep the tail true down to the lower edge, whatever λ is.
+
+        A large penalty alone would let the tail be dropped, and s_min does not depend on it.
+        """
         spectrum = problem.spectrum
         sizes = np.unique(n)
         if spectrum.rank <= sizes[-1]:

@@ -36,7 +36,7 @@ class SquaredNorm(Quantity):
 
 
 def _squared_norm(decomposition: Decomposition, filters: Filters) -> Terms:
-    """Along each direction, β̂ is s·φ/n times what y has there."""
+    """Add up β̂² over X's directions. Along each, β̂ is s·φ/n times what y has there."""
     singular_values = np.sqrt(decomposition.eigenvalues)[:, None]
     gains = singular_values * filters.at(decomposition.eigenvalues).phi / filters.n
     return decomposition.squared_norm(gains, weight_outside=0)

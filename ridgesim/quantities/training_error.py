@@ -29,7 +29,7 @@ class TrainingError(Quantity):
 
 
 def _mean_squared_residual(decomposition: Decomposition, filters: Filters) -> Terms:
-    """The residual keeps the share ψ of y along each direction of X, and all of it elsewhere."""
+    """Average the squared residual: the share ψ of y along X's directions, and all elsewhere."""
     psi = filters.at(decomposition.eigenvalues).psi
     squares = decomposition.squared_norm(psi, weight_outside=1)
     return squares.apply(lambda term: term / filters.n)

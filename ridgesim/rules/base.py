@@ -32,7 +32,11 @@ class Rule(Kind):
         return np.concatenate(each)
 
     def resolve(self, problem: Problem, estimator: Estimator, n: Array, tau: Array) -> Array:
-        """Return the same, for a rule whose parameters are all numbers."""
+        """Return λ at each point, as an array with the shape of `n` and of `tau`.
+
+        `problem` holds the spectrum and the signal, and `estimator` is the one that λ is for. Any
+        formula in n among the rule's parameters has already been worked out.
+        """
         raise NotImplementedError
 
     def revised(

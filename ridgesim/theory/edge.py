@@ -128,6 +128,7 @@ def upper_edge(model: TheoryModel, n: Array) -> Array:
 
 
 def require_above_edge(n: Array, lam: Array, edge: Array) -> None:
+    """Refuse a negative λ at which XXᵀ/n + λI is predicted not to be positive definite."""
     k = first((lam < 0) & (lam <= -edge))
     if k is not None:
         raise InputError(

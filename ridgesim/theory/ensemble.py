@@ -32,7 +32,10 @@ def quadratic_of(
 
 
 class EnsembleQuadratic(Quadratic):
-    """Its `root` counts the spare rows among all n. Its `slack` is 0 at the ensemble's peak."""
+    """The calculation for an ensemble, as a blend of those for one member and for two.
+
+    Its `root` counts the spare rows among all n. Its `slack` is 0 at the ensemble's peak.
+    """
 
     def __init__(
         self,

@@ -36,6 +36,7 @@ class Fluctuation(NamedTuple):
     allowance: Array
 
     def where(self, exists: np.ndarray | bool, otherwise: float) -> "Fluctuation":
+        """Keep all three fields where the quantity `exists`, and put `otherwise` elsewhere."""
         return Fluctuation(*np.where(exists, self, otherwise))
 
 
@@ -136,6 +137,7 @@ class Expansion:
         return covariance / self._units[ab] / self._units[cd]
 
     def _fluctuation(self, ab: str) -> Fluctuation:
+        """Return the fluctuation of the derivative of F that `ab` names: VARIANCE or BIAS."""
         unit = self._units[ab]
         gaussian, of_design = self._law.mean_shifts(ab)
         offset = (gaussian + of_design) / unit

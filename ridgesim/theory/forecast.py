@@ -31,15 +31,16 @@ from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction
 
 LARGEST_SHARE = 0.5
 """D may be at most this share of N. Past it, the forecast and its standard error both collapse."""
-AS_ONE = 0.4
+REPEAT_RESIDUAL = 0.4
+"""Two rows that are fitted as one have 1 − Hᵢᵢ ≥ 1/2. A row may be a repeat from this value on."""
 STANDS_OUT = 2
-"""Two rows that are fitted as one have 1 − Hᵢᵢ ≥ 1/2. A row is taken for a repeat if it has nearly
-that, and so many times the mean."""
+"""It is taken for one if its 1 − Hᵢᵢ is also so many times the mean."""
 REPEATS_SHARE = 0.1
 """Such rows may make up this share of ‖I − H‖². They lower the forecast by about as much."""
 PAST_SPECTRUM = 1e8
 """So far from every eigenvalue, a function of ν has eight digits of its limit."""
 LOG_STEP = 0.25
+"""The leave-one-out errors are found at steps of this in log ν, and then interpolated."""
 SPLINE_DEGREE = 7
 """The errors have their poles at negative ν, so such a spline in log ν has about nine digits."""
 FULL_LEVERAGE = 1e-13
@@ -197,7 +198,7 @@ class Forecaster:
         may_stand_out = threshold < 1
         if not may_stand_out.any():
             return shares
-        threshold = np.maximum(threshold[may_stand_out], AS_ONE)
+        threshold = np.maximum(threshold[may_stand_out], REPEAT_RESIDUAL)
         q = self._unfitted_shares()[:, may_stand_out]
         total = np.square(q).sum(axis=0) + self.nullity
 

@@ -160,7 +160,7 @@ def predict(
 def predict_model(
     model: TheoryModel, n: Array, lam: Array, estimators: NDArray[Any] | None = None
 ) -> Prediction:
-    """Return the same for a model, which keeps its sums from one call to the next."""
+    """Return the theory at each point, as `predict` does. The model keeps its sums for reuse."""
     is_ridge = np.full(len(n), True)
     equivalent = lam
     if estimators is not None:

@@ -171,9 +171,9 @@ class _Means:
         shares = Shares(measure.values, self.nu)
         factors = []
         for learned, missed in (("ℓ", "q"), ("ℓ′", "q′")):
-            turned = min(spare_sigmas, monomial.count(learned))
-            spare_sigmas -= turned
-            factor = shares.inverse**turned * shares.learned ** (monomial.count(learned) - turned)
+            g_power = min(spare_sigmas, monomial.count(learned))
+            spare_sigmas -= g_power
+            factor = shares.inverse**g_power * shares.learned ** (monomial.count(learned) - g_power)
             factors.append(factor * shares.missed ** monomial.count(missed))
         self._known[monomial] = self.pairs.sum(measure.weights, *factors)
         return self._known[monomial]

@@ -16,7 +16,7 @@ from ridgesim.numerics.measure import SPAN, Measure
 from ridgesim.theory.equation import Equation
 from ridgesim.theory.risk import PAPERS_SAMPLING, ShiftedSums, Traces
 
-Rule = Callable[..., Measure]
+Quadrature = Callable[..., Measure]
 """`Series.measure` or `Series.measure_to_pole`."""
 
 
@@ -27,8 +27,8 @@ class TheoryModel:
     signal: Series
     sampling: Sampling
     test: TestCovariance
-    _made: dict[tuple[Rule, float], tuple[float, Traces]] = field(default_factory=dict)
-    """The deepest sums so far, by their rule and span. A search asks for them again and again."""
+    _made: dict[tuple[Quadrature, float], tuple[float, Traces]] = field(default_factory=dict)
+    """The deepest sums so far, with their depth, by quadrature and span. A search reuses them."""
 
     @classmethod
     def of(cls, problem: Problem) -> "TheoryModel":
@@ -89,11 +89,12 @@ class TheoryModel:
         """Return sums that are accurate for every ν that is at least `distance` above −σ_d."""
         return self._reaching(Series.measure_to_pole, distance, span)
 
-    def _reaching(self, rule: Rule, depth: float, span: float) -> Traces:
-        if (rule, span) not in self._made or depth < self._made[rule, span][0]:
-            traces = self._traces(lambda series: rule(series, depth, span=span))
-            self._made[rule, span] = (depth, traces)
-        return self._made[rule, span][1]
+    def _reaching(self, quadrature: Quadrature, depth: float, span: float) -> Traces:
+        """Return sums that are accurate down to `depth`, and make them only if none yet are."""
+        if (quadrature, span) not in self._made or depth < self._made[quadrature, span][0]:
+            traces = self._traces(lambda series: quadrature(series, depth, span=span))
+            self._made[quadrature, span] = (depth, traces)
+        return self._made[quadrature, span][1]
 
     def _traces(self, measure: Callable[[Series], Measure]) -> Traces:
         test = None

@@ -161,7 +161,7 @@ def _table(measure: Measure, lam_star: Array, degree: int, q_in_weights: int) ->
 
 
 def _table_by_point(measure: Measure, lam_star: Array, factors: int) -> Array:
-    """Do the same where each point has a row of terms, whose weights hold that point's own q."""
+    """Return `_table` where each point has a row of terms, whose weights hold its own q."""
     sigma, weights = measure.points
     p = sigma / (sigma + lam_star)
     q = lam_star / (sigma + lam_star)

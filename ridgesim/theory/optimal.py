@@ -18,6 +18,7 @@ from ridgesim.theory.risk import SMALLEST, Traces, lower_bound, require
 LOG_STEP = 0.125
 """The risk has its poles at negative x, so it turns only over whole units of log x."""
 LOG_MARGIN = 5
+"""The grid goes this far in log x past the places where a minimum can be."""
 FAR_BELOW = 1e-4
 """A λ below this share of the ridgeless λ⋆ changes the risk along a straight line."""
 BISECTIONS = 44
@@ -27,8 +28,9 @@ SAME_RISK = 1e-9
 
 
 class _Sums(NamedTuple):
-    """At each x. R + τ² = n·(τ² + `lost`)/(n − df₂), and df₁ = `above` + `small`.
+    """The sums that give the risk and its slope, at each x.
 
+    R + τ² = n·(τ² + `lost`)/(n − df₂), df₁ = `above` + `small`, and `slope` is df₁ − df₂.
     `growth` is half the derivative of log(τ² + lost) by log x, and `df2_fall` half that of −df₂.
     """
 

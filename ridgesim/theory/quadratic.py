@@ -189,7 +189,7 @@ class Quadratic:
 
     @property
     def from_subsampling(self) -> tuple[Numbers, Numbers]:
-        """Return the same for T·(n − m)/(Km), where T is that of one member of an ensemble.
+        """Return the two tables of T·(n − m)/(Km), where T is that of one member of an ensemble.
 
         A member takes in more of the noise of each row that it is given, the fewer those are. That
         adds this to T in ‖β̂‖², and (df/n)² times this to the training error.
@@ -198,7 +198,7 @@ class Quadratic:
 
     @property
     def squared_norm(self) -> tuple[Numbers, Numbers]:
-        """Return the same for ‖β̂‖² = Σ β²ℓℓ′ + T·Σ(ℓℓ′/σ)/n, without features or a pool."""
+        """Return the two tables of ‖β̂‖² = Σ β²ℓℓ′ + T·Σ(ℓℓ′/σ)/n, without features or a pool."""
         learned_norm, noise_norm = self._norms
         signal, noise = self.test_error
         return learned_norm + signal * noise_norm / self.n, noise * noise_norm / self.n

@@ -52,8 +52,9 @@ MOST_TRIALS = 10_000
 SQUARE_SKEWNESS = 2.6
 """Where its first order vanishes, a quantity is skewed like the square of a normal variable."""
 FEW_ROWS = 30
+"""Below this n, that variable is not yet normal."""
 FEW_ROWS_SQUARE_SKEWNESS = 3.5
-"""With fewer rows than that, the variable is not yet normal, and its square is this skewed."""
+"""Its square is then this skewed."""
 MINOR_PART = 0.3
 """A part of the risk with less than this share of its spread cannot spoil its standard error."""
 
@@ -147,6 +148,7 @@ def _least_allowance(expansion: Expansion) -> Array:
 
 
 def _corrected(spread: Array, omitted_variance: Array) -> Array:
+    """Add the omitted terms to a spread."""
     return np.sqrt(np.maximum(spread**2 + omitted_variance, (LEAST_CORRECTION * spread) ** 2))
 
 

@@ -27,7 +27,7 @@ from ridgesim.numerics.search import Bracket, bisect_whole, newton_in_bracket
 from ridgesim.theory.equation import Degrees, Equation
 
 ABOVE_RESOLUTION = 30
-"""Eigenvalues that are this far below λ⋆ can be lost without harm."""
+"""Eigenvalues that are so many times smaller than λ⋆ can be lost without harm."""
 SMALLEST = 1e10 * TINY
 """Below this λ⋆, the eigenvalues that float64 cannot hold would begin to matter."""
 PAPERS_SAMPLING = Sampling()
@@ -208,11 +208,13 @@ class Traces:
             return self._summed(sums, x, signal)
 
     def _terms(self, signal: bool) -> tuple[Array, Array]:
+        """Return the eigenvalues, each with its b² if `signal`, and else with its count."""
         return self.energy.points if signal else (self.trace.values, self.counts)
 
     def _summed(
         self, sums: Callable[[Array, Array, Array], Array], x: Array, signal: bool
     ) -> Array:
+        """Call `sums(x, sigma, weights)` with x as a column, against a row of eigenvalues."""
         sigma, weights = self._terms(signal)
         return in_blocks(lambda x: sums(x, sigma, weights), x, len(sigma))
 
@@ -317,7 +319,7 @@ def predict(problem: Problem, n: Array, lam: Array) -> Prediction:
 
 
 def predict_signal(signal: Series, n: Array, lam: Array) -> Prediction:
-    """Return the same for a signal and its spectrum."""
+    """Return the theory of plain ridge for a signal and its spectrum, at each point."""
     low = least_scale(signal.spectrum, n, lam)
     traces = cache(partial(Traces.of, signal, float(low.min())))
     return predict_from(traces, signal.spectrum.rank, n, lam, low)
@@ -326,7 +328,7 @@ def predict_signal(signal: Series, n: Array, lam: Array) -> Prediction:
 def predict_from(
     traces: Callable[[], Traces], d: Array | float, n: Array, lam: Array, low: Array
 ) -> Prediction:
-    """Return the same from the sums, given a lower bound on each λ⋆."""
+    """Return the theory of plain ridge from the sums, given the rank d and each λ⋆ ≥ `low`."""
     require(lam <= HUGE / n, "nλ", n, lam)
     result = _least_squares(traces, d, n, lam)
     points = np.flatnonzero((lam != 0) | (n < d))

@@ -14,11 +14,14 @@ from ridgesim.theory.risk import Prediction, Traces, lower_bound, predict_from
 
 WIDEST_LOG_RANGE = 100
 LONGEST_LIST = 1000
-"""Past these, a row of uncompressed terms would be longer than a spectrum of its own is costly."""
+"""Past this range of log σ, or so many listed terms, it is quicker to sum each spectrum alone."""
 
 
 class Stacked(Traces):
-    """Its measures have a row for each point, padded with zero weights, and in any order."""
+    """Sums over a different spectrum at each point.
+
+    Its measures are (points, terms). A row is in any order, and is padded with zero weights.
+    """
 
     @classmethod
     def of_each(cls, problems: Sequence[Problem], n: Array) -> "Stacked":

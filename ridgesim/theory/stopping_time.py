@@ -14,6 +14,7 @@ from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.optimal import SAME_RISK, penalties_to_try
 
 LOG_TIME_STEP = 0.5
+"""The search's grid has this step in log t, which shows each dip of the risk."""
 CONVERGED = 40
 """After this many times 1/(edge + λ), the flow has become ridge."""
 TIMES_AT_ONCE = 40
