@@ -5,7 +5,7 @@ f is real on the real axis, so each rule holds only the upper half of its contou
 
 import numpy as np
 
-from ridgesim.numerics.rational import Complex
+from ridgesim.numerics.floats import Complex
 
 TALBOT_NODES = 28
 """The error falls 3.9 times with each, and rounding grows past this many."""
