@@ -103,6 +103,8 @@ def _further_points(request: Request) -> tuple[Array, Array]:
     ridgeless_n = np.concatenate([*sizes, beside_peaks])
 
     tuned_n = np.unique(fits.n[fits.is_tuned & (fits.n < problem.spectrum.rank)])
+    if not len(tuned_n):
+        return ridgeless_n, np.zeros_like(ridgeless_n)
     paths = _paths(problem.spectrum, tuned_n)
     n = np.append(ridgeless_n, np.tile(tuned_n, len(paths)))
     return n, np.append(np.zeros_like(ridgeless_n), paths)
