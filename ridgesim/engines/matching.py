@@ -12,7 +12,6 @@ from ridgesim.numerics.floats import Array, objects
 from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.search import Goal, reduce
 from ridgesim.theory import general
-from ridgesim.theory.risk import Prediction
 
 LONGEST_SIDE = 3e5
 """A matrix with a longer side is past any machine, so it is refused before it is planned."""
@@ -32,21 +31,20 @@ def matched_tail(request: Request) -> tuple[Reduction, Array]:
         return Reduction(0), np.zeros(len(fits))
 
     every_column = _needs_every_column(request)
-    ridge = general.nearest_ridge(problem, request.theory)
-    _require_feasible(request, every_column, ridge)
+    _require_feasible(request, every_column)
     if every_column:
         return Reduction(int(problem.spectrum.rank)), np.zeros(len(fits))
 
-    theory = request.theory
+    goal = Goal(request.theory, request.ridge, request.spreads)
     more_n, more_lam = _further_points(request)
     if len(more_n):
         estimators = np.append(fits.estimators, objects([Ridge()] * len(more_n)))
         n = np.append(fits.n, more_n)
         theory = general.predict(problem, n, np.append(fits.lam, more_lam), estimators)
-        ridge = general.nearest_ridge(problem, theory)
+        goal = Goal.of(problem, theory)
 
     rows = request.setting.rows_of_tail(float(fits.n.max()))
-    reduction, errors = reduce(problem, rows, Goal(theory, ridge), request.predicted)
+    reduction, errors = reduce(problem, rows, goal, request.predicted)
     errors, further_errors = np.split(errors, [len(fits)])
     for k in np.flatnonzero(fits.is_tuned):
         errors[k] = further_errors[more_n == fits.n[k]].max(initial=errors[k])
@@ -75,11 +73,11 @@ def _needs_every_column(request: Request) -> bool:
     return request.setting.draws_every_column() or bool(causes)
 
 
-def _require_feasible(request: Request, every_column: bool, ridge: Prediction) -> None:
+def _require_feasible(request: Request, every_column: bool) -> None:
     """Refuse at once what no machine could hold. Planning it could take very long."""
     d = request.problem.spectrum.rank
     n = float(request.fits.n.max())
-    side = min(n, d) if every_column else ridge.df1.max()
+    side = min(n, d) if every_column else request.ridge.df1.max()
     features = request.problem.sampling.features
     if request.setting.rows_of_tail(n) == features:  # W is then factorised whole.
         side = max(side, min(features, d))

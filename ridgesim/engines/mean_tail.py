@@ -229,8 +229,7 @@ def _lost_spread(
     reduced = spreads(problem, head, real_signal)[:2]
     with np.errstate(invalid="ignore"):
         reduced *= np.array([head.variance, head.bias]) / means
-    true = spreads(problem, request.theory, problem.signal)[:2]
-    return closeness.spread_differs(reduced, true)
+    return closeness.spread_differs(reduced, request.spreads[:2])
 
 
 def _tail_signal_is_gaussian(request: Request, columns: float) -> bool:

@@ -98,6 +98,9 @@ class Fits:
 class Request:
     """The `quantities` of each of the `fits`, whose predictions are in `theory`.
 
+    `ridge` is the theory of the plain ridge that is nearest to each fit, and `spreads` has its
+    predicted spreads, (3, fits). An engine's approximations must leave all of those as they are.
+
     `every_column` forbids a matched tail. `needs_variance` says that τ is not always 0.
     """
 
@@ -105,12 +108,20 @@ class Request:
     quantities: list[Quantity]
     fits: Fits
     theory: Prediction
+    ridge: Prediction
+    spreads: Array
     seed: int
     every_column: bool
     needs_variance: bool
 
     def __getitem__(self, rows: Indices) -> Self:
-        return replace(self, fits=self.fits[rows], theory=self.theory[rows])
+        return replace(
+            self,
+            fits=self.fits[rows],
+            theory=self.theory[rows],
+            ridge=self.ridge[rows],
+            spreads=self.spreads[:, rows],
+        )
 
     @property
     def problem(self) -> Problem:

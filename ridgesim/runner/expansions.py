@@ -1,6 +1,6 @@
 """The columns that say what is known of a point's trials in advance."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,14 @@ ROW_SCALES = "the rows' random scales"
 """The values of the `caveat` column. Each names what the theory leaves out."""
 
 
-def finite_n_columns(
+class FiniteN(NamedTuple):
+    """The tables' `columns`, each (τ, points), and the `spreads` for an engine, (3, points)."""
+
+    columns: dict[str, Array]
+    spreads: Array
+
+
+def finite_n(
     case: Case,
     problem: Problem,
     theory: Prediction,
@@ -35,19 +42,21 @@ def finite_n_columns(
     taus: list[Array],
     is_plain: np.ndarray,
     tunings: np.ndarray,
-) -> dict[str, Array]:
-    """Return each column as (τ, points). A point that is not plain is judged by its `ridge`."""
+) -> FiniteN:
+    """Work out the finite-n theory. A point that is not plain is judged by its `ridge`."""
     pieces = []
+    spreads = []
     for start in range(0, len(theory.n), EXPANDED_POINTS):
         some = slice(start, start + EXPANDED_POINTS)
         piece = _Expanded(case, problem, theory[some], ridge[some], is_plain[some], tunings[some])
         by_tau = [piece.columns(tau[some]) for tau in taus]
         pieces.append({name: np.array([row[name] for row in by_tau]) for name in by_tau[0]})
+        spreads.append(piece.expansion.spreads)
 
     found = {name: np.hstack([piece[name] for piece in pieces]) for name in pieces[0]}
     if not found[columns.CAVEAT].any():
         del found[columns.CAVEAT]
-    return found
+    return FiniteN(found, np.hstack(spreads))
 
 
 class _Expanded:

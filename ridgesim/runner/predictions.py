@@ -17,7 +17,7 @@ from ridgesim.quantities.base import Quantity
 from ridgesim.rules.given import InSampleSize
 from ridgesim.rules.predicted import Optimal
 from ridgesim.runner import fingerprint
-from ridgesim.runner.expansions import finite_n_columns
+from ridgesim.runner.expansions import FiniteN, finite_n
 from ridgesim.runner.points import Method, Points
 from ridgesim.runner.sizing import noise_levels, sized_setting, values_at
 from ridgesim.settings.base import Setting
@@ -134,19 +134,29 @@ class Predictions:
 
     def finite_n_columns(self, design: Design) -> dict[str, Array]:
         """Return the columns that depend on the design: what is known of the trials in advance."""
-        found = finite_n_columns(
-            self.case,
-            self.setting.with_design(design).problem,
-            self.theory,
-            self.ridge,
-            list(self.tau_at_fits),
-            self.fits.plain_ridge(self.setting),
-            self.fits.tunings,
-        )
+        found = self._finite_n(design).columns
         at_points = (self.points.tau, self.points.fit)
         return self._null_for_regressors(
             {name: values[at_points] for name, values in found.items()}
         )
+
+    def _finite_n(self, design: Design) -> FiniteN:
+        """Return the finite-n theory under a design, which the tables and the engines share."""
+        if design not in self._finite_n_by_design:
+            self._finite_n_by_design[design] = finite_n(
+                self.case,
+                self.setting.with_design(design).problem,
+                self.theory,
+                self.ridge,
+                list(self.tau_at_fits),
+                self.fits.plain_ridge(self.setting),
+                self.fits.tunings,
+            )
+        return self._finite_n_by_design[design]
+
+    @cached_property
+    def _finite_n_by_design(self) -> dict[Design, FiniteN]:
+        return {}
 
     def request(self, design: Design) -> Request:
         """Ask for a simulation of every fit."""
@@ -156,6 +166,8 @@ class Predictions:
             case.quantities,
             self.fits,
             self.theory,
+            self.ridge,
+            self._finite_n(design).spreads,
             case.seed,
             every_column=case.tail == "drawn",
             needs_variance=self._needs_variance,

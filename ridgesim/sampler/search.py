@@ -29,6 +29,7 @@ from ridgesim.sampler.random_tail import RandomTail
 from ridgesim.sampler.reduction import EMPTY, NEARLY_GAUSSIAN, Reduction, matched_blocks
 from ridgesim.sampler.shifted_tail import ShiftedTail
 from ridgesim.theory.finite_n import spreads
+from ridgesim.theory.general import nearest_ridge
 from ridgesim.theory.risk import Prediction, Traces
 
 WIDEST = 10**7
@@ -60,15 +61,22 @@ class Goal(NamedTuple):
     """What a reduction must leave unchanged.
 
     `truth` is the theory at each point, which gives the means. `ridge` is that of plain ridge at a
-    comparable penalty for each point, which gives the spreads.
+    comparable penalty for each point, and has these `spreads` between trials, (3, points).
     """
 
     truth: Prediction
     ridge: Prediction
+    spreads: Array
+
+    @classmethod
+    def of(cls, problem: Problem, truth: Prediction) -> "Goal":
+        """Work out the rest of the goal from the theory at its points."""
+        ridge = nearest_ridge(problem, truth)
+        return cls(truth, ridge, spreads(problem, ridge, problem.signal))
 
     def at(self, points: Indices) -> "Goal":
         """Return the goal at only these points."""
-        return Goal(self.truth[points], self.ridge[points])
+        return Goal(self.truth[points], self.ridge[points], self.spreads[:, points])
 
 
 def reduce(problem: Problem, n: float, goal: Goal, predicted: Predicted) -> tuple[Reduction, Array]:
@@ -171,9 +179,10 @@ class _Window:
     def compare(self, reduction: Reduction, goal: Goal, with_spread: bool) -> Closeness:
         """Test a reduction at each of the goal's points."""
         with np.errstate(all="ignore"):
-            reduced = self.predicted(self._theory_of(reduction, goal.truth))
+            traces = self._traces(reduction)
+            reduced = self.predicted(goal.truth.on(traces))
             true = self.predicted(goal.truth)
-        lost_spread = partial(self._lost_spread, reduction, goal.ridge) if with_spread else None
+        lost_spread = partial(self._lost_spread, reduction, traces, goal) if with_spread else None
         return closeness.compare(reduced, true, lost_spread)
 
     def _column_seconds(self, m: int) -> float:
@@ -230,8 +239,8 @@ class _Window:
         tail = Measure.of((sigma, sigma), self.far_trace.points, taken_by_carriers)
         return matched_blocks(tail, order, self.n, self.design)
 
-    def _theory_of(self, reduction: Reduction, truth: Prediction) -> Prediction:
-        """Work out the theory again at the points of `truth`, on the reduced spectrum."""
+    def _traces(self, reduction: Reduction) -> Traces:
+        """Return the sums over the reduced spectrum, from which its theory follows."""
         m = reduction.columns
         single = np.append(self.sigma[:m], reduction.carriers.values)
         values, counts = reduction.blocks.points
@@ -240,16 +249,16 @@ class _Window:
         if self.random:
             energy = self.random.powers(reduction, 1)
         test = self.shifted.traces(reduction) if self.shifted else None
-        return truth.on(Traces(trace, energy, test=test))
+        return Traces(trace, energy, test=test)
 
-    def _lost_spread(self, reduction: Reduction, ridge: Prediction) -> NDArray[np.bool_]:
+    def _lost_spread(self, reduction: Reduction, traces: Traces, goal: Goal) -> NDArray[np.bool_]:
         """Say at which points the predicted spread of V, of B, or of the two together changes."""
         signal = self.problem.signal
         # The design's kurtosis acts only on the real columns' signal, since carriers are Gaussian.
         real_signal = replace(signal, stop=min(signal.stop, reduction.columns))
         fourths = self.random.powers(reduction, 2) if self.random else real_signal
-        reduced = spreads(self.problem, self._theory_of(reduction, ridge), fourths)
-        is_lost = closeness.spread_differs(reduced, spreads(self.problem, ridge, signal))
+        reduced = spreads(self.problem, goal.ridge.on(traces), fourths)
+        is_lost = closeness.spread_differs(reduced, goal.spreads)
         if self.shifted:
-            return is_lost | self.shifted.loses_spread(reduction, ridge.lam_star)
+            return is_lost | self.shifted.loses_spread(reduction, goal.ridge.lam_star)
         return is_lost

@@ -79,6 +79,17 @@ class Expansion:
             self.bias = self._fluctuation(BIAS)
             self.covariance = self._relative(self._law.covariance(VARIANCE, BIAS), VARIANCE, BIAS)
 
+    @property
+    def spreads(self) -> Array:
+        """Return the spreads of V, of B, and of a risk that is half of each, as (3, points).
+
+        The matched tail is chosen by these values, so a change to them changes the draws.
+        """
+        variance = self.variance.spread
+        bias = self.bias.spread
+        risk = _root(variance**2 + bias**2 + 2 * self.covariance) / 2
+        return np.array([variance, bias, risk])
+
     def shares(self, tau: Array | float) -> tuple[Array, Array]:
         """Return the variance's and the bias's shares of the risk."""
         with np.errstate(all="ignore"):
@@ -173,19 +184,11 @@ class Expansion:
 
 
 def spreads(problem: Problem, theory: Prediction, signal: Series | Measure | None = None) -> Array:
-    """Return the spreads of V, of B, and of a risk that is half of each, as (3, points).
-
-    `signal` gives the sums of w⁴. The matched tail is chosen by these values, so a change to them
-    changes the draws.
-    """
+    """Return `Expansion.spreads` alone. `signal` gives the sums of w⁴."""
     moments = Moments.of(
         theory, signal if problem.averages_signs or not problem.design.gaussian else None
     )
-    expansion = Expansion(problem, theory, moments)
-    variance = expansion.variance.spread
-    bias = expansion.bias.spread
-    risk = _root(variance**2 + bias**2 + 2 * expansion.covariance) / 2
-    return np.array([variance, bias, risk])
+    return Expansion(problem, theory, moments).spreads
 
 
 def _root(variance: Array) -> Array:

@@ -6,7 +6,6 @@ import pytest
 from ridgesim import GradientFlow, Pcr, PowerLaw, Ridge, TopK
 from ridgesim.model.problem import Problem
 from ridgesim.sampler.search import Goal, reduce
-from ridgesim.theory import general
 from tests.theory.direct import problem_of, theory_at
 
 
@@ -28,7 +27,7 @@ def test_a_tail_is_found_for_random_features(estimator, lam, test):
     parts = problem_of(PowerLaw(2), TopK(5), test, features=80)
     problem = Problem(parts.spectrum, parts.signal, sampling=parts.sampling, test=parts.test)
     theory = theory_at(problem, 40, lam, estimator)
-    goal = Goal(theory, general.nearest_ridge(problem, theory))
+    goal = Goal.of(problem, theory)
     reduction, errors = reduce(problem, 80, goal, kept)
     assert errors.max() <= 1e-5
     assert reduction.columns < 10**5
