@@ -151,7 +151,7 @@ def _with_random_signs(drawn: Draw, setting: Setting, stream: str) -> Draw:
 
 
 def _real_rows(source: RealRows, size: int, stream: str) -> Draw:
-    """A table's rows are given in its own columns, and a kernel's along its eigenvectors."""
+    """Draw a table's rows in its own columns, or a kernel's along its eigenvectors."""
     pool = source.pool
     population = pool.population
     machine.require_memory(8 * COPIES * size * population.dimension, f"a design of {size:,} rows")

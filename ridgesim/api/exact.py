@@ -177,7 +177,7 @@ def resolvent_trace(
 
 
 def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
-    """Return X, and Σ's root as a `Metric` holds it."""
+    """Return X, (n, d), and a root of Σ: √σᵢ as (d,) if Σ is diagonal, or else L with Σ = LᵀL."""
     x = checked("X", design, numeric_array)
     stored = checked("sigma", sigma, numeric_array)
     if x.ndim != 2:
@@ -197,6 +197,7 @@ def _design(design: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
 
 
 def _coefficients(beta: ArrayLike, x: Array) -> Array:
+    """Read β, which has an entry for each column of X: (d,)."""
     values = checked("beta", beta, vector)
     if len(values) != x.shape[1]:
         raise InputError(f"beta has {len(values)} entries, but X has {x.shape[1]} columns")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PLACING = ("spectrum_kind", "d_over_n", "d", "n", "lam", "risk_theory")
+"""A point cannot be placed in a figure without these columns."""
 
 
 def plot(

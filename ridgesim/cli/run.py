@@ -82,10 +82,9 @@ def run(
     if not shard:
         summary = sweep.finish(sweep.saved_results())
         say(report.finished(sweep, summary))
-    elif is_submitted:  # Its merge is already in the queue.
-        say(f"Shard {index}/{shards} is done.")
-    else:
-        say(f"Shard {index}/{shards} is done.")
+        return
+    say(f"Shard {index}/{shards} is done.")
+    if not is_submitted:  # Otherwise its merge is already in the queue.
         again = [word for file in imports for word in ("--import", file.path)]
         say(report.command("After all the shards", "merge", sweep.folder, *again))
 

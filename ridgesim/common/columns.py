@@ -55,5 +55,5 @@ OF_SHORT_TABLE = ("theory", "simulated", "se", "ratio")
 
 
 def of(quantity: str, statistic: str) -> str:
-    """Such as `bias_theory` or `risk_q90`."""
+    """Name the column of a quantity's statistic, such as `bias_theory` or `risk_q90`."""
     return f"{quantity}_{statistic}"

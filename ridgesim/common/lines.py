@@ -41,7 +41,7 @@ def _wrapped_line(line: str, indent: str) -> str:
     if columns_of(line) <= WIDTH:
         return line
     pieces = _pieces(line, WIDTH - len(indent), BREAKS)
-    return "\n".join(_packed(pieces, WIDTH, indent))
+    return "\n".join(part.rstrip() for part in _packed(pieces, WIDTH, indent))
 
 
 def _pieces(text: str, width: int, breaks: Sequence[re.Pattern[str]]) -> list[str]:
@@ -53,13 +53,13 @@ def _pieces(text: str, width: int, breaks: Sequence[re.Pattern[str]]) -> list[st
 
 
 def _packed(pieces: Iterable[str], width: int, indent: str) -> list[str]:
-    """Put as many pieces on each line as fit."""
+    """Put as many pieces on each line as fit. A space at the end of a line does not count."""
     lines = [""]
     for piece in pieces:
         if columns_of((lines[-1] + piece).rstrip()) > width:
             lines.append(indent)
         lines[-1] += piece
-    return [line.rstrip() for line in lines]
+    return lines
 
 
 def shell_command(*words: object, verbatim: str = "") -> str:
@@ -73,13 +73,7 @@ def shell_command(*words: object, verbatim: str = "") -> str:
         *starts, end = _quoted_parts(str(word), room)
         pieces += [*starts, f"{end} "]
     pieces.append(verbatim)
-
-    lines = [""]
-    for piece in pieces:
-        if columns_of((lines[-1] + piece).rstrip()) > room:
-            lines.append("")
-        lines[-1] += piece
-    return "\\\n".join(lines).rstrip()
+    return "\\\n".join(_packed(pieces, room, indent="")).rstrip()
 
 
 def _quoted_parts(word: str, room: int) -> list[str]:

@@ -16,7 +16,7 @@ from ridgesim.files import shapes
 from ridgesim.files.faults import require_settled, require_sound_cells
 from ridgesim.files.formats import read_table
 from ridgesim.files.memory import in_memory
-from ridgesim.files.notation import listed
+from ridgesim.files.notation import first_few
 from ridgesim.files.numeric_header import with_numeric_header
 from ridgesim.files.reading import Names, Reading, Shape, require_room
 from ridgesim.files.selection import Selection, feature_columns, with_indicators
@@ -291,7 +291,7 @@ def _target_table(table: Table, source: Node, target_entries: Entries, reading: 
             target = target.columns(target.find(target_reading.columns, "target.columns"))
         elif target.width > 1 and target.text and not (reading.drop or reading.one_hot):
             raise InputError(
-                f"there is text in {listed(target.names(target.text))}: say which columns are the "
+                f"there is text in {first_few(target.names(target.text))}: say which columns are the "
                 "target, with `target: {file: …, columns: …}`"
             )
     if target.headings:

@@ -127,6 +127,7 @@ class Case:
 
     @property
     def points(self) -> int:
+        """Count the points of the grid, over all the parameters' values."""
         fits = len(self.penalties) * len(self.estimators) * len(self.n) * max(len(self.tau), 1)
         combinations = math.prod(map(len, self.parameters.values()))
         return combinations * len(self.models) * max(len(self.given_designs), 1) * fits
@@ -143,6 +144,7 @@ class Case:
 
     @property
     def models(self) -> list[Model]:
+        """List every combination of spectrum, signal, test spectrum and counts."""
         tests: Sequence[Spectrum | None] = self.test_spectra or (None,)
         counts = [self.axes[name] or [None] for name in COUNTS]
         return [Model(*each) for each in product(self.spectra, self.signals, tests, *counts)]
@@ -153,7 +155,7 @@ class Case:
 
     @property
     def kinds(self) -> dict[str, Sequence[Kind]]:
-        """By their key, for those whose parameters are columns."""
+        """Return the axes whose kinds have their parameters as columns of the tables, by key."""
         return {
             "spectrum": self.spectra,
             "signal": self.signals,
@@ -163,11 +165,14 @@ class Case:
         }
 
     def axis(self, key: str) -> Sequence[Kind]:
+        """Return the kinds under one key of the config, which may be `lambda`."""
         return self.penalties if key == "lambda" else self.kinds[key]
 
 
 @dataclass(frozen=True)
 class Study:
+    """The `cases` of a config, and its `plot` keys if it has any."""
+
     cases: list[Case]
     plot: Node | None
 

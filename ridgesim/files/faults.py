@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ridgesim.errors import InputError
-from ridgesim.files.notation import MOST_LISTED, is_date, is_number, listed, quoted
+from ridgesim.files.notation import MOST_LISTED, first_few, is_date, is_number, quoted
 from ridgesim.files.reading import Reading
 from ridgesim.files.selection import EVERY_COLUMN, Selection
 from ridgesim.files.table import MOST_CHOICES, Origin, Table, is_count
@@ -159,7 +159,7 @@ class _Faults:
         else:
             remedy = "fill them in"
         gapped = self.table.described(columns[missing.any(axis=0)].tolist())
-        places = listed([self.table.place(row) for row in rows.tolist()])
+        places = first_few([self.table.place(row) for row in rows.tolist()])
         return [f"values are missing in {gapped} ({places}): {remedy}"]
 
     def _can_drop_rows(self) -> bool:

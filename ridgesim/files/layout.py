@@ -25,6 +25,7 @@ from ridgesim.files.reading import Reading
 from ridgesim.files.table import Mask
 
 SHOWN_CELLS = 4
+"""A message quotes so many cells of a row."""
 
 
 def header_or_data(place: str, cells: Row) -> InputError:

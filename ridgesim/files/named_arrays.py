@@ -10,7 +10,7 @@ import numpy as np
 
 from ridgesim.errors import InputError
 from ridgesim.files.memory import from_array, in_memory
-from ridgesim.files.notation import listed, quoted
+from ridgesim.files.notation import first_few, quoted
 from ridgesim.files.reading import Reading, require_room
 from ridgesim.files.table import MOST_CHOICES, Table
 from ridgesim.files.text import open_archive
@@ -126,7 +126,7 @@ def _observations(shape: tuple[int, ...], reading: Reading) -> tuple[int, ...]:
 
 def _choices(shapes: Shapes, reading: Reading) -> str:
     """List every array with its shape, and advise one only if it alone fits the target."""
-    described = listed([f"{name} {shape}" for name, shape in shapes.items()], MOST_CHOICES)
+    described = first_few([f"{name} {shape}" for name, shape in shapes.items()], MOST_CHOICES)
     message = (
         f"the arrays in use must have a row for each observation. It has {described or 'none'}"
     )

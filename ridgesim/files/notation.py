@@ -86,7 +86,7 @@ def quoted(name: str) -> str:
     return name if is_plain else json.dumps(name, ensure_ascii=False)
 
 
-def listed(items: Sequence[str], most: int = MOST_LISTED) -> str:
+def first_few(items: Sequence[str], most: int = MOST_LISTED) -> str:
     """Join the first few items for a message, and count the others."""
     shown = ", ".join(items[:most])
     if len(items) <= most:

@@ -14,6 +14,7 @@ from ridgesim.files.table import Mask, Origin, Table
 from ridgesim.model.precision import Stored
 
 COMPARED_ROWS = 200
+"""A first row is compared with the rows below it, down to this one."""
 MOST_HEADING_ROWS = 4
 FAR_OUTSIDE = 10
 """A heading stands this many times the other rows' range outside that range."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ridgesim.common.values import real_part
 from ridgesim.errors import InputError, unknown
-from ridgesim.files.notation import MISSING, NOTHING, UNNAMED, as_numbers, listed, quoted
+from ridgesim.files.notation import MISSING, NOTHING, UNNAMED, as_numbers, first_few, quoted
 from ridgesim.model.precision import Stored
 
 MOST_CHOICES = 50
@@ -231,7 +231,7 @@ class Table:
     def described(self, columns: Sequence[int]) -> str:
         """Name columns in a message, such as "columns a, b and 40 more"."""
         noun = "column" if len(columns) == 1 else "columns"
-        return f"{noun} {listed(self.names(columns))}"
+        return f"{noun} {first_few(self.names(columns))}"
 
     def line(self, row: int) -> int:
         """Return where a row stood in its source, counting from 1."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ridgesim.common.values import counted
 from ridgesim.errors import InputError
-from ridgesim.files.notation import listed
+from ridgesim.files.notation import first_few
 from ridgesim.files.reading import Names, Reading
 from ridgesim.files.shapes import with_labels
 from ridgesim.files.table import Table, is_count
@@ -118,7 +118,7 @@ def _with_gaps(target: Table, positions: np.ndarray, labels: pd.Index) -> Table:
     """Take the target's rows at these `positions`, with missing values where a position is −1."""
     is_absent = positions < 0
     absent = labels[is_absent].tolist()
-    notice(f"The target lacks {counted(len(absent), 'row')} of the features: {listed(absent)}.")
+    notice(f"The target lacks {counted(len(absent), 'row')} of the features: {first_few(absent)}.")
 
     taken = target.rows(np.where(is_absent, positions.max(), positions))
     numbers = np.where(is_absent[:, None], np.nan, taken.numbers)
@@ -133,7 +133,7 @@ def _mismatch(table: Table, feature_labels: list[pd.Index], target: Table) -> st
         target_labels = target.labels.astype(str)
         both_are_names = not (is_count(labels) or is_count(target_labels))
         if both_are_names and not labels.equals(target_labels):
-            strays = listed(labels[~labels.isin(target_labels)].tolist()) or "some are repeated"
+            strays = first_few(labels[~labels.isin(target_labels)].tolist()) or "some are repeated"
             return f"its row labels do not match the features' ({strays})"
     if len(target) != len(table):
         return f"the target has {len(target)} rows, the features {len(table)}"

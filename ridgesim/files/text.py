@@ -14,7 +14,7 @@ from typing import IO, Any
 import charset_normalizer
 
 from ridgesim.errors import InputError
-from ridgesim.files.notation import listed
+from ridgesim.files.notation import first_few
 from ridgesim.system import machine
 
 SAMPLE_BYTES = 2**16
@@ -30,6 +30,7 @@ MOST_EXPANSION = 200
 HARMLESS_CHARACTERS = 2**27
 """Text of this length is read whatever its expansion."""
 ENCRYPTED_FLAG = 0x1
+"""The bit by which a zip archive marks a member that needs a password."""
 
 
 class TextFile:
@@ -41,6 +42,7 @@ class TextFile:
         self.encoding = encoding or _encoding(path)
 
     def open(self) -> IO[str]:
+        """Open the text at its first line that is not skipped."""
         file = self._from_the_start()
         for _ in range(self.skipped):
             if not file.readline():
@@ -108,7 +110,9 @@ def _only_member(path: Path) -> IO[bytes]:
     with open_archive(path) as archive:
         names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
         if len(names) != 1:
-            raise InputError(f"the archive must hold one file, but has {listed(names) or 'none'}")
+            raise InputError(
+                f"the archive must hold one file, but has {first_few(names) or 'none'}"
+            )
         return archive.open(names[0])
 
 

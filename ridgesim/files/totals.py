@@ -11,6 +11,7 @@ from ridgesim.model.precision import Stored
 from ridgesim.system.progress import notice
 
 FEWEST_SUMMED = 3
+"""A row is taken for a total only if at least so many rows stand above it."""
 LABELLED_TOLERANCE = 1e-3
 """A row that is labelled as a total is left out if it is the sum to within this share."""
 UNLABELLED_TOLERANCE = 1e-4

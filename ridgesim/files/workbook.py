@@ -10,7 +10,7 @@ from ridgesim.errors import InputError, unknown
 from ridgesim.files.cells import HEAD_ROWS
 from ridgesim.files.delimited import read_rows
 from ridgesim.files.extents import Block, Extent, Position, ods_extents, xlsx_extent
-from ridgesim.files.notation import decimal_mark, listed, quoted
+from ridgesim.files.notation import decimal_mark, first_few, quoted
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import MOST_CHOICES, Table
 
@@ -87,7 +87,7 @@ class _Workbook:
         if not filled:
             raise InputError("there are no numbers in it")
         if len(filled) > 1:
-            choices = listed(list(map(quoted, filled)), MOST_CHOICES)
+            choices = first_few(list(map(quoted, filled)), MOST_CHOICES)
             raise InputError(f"it has the sheets {choices}: name one of them in `sheet`")
         return filled[0]
 
