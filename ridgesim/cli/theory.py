@@ -134,7 +134,8 @@ def predict(csv: bool, latex: bool, imports: options.Imports, **keys: str | bool
     metavar="DIR",
     help="The results folder.",
 )
-def path(out: Path, **texts: str) -> None:
+@options.imports
+def path(out: Path, imports: options.Imports, **texts: str) -> None:
     """Follow the proof's path, which adds one row at a time.
 
     \b

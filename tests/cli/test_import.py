@@ -32,6 +32,11 @@ def test_predict(config, cli):
     assert "halved" in cli("predict", *model, "--estimator", "halved,sparse(alpha=1)", *IMPORT)
 
 
+def test_path(config, cli):
+    model = ("--spectrum", "flat(d=8)", "-n", 5, "--lam", 0.1)
+    assert "of its 6 steps" in cli("path", *model, *IMPORT)
+
+
 def test_shards_and_their_merge_give_the_rows_of_one_run(config, cli):
     cli("run", config, "--out", "whole", *IMPORT)
     cli("run", config, "--out", "out", "--shard", "0/2", *IMPORT)
