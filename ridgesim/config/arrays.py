@@ -291,8 +291,8 @@ def _target_table(table: Table, source: Node, target_entries: Entries, reading: 
             target = target.columns(target.find(target_reading.columns, "target.columns"))
         elif target.width > 1 and target.text and not (reading.drop or reading.one_hot):
             raise InputError(
-                f"there is text in {first_few(target.names(target.text))}: say which columns are the "
-                "target, with `target: {file: …, columns: …}`"
+                f"there is text in {first_few(target.names(target.text))}: say which columns are "
+                "the target, with `target: {file: …, columns: …}`"
             )
     if target.headings:
         return target
