@@ -47,6 +47,8 @@ def _numpy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
 
 def _numpy_array(file: IO[bytes], reading: Reading) -> np.ndarray:
     shape, dtype = _numpy_header(file)
+    if dtype.hasobject:
+        raise InputError("it holds pickled objects, which are never read: save array.astype(float)")
     values_per_entry = math.ceil(dtype.itemsize / 8)  # A record or a long string holds several.
     require_room(math.prod(shape) * values_per_entry, reading.copies)
     file.seek(0)

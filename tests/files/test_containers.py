@@ -191,3 +191,8 @@ def test_valid_utf_8_is_never_taken_for_windows_1252():
     data = read("data", "f.csv", target="y")
     assert data.headings == ("€", "£")
     holds(data, [[-1, 2.5, 3], [4, -2, 7]])
+
+
+def test_an_array_of_objects_is_told_how_to_be_saved():
+    np.save("f.npy", PLAIN.to_numpy(object))
+    assert "astype(float)" in refusal("data", "f.npy")
