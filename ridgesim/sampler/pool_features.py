@@ -1,6 +1,8 @@
 """The coordinates in which a user's real rows are fitted."""
 
 from abc import ABC, abstractmethod
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -47,7 +49,7 @@ class Features(ABC):
     follow_scores = True
 
     def of_scores(self, scores: Array) -> Array:
-        """(…, rank) → (…, columns)."""
+        """Turn scores into features: (…, rank) → (…, columns)."""
         return scores * self.root if self.root.ndim == 1 else scores @ self.root
 
     @abstractmethod
@@ -90,6 +92,7 @@ class TableColumns(Features):
     """A table's own columns, in which a constant or a dependency among them is exact."""
 
     def __init__(self, table: Data) -> None:
+        """Find each column's centre and unit over all N rows."""
         self.population = self.table = table
         self.root = table.factors.root
         self._blocks = blocks_of(table.size)
@@ -107,7 +110,14 @@ class TableColumns(Features):
         self.round_off = max(ROTATION_NOISE, ABOVE_ROUNDING * self._dropped_share())
 
     def _centred(self, rows: Indices) -> Array:
-        return self.table.features[rows] - self._medians - self._median_to_mean
+        centred = self._copied(rows)
+        centred -= self._medians
+        centred -= self._median_to_mean
+        return centred
+
+    def _copied(self, rows: Indices) -> Array:
+        """Return some rows in float64. `take` is up to three times as quick as indexing."""
+        return self.table.features.take(rows, axis=0).astype(float, copy=False)
 
     def _spreads(self) -> Array:
         """Return each column's standard deviation over all N rows."""
@@ -131,41 +141,17 @@ class TableColumns(Features):
             for block in self._blocks
         )
 
-    def _dropped_share(self) -> float:
-        """Measure the part of the columns that the table's rank leaves out as rounding."""
-        rows = self._probed
-        scores = self.table.scores[rows]
-        dropped = self.differences(rows) - self.of_scores(scores - scores[0])
-        deviations = linalg.column_norms(self.root)
-        varies = deviations > 0
-        shares = linalg.column_norms(dropped[:, varies]) / deviations[varies]
-        return float(shares.max() / len(rows) ** 0.5)
+    def without_scores(self) -> Self:
+        """Return these columns for a table whose scores do not match, and so are never used.
 
-    def at(self, rows: Indices) -> Array:
-        return self._centred(rows) / self.units
-
-    def differences(self, rows: Indices) -> Array:
-        """Subtract before anything is rounded, so that a constant column is exactly 0."""
-        features = self.table.features[rows].astype(float, copy=False)
-        features -= features[0].copy()
-        features /= self.units
-        return features
-
-    def coefficients(self, b: Array) -> Array:
-        return b.T / np.sqrt(self.table.levels.values) @ self.table.basis.T
-
-    def deviations(self, x: Array) -> Array:
-        return linalg.column_norms(x) / len(x) ** 0.5
-
-
-class RawColumns(TableColumns):
-    """The columns of a table whose scores do not give back its entries, and so are never used."""
-
-    follow_scores = False
-
-    def __init__(self, table: Data) -> None:
-        super().__init__(table)
-        self._refuse_far_rows()
+        They are centred on the medians, as a far outlier in the mean would cost the others their
+        digits. A fit with an intercept does not depend on the centre.
+        """
+        columns = copy(self)
+        columns.follow_scores = False
+        columns._median_to_mean = np.zeros_like(self._medians)
+        columns._refuse_far_rows()
+        return columns
 
     def _refuse_far_rows(self) -> None:
         """Refuse a row that makes two columns equal to within rounding, once they are centred."""
@@ -183,9 +169,30 @@ class RawColumns(TableColumns):
                     "the row, or replace the values if they stand for missing ones"
                 )
 
-    def at(self, rows: Indices) -> Array:
-        """Centre on the medians, as a far outlier in the mean would cost the others their digits.
+    def _dropped_share(self) -> float:
+        """Measure the part of the columns that the table's rank leaves out as rounding."""
+        rows = self._probed
+        scores = self.table.scores[rows]
+        dropped = self.differences(rows) - self.of_scores(scores - scores[0])
+        deviations = linalg.column_norms(self.root)
+        varies = deviations > 0
+        shares = linalg.column_norms(dropped[:, varies]) / deviations[varies]
+        return float(shares.max() / len(rows) ** 0.5)
 
-        A fit with an intercept does not depend on the centre.
-        """
-        return (self.table.features[rows] - self._medians) / self.units
+    def at(self, rows: Indices) -> Array:
+        features = self._centred(rows)
+        features /= self.units
+        return features
+
+    def differences(self, rows: Indices) -> Array:
+        """Subtract before anything is rounded, so that a constant column is exactly 0."""
+        features = self._copied(rows)
+        features -= features[0].copy()
+        features /= self.units
+        return features
+
+    def coefficients(self, b: Array) -> Array:
+        return b.T / np.sqrt(self.table.levels.values) @ self.table.basis.T
+
+    def deviations(self, x: Array) -> Array:
+        return linalg.column_norms(x) / len(x) ** 0.5

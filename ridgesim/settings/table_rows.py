@@ -13,7 +13,7 @@ from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.targets import Labels
 from ridgesim.sampler.effort import Effort
-from ridgesim.sampler.pool_features import Features, PrincipalComponents, RawColumns, TableColumns
+from ridgesim.sampler.pool_features import Features, PrincipalComponents, TableColumns
 from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Ingredients
 from ridgesim.settings.real_rows import PoolDraws, RealRows
@@ -55,7 +55,7 @@ class TableRows(RealRows):
         assert isinstance(table, Data)
         columns = TableColumns(table)
         if not columns.match_scores():
-            return RawColumns(table)
+            return columns.without_scores()
 
         eigenvalues = table.levels.values
         can_rotate = not table.standardize and eigenvalues[0] <= ROTATED_RANGE * eigenvalues[-1]
