@@ -12,7 +12,7 @@ import numpy as np
 from ridgesim.model.kernel import KernelPopulation
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array, Indices
-from ridgesim.sampler.labelled_rows import LabelledRows
+from ridgesim.sampler.labelled_rows import RowsAmongAll
 
 ABOVE_ENTRY_NOISE = 2
 """From this many times the norm of the errors in G, ζ keeps G + ζI safely positive definite."""
@@ -83,8 +83,7 @@ class KernelSplit:
         is_tested[untested] = 0
         self.test_weights = is_tested / is_tested.sum() ** 0.5
         self.test_labels = draw.labels * self.test_weights
-        tested = np.flatnonzero(is_tested)
-        self.test_rows = LabelledRows(self.kernel, tested, places=tested)
+        self.test_rows = RowsAmongAll(self.kernel, np.flatnonzero(is_tested))
 
     def means(self, values: Array) -> Array:
         """Average over the rows of each observation: (outputs, n) → (outputs, u)."""

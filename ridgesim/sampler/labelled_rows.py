@@ -1,34 +1,78 @@
-"""The real rows that test a classifier."""
+"""The real rows that test a classifier, and how a fit's predictions at them are read."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ridgesim.model.population import Population
+from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
+
+STAND_IN_CONDITION = 1e3
+"""Up to this condition number, stand-ins give predictions well within a tie between classes."""
 
 
 @dataclass(frozen=True)
 class LabelledRows:
-    """Some `rows` of a population, and where they stand among the entries of a test residual.
+    """Some `rows` of a population. A test residual has an entry for each, weighed by 1/√rows.
 
-    Attributes
-    ----------
-    places
-        The entries that are these rows, if not all are. Each is weighed by 1/√rows.
-    mean_label
-        (outputs,), the mean training label, which a fit with an intercept adds to its predictions.
+    `mean_label`, (outputs,), is the mean training label, which a fit with an intercept adds to its
+    predictions.
     """
 
     population: Population
     rows: Indices
-    places: Indices | None = None
     mean_label: Array | None = None
 
-    def predictions(self, weighted: Array) -> Array:
+    def predictions(self, fitted: Array) -> Array:
         """Turn a fit's weighted values into labels: (outputs, points, tests) → (…, rows)."""
-        at_rows = weighted if self.places is None else weighted[..., self.places]
-        found = at_rows * len(self.rows) ** 0.5
+        found = self._at_rows(fitted)
         return found if self.mean_label is None else found + self.mean_label[:, None, None]
+
+    def _at_rows(self, fitted: Array) -> Array:
+        return fitted * len(self.rows) ** 0.5
 
     def error_rate(self, predictions: Array) -> Array:
         """Return the share of wrong classes: (outputs, points, rows) → (points,)."""
         return self.population.classes.are_wrong(predictions, self.rows).mean(axis=-1)
+
+
+class RowsAmongAll(LabelledRows):
+    """The same, where a test residual has an entry for each of the population's N rows."""
+
+    def _at_rows(self, fitted: Array) -> Array:
+        return super()._at_rows(fitted[..., self.rows])
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowsBehindStandIns(LabelledRows):
+    """The same, where a few rows with the same second moments stand in for them.
+
+    Any linear fit is c₀ + scores·c. Its values at the stand-ins give those coefficients, and the
+    coefficients give its value at each real row.
+
+    Attributes
+    ----------
+    stand_ins
+        (tests, 1 + rank), their column of ones and their scores.
+    factor
+        The lower Cholesky factor of those columns' Gram matrix.
+    """
+
+    stand_ins: Array
+    factor: Array
+
+    @classmethod
+    def of(cls, population: Population, rows: Indices, stand_ins: Array) -> LabelledRows | None:
+        """Return None if the coefficients would lose digits, as when the rows lack a direction."""
+        factor, _, condition = linalg.conditioned_cholesky(stand_ins.T @ stand_ins)
+        if condition > STAND_IN_CONDITION:
+            return None
+        return cls(population, rows, stand_ins=stand_ins, factor=factor)
+
+    def _at_rows(self, fitted: Array) -> Array:
+        fits = np.concatenate(fitted)  # (outputs·points, tests)
+        coefficients = linalg.solve_cholesky(self.factor, fits @ self.stand_ins)
+        at_every_row = coefficients[:, 1:] @ self.population.scores.T
+        at_rows = at_every_row.take(self.rows, axis=1) + coefficients[:, :1]
+        return at_rows.reshape(*fitted.shape[:-1], -1)

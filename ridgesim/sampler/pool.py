@@ -11,7 +11,7 @@ import numpy as np
 from ridgesim.model.rows import Rows
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array, Indices
-from ridgesim.sampler.labelled_rows import LabelledRows
+from ridgesim.sampler.labelled_rows import LabelledRows, RowsBehindStandIns
 from ridgesim.sampler.pool_features import BLOCK_ROWS, Features, blocks_of
 from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
 
@@ -29,10 +29,10 @@ class Target(NamedTuple):
 class Pool:
     """The N rows, with their features and labels. The `design` says which of them test a fit.
 
-    If it `keeps_test_rows`, nothing stands in for those.
+    If it `gives_predictions`, each metric also says how to read a fit at those rows.
     """
 
-    keeps_test_rows = False
+    gives_predictions = False
 
     def __init__(self, features: Features, target: Target, design: Rows) -> None:
         self.features = features
@@ -41,19 +41,14 @@ class Pool:
         self.design = design
         self.beta = features.coefficients(target.b)
 
-    def keeping_test_rows(self) -> "Pool":
+    def giving_predictions(self) -> "Pool":
         """Return the same pool, for fits whose prediction at each test row is wanted."""
         pool = copy(self)
-        pool.keeps_test_rows = True
+        pool.gives_predictions = True
         return pool
 
-    @property
-    def needs_every_test_row(self) -> bool:
-        """Whether no rows may stand in for the test rows, however many those are."""
-        return self.keeps_test_rows or not self.features.follow_scores
-
     def labels(self, rows: Indices | slice) -> Array:
-        """Return those of some rows, (outputs, rows)."""
+        """Return the labels of some rows, (outputs, rows)."""
         return (self.population.scores[rows] @ self.target.b + self.target.residuals[rows]).T
 
     def training_set(self, rows: Indices, noise: Array | None) -> TrainingSet:
@@ -62,7 +57,7 @@ class Pool:
         untested = self.design.untested(rows)
         _, metric = self._test_rows(untested, lambda: self._moments(untested))
         round_off = RoundOff(self.features.round_off, self.features.deviations(x))
-        return TrainingSet(x, self.beta, metric, round_off, noise, self.target.residuals[rows].T)
+        return TrainingSet(x, self.beta, metric, round_off, noise, self._unexplained(rows))
 
     def centred_training_sets(
         self, rows: Indices, noise: Array | None
@@ -73,7 +68,7 @@ class Pool:
         """
         x = self.features.differences(rows)
         [origin] = self.features.at(rows[:1])
-        residuals = self.target.residuals[rows].T
+        residuals = self._unexplained(rows)
         scatter = _GrowingScatter(x)
         moments = _GrowingSum(lambda start, stop: self._moments(rows[start:stop]))
 
@@ -82,7 +77,7 @@ class Pool:
             constant, metric = self._test_rows(untested, lambda: moments.until(len(untested)))
             metric = replace(metric, root=metric.root - np.outer(constant, origin))
             if metric.rows:
-                mean_label = self.population.given_labels[rows[:n]].mean(axis=0)
+                mean_label = np.ones(n) @ self.population.given_labels.take(rows[:n], axis=0) / n
                 metric = replace(metric, rows=replace(metric.rows, mean_label=mean_label))
             own_noise = None if noise is None else noise[:, :n]
             data = TrainingSet(x[:n], self.beta, metric, None, own_noise, residuals[:, :n])
@@ -107,25 +102,39 @@ class Pool:
         """
         size, rank = self.population.scores.shape
         tests = size - len(untested)
-        if self.needs_every_test_row or tests <= max(len(untested), 2 * rank):
-            rows = np.delete(np.arange(size), untested)
-            weights = np.full(tests, tests**-0.5)
-            root = self.features.at(rows) * weights[:, None]
-            metric = Metric(root, self.target.residuals[rows].T * weights)
-            if self.keeps_test_rows:
-                metric = replace(metric, rows=LabelledRows(self.population, rows))
-            return weights, metric
+        if not self.features.follow_scores or tests <= max(len(untested), 2 * rank):
+            return self._every_test_row(untested)
 
         stand_ins = linalg.semidefinite_root((self._whole_moments - their_moments()) / tests)
+        rows = None
+        if self.gives_predictions:
+            tested = np.delete(np.arange(size), untested)
+            rows = RowsBehindStandIns.of(self.population, tested, stand_ins[:, : 1 + rank])
+            if rows is None:
+                return self._every_test_row(untested)
+
         scores = stand_ins[:, 1 : 1 + rank]
         offset = (stand_ins[:, 1 + rank :] * self._residual_units).T
-        return stand_ins[:, 0], Metric(self.features.of_scores(scores), offset)
+        return stand_ins[:, 0], Metric(self.features.of_scores(scores), offset, rows=rows)
+
+    def _every_test_row(self, untested: Indices) -> tuple[Array, Metric]:
+        """Return the same with no stand-ins."""
+        tested = np.delete(np.arange(self.population.size), untested)
+        weight = len(tested) ** -0.5
+        root = self.features.at(tested) * weight
+        rows = LabelledRows(self.population, tested) if self.gives_predictions else None
+        metric = Metric(root, self._unexplained(tested) * weight, rows=rows)
+        return np.full(len(tested), weight), metric
+
+    def _unexplained(self, rows: Indices) -> Array:
+        """Return the target's residuals at some rows, as (outputs, rows) in C order."""
+        return np.ascontiguousarray(self.target.residuals.take(rows, axis=0).T)
 
     def _moments(self, rows: Indices) -> Array:
         """Return the Gram matrix of a column of ones, the scores and the residuals."""
-        ones = np.ones((len(rows), 1))
-        residuals = self.target.residuals[rows] / self._residual_units
-        columns = np.hstack([ones, self.population.scores[rows], residuals])
+        rows = np.sort(rows)  # They are then read in the order in which they are stored.
+        residuals = self._unexplained(rows) / self._residual_units[:, None]
+        columns = np.hstack([np.ones((len(rows), 1)), self.population.scores[rows], residuals.T])
         return columns.T @ columns
 
     @cached_property

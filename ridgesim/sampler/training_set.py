@@ -31,7 +31,7 @@ class Metric:
     floor
         Risk that no fit can change.
     rows
-        The real test rows, if they were asked for. No others then stand in for them.
+        The real test rows, if a fit's predictions at them were asked for.
     """
 
     root: Array

@@ -46,7 +46,7 @@ class DrawPlan(NamedTuple):
     real_columns
         Whether each column must stay as it is, because the fit will leave the span of the rows.
     real_test_rows
-        Whether each test row must be kept, and not only something with their second moments.
+        Whether a fit's prediction at each test row is wanted, and not only its risk.
     """
 
     sizes: Indices

@@ -101,7 +101,7 @@ class KernelDraws(PoolDraws):
         distinct = self._distinct_rows(work.n)
         needs_mean_variance = self.needs_variance and not self.sampled_noise
         effort = to_fit_kernel(work, distinct, self.kernel.size, needs_mean_variance)
-        if self.pool.keeps_test_rows:  # The predictions take about as long again as the risk.
+        if self.pool.gives_predictions:  # The predictions take about as long again as the risk.
             effort += Effort(effort.seconds)
         if self.kernel.has_clear_rank and distinct > self.kernel.rank:
             return effort + super().to_fit(work)  # A small λ then needs the features.

@@ -67,7 +67,7 @@ class RealRows(RowSource):
 class PoolDraws(TrainingSetDraws):
     def __init__(self, problem: Problem, pool: Pool, plan: DrawPlan) -> None:
         super().__init__(problem)
-        self.pool = pool.keeping_test_rows() if plan.real_test_rows else pool
+        self.pool = pool.giving_predictions() if plan.real_test_rows else pool
         self.rows = int(plan.sizes[-1])
         self.columns = pool.beta.shape[1]
 

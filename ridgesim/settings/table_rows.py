@@ -78,6 +78,7 @@ class TableDraws(PoolDraws):
     def to_fit(self, work: Workload) -> Effort:
         rank = self.pool.population.rank
         testing = to_apply_metric(work.n, self.columns, rank) + self.to_make_metric()
-        if self.pool.needs_every_test_row:
+        if self.pool.gives_predictions or not self.pool.features.follow_scores:
+            # Every test row may then have to be written out.
             testing = to_predict(work, self.columns, self.pool.population.size)
         return super().to_fit(work) + testing

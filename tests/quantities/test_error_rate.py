@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ridgesim
 from ridgesim import Data, Kernel
+from ridgesim.sampler.labelled_rows import LabelledRows, RowsBehindStandIns
 from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close, same_rows, write_config
 from tests.settings.test_table_rows import trials
@@ -184,3 +185,60 @@ def test_rounding_does_not_decide_a_tie(one_hot):
         for row, rows, tested, _ in trials(data, "held_out", 12, 0, error_rate=True, trials=20):
             votes = np.bincount(group[rows], 2 * label[rows] - 1, minlength=2)
             close(row.error_rate, np.mean((votes[group[tested]] > 0) != label[tested]))
+
+
+def _tall_table():
+    """Its last column is 0 except in one row, so the test rows often lack that direction."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((90, 4)) * [1e3, 1, 1e-3, 0] + [0, 1e4, 0, 0]
+    x[0, -1] = 1
+    return x, rng.integers(3, size=len(x))
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("design", ["rows", "held_out"])
+def test_predictions_through_stand_ins_are_those_at_the_real_rows(design, standardize):
+    x, classes = _tall_table()
+    y = np.eye(3)[classes]
+    config = {"spectrum": Data(x, y, standardize), "signal": "labels", "design": design, "n": 40}
+    config |= {"lam": 0.1, "tau": 0.5, "noise": "sampled", "error_rate": True}
+    [job] = Sweep.open(config, None).jobs.values()
+    draws, stream = job.engine.draws, job.engine.stream
+    filters = job.engine.others.filters(np.array([0.1]))
+
+    readings = set()
+    for trial in range(12):
+        solver = draws.solvers(stream, trial)(40)
+        rows = draws.choose(stream, trial)
+        model = Ridge(4, solver="svd")
+        if standardize:
+            model = make_pipeline(StandardScaler(), model)
+        model.fit(x[rows], y[rows] + 0.5 * draws.noise(stream, trial).T)
+        found = solver.risk_routes(0, 1)[-1].predictions(filters)[:, 0]
+        np.testing.assert_allclose(found.T, model.predict(x[solver.test_rows.rows]), atol=1e-9)
+        readings.add(type(solver.test_rows))
+    assert RowsBehindStandIns in readings
+    assert (LabelledRows in readings) == (design == "held_out")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"random_features": 3},
+        {"observed": 2},
+        {"ensemble": {"members": 3, "subsample": 9}},
+        {"estimator": ridgesim.GradientFlow(time=3)},
+    ],
+    ids=lambda more: next(iter(more)),
+)
+def test_stand_ins_change_no_models_error_rate(monkeypatch, more):
+    x = np.random.default_rng(0).standard_normal((300, 5)) + 2
+    data = Data(x, x[:, :3].argmax(axis=1), one_hot=True)
+
+    def error_rates():
+        keys = {"n": [10, 60], "lam": [0, 0.1], "trials": 3, "error_rate": True}
+        return ridgesim.simulate(data, "labels", **keys | more).error_rate
+
+    through_stand_ins = error_rates()
+    monkeypatch.setattr("ridgesim.sampler.labelled_rows.STAND_IN_CONDITION", 0)
+    close(through_stand_ins, error_rates())
