@@ -68,6 +68,8 @@ class Observer(ABC):
 
 
 class OfIndependentRows(Observer):
+    """Rows x = Σ^(1/2)z, which the sampler draws along Σ's eigenvectors where it can."""
+
     def require_known_risk(self) -> None:
         test = self.problem.test
         if test.root is None and test.null_trace:
@@ -119,6 +121,8 @@ class OfComponents(OfIndependentRows):
 
 
 class OfGaussianLabels(Observer):
+    """Gaussian rows and labels that have the second moments of a table's."""
+
     def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
         super().__init__(setting, draws)
         b, _ = labelled(self.problem.spectrum, setting.signal).least_squares
@@ -331,10 +335,8 @@ def from_eigenvectors(drawn: Observations, spectrum: Spectrum) -> Observations:
         return drawn
 
     # Each typed eigenvalue's copies stand where it was typed, and a zero gives columns of zeros.
-    sizes = spectrum.level_sizes.astype(np.intp)
-    starts = np.cumsum(sizes) - sizes
-    places = np.concatenate([starts[row] + np.arange(sizes[row]) for row in spectrum.order])
-    x = np.zeros((len(drawn.x), sizes.sum()))
+    places = spectrum.columns
+    x = np.zeros((len(drawn.x), int(spectrum.column_count)))
     x[:, places] = drawn.x
 
     test = drawn.test
