@@ -115,6 +115,8 @@ class Series:
             last_summed, log_remainder = self._remainder(max(edges[-2], 1))
             edges[-1] = last_summed
             sums[-1] = log_remainder + self.log_scale
+        if edges[0] == edges[-1]:
+            return sums
 
         i, counts = self._nodes(edges, follow_sigma=False)
         if not len(i):

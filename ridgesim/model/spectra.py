@@ -23,6 +23,8 @@ from ridgesim.numerics.floats import Array
 Exponent = Annotated[NonNegative, Field(le=1000)]
 LOG_VANISHED = 1e4
 """Terms that have fallen by this much in logarithm add nothing to a sum."""
+MACLAURIN_START = 4000
+"""From an index so many times the exponent, one correction leaves a power sum right to 1e-16."""
 
 
 def dimension_formulas(d_over_n: object) -> dict[str, Any]:
@@ -87,7 +89,15 @@ class PowerLaw(Formula):
         return -self.alpha * np.log(i)
 
     def remainder(self, power: float, decay: float, first: float) -> tuple[float, float]:
-        return power_remainder(self.alpha * power + decay, first)
+        """Sum the terms i^(−s) by Euler–Maclaurin: their integral from I + ½, and a correction."""
+        s = self.alpha * power + decay
+        if s < 1 + ON_BOUNDARY:
+            return first, math.inf
+        # A power of 2 ends one of the usual panels, whose rules are known already.
+        start = max(first, 2.0 ** math.ceil(math.log2(MACLAURIN_START * s)))
+        x = start + 0.5
+        log_integral = (1 - s) * math.log(x) - math.log(s - 1)
+        return start, log_integral + math.log1p(-(s / x) * ((s - 1) / x) / 24)
 
     def far(self, log_i: Array) -> tuple[Any, Any]:
         return -self.alpha, 0.0

@@ -65,3 +65,12 @@ def test_a_gauss_rule_keeps_the_moments(values, order):
     assert len(rule) <= order
     for power in range(2 * order):
         close(rule.weights @ rule.values**power, np.sum(np.array(values) ** power))
+
+
+@pytest.mark.parametrize("alpha", [1.001, 2, 7.5])
+@pytest.mark.parametrize("after", [3, 8191, 8192, 10**5, 10**20])
+def test_a_power_laws_tail_is_hurwitzs_zeta(alpha, after):
+    with mpmath.workdps(60):
+        expected = float(mpmath.log(mpmath.zeta(alpha, after + 1)))
+    found = Series(PowerLaw(alpha)).log_total(after)
+    assert found == pytest.approx(expected, rel=1e-14, abs=1e-14)
