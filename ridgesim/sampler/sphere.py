@@ -43,7 +43,7 @@ class SphereSeries:
     """The series that all the trials of one model share. `powers` holds the target's Fₖ."""
 
     def __init__(self, spectrum: SphereKernel, harmonics: Harmonics, powers: Array) -> None:
-        """Make each series of the table in docs/method.md."""
+        """Make each series of the table in docs/method-solving.md."""
         self.spectrum = spectrum
         self.harmonics = harmonics
         self.powers = powers
