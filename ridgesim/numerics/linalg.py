@@ -71,6 +71,14 @@ def dots(a: Array, b: Array) -> Array:
     return np.einsum("tij,tij->t", a, b)
 
 
+def traces_of_products(a: Array, b: Array) -> Array:
+    """Return Tr(AB), (trials,), for symmetric matrices of which B is in a lower stack.
+
+    A may be whole, or in a lower stack too. Each entry below the diagonal stands for two.
+    """
+    return 2 * dots(a, b) - row_dots(diagonal(a), diagonal(b))
+
+
 def each_times(vectors: Array, stack: Array) -> Array:
     """Return vectors @ stack, a row at a time. For two rows that beats a matrix product."""
     return (vectors[:, :, None] @ stack[:, None])[:, :, 0]
@@ -223,12 +231,17 @@ def inverse(matrix: Array) -> Array:
     return found.T * np.nan if failed else found.T
 
 
+def whiten_by_factor(m: Array, lower: Array) -> None:
+    """Overwrite M with L⁻¹ML⁻ᵀ. Both are lower stacks."""
+    for matrix, factor in zip(m.mT, lower.mT, strict=True):
+        scipy.linalg.lapack.dsygst(matrix, factor, overwrite_a=True)
+
+
 def whiten(a: Array, m: Array) -> tuple[Array, Array]:
     """Return T = L⁻¹ and TMTᵀ, where A = LLᵀ. All are lower stacks. A and M are overwritten."""
     cholesky(a)
     if a.shape[1] > BLOCKED_SIDE:
-        for matrix, factor in zip(m.mT, a.mT, strict=True):
-            scipy.linalg.lapack.dsygst(matrix, factor, overwrite_a=True)
+        whiten_by_factor(m, a)
         return invert_triangle(a), m
     m = mirrored(m)
     for matrix, inverse in zip(m.mT, invert_triangle(a).mT, strict=True):

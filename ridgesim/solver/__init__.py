@@ -17,5 +17,8 @@ wherever that is too large. A `Fit` (fit.py) tries the routes in order until no 
 | a stack, fitted by plain ridge | `wide`, `tall` or `square`; then `pivoted`   | fused.py   |
 | a stack, by other estimators   | `stacked`; then `pivoted_svd`                | stacked.py |
 | any one training set           | `ridge_map`; `gram`; then `pivoted_svd`      | design.py  |
-| some rows of a kernel          | Cholesky's factor; eigenvectors; the features | kernel.py |
+| some rows of a kernel          | Cholesky's factor; eigenvectors; `pivoted`   | kernel.py  |
+
+The mean over a signal's random signs starts at random_signs.py for a stack, and at components.py
+for one training set. An ensemble starts at ensemble.py, and points on the sphere at sphere.py.
 """

@@ -14,13 +14,14 @@ from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array
 from ridgesim.sampler.training_set import TrainingSet
+from ridgesim.solver.column_signs import ColumnSignsRoute
 from ridgesim.solver.design import DesignSolver
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.gram import GramRoute
 from ridgesim.solver.pivoted import Pivoted
 from ridgesim.solver.pivoted_svd import PivotedRoute
-from ridgesim.solver.ridge_map import MapRoute, RandomSignsMapRoute
+from ridgesim.solver.ridge_map import MapRoute
 from ridgesim.solver.rounding import TRUSTED
 from ridgesim.solver.route import DecompositionRoute, Measurement, RiskRoute, Solver
 from ridgesim.solver.spectral import SpectralRoute
@@ -56,9 +57,9 @@ class ColumnSignsSolver(Solver):
         self, data: TrainingSet, beta: Array, n: int, of_components: Callable[[], Solver]
     ) -> None:
         self.n = n
-        self._map_route = RandomSignsMapRoute(data, beta)
+        self._quick_route = ColumnSignsRoute(data, beta)
         self._of_components = of_components
-        self._needs_components = not RandomSignsMapRoute.serves(data)
+        self._needs_components = not ColumnSignsRoute.serves(data)
 
     @cached_property
     def _components(self) -> Solver:
@@ -68,7 +69,7 @@ class ColumnSignsSolver(Solver):
     def risk_routes(self, trial: int, points: int) -> Sequence[RiskRoute]:
         if points > 1 or self._needs_components:
             return self._components.risk_routes(trial, points)
-        return [self._map_route, _Deferred(lambda: self._components)]
+        return [self._quick_route, _Deferred(lambda: self._components)]
 
     def decomposition_routes(self, trial: int) -> Sequence[DecompositionRoute]:
         return self._components.decomposition_routes(trial)

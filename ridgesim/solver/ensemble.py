@@ -21,7 +21,7 @@ from ridgesim.solver.components import solver_for
 from ridgesim.solver.decomposition import Decomposition
 from ridgesim.solver.design import DesignSolver
 from ridgesim.solver.filters import Filters
-from ridgesim.solver.ridge_map import MapRoute, unknown_risk
+from ridgesim.solver.ridge_map import MapRoute, SubsampleMapRoute, unknown_risk
 from ridgesim.solver.route import DecompositionRoute, RiskRoute, Solver
 from ridgesim.solver.spectral import SpectralRoute
 
@@ -226,9 +226,14 @@ class EnsembleSolver(MeanOfFits):
         solvers = [member.solver for member in self.members]
         by_map = [solver.map_route() for solver in solvers if isinstance(solver, DesignSolver)]
         usable = [route for route in by_map if route]
-        if points == 1 and len(usable) == len(solvers):
-            return [_MeanOfMaps(self, usable), self]
-        return [self]
+        if points > 1 or len(usable) < len(solvers):
+            return [self]
+
+        data = self.members[0].data
+        subsamples = [member.rows for member in self.members]
+        if data and not self.has_own_features and SubsampleMapRoute.repays(data, subsamples):
+            return [SubsampleMapRoute(data, subsamples), self]
+        return [_MeanOfMaps(self, usable), self]
 
     def decomposition_routes(self, trial: int) -> Sequence[DecompositionRoute]:
         return self.members[0].routes

@@ -11,13 +11,13 @@ follow from that, and a point whose bound is too large is left to the decomposit
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import EPS, TINY, Array
+from ridgesim.numerics.floats import EPS, TINY, Array, Indices
 from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.solver.decomposition import DECOMPOSITION_TRUSTED
 from ridgesim.solver.filters import Filters
@@ -27,6 +27,8 @@ MOST_ROWS_A_COLUMN = 2
 """With more, forming M takes longer than decomposing XᵀX."""
 LEAST_ENTRY = TINY / EPS
 """A smaller entry of a Gram matrix may have lost digits to underflow."""
+
+Number = float | np.floating
 
 
 class RidgeMap(NamedTuple):
@@ -73,7 +75,8 @@ class MapRoute(RiskRoute):
 
     def tested(self, filters: Filters) -> MeasuredFit | None:
         """Return the fit at the one point, or None unless it is ridge and is accurate."""
-        found = self._map(filters)
+        ridge = single_ridge(filters)
+        found = None if ridge is None else self._at_ridge(ridge)
         if found is None:
             return None
         data = self.data
@@ -87,12 +90,12 @@ class MapRoute(RiskRoute):
             fitted = metric.residuals(found.matrix)
             squares = np.vdot(fitted, fitted)
             fitted_rounding = found.matrix_rounding
-            risk = Terms(_cell(bias), _cell(len(missed) * squares))
+            risk = one_point(bias, len(missed) * squares)
         else:
             fitted = metric.residuals(data.noise @ found.matrix)
             squares = np.vdot(fitted, fitted)
             fitted_rounding = found.matrix_rounding * linalg.norm(data.noise)
-            risk = Terms(_cell(bias), _cell(squares), _cell(-2 * np.vdot(missed, fitted)))
+            risk = one_point(bias, squares, -2 * np.vdot(missed, fitted))
 
         is_accurate = bias_rounding <= DECOMPOSITION_TRUSTED * bias < np.inf
         is_accurate &= 2 * fitted_rounding < DECOMPOSITION_TRUSTED * np.sqrt(squares) < np.inf
@@ -107,81 +110,128 @@ class MapRoute(RiskRoute):
             rounding += EPS * linalg.norm(metric.offset)
         return np.square(size) + metric.floor, rounding * (2 * size + rounding)
 
-    def _map(self, filters: Filters) -> RidgeMap | None:
-        [ridge] = filters.ridge
-        if not filters.is_ridge[0] or ridge < 0:
-            return None
+    def _at_ridge(self, ridge: float) -> RidgeMap | None:
         rows, columns = self.data.x.shape
         return _wide_map(self.data, ridge) if rows < columns else _tall_map(self.data, ridge)
 
 
-class RandomSignsMapRoute(MapRoute):
-    """The same for the mean over random signs of `beta`, with a wide X and a diagonal metric.
+class SubsampleMapRoute(MapRoute):
+    """The same for the mean of the fits on some `subsamples` of the rows, each of them wide.
 
-    With the test deviations w, coordinate j alone has the bias βⱼ²·‖w∘(eⱼ − xⱼᵀM)‖². The sum of
-    these needs only n×n products, but its three terms cancel where the bias is small.
+    Each member's K is a block of the one XXᵀ + ζI. The mean fit is M = AX, where A is the mean of
+    those blocks' inverses. So X is multiplied only twice, however many members there are.
     """
 
-    def __init__(self, data: TrainingSet, beta: Array) -> None:
-        super().__init__(replace(data, beta=np.zeros((1, len(beta)))))
-        self.beta = beta
+    def __init__(self, data: TrainingSet, subsamples: list[Indices]) -> None:
+        super().__init__(data)
+        self.subsamples = subsamples
 
     @staticmethod
-    def serves(data: TrainingSet) -> bool:
+    def repays(data: TrainingSet, subsamples: list[Indices]) -> bool:
+        """Tell whether the members are wide, and their blocks have more entries than XXᵀ."""
         rows, columns = data.x.shape
-        is_plain = data.noise is None and data.unexplained is None and data.metric.offset is None
-        return MapRoute.serves(data) and is_plain and rows < columns and data.metric.root.ndim == 1
+        size = len(subsamples[0])
+        return size < columns and len(subsamples) * size**2 > rows**2
 
-    def _bias(self, found: RidgeMap, missed: Array) -> tuple[float, float]:
+    def risk(self, filters: Filters) -> Terms:
+        """Give each member the penalty mλ, for its m rows."""
+        return super().risk(replace(filters, n=len(self.subsamples[0])))
+
+    def _at_ridge(self, ridge: float) -> RidgeMap | None:
+        """Add up the members' inverses and dual coefficients, each in its own rows' places."""
         x = self.data.x
-        root = self.data.metric.root
-        powers = np.square(root * self.beta)
-        tested = found.matrix * root
-        responses = x * self.beta
-        of_tests = tested @ tested.T
-        of_responses = responses @ responses.T
+        gram = x @ x.T
+        y = _targets(self.data)
+        inverses = np.zeros_like(gram)
+        duals = np.zeros_like(y)
+        condition = 0.0
+        moved_y = 0.0
+        for rows in self.subsamples:
+            factor = RowFactor.of(gram.take(rows, axis=0).take(rows, axis=1), ridge)
+            if factor is None:
+                return None
+            own_duals = linalg.solve_cholesky(factor.lower, y[:, rows])
+            duals[:, rows] += own_duals
+            block = np.add.outer(len(x) * rows, rows).ravel()  # Flat indices are the quickest.
+            inverse = linalg.inverse_from_cholesky(factor.lower)
+            np.add.at(inverses.reshape(-1), block, inverse.ravel())
+            condition = max(condition, factor.condition)
+            moved_y = max(moved_y, factor.norm * linalg.norm(own_duals))
 
-        learned = powers @ np.einsum("ij,ij->j", x, found.matrix)
-        bias = powers.sum() - 2 * learned + np.vdot(of_tests, of_responses)
-        cancelled = powers.sum() + of_tests.trace() * of_responses.trace()
+        # A member's own map is at most about √K times as large as the mean of the K maps.
+        members = len(self.subsamples)
+        matrix = inverses @ x
+        matrix /= members
+        errors = self.data.beta - duals @ x / members
+        return _bounded(self.data, matrix, errors, members**0.5 * condition, members**0.5 * moved_y)
 
-        # Coordinate j has the dual coefficients βⱼMⱼ, and M is exact for a slightly moved XXᵀ.
-        duals = linalg.norm(found.matrix * self.beta)
-        moved = EPS * np.vdot(x, x) * duals * linalg.norm(tested)
-        rounding = EPS * cancelled + moved * (2 * np.sqrt(np.abs(bias)) + moved)
-        return bias + self.data.metric.floor, rounding
+
+class RowFactor(NamedTuple):
+    """The `lower` Cholesky factor of K = XXᵀ + ζI, with K's `norm` and `condition` number."""
+
+    lower: Array
+    norm: float
+    condition: float
+
+    @classmethod
+    def of(cls, gram: Array, ridge: float) -> Self | None:
+        """Add ζ to XXᵀ in place, and factorise it. Return None if too few digits would be left."""
+        linalg.diagonal(gram)[...] += ridge
+        lower, norm, condition = linalg.conditioned_cholesky(gram)
+        if EPS * condition < DECOMPOSITION_TRUSTED and norm / condition > LEAST_ENTRY:
+            return cls(lower, norm, condition)
+        return None
+
+
+def single_ridge(filters: Filters) -> float | None:
+    """Return ζ at the one point, or None unless its estimator is ridge and ζ ≥ 0."""
+    [ridge] = filters.ridge
+    return float(ridge) if filters.is_ridge[0] and ridge >= 0 else None
+
+
+def one_point(signal: Number, noise: Number, cross: Number | None = None) -> Terms:
+    """Return the risk of one trial at one point, whose terms have the shape (1, 1)."""
+    terms = Terms(np.array(signal), np.array(noise), None if cross is None else np.array(cross))
+    return terms.apply(np.atleast_2d)
 
 
 def unknown_risk(is_sampled: bool) -> Terms:
     """Return the risk of one point that is left to another route."""
-    return Terms(_cell(np.nan), _cell(np.nan), _cell(np.nan) if is_sampled else None)
-
-
-def _cell(value: float | np.floating) -> Array:
-    return np.full((1, 1), value)
+    return Terms.unknown((1, 1), has_cross=is_sampled)
 
 
 def _wide_map(data: TrainingSet, ridge: float) -> RidgeMap | None:
     """Solve with K = XXᵀ + ζI, for one column of X at a time."""
     x = data.x
-    gram = x @ x.T
-    gram[np.diag_indices_from(gram)] += ridge
-    factor, norm, condition = linalg.conditioned_cholesky(gram)
-    if not (EPS * condition < DECOMPOSITION_TRUSTED and norm / condition > LEAST_ENTRY):
+    factor = RowFactor.of(x @ x.T, ridge)
+    if factor is None:
         return None
-    matrix = linalg.solve_cholesky(factor, x.T).T
+    matrix = linalg.solve_cholesky(factor.lower, x.T).T
+    y = _targets(data)
+    duals = linalg.solve_cholesky(factor.lower, y)
+    moved_y = factor.norm * linalg.norm(duals)
+    return _bounded(data, matrix, data.beta - y @ matrix, factor.condition, moved_y)
 
-    y = data.beta @ x.T
-    size_of_y = linalg.norm(data.beta * _lengths(x))
-    if data.unexplained is not None:
-        y += data.unexplained
-    duals = linalg.solve_cholesky(factor, y)
 
+def _targets(data: TrainingSet) -> Array:
+    """Return y without its noise, (outputs, rows)."""
+    y = data.beta @ data.x.T
+    return y if data.unexplained is None else y + data.unexplained
+
+
+def _bounded(
+    data: TrainingSet, matrix: Array, errors: Array, condition: float, moved_y: float
+) -> RidgeMap:
+    """Add the bounds on rounding to a wide map.
+
+    Rounding in K has the same effect as moving y by `moved_y` machine epsilons.
+    """
     deviations = _test_deviations(data)
-    size_of_map = linalg.norm(_lengths(matrix) * deviations)
-    moved_y = size_of_y + norm * linalg.norm(duals)
-    errors_rounding = EPS * (moved_y * size_of_map + linalg.norm(data.beta * deviations))
-    return RidgeMap(matrix, EPS * condition * size_of_map, data.beta - y @ matrix, errors_rounding)
+    size_of_y = linalg.norm(data.beta * linalg.column_norms(data.x))
+    size_of_map = linalg.norm(linalg.column_norms(matrix) * deviations)
+    size_of_signal = linalg.norm(data.beta * deviations)
+    errors_rounding = EPS * ((size_of_y + moved_y) * size_of_map + size_of_signal)
+    return RidgeMap(matrix, EPS * condition * size_of_map, errors, errors_rounding)
 
 
 def _tall_map(data: TrainingSet, ridge: float) -> RidgeMap | None:
@@ -191,7 +241,7 @@ def _tall_map(data: TrainingSet, ridge: float) -> RidgeMap | None:
     """
     x = data.x
     gram = x.T @ x
-    gram[np.diag_indices_from(gram)] += ridge
+    linalg.diagonal(gram)[...] += ridge
     if not gram.diagonal().min() > LEAST_ENTRY:
         return None
     units = np.sqrt(gram.diagonal())
@@ -215,9 +265,4 @@ def _tall_map(data: TrainingSet, ridge: float) -> RidgeMap | None:
 def _test_deviations(data: TrainingSet) -> Array:
     """Return the root of the risk of a unit error in each coefficient, (columns,)."""
     root = data.metric.root
-    return np.abs(root) if root.ndim == 1 else _lengths(root)
-
-
-def _lengths(matrix: Array) -> Array:
-    """Return the columns' norms in one pass, and overstate any that would underflow."""
-    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix) + TINY)
+    return np.abs(root) if root.ndim == 1 else linalg.column_norms(root)

@@ -113,9 +113,9 @@ def solve(
     label_gain = flat_gain / v[0] if len(v) == 1 else linalg.times_symmetric(inverse, label_squares)
 
     # For noise of covariance N, the mean of ‖Qy‖² is Tr(Q²N). Expanding Q gives it three terms.
-    dual_noise = label_total - 2 * _trace_of_product(inverse, label_cubes)
+    dual_noise = label_total - 2 * linalg.traces_of_products(inverse, label_cubes)[0]
     dual_noise += linalg.dots(flat_gain, label_gain.mT)[0]
-    flat_dual_noise = flat_total - 2 * _trace_of_product(inverse, flat_cubes)
+    flat_dual_noise = flat_total - 2 * linalg.traces_of_products(inverse, flat_cubes)[0]
     flat_dual_noise += linalg.dots(flat_gain, flat_gain.mT)[0]
 
     head = Head(
@@ -126,7 +126,7 @@ def solve(
         flat_dual_noise=flat_dual_noise,
         dual_signal=np.vdot(linalg.times_symmetric(missed[None], flat_squares), missed),
     )
-    q_trace = total_weight - _trace_of_product(inverse, flat_squares)
+    q_trace = total_weight - linalg.traces_of_products(inverse, flat_squares)[0]
     if tail_signal is not None:
         missed_shares = penalty / (penalty + tail_signal.values * q_trace)
         head = head.with_flat_error(float(tail_signal.weights @ missed_shares**2))
@@ -150,9 +150,3 @@ def _inverse(system: Array) -> Array:
     linalg.invert_positive_definite(system)
     system *= np.outer(scales, scales)
     return linalg.mirrored(system)
-
-
-def _trace_of_product(whole: Array, lower: Array) -> float:
-    """Return Tr(AB) for symmetric stacks of one, of which B has only its lower triangle."""
-    on_diagonal = np.vdot(linalg.diagonal(whole), linalg.diagonal(lower))
-    return float(2 * linalg.dots(whole, lower)[0] - on_diagonal)

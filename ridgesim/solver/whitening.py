@@ -220,10 +220,8 @@ class DirectInverse:
         inverse = linalg.mirrored(linalg.square_triangle(linalg.invert_triangle(factor)))
         inverse_squared = linalg.set_gram(factor, inverse)  # This reuses the factor's memory.
 
-        # Only lower triangles are stored, so each product counts twice, less the diagonal's.
-        variance = 2 * linalg.dots(inverse_squared, bulk.weighted_gram)
+        variance = linalg.traces_of_products(inverse_squared, bulk.weighted_gram)
         variance += linalg.dots(solved_large, solved_large)
-        variance -= linalg.row_dots(linalg.diagonal(inverse_squared), m_diagonal)
 
         inverse_diagonal = linalg.diagonal(inverse)
         sensitivity = rounding.of_cholesky(

@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 
+import mpmath
 import numpy as np
 import pytest
 
 import ridgesim
 from ridgesim.estimators.gradient_flow import GradientFlow
 from ridgesim.sampler.training_set import Metric, RoundOff, TrainingSet
+from ridgesim.solver.column_signs import ColumnSignsRoute
 from ridgesim.solver.filters import Filters
-from ridgesim.solver.ridge_map import MapRoute, RandomSignsMapRoute
+from ridgesim.solver.pivoted import Pivoted
+from ridgesim.solver.ridge_map import MapRoute, SubsampleMapRoute
 from tests.helpers import close
 from tests.oracle import precise_risk
 
@@ -51,15 +54,62 @@ def test_a_mean_over_signs_is_the_sum_of_the_coordinates_biases():
     for _ in range(60):
         x, sigma, beta, lam = awkward(rng)
         data = TrainingSet(x, beta[None], Metric(np.sqrt(sigma)))
-        if not RandomSignsMapRoute.serves(data):
+        if not ColumnSignsRoute.serves(data):
             continue
-        risk = risk_by(RandomSignsMapRoute(data, beta), lam)
+        risk = risk_by(ColumnSignsRoute(data, beta), lam)
         if not risk.is_unknown.any():
             answered += 1
             alone = [precise_risk(x, sigma, each, lam) for each in np.diag(beta) if each.any()]
             close(risk.signal[0, 0], sum(bias for _, bias in alone))
             close(risk.noise[0, 0], alone[0][0])
     assert answered > 10
+
+
+@pytest.mark.parametrize("alpha", [0, 2, 3])
+@pytest.mark.parametrize("decay", [0, 3], ids=["flat signal", "strong signal"])
+@pytest.mark.parametrize("lam", [0, 1e-5, 10])
+def test_signs_on_runs_of_equal_columns_equal_a_fit_to_each_coordinate(alpha, decay, lam):
+    n = 30
+    index = np.concatenate([np.arange(1.0, 41), np.full(50, 60), [90, 91], np.full(35, 120)])
+    x = np.random.default_rng(4).standard_normal((n, len(index))) * index ** (-alpha / 2)
+    beta = index**-decay
+    data = TrainingSet(x, np.diag(beta), Metric(index ** (-alpha / 2)))
+    of_signal, of_noise = Pivoted(data).test_residuals(n * lam)
+
+    risk = risk_by(ColumnSignsRoute(data, beta), lam)
+    if risk.is_unknown.any():  # It may pass on a bias that is a tiny share of the signal.
+        assert np.square(of_signal).sum() < 1e-7
+        return
+    close(risk.signal[0, 0], np.square(of_signal).sum())
+    close(risk.noise[0, 0], np.square(of_noise[0]).sum())
+
+
+def test_an_ensemble_from_one_gram_matrix_is_the_mean_of_precise_fits():
+    rng = np.random.default_rng(5)
+    answered = 0
+    for _ in range(60):
+        x, sigma, beta, lam = awkward(rng)
+        n, d = x.shape
+        m = min(n, d) - 1
+        subsamples = [np.sort(rng.permutation(n)[:m]) for _ in range(3)]
+        data = TrainingSet(x, beta[None], Metric(np.sqrt(sigma)))
+        risk = risk_by(SubsampleMapRoute(data, subsamples), lam)
+        if risk.is_unknown.any():
+            continue
+
+        answered += 1
+        with mpmath.workdps(80):
+            whole = mpmath.matrix(x.tolist())
+            fit = mpmath.zeros(n, d)
+            for rows in subsamples:
+                pick = mpmath.matrix(np.eye(n)[rows].tolist())
+                own = pick * whole
+                fit += pick.T * (own * own.T + mpmath.eye(m) * float(m * lam)) ** -1 * own / 3
+            root = mpmath.diag(np.sqrt(sigma).tolist())
+            missed = mpmath.matrix([beta.tolist()]) * (mpmath.eye(d) - whole.T * fit)
+            close(risk.signal[0, 0], float(mpmath.mnorm(missed * root, "f") ** 2))
+            close(risk.noise[0, 0], float(mpmath.mnorm(fit * root, "f") ** 2))
+    assert 30 < answered < 60
 
 
 @pytest.mark.parametrize("columns", [7, 20])
@@ -100,6 +150,8 @@ def test_it_leaves_alone_what_it_cannot_vouch_for():
     [
         {"observed": [15, 60]},
         {"ensemble": {"members": 3, "subsample": 10}},
+        {"ensemble": {"members": 6, "subsample": 12}},
+        {"ensemble": {"members": 6, "subsample": 12}, "observed": 40},
         {"ensemble": {"members": 3}, "random_features": 30},
         {"random_features": [12, 40]},
         {"signal": "random", "test_spectrum": ridgesim.Isotropic(d=300)},
