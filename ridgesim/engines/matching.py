@@ -4,6 +4,7 @@ import numpy as np
 
 from ridgesim.common.values import show
 from ridgesim.engines.base import BYTES_A_VALUE, MOST_DRAWN, Unable
+from ridgesim.engines.moments import inherits_wrong_moments
 from ridgesim.engines.request import Request
 from ridgesim.errors import InputError
 from ridgesim.estimators.ridge import Ridge
@@ -62,6 +63,11 @@ def _needs_every_column(request: Request) -> bool:
         causes.append(f"{regressor.label} is fitted on every column")
     if problem.design.kurtosis is None:
         causes.append(f"{problem.design.label} draws every column")
+    elif inherits_wrong_moments(problem.design):
+        causes.append(
+            f"{problem.design.label} does not have variance 1 and the kurtosis that it inherits, "
+            "so until it defines its own kurtosis it draws every column"
+        )
     for quantity in request.quantities:  # Only the theory can tell that a tail is close enough.
         if quantity.predicted and quantity.predict(request.theory).is_unknown.any():
             causes.append(f"the {quantity.name} has no theory here, so every column is drawn")

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from ridgesim.engines.base import BYTES_A_VALUE, Footprint, PointEngine, Unable
 from ridgesim.engines.footprint import BATCH
+from ridgesim.engines.moments import has_declared_moments
 from ridgesim.engines.request import Request
-from ridgesim.model.designs import Design
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array
@@ -26,7 +26,6 @@ from ridgesim.sampler import closeness
 from ridgesim.sampler.closeness import FEWEST_COLUMNS
 from ridgesim.sampler.gram import draw_scales, grams
 from ridgesim.sampler.reduction import EMPTY
-from ridgesim.sampler.seeds import generator
 from ridgesim.sampler.wishart import GAUSSIAN_KURTOSIS
 from ridgesim.solver import weighted
 from ridgesim.solver.weighted import Head, TailPowers
@@ -48,12 +47,6 @@ MATRICES = 10
 """A trial holds so many matrices of the Gram matrix's size at its peak."""
 CALLS = 60
 """A trial makes about so many calls into NumPy, whatever its size."""
-PROBES = 200_000
-"""So many coordinates of a user's design are drawn, to check its declared moments."""
-PROBE_LIMIT = 6
-"""Each moment must be right to within so many standard errors."""
-PROBE_ROUNDING = 1e-9
-"""This much more is allowed for rounding, since the squares of signs have no standard error."""
 
 
 class _Truncation(NamedTuple):
@@ -95,7 +88,7 @@ class MeanTail(PointEngine):
         is_wishart = design.gaussian and not design.fixed_norm
         if not is_wishart and self.n < LEAST_ROWS:
             raise Unable(f"it needs n ≥ {LEAST_ROWS:,} for {design.label}")
-        if not design.built_in() and not _has_declared_moments(design):
+        if not design.built_in() and not has_declared_moments(design):
             raise Unable(
                 f"{design.label} does not have variance 1 and the kurtosis that it declares"
             )
@@ -243,17 +236,3 @@ def _tail_signal_is_gaussian(request: Request, columns: float) -> bool:
     signal = request.problem.signal
     [passes] = closeness.has_gaussian_tail(signal, np.array([columns]), request.theory.bias[0])
     return bool(passes)
-
-
-def _has_declared_moments(design: Design) -> bool:
-    """Check a user's design against the moments that it declares.
-
-    This engine's trials use only those moments, so a mistake in `fill` would otherwise go unseen.
-    """
-    z = np.empty((1, PROBES))
-    design.fill(generator("moments", 0), z)
-    for power, declared in ((z, 0), (z**2, 1), (z**4, design.kurtosis or math.nan)):
-        allowed = PROBE_LIMIT * power.std() / PROBES**0.5 + PROBE_ROUNDING
-        if not abs(power.mean() - declared) <= allowed:
-            return False
-    return True
