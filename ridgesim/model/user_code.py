@@ -11,7 +11,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import pairwise
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
@@ -82,6 +89,8 @@ class _Reader:
             return [value.func, value.args, sorted(value.keywords.items())]
         if isinstance(value, MethodType):
             return [value.__func__, value.__self__]
+        if _is_bound_to_data(value):
+            return [value.__name__, value.__self__]
         if isinstance(value, CodeType):
             return _instructions(value)
         if isinstance(value, FunctionType | type | ModuleType):
@@ -154,6 +163,13 @@ class _Reader:
         if str(name).partition(".")[0] in sys.stdlib_module_names:
             return False
         return not _is_installed(getattr(sys.modules.get(name), "__file__", None) or "")
+
+
+def _is_bound_to_data(value: Any) -> bool:
+    """Say whether this is a compiled method that reads its object, as an array's `dot` does."""
+    if not isinstance(value, BuiltinMethodType | MethodWrapperType):
+        return False
+    return not isinstance(value.__self__, ModuleType) and value.__name__ not in GROWING_METHODS
 
 
 def _is_installed(file: str) -> bool:

@@ -10,6 +10,7 @@ from ridgesim.model.designs import Design
 from ridgesim.model.kind import Positive
 from ridgesim.model.spectra import Formula
 from ridgesim.model.spectrum import power_remainder
+from ridgesim.model.user_code import digest_of
 from ridgesim.sampler import seeds
 from tests.helpers import RIDGESIM, SMALL, same_rows
 
@@ -140,3 +141,31 @@ def test_a_whole_parameter_is_a_label_too():
         m: int
 
     assert set(saved_and_fresh(design=[Counted(1), Counted(3)])[0].m) == {1, 3}
+
+
+def test_a_new_fill_does_not_match_a_tail_by_its_parents_kurtosis():
+    class Sparse(ridgesim.Gaussian):
+        def fill(self, rng, out):
+            out[...] = rng.choice([-5, 0, 5], out.shape, p=[0.02, 0.96, 0.02])
+
+    class Reflected(ridgesim.Gaussian):
+        def fill(self, rng, out):
+            out[...] = -rng.standard_normal(out.shape)
+
+    def columns_drawn(design, d):
+        model = (ridgesim.PowerLaw(2, d=d), ridgesim.TopK(3), 10)
+        return ridgesim.simulate(*model, design=design, trials=1).columns_drawn[0]
+
+    assert columns_drawn(Reflected(), 5000) < columns_drawn(Sparse(), 5000) == 5000
+    with pytest.raises(ValueError, match=r"sparse .* the kurtosis that it inherits"):
+        columns_drawn(Sparse(), np.inf)
+
+
+@pytest.mark.parametrize("name", ["dot", "__matmul__"])
+def test_the_array_behind_a_captured_method_counts(name):
+    def through(matrix):
+        product = getattr(matrix, name)
+        return lambda x: product(x)
+
+    assert digest_of(through(np.eye(2))) == digest_of(through(np.eye(2)))
+    assert digest_of(through(np.eye(2))) != digest_of(through(2 * np.eye(2)))
