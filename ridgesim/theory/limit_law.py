@@ -101,9 +101,7 @@ class LimitLaw:
         self._shared = _between_pairs(shared_form / theory.n, every)
         self._trace_only = _between_pairs(signal_form / theory.n, every[:, G])
         self._diagonal_only = _between_pairs(diagonal_form / theory.n, every[:, G])
-        self._factors = {
-            pair: self.gain * (self._shared[pair] + self._trace_only[pair]) for pair in self._shared
-        }
+        self._factors = self.gain * (self._shared + self._trace_only)
 
     def mean_shifts(self, ab: str) -> tuple[Array, Array]:
         """Return E ∂a∂b F less its limit, as the Gaussian's part and what the design adds."""
@@ -125,9 +123,8 @@ class LimitLaw:
         total += 2 * self.gain * self._trace_only[pair]
         total += (self.kurtosis - 3) * self._diagonal_only[pair]
 
-        for parts in _splits(ab, cd):
-            weight = 2 * math.factorial(len(parts) - 1)
-            total += math.prod([self._factor(*part) for part in parts], start=weight)
+        for weight, pairs in _splits(ab, cd):
+            total += math.prod([self._factors[pair] for pair in pairs], start=weight)
         return total
 
     def _factor(self, left: str, right: str) -> Array:
@@ -172,19 +169,15 @@ class LimitLaw:
         return self._trace(matrix) - 2 * self.noise_share * matrix[G][-1]
 
 
-def _pair(left: str, right: str) -> tuple[str, str]:
-    """Put two names of derivatives in order, as each form is symmetric."""
-    return (left, right) if left <= right else (right, left)
+def _pair(left: str, right: str) -> tuple[int, int]:
+    """Return the place of two derivatives in a table from `_between_pairs`."""
+    return NAMES.index(left), NAMES.index(right)
 
 
-def _between_pairs(form: Array, coefficients: Array) -> dict[tuple[str, str], Array]:
-    """Return aᵀ·form·b at each point, for each pair of the NAMES, whose coefficients these are."""
-    products: dict[tuple[str, str], Array] = {}
-    for k, left in enumerate(NAMES):
-        applied = np.einsum("ijp,jp->ip", form, coefficients[k])
-        rows = np.einsum("bip,ip->bp", coefficients[k:], applied)
-        products |= {_pair(left, right): row for right, row in zip(NAMES[k:], rows, strict=True)}
-    return products
+def _between_pairs(form: Array, coefficients: Array) -> Array:
+    """Return aᵀ·form·b for each pair of the NAMES, whose coefficients these are: (6, 6, points)."""
+    applied = np.einsum("ijp,ajp->aip", form, coefficients)
+    return np.einsum("aip,bip->abp", applied, coefficients)
 
 
 def omitted_covariance(law: LimitLaw, moments: Moments, ab: str, cd: str) -> Array:
@@ -218,10 +211,14 @@ def _derivative_of_square(law: LimitLaw, ab: str) -> tuple[Array, Array]:
 
 
 @cache
-def _splits(ab: str, cd: str) -> list[list[tuple[str, str]]]:
-    """List the ways to split the letters of two derivatives into two parts or more."""
+def _splits(ab: str, cd: str) -> list[tuple[float, list[tuple[int, int]]]]:
+    """List the ways to split two derivatives' letters into two parts or more, with each weight."""
     letters = [(letter, "") for letter in ab] + [("", letter) for letter in cd]
-    return [parts for parts in _partitions(letters) if len(parts) > 1]
+    return [
+        (2.0 * math.factorial(len(parts) - 1), [_pair(*part) for part in parts])
+        for parts in _partitions(letters)
+        if len(parts) > 1
+    ]
 
 
 def _partitions(letters: list[tuple[str, str]]) -> Iterator[list[tuple[str, str]]]:
