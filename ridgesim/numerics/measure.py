@@ -25,15 +25,15 @@ class Measure:
         """Join (values, weights) pairs: sort them, merge equal values and drop empty ones."""
         values = np.concatenate([part[0] for part in parts])
         weights = np.concatenate([part[1] for part in parts])
-        if (values[1:] > values[:-1]).any():
+        if np.count_nonzero(values[1:] > values[:-1]):
             order = np.argsort(-values, kind="stable")
             values, weights = values[order], weights[order]
-        if (values[1:] == values[:-1]).any():
+        if np.count_nonzero(values[1:] == values[:-1]):
             starts = np.flatnonzero(np.diff(values, prepend=np.inf))
             values = values[starts]
             weights = np.add.reduceat(weights, starts)
         has_weight = weights != 0
-        if not has_weight.all():
+        if np.count_nonzero(has_weight) < len(weights):
             values, weights = values[has_weight], weights[has_weight]
         return cls(values, weights)
 
@@ -90,18 +90,18 @@ def _jacobi_matrix(x: Array, weights: Array, order: int) -> Array:
     stops short of `order` when the points are used up, or when negative weights leave no measure.
     """
     jacobi = np.zeros((order, order))
-    previous = np.zeros_like(x)
-    current = np.ones_like(x)
-    off_diagonal: Array | float = 0.0
+    previous: Array | float = 0.0
+    current: Array | float = 1.0
+    off_diagonal = 0.0
     for k in range(order):
         following = x * current
-        diagonal = (following * current) @ weights
+        diagonal = float(weights.dot(following * current))
         jacobi[k, k] = diagonal
         if k + 1 == order:
             break
 
         following -= diagonal * current + off_diagonal * previous
-        squared_norm = (following * following) @ weights
+        squared_norm = float(weights.dot(following * following))
         if squared_norm <= USED_UP * diagonal**2:
             return jacobi[: k + 1, : k + 1]
         off_diagonal = squared_norm**0.5

@@ -137,24 +137,24 @@ def _round_counts(blocks: Measure, small: NDArray[np.bool_]) -> Measure | None:
     if (np.abs(counts - exact_counts) < COUNT_ERROR).all() or len(sigma) == 1:
         return Measure(sigma * (exact_counts / counts), counts)
 
-    unknowns = len(sigma) + (~small).sum()
-    power_sums = _PowerSums(blocks, unknowns)
+    large = np.flatnonzero(~small)
+    power_sums = _PowerSums(blocks, how_many=len(sigma) + len(large))
     _, exact_terms = power_sums.derivatives(sigma, exact_counts)
     target = exact_terms.sum(axis=1)
 
     with np.errstate(all="ignore"):
         for _ in range(NEWTON_STEPS):
             by_value, by_count = power_sums.derivatives(sigma, counts)
-            jacobian = np.hstack([by_value, by_count[:, ~small]])
+            jacobian = np.concatenate([by_value, by_count[:, large]], axis=1)
             step, *_ = np.linalg.lstsq(jacobian, target - by_count.sum(axis=1))
             length = np.abs(step).max()
             if not length < LONGEST_STEP:  # This is also true of NaN.
                 return None
 
             sigma = sigma * np.exp(step[: len(sigma)])
-            counts[~small] *= np.exp(step[len(sigma) :])
+            counts[large] *= np.exp(step[len(sigma) :])
             if length < COUNT_ERROR:
-                is_decreasing = (np.diff(sigma) < 0).all()
+                is_decreasing = (sigma[1:] < sigma[:-1]).all()
                 return Measure(sigma, counts) if is_decreasing else None
     return None
 
@@ -171,6 +171,7 @@ class _PowerSums:
         self.radius = (sigma[0] - sigma[-1]) / 2
         self.trace = sigma @ counts
         self.powers = np.arange(how_many)[:, None]
+        self.lower_powers = np.maximum(self.powers - 1, 0)
 
     def derivatives(self, sigma: Array, counts: Array) -> tuple[Array, Array]:
         """Return each sum's derivatives by log σ and by log count, each (sums, blocks).
@@ -180,5 +181,5 @@ class _PowerSums:
         t = (sigma - self.centre) / self.radius
         weights = sigma * counts / self.trace
         by_count = t**self.powers * weights
-        slope = self.powers * t ** np.maximum(self.powers - 1, 0)
+        slope = self.powers * t**self.lower_powers
         return by_count + slope * (weights * sigma / self.radius), by_count

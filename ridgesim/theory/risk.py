@@ -9,7 +9,7 @@ through `general.py`.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -220,8 +220,11 @@ class Traces:
 
     def _above(self, x: Array) -> Array:
         """Count the eigenvalues above each x."""
-        counts_so_far = np.append(0, np.cumsum(self.counts))
-        return counts_so_far[np.searchsorted(-self.trace.values, -x)]
+        return self._counts_so_far[(-self.trace.values).searchsorted(-x)]
+
+    @cached_property
+    def _counts_so_far(self) -> Array:
+        return np.concatenate([[0], self.counts.cumsum()])
 
     def root(self, n: Array, lam: Array, low: Array, sampling: Sampling = PAPERS_SAMPLING) -> Array:
         """Return λ⋆ at each λ ≥ 0, given a lower bound. It is NaN if it is below SMALLEST."""
@@ -294,7 +297,9 @@ class Traces:
 def in_blocks(function: Callable[[Array], Array], x: Array, width: int) -> Array:
     """Apply `function` to columns of x short enough that its (x, σ) tables stay in cache."""
     size = max(1, CACHED_TERMS // max(width, 1))
-    blocks = [function(x[start : start + size, None]) for start in range(0, max(len(x), 1), size)]
+    if len(x) <= size:
+        return function(x[:, None])
+    blocks = [function(x[start : start + size, None]) for start in range(0, len(x), size)]
     return np.concatenate(blocks, axis=-1)
 
 
