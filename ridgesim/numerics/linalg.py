@@ -300,7 +300,10 @@ def quadratic_trace(x: Array, symmetric: Array) -> float:
 
 
 def times_half(x: Array, symmetric: Array) -> Array:
-    """Return x·L, where L is the triangle with L + Lᵀ = M. It takes half the work of x·M."""
+    """Return x·L, where L is the triangle with L + Lᵀ = M.
+
+    That takes half the work of x·M, and reads only M's lower triangle.
+    """
     _check_sides(x)
     trmm = scipy.linalg.get_blas_funcs("trmm", [x])
     product = trmm(1.0, symmetric.T, x.T).T
@@ -328,10 +331,8 @@ def times_symmetric(x: Array, lower: Array) -> Array:
 
 def quadratic_forms(vectors: Array, lower: Array) -> Array:
     """Return vᵀMv for each row v, (trials, rows), by a product with only one triangle of M."""
-    halves = vectors.copy()
-    for half, triangle in zip(halves.mT, lower.mT, strict=True):
-        scipy.linalg.blas.dtrmm(1.0, triangle, half, overwrite_b=True)
-    return 2 * row_dots(halves, vectors) - np.einsum("tij,tij,tjj->ti", vectors, vectors, lower)
+    pairs = zip(vectors, lower, strict=True)
+    return 2 * np.array([row_dots(times_half(rows, matrix), rows) for rows, matrix in pairs])
 
 
 def eigh(lower: Array) -> tuple[Array, Array]:

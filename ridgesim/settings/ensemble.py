@@ -12,6 +12,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics import cost
 from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort
+from ridgesim.sampler.signs import MOST_A_ROW
 from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Draws, Setting, TrainingSetDraws, Wrapper
 from ridgesim.settings.projection import ProjectedDraws
@@ -38,6 +39,8 @@ def draw_subsamples(stream: str, trial: int, n: int, size: int, count: int) -> l
 
 
 class Ensemble(Wrapper):
+    """The `inner` setting's rows, fitted by several members."""
+
     @classmethod
     def around(cls, inner: Setting, members: float, subsample: float, n: float) -> Setting:
         """Make the ensemble for a sample of size n. Members that are all alike are one fit."""
@@ -66,6 +69,8 @@ class Ensemble(Wrapper):
 
 
 class EnsembleDraws(TrainingSetDraws):
+    """The `inner` draws, with `count` subsamples of `subsample` rows each."""
+
     def __init__(self, problem: Problem, inner: TrainingSetDraws) -> None:
         super().__init__(problem)
         self.inner = inner
@@ -104,7 +109,7 @@ class EnsembleDraws(TrainingSetDraws):
             tests += self.inner.inner.columns
         rank = min(self.subsample, self.columns)
         noise_rows = self.outputs if self.sampled_noise else self.subsample
-        targets = min(self.inner.components, 3 * work.n) + noise_rows
+        targets = min(self.inner.components, MOST_A_ROW * work.n) + noise_rows
         held_rows = self.outputs if self.sampled_noise else work.n
 
         sets = 1

@@ -24,6 +24,8 @@ from ridgesim.solver.stacked import FilterSolver
 
 
 class IndependentRows(RowSource):
+    """The source that serves when no other does."""
+
     @classmethod
     def serves(cls, ingredients: Ingredients) -> bool:
         return True

@@ -48,8 +48,10 @@ class MatchedFeatureDraws(ProjectedDraws):
             for k, rows in enumerate(subsamples):
                 seen = self.projection(f"{stream}/member {k}", trial, data.x).of(data)
                 metric = with_null_space(seen.metric, seen.beta, self.null_trace / self.features)
-                own_tests = len(metric.root) - len(seen.metric.root)
-                found.append(Member.of(replace(seen, metric=metric), rows, self.outputs, own_tests))
+                private_tests = len(metric.root) - len(seen.metric.root)
+                found.append(
+                    Member.of(replace(seen, metric=metric), rows, self.outputs, private_tests)
+                )
             return found
 
         return members
@@ -58,7 +60,7 @@ class MatchedFeatureDraws(ProjectedDraws):
         rows = min(work.n, self.rows)
         tests = self.inner.columns + self.columns
         effort = super().to_fit(work) + Effort(values=2 * tests * self.columns)
-        return effort + to_fit_components(work, min(self.components, 3 * rows), rows, tests)
+        return effort + to_fit_components(work, self.components, rows, tests)
 
 
 class RotatedFeatureDraws(MatchedFeatureDraws):

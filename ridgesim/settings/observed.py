@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -126,9 +127,7 @@ class ObservedEigenvectors(Observed):
 
     def draws(self, plan: DrawPlan) -> TrainingSetDraws:
         if self._omits_independent_columns:
-            return with_unexplained(
-                self.population, plan, lambda _, own: OmittedResponseDraws(self, own)
-            )
+            return with_unexplained(self.population, plan, partial(OmittedResponseDraws, self))
         whole = with_random_signs(self.source).written_draws(self._whole_plan(plan))
         return DroppedColumnDraws(self, whole)
 
@@ -147,6 +146,7 @@ class OmittedResponseDraws(TrainingSetDraws):
     """The observed columns, whose tail may be matched, and what the others add to y."""
 
     def __init__(self, setting: Observed, plan: DrawPlan) -> None:
+        """Prepare the draws of the observed columns, and those of the omitted ones."""
         problem = setting.problem
         super().__init__(problem)
         self.design = problem.design
@@ -174,6 +174,7 @@ class OmittedResponseDraws(TrainingSetDraws):
         self.components = inner.components + self.omitted.targets if self.is_averaged else 1
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
+        """Draw the two sets of columns apart, and then scale each row by its whole norm."""
         data = self.inner.training_sets(stream, trial)(self.largest_size)
         rng = seeds.generator(f"{stream}/omitted", trial)
         responses, squared_norms, drawn = self.omitted.draw(rng)
@@ -199,9 +200,8 @@ class OmittedResponseDraws(TrainingSetDraws):
 
     def to_fit(self, work: Workload) -> Effort:
         rows = min(work.n, self.rows)
-        return self.inner.to_fit(work) + to_fit_components(
-            work, self.omitted.targets, rows, self.columns
-        )
+        for_omitted = to_fit_components(work, self.omitted.targets, rows, self.columns)
+        return self.inner.to_fit(work) + for_omitted
 
 
 class DroppedColumnDraws(TrainingSetDraws):
@@ -245,13 +245,9 @@ class DroppedColumnDraws(TrainingSetDraws):
         rows = min(work.n, self.rows)
         tests = self.whole.columns
         dropping = Effort(2 * self.components * (rows + tests) * tests * cost.FLOP)
-        effort = (
-            super().to_fit(work)
-            + self.whole.to_make_metric()
-            + dropping
-            + to_apply_metric(rows, tests)
-        )
-        return effort + to_fit_components(work, min(self.components, 3 * rows), rows, tests)
+        testing = self.whole.to_make_metric() + to_apply_metric(rows, tests)
+        effort = super().to_fit(work) + dropping + testing
+        return effort + to_fit_components(work, self.components, rows, tests)
 
 
 class UsersColumnDraws(DroppedColumnDraws):

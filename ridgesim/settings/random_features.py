@@ -9,6 +9,7 @@ There are three ways to draw such a trial:
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from ridgesim.errors import InputError
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Declaration
@@ -75,7 +76,7 @@ class RandomFeatures(Wrapper):
             return ProjectedDraws(self.problem, self._inner_rows(plan))
         if self.problem.test.diagonal:
             return ShiftedFeatureDraws(self.problem, plan)
-        return with_unexplained(self.problem, plan, GaussianFeatureDraws)
+        return with_unexplained(self.problem, plan, partial(GaussianFeatureDraws, self.problem))
 
     def _inner_rows(self, plan: DrawPlan) -> TrainingSetDraws:
         """Keep the columns as they are, since the features leave the span of the rows."""

@@ -60,6 +60,8 @@ def _has_symmetric_signs(source: Setting) -> bool:
 
 
 class RandomSigns(Wrapper):
+    """The `inner` source's rows, with random signs on the signal."""
+
     @property
     def has_fused_routes(self) -> bool:
         return self.inner.has_fused_routes
@@ -85,6 +87,7 @@ class ComponentDraws(TrainingSetDraws):
     """The `inner` draws, which have every column, with the signal's components as their targets."""
 
     def __init__(self, problem: Problem, signal: Signal, inner: TrainingSetDraws) -> None:
+        """Write the signal's components in the columns that the `inner` draws have."""
         super().__init__(problem)
         self.inner = inner
         self.rows = inner.rows
@@ -193,6 +196,7 @@ class EigenvectorSignDraws(IndependentDraws):
         )
 
     def beyond_fixed_signal(self, n: Indices) -> Effort:
+        """Count the responses of the wide points. A tall point's inverse serves them all."""
         stored = len(self.sampler.sigma)
         wide = self.sampler.rows(n)
         if not self.reduction.blocks and self.reduction.columns == stored:
@@ -227,7 +231,7 @@ def _written_signal(problem: Problem, reduction: Reduction, n: int) -> tuple[Arr
 
 def _for_components(work: Workload, count: int, rows: float, columns: float) -> Effort:
     """Estimate what so many components add to a fit, with any rotation of them."""
+    fitting = to_fit_components(work, count, rows, columns)
     if count <= MOST_A_ROW * rows:
-        return to_fit_components(work, count, rows, columns)
-    rotating = Effort(2 * qr_seconds(count, rows), MOST_A_ROW * rows * count)
-    return rotating + to_fit_components(work, 2 * rows, rows, columns)
+        return fitting
+    return fitting + Effort(2 * qr_seconds(count, rows), MOST_A_ROW * rows * count)

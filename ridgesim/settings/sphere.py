@@ -6,6 +6,7 @@ same theory, so the two differ only where the law of the features matters.
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class Twin(IndependentRows):
         return "signal: degrees"
 
     def draws(self, plan: DrawPlan) -> TrainingSetDraws:
-        return with_unexplained(self.problem, plan, IndependentDraws)
+        return with_unexplained(self.problem, plan, partial(IndependentDraws, self.problem))
 
 
 class SphereDraws(Draws):

@@ -13,13 +13,13 @@ from ridgesim.solver.effort import Workload
 
 
 def with_unexplained(
-    problem: Problem, plan: DrawPlan, draws: Callable[[Problem, DrawPlan], TrainingSetDraws]
+    problem: Problem, plan: DrawPlan, draws: Callable[[DrawPlan], TrainingSetDraws]
 ) -> TrainingSetDraws:
     """Make the `draws`, and add the problem's unexplained part to them if it has one."""
     if not problem.sampling.unexplained:
-        return draws(problem, plan)
+        return draws(plan)
     # That part is in each row, so no triangle may stand for the rows.
-    return UnexplainedDraws(problem, draws(problem, plan._replace(real_rows=True)))
+    return UnexplainedDraws(problem, draws(plan._replace(real_rows=True)))
 
 
 class UnexplainedDraws(TrainingSetDraws):
@@ -33,6 +33,7 @@ class UnexplainedDraws(TrainingSetDraws):
         self.columns = inner.columns
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
+        """Add that part to each target, and its power to the risk that no fit can change."""
         first = self.inner.training_sets(stream, trial)
         rng = seeds.generator(f"{stream}/unexplained", trial)
         values = math.sqrt(self.power) * rng.standard_normal((1, self.rows))

@@ -38,6 +38,8 @@ def solver_for(data: TrainingSet, n: int, outputs: int) -> DesignSolver:
 
 
 class ComponentSolver(DesignSolver):
+    """The routes for a training set whose targets are the components of one signal."""
+
     def __init__(self, data: TrainingSet, n: int) -> None:
         self.n = n
         self._routes = [_Gram(data, n), _Pivoted(cache(lambda: Pivoted(data)), n)]
@@ -134,8 +136,8 @@ class _OverComponents(SpectralRoute):
 
 
 class _Gram(_OverComponents, GramRoute):
-    pass
+    """The quick route, summed over the components."""
 
 
 class _Pivoted(_OverComponents, PivotedRoute):
-    pass
+    """The careful route, summed over the components."""

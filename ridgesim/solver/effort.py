@@ -9,6 +9,7 @@ from ridgesim.model.spectrum import Spectrum
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import EPS
 from ridgesim.sampler.effort import Effort, qr_seconds
+from ridgesim.sampler.signs import MOST_A_ROW
 from ridgesim.solver.decomposition import DECOMPOSITION_TRUSTED
 from ridgesim.solver.kernel import repays_eigenvectors
 from ridgesim.solver.row_blocks import rows_in_block
@@ -80,6 +81,8 @@ def to_fit_components(work: Workload, count: float, rows: float, columns: float)
     """Estimate what it adds that a random signal gives a fit so many targets."""
     if count <= 1:
         return Effort()
+    if count > MOST_A_ROW * rows:  # They are then rotated into fewer (see sampler/signs.py).
+        count = 2 * rows
     rank = min(rows, columns)
     flops = 2 * count * columns * rank * COMPONENT_PRODUCTS + 2 * work.points * rank**2
     if work.needs_decomposition or work.needs_residuals:

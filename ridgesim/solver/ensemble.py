@@ -21,7 +21,7 @@ from ridgesim.solver.components import solver_for
 from ridgesim.solver.decomposition import Decomposition
 from ridgesim.solver.design import DesignSolver
 from ridgesim.solver.filters import Filters
-from ridgesim.solver.ridge_map import MapRoute, SubsampleMapRoute, unknown_risk
+from ridgesim.solver.ridge_map import MapRoute, SubsampleMapRoute, one_point, unknown_risk
 from ridgesim.solver.route import DecompositionRoute, RiskRoute, Solver
 from ridgesim.solver.spectral import SpectralRoute
 
@@ -39,7 +39,7 @@ class Member:
         Which of the n rows it is given.
     solver
         Its decompositions, each a `SpectralRoute`. All members share their test rows.
-    own_tests
+    private_tests
         How many test rows, at the end, are instead its alone and independent of the others'.
     data
         All n rows in its own features, if they are written out. Only the risk can do without.
@@ -47,13 +47,13 @@ class Member:
 
     rows: Indices
     solver: Solver
-    own_tests: int = 0
+    private_tests: int = 0
     data: TrainingSet | None = None
 
     @classmethod
-    def of(cls, data: TrainingSet, rows: Indices, outputs: int, own_tests: int = 0) -> Self:
+    def of(cls, data: TrainingSet, rows: Indices, outputs: int, private_tests: int = 0) -> Self:
         """Fit some rows of a training set, with an intercept of their own if it has one."""
-        return cls(rows, solver_for(data.subsample(rows), len(rows), outputs), own_tests, data)
+        return cls(rows, solver_for(data.subsample(rows), len(rows), outputs), private_tests, data)
 
     def tested_on_training_rows(self, outputs: int) -> "Member":
         """Return the same fit, with the n rows as its test rows."""
@@ -75,8 +75,8 @@ class Member:
         columns = data.x.shape[1]
         metric = Metric(np.ones(columns), constant=np.zeros(columns) if data.intercepts else None)
         data = replace(data, beta=np.zeros_like(data.beta), unexplained=y, metric=metric)
-        own_tests = columns if has_own_features else 0
-        return Member(self.rows, solver_for(data, len(self.rows), outputs), own_tests)
+        private_tests = columns if has_own_features else 0
+        return Member(self.rows, solver_for(data, len(self.rows), outputs), private_tests)
 
     @cached_property
     def routes(self) -> list[SpectralRoute]:
@@ -107,7 +107,7 @@ class _Sums:
 
     `missed` is that from the signal, (targets, tests). `fitted` is the fit to the noise: to ε as
     (outputs, tests) if that is sampled, and otherwise to each row's unit noise, as (n, tests).
-    `own` is the risk on the test rows that members do not share, and `hat_trace` is Tr H.
+    `private` is the risk on the test rows that members do not share, and `hat_trace` is Tr H.
     """
 
     def __init__(self, n: int, share: float, is_sampled: bool) -> None:
@@ -115,12 +115,13 @@ class _Sums:
         self.share = share
         self.missed = np.zeros(())
         self.fitted = np.zeros(())
-        self.own = np.zeros(3)  # The terms of the signal, of the noise, and of their product.
+        self.private = np.zeros(3)  # The terms of the signal, of the noise, and of their product.
         self.hat_trace = 0.0
         self.floor = 0.0
         self.is_sampled = is_sampled
 
     def add(self, member: Member, route: SpectralRoute, filters: Filters) -> None:
+        """Add one member's fit at the one point, from its decomposition."""
         decomposition = route.decomposition
         [eigenvalues] = decomposition.eigenvalues
         phi, psi = filters.at(eigenvalues)
@@ -136,10 +137,10 @@ class _Sums:
 
     def add_residuals(self, member: Member, missed: Array, fitted: Array) -> None:
         """Add one member's. Unless the noise is sampled, `fitted` has only the member's rows."""
-        shared = missed.shape[1] - member.own_tests
-        missed, own_missed = np.split(self.share * missed, [shared], axis=1)
-        fitted, own_fitted = np.split(self.share * fitted, [shared], axis=1)
-        self.own += self._products(own_missed, own_fitted)
+        shared = missed.shape[1] - member.private_tests
+        missed, private_missed = np.split(self.share * missed, [shared], axis=1)
+        fitted, private_fitted = np.split(self.share * fitted, [shared], axis=1)
+        self.private += self._products(private_missed, private_fitted)
         self.missed = self.missed + missed
         if self.is_sampled:
             self.fitted = self.fitted + fitted
@@ -154,7 +155,7 @@ class _Sums:
 
     def terms(self, outputs: int) -> Array:
         """Return the three terms of the risk."""
-        signal, noise, cross = self.own + self._products(self.missed, self.fitted)
+        signal, noise, cross = self.private + self._products(self.missed, self.fitted)
         return np.array([signal + self.floor, noise if self.is_sampled else outputs * noise, cross])
 
 
@@ -172,13 +173,16 @@ class MeanOfFits(Solver, RiskRoute, DecompositionRoute):
     """An ensemble, which gives the quantities that a single fit takes from its decomposition."""
 
     @abstractmethod
-    def squared_norm(self, filters: Filters) -> Terms: ...
+    def squared_norm(self, filters: Filters) -> Terms:
+        """Return ‖β̂‖² for the mean fit, as (1, points)."""
 
     @abstractmethod
-    def training_error(self, filters: Filters) -> Terms: ...
+    def training_error(self, filters: Filters) -> Terms:
+        """Return the mean fit's mean squared residual on all n rows, as (1, points)."""
 
     @abstractmethod
-    def gcv(self, filters: Filters) -> Terms: ...
+    def gcv(self, filters: Filters) -> Terms:
+        """Return the mean fit's GCV, as (1, points)."""
 
 
 class _MeanOfMaps(RiskRoute):
@@ -189,6 +193,7 @@ class _MeanOfMaps(RiskRoute):
         self.routes = routes
 
     def risk(self, filters: Filters) -> Terms:
+        """Add up the members' maps. If any is in doubt, the point is left to the next route."""
         members = self.ensemble.members
         filters = replace(filters, n=len(members[0].rows))  # Each member's penalty is mλ.
         data = self.routes[0].data
@@ -199,8 +204,8 @@ class _MeanOfMaps(RiskRoute):
             if fit is None:
                 return unknown_risk(sums.is_sampled)
             sums.add_residuals(member, fit.missed, fit.fitted)
-        signal, noise, cross = sums.terms(self.ensemble.outputs).reshape(3, 1, 1)
-        return Terms(signal, noise, cross if sums.is_sampled else None)
+        signal, noise, cross = sums.terms(self.ensemble.outputs)
+        return one_point(signal, noise, cross if sums.is_sampled else None)
 
 
 class EnsembleSolver(MeanOfFits):
@@ -258,7 +263,6 @@ class EnsembleSolver(MeanOfFits):
         return self._measured(self._on_zero, filters, lambda sums: sums.terms(self.outputs))
 
     def training_error(self, filters: Filters) -> Terms:
-        """Return the mean squared residual on all n rows."""
         return self._measured(self._on_training_rows, filters, self._training_terms)
 
     def gcv(self, filters: Filters) -> Terms:

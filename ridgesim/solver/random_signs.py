@@ -37,11 +37,11 @@ def random_ridge_fits(
     risk = trusted_risk(sample, rows, n * lam, Routes(_solve_by_shape, _solve_tall, _solve_wide))
     for size in np.unique(n).tolist():
         points = np.flatnonzero(n == size)
-        solver = _StackSolver(size, risk[:, points], written_out)
+        solver = _SignsSolver(size, risk[:, points], written_out)
         yield Fit(solver, Filters.of_ridge(size, lam[points]))
 
 
-class _StackSolver(KnownRisk):
+class _SignsSolver(KnownRisk):
     """A trial that the fused routes left in doubt is written out."""
 
     def __init__(self, n: int, risk: Terms, written_out: WrittenOut) -> None:
@@ -78,21 +78,21 @@ def _solve_wide(sample: Sample, rows: Indices, ridge: Array) -> Estimate:
     found = Estimate.unknown(len(sample.z), len(rows))
     count = int(np.flatnonzero(sample.b).max(initial=0)) + 1
     b = np.eye(count, len(sample.b)) * sample.b  # (responses, columns)
-    for cap, largest_summed, groups in caps(sample, rows, ridge):
-        bulk = _with_responses(
-            Bulk.of(sample, rows[groups[-1][-1]], cap, largest_summed), sample, b
-        )
+    for cap, large_above, groups in caps(sample, rows, ridge):
+        most_rows = rows[groups[-1][-1]]
+        bulk = _with_responses(Bulk.of(sample, most_rows, cap, large_above), sample, b)
         spikes = bulk.spikes
         inverse_excess = cap / (sample.sigma[:spikes] - cap)
 
         for group in groups:
             size = rows[group[-1]]
-            own_bulk = bulk if group is groups[-1] else bulk.copy(size)
-            whitening = whiten(own_bulk, rows[group], ridge[group] / cap)
+            to_overwrite = bulk if group is groups[-1] else bulk.copy(size)
+            whitening = whiten(to_overwrite, rows[group], ridge[group] / cap)
             for k, whitened in zip(group, whitening.points(), strict=True):
                 n = rows[k]
                 zeta = ridge[k] / cap
-                point = restore_spikes(whitened, inverse_excess, b[:, :spikes].T, n / (n + zeta))
+                expected_size = n / (n + zeta)
+                point = restore_spikes(whitened, inverse_excess, b[:, :spikes].T, expected_size)
                 padded = np.pad(point.whitened_dual.mT, ((0, 0), (0, 0), (0, size - n)))
                 dual = whitening.unwhiten(padded)[:, :, :n]
                 found.put(k, _risk(sample, cap, b, point, dual, zeta))
