@@ -60,6 +60,10 @@ class Quantity(ABC):
         sampled.
         """
 
+    def measure_at(self, fit: Fit, tau: float) -> Array:
+        """Return its value at one τ, (trials, points), which is all that a search for λ needs."""
+        return self.measure(fit).at(tau)
+
     def of_regression(self, regression: Regression) -> float:
         """Return its value for a regressor of the user's. Without this, one is refused."""
         raise NotImplementedError

@@ -1,5 +1,11 @@
-from functools import cached_property
-from typing import NamedTuple
+"""Leave-one-out without refitting: leaving out row i divides its residual ((I − H)y)ᵢ by 1 − Hᵢᵢ.
+
+H is the hat matrix. I − H has the eigenvalues ψ along X's left singular vectors U, and 1 outside
+their span. Arrays have the shape (trials, outputs, points, rows) unless another is given.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -32,120 +38,143 @@ class LeaveOneOut(Quantity):
     def measure(self, fit: Fit) -> Terms:
         return fit.from_decomposition(_mean_square, needs_only_kernel=True)
 
+    def measure_at(self, fit: Fit, tau: float) -> Array:
+        """Add the noise to y first, which saves a third of the work."""
+        mean_square = partial(_mean_square_at, tau)
+        return fit.from_decomposition(mean_square, needs_only_kernel=True).at(tau)
+
     def predict(self, theory: Prediction) -> Terms:
         return theory.loo
 
 
-class _ByRow(NamedTuple):
-    """What a symmetric matrix M does at each row. Each array is (trials, outputs, points, rows).
-
-    `noise` is Mε if ε is sampled, and otherwise its mean square, which is the diagonal of M².
-    """
-
-    diagonal: Array
-    signal: Array
-    noise: Array
-
-
 def _mean_square(decomposition: Decomposition, filters: Filters) -> Terms:
-    """Add up the rows' squared errors, a block of rows at a time."""
-    residuals = _Residuals(decomposition, filters)
-    fits = decomposition.signal.inside.shape[1] * len(filters)
-    step = rows_in_block(fits)
-    blocks = [slice(start, start + step) for start in range(0, residuals.rows, step)]
-    sums = Terms.joined([_squared_errors(residuals, block) for block in blocks], axis=1)
-    return sums.apply(lambda term: term.sum(axis=1) / filters.n)
+    """Return the mean over the rows for every τ, as (trials, points)."""
+
+    def squares(block: _Block) -> Terms:
+        signal = block.errors(decomposition.signal)
+        if decomposition.noise is None:
+            noise = block.noise_deviations()
+        else:
+            noise = block.errors(decomposition.split_noise)
+        for place, of_signal, of_noise in block.refits():
+            signal[place] = of_signal
+            noise[place] = of_noise
+
+        found = Terms.squared_norm(signal, noise)
+        return Terms(found.signal, found.noise) if decomposition.noise is None else found
+
+    return _Residuals(decomposition, filters).mean(squares)
+
+
+def _mean_square_at(tau: float, decomposition: Decomposition, filters: Filters) -> Terms:
+    """Return the same with the sampled noise at one τ, all as the signal's term."""
+    signal = decomposition.signal
+    noise = decomposition.split_noise
+    y = Split(signal.inside + tau * noise.inside, signal.outside + tau * noise.outside)
+
+    def squares(block: _Block) -> Terms:
+        errors = block.errors(y)
+        for place, of_signal, of_noise in block.refits():
+            errors[place] = of_signal + tau * of_noise
+        return Terms(np.vecdot(errors, errors))
+
+    return _Residuals(decomposition, filters).mean(squares)
 
 
 class _Residuals:
-    """I − H at each row, up to a factor that may differ from row to row.
-
-    At a row that least squares fits exactly, every part has the factor λ. That is left out, so
-    that λ = 0 gives the limit.
-    """
+    """What all the blocks of rows share. Each ψ is (trials, 1, points, r)."""
 
     def __init__(self, decomposition: Decomposition, filters: Filters) -> None:
         self.decomposition = decomposition
         self.filters = filters
         self.rows = decomposition.left_vectors.shape[2]
+        self.targets = decomposition.signal.inside.shape[1]
 
     @cached_property
-    def _psi(self) -> Array:
-        return self.filters.at(self.decomposition.eigenvalues).psi
+    def psi(self) -> Array:
+        return self.filters.at(self.decomposition.eigenvalues).psi[:, None]
 
     @cached_property
-    def _relative_psi(self) -> Array:
-        return self.filters.relative_psi(self.decomposition.eigenvalues)
+    def relative_psi(self) -> Array:
+        return self.filters.relative_psi(self.decomposition.eigenvalues)[:, None]
 
     @cached_property
-    def _unreached(self) -> Array:
-        return self.decomposition.unreached_shares()
+    def unreached(self) -> Array:
+        """The diagonal of I − H at λ = 0, (trials, 1, rows)."""
+        if not self.decomposition.nullity:
+            return np.zeros((1, 1, self.rows))
+        return self.decomposition.unreached_shares()[:, None]
 
-    def at(self, rows: slice) -> _ByRow:
-        """Return what it does at some of the rows."""
-        decomposition = self.decomposition
-        if not decomposition.nullity:
-            return self._inside(self._relative_psi, rows)
-
-        unreached = self._unreached[:, None, None, rows]
-        diagonal, signal, noise = self._inside(self._psi, rows)
-        diagonal += unreached
-        signal += self._outside(decomposition.signal, rows)
-        if decomposition.noise is None:
-            noise += unreached
-        else:
-            noise += self._outside(decomposition.split_noise, rows)
-        whole = _ByRow(diagonal, signal, noise)
-
-        is_fitted_exactly = unreached == 0
-        if not is_fitted_exactly.any():
-            return whole
-        pairs = zip(self._inside(self._relative_psi, rows), whole, strict=True)
-        return _ByRow(*(np.where(is_fitted_exactly, *pair) for pair in pairs))
-
-    def _inside(self, weights: Array, rows: slice) -> _ByRow:
-        """Take M = U·diag(weights)·Uᵀ, for weights of the shape (trials, points, r)."""
-        decomposition = self.decomposition
-        vectors = decomposition.left_vectors[:, None, :, rows]
-        squared_vectors = np.square(vectors)
-        weights = weights[:, None]
-
-        signal = (weights * decomposition.signal.inside[:, :, None]) @ vectors
-        if decomposition.noise is None:
-            noise = np.square(weights) @ squared_vectors
-        else:
-            noise = (weights * decomposition.split_noise.inside[:, :, None]) @ vectors
-        return _ByRow(weights @ squared_vectors, signal, noise)
-
-    def _outside(self, y: Split, rows: slice) -> Array:
-        """Return the part of y outside X's range, as (trials, outputs, 1, rows)."""
-        return np.broadcast_to(y.outside, (*y.outside.shape[:2], self.rows))[:, :, None, rows]
+    def mean(self, squares: Callable[["_Block"], Terms]) -> Terms:
+        """Add up each block's `squares`, (trials, outputs, points), to a mean over the rows."""
+        step = rows_in_block(self.targets * len(self.filters))
+        blocks = (_Block(self, slice(start, start + step)) for start in range(0, self.rows, step))
+        sums = Terms.joined([squares(block) for block in blocks], axis=1)
+        return sums.apply(lambda term: term.sum(axis=1) / self.filters.n)
 
 
-def _squared_errors(residuals: _Residuals, rows: slice) -> Terms:
-    """Sum over some rows, to (trials, outputs, points).
+class _Block:
+    """I − H at some of the rows, up to a factor that may differ from row to row.
 
-    Leaving out row i turns its residual ((I − H)y)ᵢ into that over 1 − Hᵢᵢ.
+    At a row that least squares fits exactly, all of I − H has the factor λ. That is left out, so
+    that λ = 0 gives the limit. `diagonal` is 1 − Hᵢᵢ, and is NaN where it has no digits.
     """
-    decomposition = residuals.decomposition
-    diagonal, signal, noise = residuals.at(rows)
-    if decomposition.noise is None:
-        noise *= decomposition.outputs / signal.shape[1]  # It is repeated below.
-        np.sqrt(noise, out=noise)
 
-    # What is left of a row's diagonal may be no more than the error of the singular vectors.
-    vector_error = np.reshape(decomposition.vector_error, (-1, 1, 1, 1))
-    diagonal[np.abs(diagonal) < vector_error / TRUSTED] = np.nan
-    signal /= diagonal
-    noise = np.broadcast_to(noise, signal.shape) / diagonal
+    def __init__(self, residuals: _Residuals, rows: slice) -> None:
+        self.residuals = residuals
+        self.rows = rows
+        decomposition = residuals.decomposition
+        self._vectors = decomposition.left_vectors[:, None, :, rows]
+        self._squared_vectors = np.square(self._vectors)
+        self._is_fitted_exactly = residuals.unreached[:, :, None, rows] == 0
 
-    for row in np.flatnonzero(np.isnan(diagonal[0, 0]).any(axis=0)).tolist():
-        refitted = decomposition.refit_without(rows.start + row, residuals.filters.ridge)
-        if refitted is None:
-            break
-        is_lost = np.isnan(diagonal[0, 0, :, row])
-        for errors, refitted_errors in zip((signal, noise), refitted, strict=True):
-            errors[0, :, :, row] = np.where(is_lost, refitted_errors, errors[0, :, :, row])
+        self.diagonal = self._added(lambda psi: psi @ self._squared_vectors, residuals.unreached)
+        least = np.reshape(decomposition.vector_error, (-1, 1, 1, 1)) / TRUSTED
+        self._has_all_digits = self.diagonal.min() >= least.max()
+        if not self._has_all_digits:
+            self.diagonal[np.abs(self.diagonal) < least] = np.nan
 
-    squares = Terms.squared_norm(signal, noise)
-    return Terms(squares.signal, squares.noise) if decomposition.noise is None else squares
+    def _added(self, along_u: Callable[[Array], Array], outside: Array) -> Array:
+        """Add the part along U, which depends on ψ, to the part `outside`, (…, all the rows)."""
+        residuals = self.residuals
+        if not residuals.decomposition.nullity:
+            return along_u(residuals.relative_psi)
+
+        whole = along_u(residuals.psi)
+        is_single_zero = outside.shape[2] < residuals.rows
+        if not is_single_zero:
+            whole += outside[:, :, None, self.rows]
+        if self._is_fitted_exactly.any():
+            return np.where(self._is_fitted_exactly, along_u(residuals.relative_psi), whole)
+        return whole
+
+    def errors(self, y: Split) -> Array:
+        """Return each row's error on the targets y, when that row is left out."""
+        errors = self._added(lambda psi: (psi * y.inside[:, :, None]) @ self._vectors, y.outside)
+        errors /= self.diagonal
+        return errors
+
+    def noise_deviations(self) -> Array:
+        """Return the root mean square of those errors on ε, shared out among y's targets."""
+        residuals = self.residuals
+        squares = self._added(lambda psi: psi**2 @ self._squared_vectors, residuals.unreached)
+        squares *= residuals.decomposition.outputs / residuals.targets
+        return np.repeat(np.sqrt(squares) / self.diagonal, residuals.targets, axis=1)
+
+    def refits(self) -> Iterator[tuple[tuple[int | slice, ...], Array, Array]]:
+        """Really leave out each row whose diagonal has no digits, if the decomposition can.
+
+        Yield the place of the errors that were lost, and those from the signal and from the noise.
+        """
+        if self._has_all_digits:
+            return
+        residuals = self.residuals
+        is_lost = np.isnan(self.diagonal[0, 0])  # (points, rows)
+        for row in np.flatnonzero(is_lost.any(axis=0)).tolist():
+            left_out = self.rows.start + row
+            refitted = residuals.decomposition.refit_without(left_out, residuals.filters.ridge)
+            if refitted is None:
+                return
+            of_signal, of_noise = refitted  # Each (outputs, points).
+            for point in np.flatnonzero(is_lost[:, row]).tolist():
+                yield np.s_[0, :, point, row], of_signal[:, point], of_noise[:, point]

@@ -110,8 +110,9 @@ class _Criterion:
         new = [at for at in lam.tolist() if at <= self.largest and at not in self._known]
         if new:
             filters = Filters.of_estimator(self.solver.n, np.array(new), self.estimator)
-            terms = self.tuning.criterion.measure(SearchFit(self.solver, filters))
-            self._known.update(zip(new, terms.at(self.tuning.tau)[0].tolist(), strict=True))
+            fit = SearchFit(self.solver, filters)
+            [values] = self.tuning.criterion.measure_at(fit, self.tuning.tau)
+            self._known.update(zip(new, values.tolist(), strict=True))
         return np.array([self._known.get(at, np.nan) for at in lam.tolist()])
 
 

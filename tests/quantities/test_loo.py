@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 
 from ridgesim import Data, PowerLaw, TopK, simulate
 from ridgesim.quantities import loo
+from ridgesim.solver.filters import Filters
+from ridgesim.solver.fit import Fit
 from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close
 
@@ -58,3 +60,28 @@ def test_the_floor_does_not_change_the_chosen_penalty(monkeypatch, model):
 
     close(cut_short.loo, whole.loo, 1e-12)
     close(cut_short.risk, whole.risk, 1e-8)
+
+
+@pytest.mark.parametrize("n", [4, 59])
+@pytest.mark.parametrize("others", [0, 1e-6], ids=["a row fitted exactly", "a row to refit"])
+@pytest.mark.parametrize("tau", [0, 0.7])
+def test_the_value_at_one_tau_is_that_of_really_leaving_each_row_out(tau, others, n):
+    x, y = table(60)
+    x[:, -1] += others * np.cos(np.arange(60))
+    config = {"spectrum": Data(x, y), "signal": "labels", "n": n, "lambda": "loo", "tau": tau}
+    [job] = Sweep.open(config | {"noise": "sampled"}, None).jobs.values()
+    draws, stream = job.engine.draws, job.engine.stream
+    rows = draws.choose(stream, 0)
+    x = x[rows]
+    y = y[rows] + tau * draws.noise(stream, 0)[0]
+
+    def error(row, lam):
+        kept = np.arange(n) != row
+        fitted = Ridge(n * lam, solver="svd").fit(x[kept], y[kept])
+        return fitted.predict(x[[row]])[0] - y[row]
+
+    lams = np.array([1e-13, 0.1])
+    expected = [np.mean([error(row, lam) ** 2 for row in range(n)]) for lam in lams]
+    fit = Fit(draws.solvers(stream, 0)(n), Filters.of_ridge(n, lams))
+    close(loo.LeaveOneOut().measure_at(fit, tau)[0], expected, 1e-7)
+    close(loo.LeaveOneOut().measure(fit).at(tau)[0], expected, 1e-7)
