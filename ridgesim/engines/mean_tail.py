@@ -18,6 +18,7 @@ from ridgesim.engines.base import BYTES_A_VALUE, Footprint, PointEngine, Unable
 from ridgesim.engines.footprint import BATCH
 from ridgesim.engines.moments import has_declared_moments
 from ridgesim.engines.request import Request
+from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import cost
 from ridgesim.numerics.floats import Array
@@ -26,7 +27,6 @@ from ridgesim.sampler import closeness
 from ridgesim.sampler.closeness import FEWEST_COLUMNS
 from ridgesim.sampler.gram import draw_scales, grams
 from ridgesim.sampler.reduction import EMPTY
-from ridgesim.sampler.wishart import GAUSSIAN_KURTOSIS
 from ridgesim.solver import weighted
 from ridgesim.solver.weighted import Head, TailPowers
 from ridgesim.theory.finite_n import spreads

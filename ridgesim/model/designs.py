@@ -15,6 +15,8 @@ from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 
 Freedom = Annotated[Number, Field(gt=2)]
+GAUSSIAN_KURTOSIS = 3.0
+"""E z⁴ for a standard normal z."""
 TRAPEZOID_STEP = 0.4
 TRAPEZOID_REACH = 150
 """The law of a row's scale is held at so many steps on either side of its mode."""
@@ -130,7 +132,7 @@ class Gaussian(Design):
 
     @property
     def kurtosis(self) -> float:
-        return 3.0
+        return GAUSSIAN_KURTOSIS
 
 
 class Rademacher(Design):

@@ -6,10 +6,11 @@ import numpy as np
 
 from ridgesim.common import columns
 from ridgesim.config.case import Case
+from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.theory import heavy_tails
-from ridgesim.theory.finite_n import GAUSSIAN_KURTOSIS, OMITTED_DEGREE, Expansion, applies
+from ridgesim.theory.finite_n import OMITTED_DEGREE, Expansion, applies
 from ridgesim.theory.mixture_offset import MixtureOffsets
 from ridgesim.theory.moments import Moments
 from ridgesim.theory.reliability import MINOR_PART, Outlook, exposed_slack, outlooks

@@ -24,6 +24,7 @@ from itertools import chain
 import numpy as np
 from numpy.random import Generator
 
+from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.model.problem import Problem
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import TINY, Array, Indices
@@ -33,7 +34,7 @@ from ridgesim.sampler.reduction import Reduction
 from ridgesim.sampler.sample import Sample
 from ridgesim.sampler.tail_sums import Columns, sum_columns
 from ridgesim.sampler.training_set import Metric, TrainingSet
-from ridgesim.sampler.wishart import GAUSSIAN_KURTOSIS, bartlett, match_kurtosis, trapezoid
+from ridgesim.sampler.wishart import bartlett, match_kurtosis, trapezoid
 
 SPARE_COLUMNS = 256
 """This many more columns than rows are stored, so that no summed column is a spike of K."""

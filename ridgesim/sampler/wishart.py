@@ -15,9 +15,6 @@ from numpy.random import Generator
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array
 
-GAUSSIAN_KURTOSIS = 3
-"""E z⁴ for a standard normal z."""
-
 
 @lru_cache(maxsize=8)
 def _below_diagonal(n: int, rows: int) -> np.ndarray:

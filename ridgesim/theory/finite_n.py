@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.model.problem import Problem
 from ridgesim.model.series import Series
 from ridgesim.numerics.floats import Array
@@ -20,7 +21,6 @@ from ridgesim.theory.risk import Prediction
 
 LEAST_DF2 = 1e-100
 """Below this, at an absurdly large λ, the sixth powers of p underflow."""
-GAUSSIAN_KURTOSIS = 3.0
 OMITTED_DEGREE = 8
 """`Expansion.omitted_variances` needs moments of this degree."""
 

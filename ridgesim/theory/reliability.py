@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.numerics.floats import Array
-from ridgesim.theory.finite_n import GAUSSIAN_KURTOSIS, Expansion, Fluctuation
+from ridgesim.theory.finite_n import Expansion, Fluctuation
 from ridgesim.theory.moments import lowered
 
 LEAST_SLACK = {"variance": 3, "bias": 7}
