@@ -15,7 +15,7 @@ from sklearn.datasets import load_breast_cancer
 import ridgesim
 from ridgesim.config import study
 from ridgesim.config.arrays import READING_KEYS
-from ridgesim.runner.estimate import Forecast
+from ridgesim.runner.estimate import Duration
 from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import ROOT
 
@@ -84,7 +84,7 @@ def test_config_examples(page):
 @pytest.mark.validation
 @having("sh")
 def test_command_examples(page, cli, monkeypatch, no_figures):
-    monkeypatch.setattr("ridgesim.cli.report.forecast_time", lambda *_: Forecast(0, False))
+    monkeypatch.setattr("ridgesim.cli.report.estimate_duration", lambda *_: Duration(0, False))
     monkeypatch.setattr(study, "_trials", lambda entries, read=study._trials: min(read(entries), 1))
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         command, _, target = line.partition(" > ")

@@ -17,7 +17,7 @@ from ridgesim.common.values import counted
 from ridgesim.errors import RunError
 from ridgesim.model.targets import Labels
 from ridgesim.runner import tasks
-from ridgesim.runner.estimate import forecast_time
+from ridgesim.runner.estimate import estimate_duration
 from ridgesim.runner.resources import Allocation
 from ridgesim.runner.tasks import Unit
 from ridgesim.store.folder import FIGURE, RATIO, Folder, is_marked
@@ -73,7 +73,7 @@ def forecast(sweep: Sweep, units: list[Unit], allocation: Allocation) -> str:
     engines = [f"{name} for {counted(count, 'point')}" for name, count in points.items()]
     drawn = [count for job in sweep.jobs.values() for count in job.engine.columns["columns_drawn"]]
 
-    time = forecast_time(sweep.jobs, units, allocation)
+    time = estimate_duration(sweep.jobs, units, allocation)
     bound = "at least " if time.is_lower_bound else ""
     lines = [
         f"Engines: {', '.join(engines) or 'none'}",

@@ -42,14 +42,14 @@ THREAD_EXPONENT = 0.7
 """With t BLAS threads, a large trial is about t to this power times as fast."""
 
 
-class Forecast(NamedTuple):
+class Duration(NamedTuple):
     """A run's `seconds` by the clock. They are a lower bound if a trial had to be abandoned."""
 
     seconds: float
     is_lower_bound: bool
 
 
-def forecast_time(jobs: Jobs, units: list[Unit], allocation: Allocation) -> Forecast:
+def estimate_duration(jobs: Jobs, units: list[Unit], allocation: Allocation) -> Duration:
     """Time a few trials of the costliest units, and scale the others' estimates alike.
 
     Call it from the main thread, as only that can be interrupted.
@@ -72,7 +72,7 @@ def forecast_time(jobs: Jobs, units: list[Unit], allocation: Allocation) -> Fore
         untimed *= machine_slowness() / allocation.threads**THREAD_EXPONENT
     elif untimed:
         untimed *= measured / estimated
-    return Forecast(OVERHEAD + (measured + untimed) / allocation.workers, is_lower_bound)
+    return Duration(OVERHEAD + (measured + untimed) / allocation.workers, is_lower_bound)
 
 
 def machine_slowness() -> float:
@@ -81,7 +81,7 @@ def machine_slowness() -> float:
     return _time_a_trial(job, threads=1).seconds / job.seconds
 
 
-def _time_a_trial(job: Job, threads: int) -> Forecast:
+def _time_a_trial(job: Job, threads: int) -> Duration:
     """Time one trial alone. If that is quick, time as many together as there is time for."""
     with blas_threads(threads):
         try:
@@ -92,8 +92,8 @@ def _time_a_trial(job: Job, threads: int) -> Forecast:
                     if each < JOB_TIMING_SECONDS:
                         each = _seconds_each(job, math.ceil(JOB_TIMING_SECONDS / RETIMINGS / each))
         except _OutOfTime:
-            return Forecast(GIVE_UP_SECONDS, is_lower_bound=True)
-    return Forecast(each, is_lower_bound=False)
+            return Duration(GIVE_UP_SECONDS, is_lower_bound=True)
+    return Duration(each, is_lower_bound=False)
 
 
 def _seconds_each(job: Job, trials: int) -> float:
