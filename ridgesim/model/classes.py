@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import Array, Indices, first
@@ -11,7 +10,7 @@ from ridgesim.numerics.floats import Array, Indices, first
 FEWEST_ROWS_A_CLASS = 2
 MANY_CLASSES = 20
 """More values than this, with fewer rows each than that, are measurements or names of rows."""
-TIE = 1e-12
+TIED_PREDICTIONS = 1e-12
 """Predictions this close, relatively, are equal. Otherwise rounding would choose the class."""
 
 
@@ -79,18 +78,20 @@ class Classes:
         if _are_too_many(outputs, rows):
             raise InputError(_not_two_values(outputs, rows))
         self.midpoint = values.mean()
-        self.of_rows = self.nearest(target.T)
+        self.label_size = float(np.abs(values).max())
+        self.of_rows = self.nearest(target.T, least_size=0)
 
-    def nearest(self, outputs: Array) -> Indices:
-        """Return the class of each prediction, or the first in a tie: (outputs, …) → (…)."""
+    def nearest(self, outputs: Array, least_size: float) -> Indices:
+        """Return the class of each prediction, or the first in a tie: (outputs, …) → (…).
+
+        A prediction is taken to have the rounding error of a number of at least the `least_size`.
+        """
         if len(outputs) == 1:
-            return (outputs[0] > self.midpoint + TIE * abs(self.midpoint)).astype(np.intp)
+            margin = TIED_PREDICTIONS * max(abs(self.midpoint), least_size)
+            return (outputs[0] > self.midpoint + margin).astype(np.intp)
         largest = outputs.max(axis=0)
-        return (outputs >= largest - TIE * np.abs(largest)).argmax(axis=0)
-
-    def are_wrong(self, predictions: Array, rows: Indices) -> NDArray[np.bool_]:
-        """Mark the wrong predictions for some rows: (outputs, …, rows) → (…, rows)."""
-        return self.nearest(predictions) != self.of_rows[rows]
+        margins = TIED_PREDICTIONS * np.maximum(np.abs(largest), least_size)
+        return (outputs >= largest - margins).argmax(axis=0)
 
 
 def _not_two_values(values: int, rows: int) -> str:

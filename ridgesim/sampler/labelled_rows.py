@@ -34,7 +34,11 @@ class LabelledRows:
 
     def error_rate(self, predictions: Array) -> Array:
         """Return the share of wrong classes: (outputs, points, rows) → (points,)."""
-        return self.population.classes.are_wrong(predictions, self.rows).mean(axis=-1)
+        classes = self.population.classes
+        # An intercept brings the labels' rounding. A narrow kernel's tiny predictions have none.
+        least_size = 0 if self.mean_label is None else classes.label_size
+        is_wrong = classes.nearest(predictions, least_size) != classes.of_rows[self.rows]
+        return is_wrong.mean(axis=-1)
 
 
 class RowsAmongAll(LabelledRows):

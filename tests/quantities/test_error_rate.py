@@ -187,6 +187,27 @@ def test_rounding_does_not_decide_a_tie(one_hot):
             close(row.error_rate, np.mean((votes[group[tested]] > 0) != label[tested]))
 
 
+@pytest.mark.parametrize("values", [(-1, 1), (-0.3, 0.3)])
+def test_rounding_does_not_decide_a_tie_at_zero(values):
+    group, label = np.random.default_rng(0).integers(0, 2, (2, 40))
+    for unit in (1, 3, 0.7):
+        data = Data(unit * group[:, None], np.take(values, label))
+        for row, rows, tested, _ in trials(data, "held_out", 12, 0, error_rate=True, trials=20):
+            votes = np.bincount(group[rows], 2 * label[rows] - 1, minlength=2)
+            close(row.error_rate, np.mean((votes[group[tested]] > 0) != label[tested]))
+
+
+def test_a_narrow_kernels_tiny_predictions_keep_their_signs():
+    signs = PARITY / 2 - 2.5
+    data = Data(X, signs, kernel="rbf", bandwidth=2)
+    gram = np.exp(-cdist(X, X, "sqeuclidean") / 8)
+    for row, rows, tested, _ in trials(data, "held_out", 60, 0.01, error_rate=True, trials=1):
+        model = KernelRidge(0.6, kernel="precomputed").fit(gram[np.ix_(rows, rows)], signs[rows])
+        predictions = model.predict(gram[np.ix_(tested, rows)])
+        assert np.median(np.abs(predictions)) < 1e-20
+        close(row.error_rate, np.mean((predictions > 0) != (signs[tested] > 0)))
+
+
 def _tall_table():
     """Its last column is 0 except in one row, so the test rows often lack that direction."""
     rng = np.random.default_rng(0)
