@@ -1,13 +1,14 @@
 """Further models and estimators, at a usual size and ten times it, beside plain versions.
 
-Each workload takes a scale k, which multiplies the number of entries of X or of the kernel. It
-returns a config, and a function that does one of its trials in NumPy or scikit-learn.
+Each workload takes a `Size`. It returns a config, and a function that does one of its trials in
+NumPy or scikit-learn.
 """
 
 import json
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, toeplitz
@@ -28,14 +29,23 @@ TRIALS = 10
 CLASSES = 4
 
 
-def _sizes(k):
-    """Return n and d."""
-    return round(150 * k**0.5), round(380 * k**0.5)
+class Size(NamedTuple):
+    """A simulated X is n×d. A table or a kernel has `scale` times its usual number of entries."""
+
+    name: str
+    n: int
+    d: int
+    scale: int
 
 
-def _power_law(k, **keys):
+USUAL = Size("1×", 150, 380, 1)
+LARGE = Size("10×", 474, 1202, 10)
+WIDE = Size("wide", 300, 10_000, 10)
+
+
+def _power_law(size, **keys):
     """Return a config with these further keys, and its σ and β."""
-    n, d = _sizes(k)
+    n, d = size.n, size.d
     config = {
         "spectrum": {"kind": "power_law", "alpha": ALPHA, "d": d},
         "signal": {"kind": "top_k", "k": TOP_K},
@@ -69,11 +79,11 @@ def _risk(fit, response, beta, test):
     return test @ (fit @ response - beta) ** 2, np.vdot(fit, test[:, None] * fit)
 
 
-def _parameters(k):
-    n, _ = _sizes(k)
+def _parameters(size):
+    n = size.n
     ratios = [0.4, 0.7, 1.5, 2.5, 4]
     spectrum = {"kind": "formula", "sigma": "1 + 0.2*d*(i <= 1)", "d": "gamma*n"}
-    config, _, _ = _power_law(k, spectrum=spectrum, parameters={"gamma": ratios})
+    config, _, _ = _power_law(size, spectrum=spectrum, parameters={"gamma": ratios})
 
     def plain():
         for ratio in ratios:
@@ -86,8 +96,8 @@ def _parameters(k):
     return config, plain
 
 
-def _random_signal(k):
-    config, sigma, _ = _power_law(k, signal="random")
+def _random_signal(size):
+    config, sigma, _ = _power_law(size, signal="random")
 
     def plain():
         x = _draw(config["n"], sigma)
@@ -99,10 +109,10 @@ def _random_signal(k):
     return config, plain
 
 
-def _observed(k):
-    n, d = _sizes(k)
+def _observed(size):
+    n, d = size.n, size.d
     counts = np.linspace(d / 10, d, 6).astype(int).tolist()
-    config, sigma, beta = _power_law(k, observed=counts)
+    config, sigma, beta = _power_law(size, observed=counts)
 
     def plain():
         x = _draw(n, sigma)
@@ -112,10 +122,10 @@ def _observed(k):
     return config, plain
 
 
-def _ensemble(k):
-    n, d = _sizes(k)
+def _ensemble(size):
+    n, d = size.n, size.d
     members = 8
-    config, sigma, beta = _power_law(k, ensemble={"members": members, "subsample": n // 2})
+    config, sigma, beta = _power_law(size, ensemble={"members": members, "subsample": n // 2})
 
     def plain():
         x = _draw(n, sigma)
@@ -128,9 +138,9 @@ def _ensemble(k):
     return config, plain
 
 
-def _ar1(k, design):
-    n, d = _sizes(k)
-    config, _, beta = _power_law(k, spectrum={"kind": "ar1", "rho": 0.6, "d": d}, design=design)
+def _ar1(size, design):
+    n, d = size.n, size.d
+    config, _, beta = _power_law(size, spectrum={"kind": "ar1", "rho": 0.6, "d": d}, design=design)
     covariance = toeplitz(0.6 ** np.arange(d))
     values, vectors = np.linalg.eigh(covariance)
     root = (vectors * np.sqrt(values)) @ vectors.T
@@ -146,9 +156,9 @@ def _ar1(k, design):
     return config, plain
 
 
-def _lasso(k):
+def _lasso(size):
     lasso = Lasso(0.01, fit_intercept=False)
-    config, sigma, beta = _power_law(k, estimator=lasso)
+    config, sigma, beta = _power_law(size, estimator=lasso)
 
     def plain():
         x = _draw(config["n"], sigma)
@@ -170,8 +180,8 @@ def _flow_gains(values):
     return -np.expm1(-FLOW["time"] * (values + LAM)) / (values + LAM)
 
 
-def _filtered(k, estimator, gains, test_alpha=None):
-    config, sigma, beta = _power_law(k, estimator=estimator)
+def _filtered(size, estimator, gains, test_alpha=None):
+    config, sigma, beta = _power_law(size, estimator=estimator)
     test = sigma
     if test_alpha:
         config["test_spectrum"] = config["spectrum"] | {"alpha": test_alpha}
@@ -184,10 +194,10 @@ def _filtered(k, estimator, gains, test_alpha=None):
     return config, plain
 
 
-def _on_features(k, estimator, gains):
-    n, d = _sizes(k)
+def _on_features(size, estimator, gains):
+    n, d = size.n, size.d
     p = 2 * n
-    config, sigma, beta = _power_law(k, estimator=estimator, random_features=p)
+    config, sigma, beta = _power_law(size, estimator=estimator, random_features=p)
 
     def plain():
         x = _draw(n, sigma)
@@ -213,23 +223,23 @@ def _held_out_predictions(model, x, y, n):
     return model.fit(x[train], y[train]).predict(x[test]), y[test]
 
 
-def _kernel(k):
-    rows = round(700 * k**0.5)
+def _kernel(size):
+    rows = round(700 * size.scale**0.5)
     n = rows // 3
     config, x, y = _table(rows, 12, n, kernel="rbf", bandwidth=2)
     model = KernelRidge(alpha=n * LAM, kernel="rbf", gamma=1 / 8)
     return config, partial(_held_out_predictions, model, x, y, n)
 
 
-def _error_rate(k):
-    n = 600 * k
+def _error_rate(size):
+    n = 600 * size.scale
     config, x, y = _table(3 * n, 45, n, is_classes=True)
     model = RidgeClassifier(alpha=n * LAM)
     return config | {"error_rate": True}, partial(_held_out_predictions, model, x, y, n)
 
 
-def _forecast(k):
-    rows = 1800 * k
+def _forecast(size):
+    rows = 1800 * size.scale
     config, _, _ = _table(rows, 45, np.geomspace(rows, 30 * rows, 10).round().tolist())
     return config, None
 
@@ -251,6 +261,8 @@ WORKLOADS = {
     "`error_rate`": _error_rate,
     "A forecast at 10 n": _forecast,
 }
+AT_ANY_D = (_random_signal, _observed, _ensemble, _filtered, _on_features)
+"""These are also timed with many columns a row. The others set their own d, or hold all of Σ."""
 
 
 def in_python(config, plain):
@@ -284,8 +296,9 @@ def by_command(config):
 def models():
     heading("Model", "Size", "Planning", "A trial", "Plain trial", "Speed-up", "Command")
     for name, prepare in WORKLOADS.items():
-        for k in (1, 10):
-            config, plain = prepare(k)
+        has_wide_size = getattr(prepare, "func", prepare) in AT_ANY_D
+        for size in (USUAL, LARGE, WIDE) if has_wide_size else (USUAL, LARGE):
+            config, plain = prepare(size)
             with blas_threads(1):
                 cells = in_python(config, plain)
-            row(name, f"{k}×", *cells, by_command(config))
+            row(name, size.name, *cells, by_command(config))

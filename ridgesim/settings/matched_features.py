@@ -49,9 +49,8 @@ class MatchedFeatureDraws(ProjectedDraws):
                 seen = self.projection(f"{stream}/member {k}", trial, data.x).of(data)
                 metric = with_null_space(seen.metric, seen.beta, self.null_trace / self.features)
                 private_tests = len(metric.root) - len(seen.metric.root)
-                found.append(
-                    Member.of(replace(seen, metric=metric), rows, self.outputs, private_tests)
-                )
+                seen = replace(seen, metric=metric)
+                found.append(Member.of(seen, rows, self.outputs, private_tests))
             return found
 
         return members
