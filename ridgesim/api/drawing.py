@@ -160,7 +160,7 @@ def _real_rows(source: RealRows, size: int, stream: str) -> Draw:
     features = TableColumns(population) if isinstance(population, Data) else pool.features
     root = features.root
     sigma = root**2 if root.ndim == 1 else root.T @ root
-    beta = features.coefficients(source.linear_part).T
+    beta = features.coefficients(source.target.b).T
     y = pool.labels(rows).T
     if y.shape[1] == 1:
         y = y[:, 0]

@@ -148,12 +148,13 @@ class Forecasts(Predictions):
 
 def _forecaster(setting: Setting) -> Forecaster:
     assert isinstance(setting, RealRows)
-    pool = setting.pool
-    known = _forecasters.setdefault(pool.population, {})
-    key = digest(*pool.target)
+    population = setting.problem.spectrum
+    assert isinstance(population, Population)
+    known = _forecasters.setdefault(population, {})
+    key = digest(*setting.target)
     if key not in known:
         intercepts = setting.problem.sampling.intercepts
-        known[key] = Forecaster(pool.population, *pool.target, intercepts)
+        known[key] = Forecaster(population, *setting.target, intercepts)
     return known[key]
 
 

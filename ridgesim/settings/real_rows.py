@@ -12,7 +12,7 @@ from ridgesim.model.rows import Rows
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.targets import Labels
 from ridgesim.numerics import cost
-from ridgesim.numerics.floats import Array, Indices
+from ridgesim.numerics.floats import Indices
 from ridgesim.sampler import seeds
 from ridgesim.sampler.effort import Effort
 from ridgesim.sampler.pool import Pool, Target
@@ -39,32 +39,30 @@ class RealRows(RowSource):
     def features(self) -> Features:
         """Choose the coordinates in which the rows are fitted."""
 
-    @property
-    def linear_part(self) -> Array:
-        """The labels' b along each eigenvector: (rank, outputs)."""
+    @cached_property
+    def target(self) -> Target:
+        """The labels, split into what a linear fit on all N rows explains and the rest."""
         population = self.problem.spectrum
         assert isinstance(population, Population)
         if self.has_real_labels:
-            b, _ = population.least_squares
-            return b
-        return self.problem.signal.roots(np.arange(population.rank) + 1)[:, None]
+            return Target(*population.least_squares)
+        b = self.problem.signal.roots(np.arange(population.rank) + 1)[:, None]
+        return Target(b, residuals=np.zeros((population.size, 1)))
 
     @cached_property
     def pool(self) -> Pool:
+        """The rows to draw. Where their scores are inexact, no part of a label comes from those."""
         features = self.features()
-        population = features.population
-        b = self.linear_part
-        if not self.has_real_labels:
-            target = Target(b, residuals=np.zeros((population.size, 1)))
-        elif features.follow_scores:
-            target = Target(*population.least_squares)
-        else:
-            target = Target(np.zeros_like(b), residuals=population.labels)
+        target = self.target
+        if self.has_real_labels and not features.follow_scores:
+            target = Target(np.zeros_like(target.b), residuals=features.population.labels)
         assert isinstance(self.problem.design, Rows)
         return Pool(features, target, self.problem.design)
 
 
 class PoolDraws(TrainingSetDraws):
+    """Draws in which each trial chooses some of the `pool`'s rows."""
+
     def __init__(self, problem: Problem, pool: Pool, plan: DrawPlan) -> None:
         super().__init__(problem)
         self.pool = pool.giving_predictions() if plan.real_test_rows else pool

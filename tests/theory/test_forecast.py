@@ -13,6 +13,7 @@ from sklearn.linear_model import Ridge
 
 import ridgesim
 from ridgesim import Data, Kernel
+from ridgesim.sampler.pool_features import TableColumns
 from tests.helpers import close, same_rows, write_config
 
 rng = np.random.default_rng(0)
@@ -266,3 +267,19 @@ def test_a_quarter_of_the_rows_forecasts_the_whole(name):
     # Two wrong cases: half of the standard error, and the error at the quarter's own size.
     assert np.mean(np.abs(forecast - truth) <= 0.98 * errors) < 0.85
     assert np.abs(at_quarter / truth - 1).max() > 0.1
+
+
+@pytest.mark.parametrize("fault", ["a rounded total", "a far value"])
+def test_a_table_whose_scores_miss_its_entries(fault):
+    if fault == "a rounded total":
+        x = np.column_stack([X, X.sum(axis=1)]).astype(np.float32)
+    else:
+        x = X.copy()
+        x[[3, 7], 0] = 1e8
+    data = Data(x, Y)
+    assert not TableColumns(data).match_scores()
+
+    # The same rows, with the far column in a unit in which scikit-learn can fit it.
+    plain = x / np.where(x.max(axis=0) > 1e7, 1e3, 1)
+    expected, _ = by_refitting(plain, Y, 100, 0.01, 0, is_kernel=False)
+    close(ridgesim.predict(data, "labels", 100, 0.01).risk_theory, expected, 1e-5)
