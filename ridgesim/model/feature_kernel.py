@@ -36,20 +36,20 @@ MEDIAN_DIGITS = 12
 
 
 @dataclass
-class _Held:
+class _Arrays:
     """A kernel's N×N arrays. The scores are formed when they are first wanted."""
 
     eigensystem: Eigensystem
     scores: Array | None = None
 
 
-_held: dict[str, _Held] = {}
-"""Those of at most one kernel, by its identity. They never travel to a worker."""
+_last_decomposed: dict[str, _Arrays] = {}
+"""The arrays of at most one kernel, by its identity. They never travel to a worker."""
 
 
 def release_eigenvectors() -> None:
     """Free the N×N arrays that this process may hold for a kernel of features."""
-    _held.clear()
+    _last_decomposed.clear()
 
 
 class FeatureKernel(KernelPopulation):
@@ -148,28 +148,28 @@ class FeatureKernel(KernelPopulation):
 
     @property
     def _eigensystem(self) -> Eigensystem:
-        return self._held.eigensystem
+        return self._arrays.eigensystem
 
     @property
     def scores(self) -> Array:
-        held = self._held
-        if held.scores is None:
-            held.scores = self._settled_scores()
-        return held.scores
+        arrays = self._arrays
+        if arrays.scores is None:
+            arrays.scores = self._settled_scores()
+        return arrays.scores
 
     @property
-    def _held(self) -> _Held:
-        return _held.get(self.identity) or self._decompose()
+    def _arrays(self) -> _Arrays:
+        return _last_decomposed.get(self.identity) or self._decompose()
 
-    def _decompose(self) -> _Held:
+    def _decompose(self) -> _Arrays:
         """Decompose the matrix. The result takes the place of any other kernel's."""
         release_eigenvectors()
         matrix = self.entries(np.arange(self.size))
         matrix /= self.size
-        return _held.setdefault(self.identity, _Held(Eigensystem(matrix)))
+        return _last_decomposed.setdefault(self.identity, _Arrays(Eigensystem(matrix)))
 
     @cached_property
-    def twins(self) -> Indices:
+    def repeats(self) -> Indices:
         _, first_rows, groups = np.unique(
             self.features, axis=0, return_index=True, return_inverse=True
         )
@@ -178,8 +178,8 @@ class FeatureKernel(KernelPopulation):
     @cached_property
     def _hides_eigenvalues(self) -> bool:
         """These kernels have full rank on distinct rows, even at a very wide bandwidth."""
-        return self.rank < len(np.unique(self.twins))
+        return self.rank < len(np.unique(self.repeats))
 
     @property
     def lookalikes(self) -> Indices:
-        return self.twins
+        return self.repeats

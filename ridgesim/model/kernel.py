@@ -30,7 +30,7 @@ SAME_ROW = 16
 
 
 class KernelEigenvalues(NamedTuple):
-    """Of the matrix over N: the eigenvalues that stand above its `noise`, largest first.
+    """The eigenvalues of the matrix divided by N that stand above its `noise`, largest first.
 
     `resolution` is the size of the true eigenvalues that may have been lost in that noise.
     """
@@ -53,7 +53,7 @@ class KernelPopulation(Population):
         return 0.0
 
     @property
-    def twins(self) -> Indices:
+    def repeats(self) -> Indices:
         """For each row, the first that is surely the same observation, which a fit may merge."""
         raise NotImplementedError
 
@@ -64,10 +64,11 @@ class KernelPopulation(Population):
 
     @property
     def _eigensystem(self) -> Eigensystem:
-        """That of the whole matrix over N."""
+        """The eigensystem of the whole matrix, divided by N."""
         raise NotImplementedError
 
     def _find_eigenvalues(self) -> KernelEigenvalues:
+        """Decompose the matrix, and return what `above_noise` keeps of its eigenvalues."""
         raise NotImplementedError
 
     @property
@@ -79,7 +80,7 @@ class KernelPopulation(Population):
         return remembered(lambda: self.memo_name(what), compute)
 
     def memo_name(self, what: str = "eigenvalues") -> str:
-        """Return the name under which a `Memo` keeps that."""
+        """Return the name under which a `Memo` keeps one such result."""
         return f"{what} of {self.identity}"
 
     @cached_property
@@ -268,17 +269,17 @@ class Kernel(KernelPopulation):
         return scores
 
     @cached_property
-    def twins(self) -> Indices:
-        """Twins' entries are equal, or differ by rounding and far less than from other rows'."""
-        twins = self._first_within(SAME_ROW * EPS)
+    def repeats(self) -> Indices:
+        """Match rows that are equal, or differ by rounding and far less than from other rows."""
+        firsts = self._first_within(SAME_ROW * EPS)
         diagonal = self.gram.diagonal()
-        for row in np.flatnonzero(twins != np.arange(self.size)):
+        for row in np.flatnonzero(firsts != np.arange(self.size)):
             distances = diagonal + diagonal[row] - 2 * self.gram[row]
             near = distances <= CLEAR_GAP * SAME_ROW * EPS * diagonal[row]
-            stands_apart = (twins[near] == twins[row]).all()
-            if not (stands_apart or np.array_equal(self.gram[row], self.gram[twins[row]])):
-                twins[row] = row
-        return twins
+            stands_apart = (firsts[near] == firsts[row]).all()
+            if not (stands_apart or np.array_equal(self.gram[row], self.gram[firsts[row]])):
+                firsts[row] = row
+        return firsts
 
     @cached_property
     def lookalikes(self) -> Indices:

@@ -121,6 +121,7 @@ class _Block:
     """
 
     def __init__(self, residuals: _Residuals, rows: slice) -> None:
+        """Find the diagonal, which may be no larger than the singular vectors' own error."""
         self.residuals = residuals
         self.rows = rows
         decomposition = residuals.decomposition

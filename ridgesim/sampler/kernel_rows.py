@@ -38,12 +38,13 @@ class KernelDraw:
     def __init__(
         self, kernel: KernelPopulation, labels: Array, rows: Indices, noise: Array | None
     ) -> None:
+        """Merge the repeated `rows`, and get the kernel's entries for those that remain."""
         self.kernel = kernel
         self.labels = labels
         self.rows = rows
         self.noise = noise
 
-        observations = kernel.twins[rows]
+        observations = kernel.repeats[rows]
         distinct, first_row, group = np.unique(observations, return_index=True, return_inverse=True)
         by_appearance = np.argsort(first_row)
         self.distinct = distinct[by_appearance]
@@ -66,6 +67,7 @@ class KernelSplit:
     """
 
     def __init__(self, draw: KernelDraw, n: int, untested: Indices) -> None:
+        """Take views of the draw, and weigh all of the N rows but the `untested` ones."""
         self.draw = draw
         self.kernel = draw.kernel
         self.n = n
@@ -100,7 +102,9 @@ class KernelSplit:
         solver_noise = EPS * kernel.levels.values[0] * kernel.size
         least = max(ABOVE_ENTRY_NOISE * entry_noise, ABOVE_SOLVER_NOISE * solver_noise)
         too_small = np.asarray(ridge) < least
-        return too_small & (too_small.any() and self._is_singular_but_for_rounding)
+        if not too_small.any():  # Finding rows that look alike is slow.
+            return too_small
+        return too_small & self._is_singular_but_for_rounding
 
     @cached_property
     def _is_singular_but_for_rounding(self) -> bool:

@@ -73,14 +73,15 @@ class Pool:
         moments = _GrowingSum(lambda start, stop: self._moments(rows[start:stop]))
 
         def first(n: int) -> TrainingSet:
+            """Move the test rows to the same origin, and centre both on the first n rows."""
             untested = self.design.untested(rows[:n])
             constant, metric = self._test_rows(untested, lambda: moments.until(len(untested)))
             metric = replace(metric, root=metric.root - np.outer(constant, origin))
             if metric.rows:
                 mean_label = np.ones(n) @ self.population.given_labels.take(rows[:n], axis=0) / n
                 metric = replace(metric, rows=replace(metric.rows, mean_label=mean_label))
-            own_noise = None if noise is None else noise[:, :n]
-            data = TrainingSet(x[:n], self.beta, metric, None, own_noise, residuals[:, :n])
+            first_noise = None if noise is None else noise[:, :n]
+            data = TrainingSet(x[:n], self.beta, metric, None, first_noise, residuals[:, :n])
             if n > x.shape[1]:
                 scatter.grow_to(n)
                 data = data.centred(constant, scatter.means, scatter.gram)

@@ -22,9 +22,10 @@ from ridgesim.solver.effort import Workload, to_fit_kernel, to_gather_kernel
 from ridgesim.solver.kernel import KernelSolver
 from ridgesim.solver.route import Solver
 
-ABOVE_NOISE = 10
+NOISE_MARGIN = 10
+"""A kernel's features may be off by so many times its noise over its last eigenvalue."""
 MOST_ROUND_OFF = 1e-5
-"""A kernel's features are off by so many times its noise over its last eigenvalue, up to this."""
+"""No more than this share of a feature is put down to that noise, or real rank would be lost."""
 
 KERNEL_ROWS = Declaration(
     "`rows` or `held_out` on a `kernel`",
@@ -49,7 +50,7 @@ class KernelRows(RealRows):
     def features(self) -> Features:
         kernel = self.problem.spectrum
         assert isinstance(kernel, KernelPopulation)
-        round_off = ABOVE_NOISE * kernel.noise / kernel.levels.values[-1]
+        round_off = NOISE_MARGIN * kernel.noise / kernel.levels.values[-1]
         return PrincipalComponents(
             kernel, float(np.clip(round_off, ROTATION_NOISE, MOST_ROUND_OFF))
         )
@@ -69,7 +70,7 @@ class KernelDraws(PoolDraws):
         self.needs_features = plan.real_columns or problem.sampling.is_ensemble
         self.with_replacement = problem.sampling.pool > self.kernel.size
 
-        # Those of all N rows, (outputs, N). They are found here, while the eigenvectors are held.
+        # The labels of all N rows, (outputs, N). They are found while the eigenvectors are held.
         self.labels = self.kernel.labels.T if has_real_labels else pool.labels(slice(None))
 
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:

@@ -97,9 +97,9 @@ class Twin(IndependentRows):
 
 
 class SphereDraws(Draws):
-    """Draws `rows` inputs, and the `weights` of so many `features` for each member of an ensemble.
+    """Draws of so many `rows` of inputs, and of so many vectors of `weights`.
 
-    The kernel has 0 features.
+    Each member of an ensemble has its own weights for its `features`. The kernel has 0 features.
     """
 
     def __init__(self, problem: Problem, signal: Degrees, rows: int) -> None:

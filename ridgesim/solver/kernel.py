@@ -28,7 +28,7 @@ def repays_eigenvectors(points: float, needs_mean_variance: bool) -> bool:
 
 
 class KernelSolver(Solver):
-    """A kernel of clear rank has features too, which are the last resort."""
+    """The routes by a kernel's entries, and last of all by its features, if its rank is clear."""
 
     def __init__(
         self, split: KernelSplit, features: Callable[[], TrainingSet], needs_variance: bool
@@ -58,6 +58,7 @@ class KernelDecomposition(Decomposition):
     """
 
     def __init__(self, split: KernelSplit) -> None:
+        """Decompose the weighted kernel, and split the labels along its eigenvectors."""
         self.rows = split
         self.n = split.n
         self.noise = None if split.noise is None else split.noise[None]

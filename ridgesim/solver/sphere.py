@@ -17,24 +17,16 @@ from ridgesim.numerics.zonal import ENTRY_ROUNDING
 from ridgesim.sampler.sphere import SphereSample
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.route import RiskRoute, Solver
-from ridgesim.solver.sphere_decomposition import (
-    OfFeatureGram,
-    OfFeatures,
-    OfKernel,
-)
+from ridgesim.solver.sphere_decomposition import OfFeatureGram, OfFeatures, OfKernel
 from ridgesim.solver.sphere_diagonal import DiagonalRoute, HarmonicRoute
 from ridgesim.solver.sphere_kernel import MeanKernelRoute
-from ridgesim.solver.sphere_risk import (
-    Instability,
-    LinearMap,
-    risk_of_map,
-)
+from ridgesim.solver.sphere_risk import Instability, LinearMap, risk_of_map
 
 BREAK_EVEN = 3
 """From so many λ, one decomposition is quicker than a Cholesky factor for each."""
 
 
-class CholeskyRoute(RiskRoute):
+class SphereCholesky(RiskRoute):
     """The quick route for ridge at one λ."""
 
     def __init__(self, sample: SphereSample) -> None:
@@ -53,7 +45,7 @@ class CholeskyRoute(RiskRoute):
         return found
 
 
-class KernelCholesky(CholeskyRoute):
+class KernelCholesky(SphereCholesky):
     def linear_map(self, ridge: float) -> LinearMap:
         kernel = self.sample.values
         inverse = linalg.inverse_from_cholesky(linalg.shifted_cholesky(kernel.matrix, ridge))
@@ -63,7 +55,7 @@ class KernelCholesky(CholeskyRoute):
         return LinearMap(inverse, Instability(2 * in_kernel * size, leak, in_kernel))
 
 
-class FeatureCholesky(CholeskyRoute):
+class FeatureCholesky(SphereCholesky):
     @cached_property
     def _gram(self) -> Array:
         """Return ZZᵀ or ZᵀZ, whichever is smaller."""
@@ -79,6 +71,8 @@ class FeatureCholesky(CholeskyRoute):
 
 
 class SphereSolver(Solver):
+    """The routes for one sample. Each later one is slower, and keeps more digits."""
+
     fault = (
         "this draw's risk cannot be found to 1e-7, as its matrix is too near singular, its bias "
         "too small beside the target, or the activation too rough: raise λ or inputs, or lower n"
@@ -88,9 +82,8 @@ class SphereSolver(Solver):
         self.n = sample.n
         self._by_cholesky: RiskRoute
         if sample.basis.is_kernel:
-            self._by_cholesky = (MeanKernelRoute if sample.noise is None else KernelCholesky)(
-                sample
-            )
+            route = MeanKernelRoute if sample.noise is None else KernelCholesky
+            self._by_cholesky = route(sample)
             self._spectral = [DiagonalRoute(sample, OfKernel)]
         else:
             self._by_cholesky = FeatureCholesky(sample)

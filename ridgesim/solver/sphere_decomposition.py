@@ -51,6 +51,8 @@ class SphereDecomposition(Decomposition):
 
 
 class OfKernel(SphereDecomposition):
+    """The eigenvectors of the kernel matrix."""
+
     def __init__(self, sample: SphereSample) -> None:
         [eigenvalues], [vectors] = linalg.eigh(sample.values.matrix.copy()[None])
         kept = slice(sample.n - sample.rank, None)  # A polynomial's other eigenvalues are zero.
@@ -67,9 +69,13 @@ class OfKernel(SphereDecomposition):
 
 
 class OfFeatureGram(SphereDecomposition):
-    """The quick one, from ZZᵀ or ZᵀZ, whichever is smaller. It squares Z's condition number."""
+    """The features' quick decomposition, from ZZᵀ or ZᵀZ, whichever is smaller.
+
+    It squares Z's condition number.
+    """
 
     def __init__(self, sample: SphereSample) -> None:
+        """Find the vectors on Z's short side, and from them the others."""
         z = sample.values.matrix
         is_wide = len(z) <= z.shape[1]
         short = z if is_wide else z.T
@@ -96,7 +102,7 @@ class OfFeatureGram(SphereDecomposition):
 
 
 class OfFeatures(SphereDecomposition):
-    """The careful one, from the SVD of Z."""
+    """The features' careful decomposition, from the SVD of Z."""
 
     def __init__(self, sample: SphereSample) -> None:
         left, values, right = linalg.svd(sample.values.matrix)

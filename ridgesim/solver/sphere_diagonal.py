@@ -66,6 +66,7 @@ class Moments:
         return Value(value, self.omega_error(value, weights**2 @ np.abs(target.diagonal())))
 
     def variance(self, gains: Array) -> Value:
+        """Return V/τ² at each point, for gains of the shape (points, r)."""
         value = gains**2 @ self.omega.diagonal()
         return Value(value, self.omega_error(value, np.vecdot(gains, gains)))
 
@@ -74,9 +75,9 @@ class Moments:
         fitted = fit.fitted(gains, self.target)
         overlap = gains @ self.overlaps
         # A mean T has an error in each entry. One drawn target's is only that of a vector.
-        noise_gain = (
-            fit.variance(gains).value if self.sample.noise is None else np.zeros(len(gains))
-        )
+        noise_gain = np.zeros(len(gains))
+        if self.sample.noise is None:
+            noise_gain = fit.variance(gains).value
         terms = cancelling_terms(self.sample, overlap, fitted.value, noise_gain)
         terms += self.sample.cross_moments.largest * np.abs(gains).sum(axis=1)
         value = self.sample.power - 2 * overlap + fitted.value

@@ -14,6 +14,7 @@ MEAN_KERNEL_FLOPS = 5
 """A kernel's mean risk takes from 2.5 to 7 times n³, by how much of it is in low degrees."""
 SIZE_CALLS = 300
 POINT_CALLS = 30
+"""It takes so many calls into NumPy at each n, and so many more for each point."""
 QUANTITY_MAPS = 2
 """An ensemble's other quantities take about as long again as its risk."""
 

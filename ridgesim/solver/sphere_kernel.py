@@ -47,7 +47,7 @@ class HighDegrees:
         self.rest = rest
         self.precision = precision
         self.epsilon = float(np.finfo(precision).eps)
-        self.unit = float(factor[0, 0]) ** -2  # That of H.
+        self.unit = float(factor[0, 0]) ** -2  # The typical size of H.
         self.inverse = linalg.inverse_from_cholesky(_in_units(factor, factor[0, 0], precision))
         self.omega = self._scaled(rest.second_moments)
 
@@ -95,6 +95,8 @@ class HighDegrees:
 
 
 class MeanKernelRoute(RiskRoute):
+    """It tries the high degrees in float32, and again in float64 if too few digits are left."""
+
     def __init__(self, sample: SphereSample) -> None:
         self.sample = sample
 

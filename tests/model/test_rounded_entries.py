@@ -49,7 +49,7 @@ def test_distinct_rows_of_a_float32_kernel_stay_distinct(size, spread, years, n,
 
 def test_distinct_rows_are_not_merged_at_the_limit_of_float64():
     x, y = with_years(100, years=[2e7])
-    assert len(set(Kernel(x @ x.T, y).twins)) > 90
+    assert len(set(Kernel(x @ x.T, y).repeats)) > 90
 
 
 def test_repeated_rows_that_float32_set_apart_are_not_interpolated():
