@@ -13,11 +13,11 @@ from ridgesim.model import Design, Spectrum, formulas
 from ridgesim.model.correlated import Correlated
 from ridgesim.model.shift import Shift
 from ridgesim.numerics.floats import Array
-from ridgesim.settings.base import Ingredients, RowSource, Setting
+from ridgesim.settings.base import Ingredients, Setting
 from ridgesim.settings.choice import setting_of
 from ridgesim.settings.ensemble import Ensemble
 from ridgesim.settings.observed import observing
-from ridgesim.settings.random_features import MatchedFeatures, RandomFeatures
+from ridgesim.settings.random_features import MemberFeatures, RandomFeatures
 from ridgesim.settings.random_signal import with_random_signs
 from ridgesim.settings.sphere_ensemble import SphereEnsemble
 
@@ -67,8 +67,7 @@ def _as_fitted(case: Case, sized: Model, source: Setting, n: float) -> Setting:
             setting = with_random_signs(source)
 
     if sized.features:
-        needs_rows = bool(sized.members) or not isinstance(setting, RowSource)
-        features = MatchedFeatures if needs_rows else RandomFeatures
+        features = MemberFeatures if sized.members else RandomFeatures
         setting = features.around(setting, float(sized.features))
     if sized.members and sized.subsample:
         with case.origins["subsample"].blamed():

@@ -15,7 +15,7 @@ from ridgesim.sampler.effort import Effort
 from ridgesim.sampler.signs import MOST_A_ROW
 from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Draws, Setting, TrainingSetDraws, Wrapper
-from ridgesim.settings.projection import ProjectedDraws
+from ridgesim.settings.projected_draws import ProjectedDraws
 from ridgesim.solver.effort import Workload
 from ridgesim.solver.ensemble import EnsembleSolver
 from ridgesim.solver.route import Solver

@@ -29,8 +29,8 @@ from ridgesim.settings.ensemble import Ensemble, EnsembleDraws
 from ridgesim.settings.gaussian_labels import GaussianLabels
 from ridgesim.settings.independent import IndependentRows
 from ridgesim.settings.observed import DroppedColumnDraws, Observed, ObservedEigenvectors
-from ridgesim.settings.projection import ProjectedDraws
-from ridgesim.settings.random_features import MatchedFeatures, RandomFeatures
+from ridgesim.settings.projected_draws import WholeWeightDraws
+from ridgesim.settings.random_features import MemberFeatures, RandomFeatures
 from ridgesim.settings.random_signal import ComponentDraws, RandomSigns
 from ridgesim.settings.table_rows import TableDraws, TableRows
 
@@ -224,7 +224,7 @@ class OfFirstColumns(Observer):
 class OfRandomFeatures(Observer):
     """The regressor sees X·W itself, and not the rotation of it that ridge is fitted to."""
 
-    draws: ProjectedDraws
+    draws: WholeWeightDraws
 
     def __init__(self, setting: Setting, draws: TrainingSetDraws) -> None:
         super().__init__(setting, draws)
@@ -291,7 +291,7 @@ OBSERVERS: dict[type[Setting], type[Observer]] = {
     TableRows: OfTableRows,
     ObservedEigenvectors: OfIndependentRows,
     RandomFeatures: OfRandomFeatures,
-    MatchedFeatures: OfRandomFeatures,
+    MemberFeatures: OfRandomFeatures,
     Ensemble: OfEnsemble,
 }
 """The observer of each setting, unless its draws have dropped columns or a β of their own."""

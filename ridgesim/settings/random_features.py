@@ -1,24 +1,21 @@
 """A fit on p random features Wᵀx. Each trial draws a new d×p matrix W of N(0, 1/p) entries.
 
-There are three ways to draw such a trial:
+There are two ways to draw such a trial:
 
-- `gaussian_features.py` draws W first and matches its tail. That takes p³ operations.
-- `matched_features.py` draws the rows first and matches their tail. That takes n³.
-- `projection.py` draws every entry of both, as any source but Gaussian rows must.
+- `gaussian_features.py` draws W first and matches its tail. That takes p³ operations, and needs
+  Gaussian rows.
+- `projected_draws.py` draws the rows first and matches their tail. That takes n³ operations.
 """
 
-import math
 from dataclasses import replace
 from functools import partial
 
-from ridgesim.errors import InputError
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Declaration
 from ridgesim.model.designs import Gaussian
 from ridgesim.settings.base import DrawPlan, Setting, TrainingSetDraws, Wrapper
 from ridgesim.settings.gaussian_features import GaussianFeatureDraws, ShiftedFeatureDraws
 from ridgesim.settings.independent import IndependentRows
-from ridgesim.settings.matched_features import MatchedFeatureDraws, RotatedFeatureDraws
-from ridgesim.settings.projection import ProjectedDraws
+from ridgesim.settings.projected_draws import ProjectedDraws, WholeWeightDraws
 from ridgesim.settings.unexplained import with_unexplained
 
 RANDOM_FEATURES = Declaration("`random_features`", lacks=OF_PLAIN_RIDGE)
@@ -47,47 +44,34 @@ class RandomFeatures(Wrapper):
         is_gaussian = isinstance(self.inner, IndependentRows) and self.problem.design == Gaussian()
         return is_gaussian and not self.problem.test.needs_every_column
 
-    def draws_every_column(self) -> bool:
-        if not self._has_gaussian_law and self.problem.spectrum.rank == math.inf:
-            raise InputError(
-                f"random_features on {self.problem.design.label} rows draw every column, but "
-                f"{self.problem.spectrum.label} has d = inf: give a finite d, or a gaussian design",
-                "random_features",
-            )
-        return not self._has_gaussian_law
+    def _draws_weights_first(self, n: float) -> bool:
+        """Tell whether W is drawn before the n rows, and so has its own tail matched."""
+        has_few_features = self.problem.sampling.features <= max(MANY_A_ROW * n, FEW_FEATURES)
+        return self._has_gaussian_law and has_few_features
 
-    def _matches_tail_of_rows(self, n: float) -> bool:
-        """Tell whether n rows are drawn before W, and have their own tail matched."""
-        has_many_features = self.problem.sampling.features > max(MANY_A_ROW * n, FEW_FEATURES)
-        return self._has_gaussian_law and has_many_features
+    def draws_every_column(self) -> bool:
+        return self.inner.draws_every_column()
 
     def rows_of_tail(self, n: float) -> float:
-        return n if self._matches_tail_of_rows(n) else self.problem.sampling.features
+        return self.problem.sampling.features if self._draws_weights_first(n) else n
 
     def stream(self, seed: int, n: float) -> str:
         return f"{self.inner.stream(seed, n)}/features {self.problem.sampling.features}"
 
     def draws(self, plan: DrawPlan) -> TrainingSetDraws:
-        needs_whole_weights = plan.real_columns
-        if self._matches_tail_of_rows(plan.sizes[-1]):
-            draws = MatchedFeatureDraws if needs_whole_weights else RotatedFeatureDraws
-            return draws(self.problem, self._inner_rows(plan), plan)
-        if needs_whole_weights or not self._has_gaussian_law:
-            return ProjectedDraws(self.problem, self._inner_rows(plan))
+        """Choose one of the ways in this module's header."""
+        if plan.real_columns:
+            return WholeWeightDraws(self.problem, self.inner.written_draws(plan), plan)
+        if not self._draws_weights_first(plan.sizes[-1]):
+            rows = self.inner.written_draws(plan._replace(real_columns=True))
+            return ProjectedDraws(self.problem, rows, plan)
         if self.problem.test.diagonal:
             return ShiftedFeatureDraws(self.problem, plan)
         return with_unexplained(self.problem, plan, partial(GaussianFeatureDraws, self.problem))
 
-    def _inner_rows(self, plan: DrawPlan) -> TrainingSetDraws:
-        """Keep the columns as they are, since the features leave the span of the rows."""
-        return self.inner.written_draws(plan._replace(real_columns=True))
 
+class MemberFeatures(RandomFeatures):
+    """Those of an ensemble, whose members share their rows and have a W each."""
 
-class MatchedFeatures(RandomFeatures):
-    """Those of rows that must be drawn first, to be shared among several fits or targets."""
-
-    def draws_every_column(self) -> bool:
-        return self.inner.draws_every_column()
-
-    def _matches_tail_of_rows(self, n: float) -> bool:
-        return True
+    def _draws_weights_first(self, n: float) -> bool:
+        return False

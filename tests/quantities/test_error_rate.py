@@ -15,6 +15,7 @@ from ridgesim import Data, Kernel
 from ridgesim.sampler.labelled_rows import LabelledRows, RowsBehindStandIns
 from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close, same_rows, write_config
+from tests.settings.brute_force import weights_of
 from tests.settings.test_table_rows import trials
 
 X, DIGIT = (array[:400] for array in load_digits(return_X_y=True))
@@ -101,7 +102,7 @@ def test_random_features():
     draws, stream = job.engine.draws, job.engine.stream
     rows = draws.inner.choose(stream, 0)
     tested = np.delete(np.arange(len(X)), rows)
-    features = X @ draws.weights(stream, 0, 64)
+    features = X @ weights_of(draws, stream, 0, 70)
     predictions = Ridge(7).fit(features[rows], ONE_HOT[rows]).predict(features[tested])
     close(ridgesim.sweep(config).trials.error_rate, wrong_share(predictions, tested))
 

@@ -83,3 +83,9 @@ def chance(first, second):
     """Return the chance of samples this far apart, in shape or in spread, if they share a law."""
     in_shape = stats.ks_2samp(first, second).pvalue
     return min(in_shape, stats.levene(first, second).pvalue)
+
+
+def weights_of(draws, stream, trial, n):
+    """Return the W of one trial of random features on n rows, up to a rotation of the features."""
+    x = draws.inner.training_sets(stream, trial)(n).x
+    return draws.projection(stream, trial, x).weights

@@ -13,6 +13,7 @@ from ridgesim import Covariance, Data, Eigenvalues, Kernel, PowerLaw, TopK
 from ridgesim.sampler import seeds
 from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close
+from tests.settings.brute_force import weights_of
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((90, 12)) * np.geomspace(0.8, 0.1, 12) + 1
@@ -73,7 +74,7 @@ def test_features_under_a_diagonal_shift(estimator, design, n, p):
     for row, draws, stream in trials(**config, random_features=p):
         data = draws.inner.training_sets(stream, row.trial)(n)
         x = np.vstack([data.x, np.zeros((n - len(data.x), 20))])
-        w = draws.weights(stream, row.trial, 20)
+        w = weights_of(draws, stream, row.trial, n)
         beta = 1.0 * (i <= 15)
         fit = linear_map(x @ w, estimator, 0.02)
         root = i**-0.15
@@ -93,7 +94,7 @@ def test_features_under_a_whole_matrix_with_a_null_space(estimator, p):
     model |= {"test_spectrum": Covariance(root.T @ root), "random_features": p}
     for row, draws, stream in trials(**model, n=7, lam=0.02, estimator=estimator):
         x = draws.inner.training_sets(stream, row.trial)(7).x
-        w = draws.weights(stream, row.trial, 9)
+        w = weights_of(draws, stream, row.trial, 7)
         fit = linear_map(x @ w, estimator, 0.02)
         seen = mean_square(root[:, :9] @ w @ fit, x @ beta[:9], root @ beta)
         unseen = np.square(root[:, 9:]).sum() / p * mean_square(fit, x @ beta[:9])
@@ -110,7 +111,7 @@ def test_features_on_a_steep_spectrum_in_high_precision(alpha, lam, n, p):
     for row, draws, stream in trials(**model, n=n, lam=lam, squared_norm=True):
         with mpmath.workdps(90):
             x = mpmath.matrix(draws.inner.training_sets(stream, row.trial)(n).x.tolist())
-            w = mpmath.matrix(draws.weights(stream, row.trial, d).tolist())
+            w = mpmath.matrix(weights_of(draws, stream, row.trial, n).tolist())
             beta = mpmath.matrix([1] * 3 + [0] * (d - 3))
             values, vectors = mpmath.eigsy(x * w * (x * w).T / n)
             phi = [-mpmath.expm1(-time * (v + lam)) / (v + lam) if v + lam else 0 for v in values]
@@ -142,7 +143,7 @@ def test_features_of_a_table_against_scikit_learn(estimator, design, standardize
     for row, draws, stream in trials(**model, n=n, lam=0.02):
         rows, tested = split(draws.inner, stream, row, design)
         scaled = StandardScaler(with_std=standardize).fit(X[rows]).transform(X)
-        features = scaled @ draws.weights(stream, row.trial, 12)
+        features = scaled @ weights_of(draws, stream, row.trial, n)
         pca = PCA(np.linalg.matrix_rank(features[rows], 1e-9)).fit(features[rows])
         scores = pca.transform(features)
         x = pca.singular_values_**2 / n
@@ -166,7 +167,7 @@ def test_features_of_a_kernel_against_scikit_learn(design, p):
         rows, tested = split(draws.inner, stream, row, design)
         root = draws.inner.pool.features.at(np.arange(90))
         np.testing.assert_allclose(root @ root.T, gram, atol=1e-10)
-        features = root @ draws.weights(stream, row.trial, root.shape[1])
+        features = root @ weights_of(draws, stream, row.trial, 30)
         hat = KernelRidge(30 * 0.002).fit(features[rows], np.eye(30)).predict(features[tested])
         close(row.risk, mean_square(hat, Y[rows], Y[tested]) / len(tested), 1e-7)
 
@@ -180,7 +181,7 @@ def test_a_tuned_penalty_on_features_of_held_out_rows(estimator, rule, n, p):
     model |= {"random_features": p, "estimator": estimator, "noise": "sampled", "gcv": True}
     for row, draws, stream in trials(**model, n=n, lam=rule):
         rows, tested = split(draws.inner, stream, row, "held_out")
-        features = (X - X[rows].mean(axis=0)) @ draws.weights(stream, row.trial, 12)
+        features = (X - X[rows].mean(axis=0)) @ weights_of(draws, stream, row.trial, n)
         y = Y[rows, 0] + TAU * seeds.noise(stream, row.trial, n)
 
         def criteria(lam, rows=rows, tested=tested, features=features, y=y):

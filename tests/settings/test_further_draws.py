@@ -10,8 +10,8 @@ from ridgesim import Ar1, Coefficients, Covariance, Data, Eigenvalues, PowerDeca
 from ridgesim.model.components import eigenvectors
 from ridgesim.sampler import seeds
 from ridgesim.settings.ensemble import EnsembleDraws
-from ridgesim.settings.matched_features import MatchedFeatureDraws
 from ridgesim.settings.observed import OmittedResponseDraws
+from ridgesim.settings.projected_draws import ProjectedDraws
 from ridgesim.settings.random_signal import ComponentDraws
 from tests.helpers import close
 from tests.settings.brute_force import engine_of, flow, linear_map, measured, ridge, root_of
@@ -56,7 +56,7 @@ def fitting(config, engine, x):
     for draws in layers(engine.draws):
         if isinstance(draws, EnsembleDraws):
             found["subsamples"] = draws.subsamples(engine.stream, 0, len(x))
-        if isinstance(draws, MatchedFeatureDraws):
+        if isinstance(draws, ProjectedDraws):
             streams = [f"{engine.stream}/member {k}" for k in range(len(found["subsamples"]))]
             seen = x[:, : config["observed"]]
             found["weights"] = [draws.projection(stream, 0, seen).weights for stream in streams]
