@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, toeplitz
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Lasso, RidgeClassifier
+from sklearn.linear_model import Lasso, Ridge, RidgeClassifier
 
 from benchmarks.overhead import command_seconds
 from benchmarks.timing import best, heading, in_turn, row, seconds
@@ -238,6 +238,13 @@ def _error_rate(size):
     return config | {"error_rate": True}, partial(_held_out_predictions, model, x, y, n)
 
 
+def _many_columns(size):
+    rows = round(1000 * size.scale**0.5)
+    n = rows // 3
+    config, x, y = _table(rows, n // 2, n)
+    return config, partial(_held_out_predictions, Ridge(alpha=n * LAM), x, y, n)
+
+
 def _forecast(size):
     rows = 1800 * size.scale
     config, _, _ = _table(rows, 45, np.geomspace(rows, 30 * rows, 10).round().tolist())
@@ -259,6 +266,7 @@ WORKLOADS = {
     "Your own `Lasso`": _lasso,
     "A kernel from features": _kernel,
     "`error_rate`": _error_rate,
+    "A table of n/2 columns": _many_columns,
     "A forecast at 10 n": _forecast,
 }
 AT_ANY_D = (_random_signal, _observed, _ensemble, _filtered, _on_features)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -41,12 +42,20 @@ class Features(ABC):
         The share of a column's deviation by which an entry may be off.
     follow_scores
         Whether the features of every row are its scores times that root.
+    least_deviations
+        The least that `deviations` gives on any rows.
     """
 
     population: Population
     root: Array
     round_off: float
     follow_scores = True
+    least_deviations: Array = np.zeros(1)
+
+    @cached_property
+    def table_deviations(self) -> Array:
+        """Each column's standard deviation over all N rows, (columns,)."""
+        return self.root if self.root.ndim == 1 else linalg.column_norms(self.root)
 
     def of_scores(self, scores: Array) -> Array:
         """Turn scores into features: (…, rank) → (…, columns)."""
@@ -77,6 +86,7 @@ class PrincipalComponents(Features):
         self.population = population
         self.root = np.sqrt(population.levels.values)
         self.round_off = round_off
+        self.least_deviations = self.root
 
     def at(self, rows: Indices) -> Array:
         return self.of_scores(self.population.scores[rows])
@@ -127,7 +137,7 @@ class TableColumns(Features):
     def _typical_spreads(self) -> Array:
         """Return how far each column's entries usually are from its median, if they are off it."""
         distances = np.abs(self.table.features[self._probed] - self._medians) / self.units
-        return median_of_nonzero(distances, linalg.column_norms(self.root))
+        return median_of_nonzero(distances, self.table_deviations)
 
     def match_scores(self) -> bool:
         """Say whether the scores give back every entry.
@@ -174,7 +184,7 @@ class TableColumns(Features):
         rows = self._probed
         scores = self.table.scores[rows]
         dropped = self.differences(rows) - self.of_scores(scores - scores[0])
-        deviations = linalg.column_norms(self.root)
+        deviations = self.table_deviations
         varies = deviations > 0
         shares = linalg.column_norms(dropped[:, varies]) / deviations[varies]
         return float(shares.max() / len(rows) ** 0.5)

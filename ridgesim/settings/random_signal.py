@@ -24,11 +24,13 @@ from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Setting, TrainingSetDraws, Wrapper
 from ridgesim.settings.independent import IndependentDraws, IndependentRows
 from ridgesim.settings.real_rows import PoolDraws, RealRows
-from ridgesim.solver.components import ColumnSignsSolver, solver_for
+from ridgesim.solver.column_signs import ColumnSignsRoute
+from ridgesim.solver.components import solver_for
 from ridgesim.solver.effort import Workload, to_fit_components
 from ridgesim.solver.fit import Fit
 from ridgesim.solver.random_signs import random_ridge_fits
 from ridgesim.solver.route import Solver
+from ridgesim.solver.shortcut import ShortcutSolver
 
 FUSED_PRODUCTS = 4
 """A fused route multiplies each response by about so many matrices of the design's size."""
@@ -156,9 +158,13 @@ class EigenvectorSignDraws(IndependentDraws):
         targets = SingleColumns(beta)
 
         def solver(n: int) -> Solver:
+            """Fit one λ with no components, where that route serves."""
             data = first(n)
-            return ColumnSignsSolver(
-                data, beta, n, lambda: solver_for(targets.averaged(data), n, self.outputs)
+            return ShortcutSolver(
+                n,
+                ColumnSignsRoute(data, beta),
+                most_points=1 if ColumnSignsRoute.serves(data) else 0,
+                general=lambda: solver_for(targets.averaged(data), n, self.outputs),
             )
 
         return solver

@@ -9,15 +9,22 @@ from dataclasses import replace
 
 from ridgesim.model.abilities import OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.data import Data
+from ridgesim.model.problem import Problem
 from ridgesim.model.rows import HeldOut, Rows
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.targets import Labels
+from ridgesim.sampler.centred_rows import CentredRows
 from ridgesim.sampler.effort import Effort
+from ridgesim.sampler.pool import Pool
 from ridgesim.sampler.pool_features import Features, PrincipalComponents, TableColumns
 from ridgesim.sampler.training_set import TrainingSet
 from ridgesim.settings.base import DrawPlan, Ingredients
 from ridgesim.settings.real_rows import PoolDraws, RealRows
-from ridgesim.solver.effort import Workload, to_apply_metric, to_predict
+from ridgesim.solver.design import DesignSolver
+from ridgesim.solver.effort import Workload, to_apply_metric, to_fit_coefficients, to_predict
+from ridgesim.solver.route import Solver
+from ridgesim.solver.shortcut import ShortcutSolver
+from ridgesim.solver.table_cholesky import TableCholeskyRoute
 
 ROTATED_RANGE = 1e8
 """A rotation can move a prediction by EPS times the ratio of the largest eigenvalue to the least,
@@ -31,6 +38,7 @@ TABLE_ROWS = Declaration(
 
 class TableRows(RealRows):
     declaration = TABLE_ROWS
+    variance_is_costly = True
 
     @classmethod
     def serves(cls, ingredients: Ingredients) -> bool:
@@ -68,14 +76,54 @@ class TableRows(RealRows):
 
 
 class TableDraws(PoolDraws):
+    """Draws whose rows are centred, and perhaps scaled, anew at each n."""
+
+    def __init__(self, problem: Problem, pool: Pool, plan: DrawPlan) -> None:
+        super().__init__(problem, pool, plan)
+        has_noise = plan.needs_variance or self.sampled_noise
+        self.needs_only_coefficients = pool.features.follow_scores and not has_noise
+
+    def _centred_rows(self, stream: str, trial: int) -> CentredRows:
+        return CentredRows(self.pool, self.choose(stream, trial), self.noise(stream, trial))
+
     def training_sets(self, stream: str, trial: int) -> Callable[[int], TrainingSet]:
-        rows = self.choose(stream, trial)
-        first = self.pool.centred_training_sets(rows, self.noise(stream, trial))
-        if self.pool.population.parameters.get("standardize"):
-            return lambda n: first(n).standardized()
-        return first
+        return self._centred_rows(stream, trial).training_set
+
+    def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
+        """Fit a few λ by their coefficients alone, before any decomposition."""
+        rows = self._centred_rows(stream, trial)
+
+        def solver(n: int) -> Solver:
+            route = TableCholeskyRoute(rows, n)
+            return ShortcutSolver(
+                n,
+                route,
+                most_points=self._most_by_coefficients(n),
+                general=lambda: DesignSolver(rows.training_set(n), n),
+                test_rows=route.test_rows if self.pool.gives_predictions else None,
+            )
+
+        return solver
+
+    def _most_by_coefficients(self, n: float) -> int:
+        """Count the λ that are fitted sooner by their coefficients than by a decomposition."""
+        if not self.needs_only_coefficients:
+            return 0
+        work = Workload(n, 1, self.outputs, needs_decomposition=False, needs_residuals=False)
+        return int(self._to_fit_by_decomposition(work).seconds / self._to_fit_one(n).seconds)
+
+    def _to_fit_one(self, n: float) -> Effort:
+        size, rank = self.pool.population.scores.shape
+        return to_fit_coefficients(min(n, self.columns), size, rank, self.outputs)
 
     def to_fit(self, work: Workload) -> Effort:
+        """Estimate the quicker way, with room for the decomposition that it may fall back on."""
+        effort = self._to_fit_by_decomposition(work)
+        if work.needs_decomposition or work.points > self._most_by_coefficients(work.n):
+            return effort
+        return Effort(work.points * self._to_fit_one(work.n).seconds, effort.values)
+
+    def _to_fit_by_decomposition(self, work: Workload) -> Effort:
         rank = self.pool.population.rank
         testing = to_apply_metric(work.n, self.columns, rank) + self.to_make_metric()
         if self.pool.gives_predictions or not self.pool.features.follow_scores:

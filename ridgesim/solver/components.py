@@ -4,7 +4,6 @@ Each row of β is then one component of the signal, and is fitted as a target of
 of the signal add up over the components. The noise is still that of one target.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, reduce
 
@@ -14,16 +13,14 @@ from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import EPS, Array
 from ridgesim.sampler.training_set import TrainingSet
-from ridgesim.solver.column_signs import ColumnSignsRoute
 from ridgesim.solver.design import DesignSolver
 from ridgesim.solver.filters import Filters
-from ridgesim.solver.fit import Fit
 from ridgesim.solver.gram import GramRoute
 from ridgesim.solver.pivoted import Pivoted
 from ridgesim.solver.pivoted_svd import PivotedRoute
 from ridgesim.solver.ridge_map import MapRoute
 from ridgesim.solver.rounding import TRUSTED
-from ridgesim.solver.route import DecompositionRoute, Measurement, RiskRoute, Solver
+from ridgesim.solver.route import Measurement
 from ridgesim.solver.spectral import SpectralRoute
 
 FORM_REPAYS = 3
@@ -47,44 +44,6 @@ class ComponentSolver(DesignSolver):
     def map_route(self) -> MapRoute | None:
         """Return none, as that route would count the noise once for each component."""
         return None
-
-
-class ColumnSignsSolver(Solver):
-    """The routes where each column of `beta` has a sign of its own.
-
-    One λ needs no components. Anything else goes to the solver that `of_components` makes.
-    """
-
-    def __init__(
-        self, data: TrainingSet, beta: Array, n: int, of_components: Callable[[], Solver]
-    ) -> None:
-        self.n = n
-        self._quick_route = ColumnSignsRoute(data, beta)
-        self._of_components = of_components
-        self._needs_components = not ColumnSignsRoute.serves(data)
-
-    @cached_property
-    def _components(self) -> Solver:
-        self._needs_components = True
-        return self._of_components()
-
-    def risk_routes(self, trial: int, points: int) -> Sequence[RiskRoute]:
-        if points > 1 or self._needs_components:
-            return self._components.risk_routes(trial, points)
-        return [self._quick_route, _Deferred(lambda: self._components)]
-
-    def decomposition_routes(self, trial: int) -> Sequence[DecompositionRoute]:
-        return self._components.decomposition_routes(trial)
-
-
-class _Deferred(RiskRoute):
-    """All the routes of a solver that is made only if it is needed."""
-
-    def __init__(self, solver: Callable[[], Solver]) -> None:
-        self._solver = solver
-
-    def risk(self, filters: Filters) -> Terms:
-        return Fit(self._solver(), filters).risk
 
 
 class _OverComponents(SpectralRoute):

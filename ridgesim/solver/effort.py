@@ -25,6 +25,10 @@ COMPONENT_COPIES = 5
 # How many calls into NumPy it takes at each n, and for each point, as measured.
 SIZE_CALLS = 150
 FILTER_CALLS = 5
+COEFFICIENT_CALLS = 40
+
+FACTOR_PASSES = 5
+"""A matrix is scaled, copied and measured in so many passes, as it is factorised."""
 
 TEST_ROW_PASSES = 12
 """Real test rows are picked out, centred, weighed and scaled, in so many passes over them."""
@@ -108,6 +112,13 @@ def to_predict(work: Workload, columns: float, tests: float) -> Effort:
     rows = Effort(entries * (2 * rank * cost.FLOP + TEST_ROW_PASSES * cost.PASS), DESIGNS * entries)
     once = _to_measure(work, work.n, rank, tests)
     return rows + Effort(PREDICTION_PRODUCTS * once.seconds, once.values)
+
+
+def to_fit_coefficients(side: float, size: float, rank: float, outputs: int) -> Effort:
+    """Estimate a Cholesky factor of this `side`, and the fit's values at all of a table's rows."""
+    factorising = side**3 / 3 * cost.FLOP + FACTOR_PASSES * side**2 * cost.PASS
+    predicting = size * (rank + TEST_ROW_PASSES * outputs) * cost.PASS
+    return Effort(factorising + predicting + COEFFICIENT_CALLS * cost.CALL)
 
 
 def to_gather_kernel(rows: float, distinct: float, size: float) -> Effort:

@@ -22,7 +22,7 @@ from ridgesim.solver.decomposition import Decomposition
 from ridgesim.solver.design import DesignSolver
 from ridgesim.solver.filters import Filters
 from ridgesim.solver.ridge_map import MapRoute, SubsampleMapRoute, one_point, unknown_risk
-from ridgesim.solver.route import DecompositionRoute, RiskRoute, Solver
+from ridgesim.solver.route import DecompositionRoute, RiskRoute, Solver, accurate_predictions
 from ridgesim.solver.spectral import SpectralRoute
 
 LEAST_UNFITTED = 1e-7
@@ -82,14 +82,6 @@ class Member:
     def routes(self) -> list[SpectralRoute]:
         routes = self.solver.decomposition_routes(0)
         return [route for route in routes if isinstance(route, SpectralRoute)]
-
-    def predictions(self, filters: Filters) -> Array:
-        """Return those of the first route that is accurate: (outputs, points, test rows)."""
-        found = self.routes[0].predictions(filters)
-        for route in self.routes[1:]:
-            if np.isnan(found).any():
-                found = np.where(np.isnan(found), route.predictions(filters), found)
-        return found
 
     def accurate_routes(self, filters: Filters) -> list[SpectralRoute | None]:
         """Find, for each point, the first route that gives this member's own risk accurately."""
@@ -255,7 +247,7 @@ class EnsembleSolver(MeanOfFits):
         filters = replace(filters, n=len(self.members[0].rows))
         total = np.zeros(())
         for member in self.members:
-            total = total + member.predictions(filters)
+            total = total + accurate_predictions(member.routes, filters)
         return total / len(self.members)
 
     def squared_norm(self, filters: Filters) -> Terms:

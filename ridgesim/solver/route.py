@@ -30,6 +30,15 @@ class RiskRoute(ABC):
         raise NotImplementedError
 
 
+def accurate_predictions(routes: Sequence[RiskRoute], filters: Filters) -> Array:
+    """Return each point's predictions by the first route that does not give NaN."""
+    found = routes[0].predictions(filters)
+    for route in routes[1:]:
+        if np.isnan(found).any():
+            found = np.where(np.isnan(found), route.predictions(filters), found)
+    return found
+
+
 class DecompositionRoute(ABC):
     """One way to decompose X, and so to measure the other quantities."""
 
