@@ -94,14 +94,15 @@ class TableDraws(PoolDraws):
         rows = self._centred_rows(stream, trial)
 
         def solver(n: int) -> Solver:
+            def by_decomposition() -> Solver:
+                return DesignSolver(rows.training_set(n), n)
+
+            most_points = self._most_by_coefficients(n)
+            if not most_points:
+                return by_decomposition()
             route = TableCholeskyRoute(rows, n)
-            return ShortcutSolver(
-                n,
-                route,
-                most_points=self._most_by_coefficients(n),
-                general=lambda: DesignSolver(rows.training_set(n), n),
-                test_rows=route.test_rows if self.pool.gives_predictions else None,
-            )
+            test_rows = route.test_rows if self.pool.gives_predictions else None
+            return ShortcutSolver(n, route, most_points, by_decomposition, test_rows)
 
         return solver
 

@@ -17,7 +17,7 @@ wherever that is too large. A `Fit` (fit.py) tries the routes in order until no 
 | a stack, fitted by plain ridge | `wide`, `tall` or `square`; then `pivoted`   | fused.py   |
 | a stack, by other estimators   | `stacked`; then `pivoted_svd`                | stacked.py |
 | any one training set           | `ridge_map`; `gram`; then `pivoted_svd`      | design.py  |
-| some rows of a table, at τ = 0 | `table_cholesky`; then as any training set   | shortcut.py |
+| some rows of a table, at τ = 0 | `table_cholesky`; then as any training set   | shortcut.py|
 | some rows of a kernel          | Cholesky's factor; eigenvectors; `pivoted`   | kernel.py  |
 
 The mean over a signal's random signs starts at random_signs.py for a stack, and at components.py

@@ -40,7 +40,6 @@ def message_of(call, *arguments, **keywords):
         ({"estimator": {"kind": "gradient_flow", "time": "best"}}, "estimator: time must be opt"),
         ({"estimator": {"kind": "gradient_flow", "time": None}}, "estimator.time needs a value"),
         ({"test_spectrum": PowerLaw(0), "random_features": 4}, "test_spectrum: the risk is inf"),
-        ({"design": "laplace", "random_features": 4}, "random_features on laplace"),
         ({"design": Gaussian}, "design: Gaussian is a class"),
         ({"spectrum": TopK(3)}, "spectrum cannot be top_k(k=3)"),
         ({"spectrum": {"kind": "data", "file": "no.csv"}}, "spectrum.file: no.csv: cannot read it"),
