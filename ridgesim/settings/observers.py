@@ -267,6 +267,7 @@ class OfEnsemble(Observer):
         self.inner.require_known_risk()
 
     def trial(self, stream: str, trial: int) -> FirstRows:
+        """Draw the shared rows, and any features' weights for each member."""
         weights: list[Array | None] = [None] * self.draws.count
         if isinstance(self.inner, OfRandomFeatures):
             first = self.inner.before_weights(stream, trial)

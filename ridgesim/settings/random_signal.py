@@ -154,11 +154,11 @@ class EigenvectorSignDraws(IndependentDraws):
         return lambda n: targets.averaged(first(n))
 
     def solvers(self, stream: str, trial: int) -> Callable[[int], Solver]:
+        """Fit a single λ with no components, where that route serves."""
         beta, first = self._signal_and_rows(stream, trial)
         targets = SingleColumns(beta)
 
         def solver(n: int) -> Solver:
-            """Fit one λ with no components, where that route serves."""
             data = first(n)
             return ShortcutSolver(
                 n,

@@ -25,6 +25,7 @@ class ShortcutSolver(Solver):
         general: Callable[[], Solver],
         test_rows: LabelledRows | None = None,
     ) -> None:
+        """`test_rows` are the rows that the shortcut predicts, if predictions are wanted."""
         self.n = n
         self.test_rows = test_rows
         self._shortcut = shortcut

@@ -38,6 +38,7 @@ class _TallSystem:
     """The normal equations of more rows than columns."""
 
     def __init__(self, rows: CentredRows, n: int, y: Array) -> None:
+        """Take XᵀX of the first n rows. `y` is their centred labels, (outputs, n)."""
         self.y = y
         self.means, self.gram = rows.scatter(n)
         self.right_sides = y @ rows.x[:n]  # y sums to 0, so x needs no centring.
@@ -68,6 +69,7 @@ class _WideSystem:
     """The dual equations of at most as many rows as columns."""
 
     def __init__(self, rows: CentredRows, n: int, y: Array) -> None:
+        """Centre and scale the first n rows. `y` is their centred labels, (outputs, n)."""
         self.y = y
         self.means = np.ones(n) @ rows.x[:n] / n
         self.x = rows.x[:n] - self.means
