@@ -1,11 +1,12 @@
 """What an estimator provides. The theory and the solver are written once, for all of them."""
 
 import math
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ridgesim.estimators import from_filter
+from ridgesim.estimators import consistency, from_filter
 from ridgesim.model.abilities import NO_LIMITS, OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.kind import Kind
 from ridgesim.numerics.floats import Array, Complex
@@ -18,6 +19,8 @@ VANISHING_PENALTY = 1e-30
 """A λ that is this share of the least eigenvalue has every digit of the limit λ → 0."""
 LEAST_LOG_RESIDUAL = -500
 """A mixture keeps its ψ from underflow at exp(this). Its square is 0, and GCV is a ratio of ψ."""
+TELLING_PENALTIES = (1.0, 0.0, 1e-9, 1e9)
+"""An estimator that is ridge at all of these is taken to be ridge at every λ."""
 
 NOT_RIDGE = Declaration(
     "an `estimator` other than ridge", lacks=(Ability.LEAVE_ONE_OUT, *OF_PLAIN_RIDGE)
@@ -78,6 +81,10 @@ class Mixture(NamedTuple):
             return self
         return type(self)(np.append(self.nodes, complex(node)), np.append(self.weights, rest))
 
+    def phi(self, x: Array) -> Array:
+        """Return the φ that it stands for, at a vector of eigenvalues."""
+        return 2 * (self.weights / (x[:, None] + self.nodes)).real.sum(axis=1)
+
 
 class Estimator(Kind):
     """An estimator of the form β̂ = φ(XᵀX/n)·Xᵀy/n, where the function φ is called its filter.
@@ -104,9 +111,20 @@ class Estimator(Kind):
 
         `phi` is φ(x), and `psi` is 1 − x·φ(x), the share of the signal that the fit misses. Both
         have the shape of `x`. Ridge has φ = 1/(x + λ) and ψ = λ/(x + λ). Simplify ψ by hand in that
-        way, because the subtraction loses its digits where ψ is tiny.
+        way, because the subtraction loses its digits where ψ is tiny. A `psi` that is not
+        1 − x·`phi` is refused.
         """
         raise NotImplementedError
+
+    def checked_filter(self, x: Array, lam: float) -> Filter:
+        """Return `filter`, and refuse a user's whose ψ is not 1 − x·φ."""
+        phi, psi = self.filter(x, lam)
+        if not self.built_in():
+            with np.errstate(all="ignore"):
+                missed = 1 - x * phi
+            fix = "Make its filter return psi = 1 − x·phi"
+            consistency.require_same(self._at(lam), x, ("psi", psi), ("1 − x·phi", missed), fix)
+        return Filter(phi, psi)
 
     def relative_psi(self, x: Array, lam: float) -> Array:
         """Return ψ times any factor that is the same along the last axis, which GCV cancels.
@@ -118,6 +136,16 @@ class Estimator(Kind):
         if lam or not (x.size and is_exact.any()):
             return psi
         return np.where(is_exact, self.filter(x, VANISHING_PENALTY * float(x.min()))[1], psi)
+
+    def checked_relative_psi(self, x: Array, lam: float) -> Array:
+        """Return `relative_psi`, and refuse a user's that is no multiple of its filter's ψ."""
+        relative_psi = self.relative_psi(x, lam)
+        if x.size and not self.built_in():
+            psi = self.checked_filter(x, lam).psi
+            given = ("relative_psi, once scaled,", consistency.scaled_to(psi, relative_psi))
+            fix = "Make relative_psi a multiple of psi, or delete that method"
+            consistency.require_same(self._at(lam), x, given, ("psi", psi), fix)
+        return relative_psi
 
     def largest_penalty(self, top: float) -> float:
         """Return the λ from which it diverges, if XᵀX/n has the largest eigenvalue `top`."""
@@ -134,6 +162,19 @@ class Estimator(Kind):
         """Write the filter as a mixture of ridges. Without this, one is fitted to the filter."""
         raise NotImplementedError
 
+    def checked_mixture(self, lam: float, support: Support) -> Mixture:
+        """Return `mixture`, and refuse a user's that does not add up to its filter's φ."""
+        mixture = self.mixture(lam, support)
+        if not self.built_in():
+            lowest = support.edge or support.top / consistency.PROBED_RANGE
+            x = np.geomspace(lowest, support.top, consistency.PROBES)
+            with np.errstate(all="ignore"):
+                given = ("x·phi from its mixture", x * mixture.phi(x))
+                expected = ("x·phi from its filter", x * self.checked_filter(x, lam).phi)
+            fix = "Correct its mixture, or delete that method to have one fitted"
+            consistency.require_same(self._at(lam), x, given, expected, fix)
+        return mixture
+
     def equivalent_penalty(self, lam: float) -> float:
         """Return about the λ at which ridge reaches as far down the spectrum."""
         return lam
@@ -142,10 +183,27 @@ class Estimator(Kind):
         """Say whether at this λ it is only ridge."""
         return False
 
-    @property
+    def checked_is_ridge(self, lam: float) -> bool:
+        """Return `is_ridge`, and refuse a user's that says so of another filter."""
+        is_ridge = self.is_ridge(lam)
+        if is_ridge and not self.built_in():
+            reach = consistency.PROBED_RANGE
+            above_pole = (abs(lam) or 1) * np.geomspace(1 / reach, reach, consistency.PROBES)
+            x = above_pole + max(-lam, 0)
+            with np.errstate(all="ignore"):
+                given = ("psi", self.checked_filter(x, lam).psi)
+            fix = "Make is_ridge return False there, or delete that method"
+            consistency.require_same(self._at(lam), x, given, ("ridge's", lam / (x + lam)), fix)
+        return is_ridge
+
+    def _at(self, lam: float) -> str:
+        """Name it in a message."""
+        return f"{self.label} at λ = {lam:g}"
+
+    @cached_property
     def is_always_ridge(self) -> bool:
-        """Whether it is ridge at every λ. Each estimator that is ridge at λ = 1 is so."""
-        return not self.formulas and self.is_ridge(1.0)
+        """Whether it is ridge at every λ."""
+        return not self.formulas and all(map(self.checked_is_ridge, TELLING_PENALTIES))
 
     @property
     def has_optimal_parameter(self) -> bool:
@@ -168,7 +226,7 @@ class Estimator(Kind):
         There is none if the filter learns eigenvalues that reach down to 0, as no fit covers those.
         """
         if not self.is_fitted:
-            return [self.mixture(lam, support).completed(math.inf)]
+            return [self.checked_mixture(lam, support).completed(math.inf)]
         if not (support.edge or from_filter.depth(self, lam, support.top)):
             return []
         fits = [from_filter.fit(self, lam, support.edge, support.top, k) for k in range(2)]

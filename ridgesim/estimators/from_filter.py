@@ -46,6 +46,8 @@ class Filtering(Protocol):
 
     def filter(self, x: Array, lam: float) -> tuple[Array, Array]: ...
 
+    def checked_filter(self, x: Array, lam: float) -> tuple[Array, Array]: ...
+
     def jumps(self, lam: float) -> tuple[float, ...]: ...
 
     def __hash__(self) -> int: ...
@@ -78,7 +80,9 @@ def fit(estimator: Filtering, lam: float, edge: float, top: float, variant: int)
     """Fit the filter between the edges. Each `variant` does so on other points."""
     interval = _interval(estimator, lam, edge, top)
     grid = Grid.of(interval.low, interval.high, estimator.jumps(lam), variant)
-    shares = learned_shares(estimator, grid.x, lam)
+    with np.errstate(all="ignore"):
+        phi, _ = estimator.checked_filter(grid.x, lam)
+        shares = grid.x * phi
     if not np.isfinite(shares).all():
         place = grid.x[~np.isfinite(shares)][0]
         raise InputError(

@@ -232,7 +232,8 @@ def _resolve(case: Case, setting: Setting, method: Method, n: Array) -> Fits:
 
     is_ridge = np.full(len(n), True)
     if not estimator.is_always_ridge:  # Otherwise a large grid need not ask at every point.
-        is_ridge[:] = [each.is_ridge(at) for each, at in zip(estimators, lam.tolist(), strict=True)]
+        pairs = zip(estimators, lam.tolist(), strict=True)
+        is_ridge[:] = [each.checked_is_ridge(at) for each, at in pairs]
     return Fits(n, lam, estimators, is_ridge, rule.tunings(tau), tau)
 
 

@@ -33,7 +33,7 @@ class Filters:
 
     @classmethod
     def of_estimator(cls, n: int, lam: Array, estimator: Estimator) -> Self:
-        is_ridge = np.array([estimator.is_ridge(penalty) for penalty in lam.tolist()], bool)
+        is_ridge = np.array([estimator.checked_is_ridge(penalty) for penalty in lam.tolist()], bool)
         return cls(n, lam, objects([estimator]).repeat(len(lam)), is_ridge)
 
     def __len__(self) -> int:
@@ -56,7 +56,8 @@ class Filters:
         with np.errstate(divide="ignore", invalid="ignore"):
             phi, psi = RIDGE.filter(x[..., None, :], self.lam[:, None])  # type: ignore[arg-type]
         for k in np.flatnonzero(~self.is_ridge).tolist():
-            phi[..., k, :], psi[..., k, :] = self.estimators[k].filter(x, float(self.lam[k]))
+            estimator = self.estimators[k]
+            phi[..., k, :], psi[..., k, :] = estimator.checked_filter(x, float(self.lam[k]))
         return Filter(phi, psi)
 
     def relative_psi(self, eigenvalues: Array) -> Array:
@@ -68,7 +69,7 @@ class Filters:
         with np.errstate(divide="ignore"):
             psi = 1 / (x[..., None, :] + self.lam[:, None])
         for k in np.flatnonzero(~self.is_ridge).tolist():
-            psi[..., k, :] = self.estimators[k].relative_psi(x, float(self.lam[k]))
+            psi[..., k, :] = self.estimators[k].checked_relative_psi(x, float(self.lam[k]))
         return psi / np.abs(psi).max(axis=-1, keepdims=True, initial=0)
 
     def sensitivity(self, eigenvalues: Array, errors: Array, exact: Filter | None = None) -> Array:
