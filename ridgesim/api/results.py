@@ -50,7 +50,7 @@ class Result:
 
         `simulated` is the mean of the `quantity` over the trials, `se` its standard error, and
         `ratio` is `simulated` over `theory`. The median stands in where λ < 0, and for `s_min`.
-        A λ or a time that a rule chose counts as an axis.
+        A λ or a time that a rule chose follows the axes, if it varies.
         """
         return short_table(self.summary, quantity)
 

@@ -6,7 +6,7 @@ from ridgesim import quantities
 from ridgesim.common.columns import of
 from ridgesim.tables.aligned import SHOWN, aligned, evenly_spaced
 from ridgesim.tables.axes import GridAxes
-from ridgesim.tables.chosen import notes_on_chosen, with_chosen
+from ridgesim.tables.chosen import chosen_cells, notes_on_chosen
 from ridgesim.tables.digits import gap_cells, value_cells
 from ridgesim.tables.short import meaning, notes, values_of
 
@@ -16,7 +16,7 @@ FEWEST_TO_SHOW_A_SHAPE = 3
 
 def closing_table(summary: pd.DataFrame) -> str:
     """Show the theory, the simulation with its error, and the gap between them."""
-    axes = GridAxes(summary).shown()
+    axes = GridAxes(summary).printed()
     chosen, how_chosen = _chosen(summary, axes)
     values = values_of(chosen, "risk")
     cells = value_cells(values)
@@ -27,7 +27,7 @@ def closing_table(summary: pd.DataFrame) -> str:
         below.append("gap is simulated / theory − 1. A small one is expected at any finite n.")
     if how_chosen:
         below.append(f"These are {len(chosen)} of {len(summary):,} points: {how_chosen}.")
-    table = aligned(with_chosen(summary).loc[chosen.index], cells)
+    table = aligned(axes.loc[chosen.index], chosen_cells(summary).join(cells, how="right"))
     return "\n".join([f"{meaning(summary, 'risk')}:", table, *below])
 
 

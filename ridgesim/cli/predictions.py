@@ -1,5 +1,7 @@
 """What `predict` prints."""
 
+from functools import partial
+
 import pandas as pd
 
 from ridgesim import quantities
@@ -8,7 +10,7 @@ from ridgesim.common.lines import listed
 from ridgesim.proof import diagnostics
 from ridgesim.tables.aligned import aligned
 from ridgesim.tables.axes import GridAxes
-from ridgesim.tables.digits import brief, significant
+from ridgesim.tables.digits import USUAL_DIGITS, brief, significant
 from ridgesim.tables.latex import to_latex
 from ridgesim.tables.short import meaning
 
@@ -30,7 +32,7 @@ def predictions_text(table: pd.DataFrame) -> str:
     lines = [
         f"{meaning(table, 'risk')},",
         "as the theory predicts it. It is the variance plus the bias:",
-        aligned(_point_cells(table, grid), _theory_cells(table)),
+        aligned(*_axes_and_theory(table, grid)),
         *caveats(table),
     ]
     if table[FORECAST_ERROR].notna().any():
@@ -41,7 +43,7 @@ def predictions_text(table: pd.DataFrame) -> str:
 
 def predictions_latex(table: pd.DataFrame) -> str:
     """Write only the theory of each quantity, as LaTeX."""
-    return to_latex(_point_cells(table, GridAxes(table)), _theory_cells(table))
+    return to_latex(*_axes_and_theory(table, GridAxes(table)))
 
 
 def _theory_cells(table: pd.DataFrame) -> pd.DataFrame:
@@ -67,16 +69,24 @@ def _behind_the_theory(table: pd.DataFrame, grid: GridAxes) -> list[str]:
     if len(table) == 1:
         lines = [_listing(table[others].map(brief, digits=DIGITS_OF_ONE_POINT).iloc[0])]
     else:
-        lines = [aligned(grid.shown(), table[others].map(brief))]
+        lines = [aligned(grid.printed(), table[others].map(brief))]
     lines += [note for name, note in NOTES.items() if name in others]
     if of_paper:
         lines.append("The others are the paper's diagnostics, which docs/paper.md defines.")
     return lines
 
 
-def _point_cells(table: pd.DataFrame, grid: GridAxes) -> pd.DataFrame:
-    """Return the axes, n, λ and τ where those lack them, and any time that was worked out."""
-    axes = grid.shown()
+def _axes_and_theory(table: pd.DataFrame, grid: GridAxes) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the two sides of the table. A value that follows from the axes is not one of them."""
+    axes = grid.printed()
+    others = _other_settings(table, grid, axes)
+    is_constant = others.nunique() == 1
+    results = others.loc[:, ~is_constant].join(_theory_cells(table))
+    return axes.join(others.loc[:, is_constant]), results
+
+
+def _other_settings(table: pd.DataFrame, grid: GridAxes, axes: pd.DataFrame) -> pd.DataFrame:
+    """Write n, λ and τ where the `axes` lack them, and any time that was worked out."""
     names = ["n", "lam", "tau"]
     if "time" in table and "time" in grid.settings:
         was_worked_out = grid.numbers("time").isna() & table["time"].notna()
@@ -85,13 +95,13 @@ def _point_cells(table: pd.DataFrame, grid: GridAxes) -> pd.DataFrame:
 
     found = {}
     for name in names:
+        # The reader may want to use λ, so it gets as many digits as the theory.
+        cells = table[name].map(partial(brief, digits=DIGITS if name == "lam" else USUAL_DIGITS))
         if name not in axes:
-            found[name] = table[name]
+            found[name] = cells
         elif not pd.api.types.is_numeric_dtype(axes[name]):
-            found[f"{name} used"] = table[name]
-    if "lam" in found:  # The reader may want to use it, so it gets as many digits as the theory.
-        found["lam"] = found["lam"].map(lambda value: brief(value, DIGITS))
-    return pd.concat([axes, pd.DataFrame(found, table.index)], axis=1)
+            found[f"{name} used"] = cells
+    return pd.DataFrame(found, table.index)
 
 
 def caveats(table: pd.DataFrame) -> list[str]:

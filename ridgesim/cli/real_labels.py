@@ -6,7 +6,7 @@ from ridgesim.common.columns import FORECAST_ERROR, of
 from ridgesim.model.rows import HeldOut
 from ridgesim.tables.aligned import aligned, evenly_spaced
 from ridgesim.tables.axes import RULE, GridAxes
-from ridgesim.tables.chosen import notes_on_chosen, with_chosen
+from ridgesim.tables.chosen import chosen_cells, notes_on_chosen
 from ridgesim.tables.digits import gap_cells, significant, value_cells
 from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
 from ridgesim.tables.short import notes, on_outputs, values_of
@@ -19,12 +19,11 @@ TUNED_AXES = {"λ": ("lam", RULE, "nu", "edge", "scale", "decay"), "kernel": ("k
 
 def errors_on_labels(summary: pd.DataFrame) -> str:
     """Show the error that was measured or predicted, and then any forecast."""
-    axes = GridAxes(summary).shown().drop(columns="lam", errors="ignore")
+    axes = GridAxes(summary).printed().drop(columns="lam", errors="ignore")
     axes = axes.loc[:, axes.nunique(dropna=False) > 1]
     if "n" not in axes:
         axes["n"] = summary["n"]
-    printed = with_chosen(summary).drop(columns=list(GridAxes(summary).shown()))
-    printed = axes.join(printed.drop(columns="lam", errors="ignore"))  # λ stands beside alpha.
+    times = chosen_cells(summary).drop(columns="lam", errors="ignore")  # λ stands beside alpha.
     is_forecast = summary[FORECAST_ERROR].notna()
 
     paragraphs = []
@@ -32,7 +31,7 @@ def errors_on_labels(summary: pd.DataFrame) -> str:
         if not points.empty:
             chosen, how_chosen = _chosen(points, axes)
             title, cells, below = describe(chosen)
-            table = aligned(printed.loc[chosen.index], cells)
+            table = aligned(axes.loc[chosen.index], times.join(cells, how="right"))
             paragraphs.append(
                 "\n".join([f"{title}{on_outputs(chosen)}:", table, *below, *how_chosen])
             )

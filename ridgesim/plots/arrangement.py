@@ -5,7 +5,6 @@ vary as one, such as the rule for λ and its value. One factor gets the colours.
 marks, which are markers and dashes, until a panel is crowded. Then a factor makes more facets.
 """
 
-import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -15,7 +14,7 @@ from ridgesim.plots import words
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.words import Words
 from ridgesim.plots.x_axis import constant_along, group_numbers
-from ridgesim.tables.axes import ROLES, RULE, GridAxes
+from ridgesim.tables.axes import ROLES, RULE, UNNAMED_CASE, GridAxes
 from ridgesim.tables.keys import distinguishing
 
 MOST_COLOURS = 8
@@ -26,8 +25,6 @@ FEW = 4
 """Up to so many models stand side by side, and so many curves of them share a panel."""
 COMPARED = ("estimator", "design", "noise")
 """What is varied in order to be compared, and so is the last to be split among facets."""
-UNNAMED_CASE = re.compile(r"case \d+")
-"""What the tables call a case that the config did not name."""
 
 Factor = list[str]
 
@@ -117,7 +114,7 @@ class Arrangement:
             # A setting that is missing here is the x axis, or else a case that was not needed.
             is_on_x = column in self.grid.settings and column != "case"
             if column not in self._settings and not is_on_x:
-                self._settings[column] = self.grid.table[column]
+                self._settings[column] = self.grid.table[column].map(words.as_said)
 
         factor = [name for name in factor if name in self._settings]
         return factor if group_numbers(self._settings[factor]).any() else []

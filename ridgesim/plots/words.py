@@ -72,6 +72,8 @@ STATISTICS = {
 }
 LONGEST = 60
 """Longer text loses its middle."""
+DIGITS = 8
+"""A setting is said to so many digits."""
 
 
 class Phrase(NamedTuple):
@@ -172,7 +174,7 @@ def setting(column: str, value: Any) -> Words:
         return literal(f"{value} noise")
 
     is_number = pd.api.types.is_number(value) and not isinstance(value, bool)
-    plain = f"{column} = {value:.8g}" if is_number else f"{column} = {value}"
+    plain = f"{column} = {value:.{DIGITS}g}" if is_number else f"{column} = {value}"
     can_be_formula = column in SYMBOLS or column in ("d", "k") or not str(value).isidentifier()
     if is_number:
         right = tex.number(float(value))
@@ -183,6 +185,11 @@ def setting(column: str, value: Any) -> Words:
     if not (right and column.isidentifier() and column.isascii()):
         return literal(plain)
     return (Phrase(f"${_symbol(column)} = {right}$", plain),)
+
+
+def as_said(value: Any) -> Any:
+    """Round a computed number as a legend does, so that round-off sets no two curves apart."""
+    return float(f"{value:.{DIGITS}g}") if isinstance(value, float) else value
 
 
 def absent(column: str) -> Words:

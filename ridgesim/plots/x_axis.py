@@ -27,7 +27,9 @@ def default_x(grid: GridAxes) -> str:
         others = table[table["estimator"] != Ridge.kind]
         if others[RULE].nunique() == 1:  # They run along their time, where ridge runs along λ.
             del counts["lam"]
-            counts[EQUIVALENT] = table.groupby("n")[EQUIVALENT].nunique().max()
+            # A rule that chooses a new value for each model still gives a curve only one point.
+            methods = len(table[["estimator", RULE]].drop_duplicates())
+            counts[EQUIVALENT] = min(table.groupby("n")[EQUIVALENT].nunique().max(), methods)
 
     longest = max(counts, key=counts.__getitem__)
     has_few_sizes = counts["n"] <= FEW_SIZES and counts[longest] > MANY_VALUES

@@ -12,6 +12,7 @@ has several columns says how many, as `outputs`.
 """
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,6 +29,8 @@ ROLES = ("spectrum", "signal", "test_spectrum", "estimator", RULE, "design")
 """The columns that hold the label of a kind."""
 LAST = ("n", "noise", "case")
 """The settings that are the last to be used for telling rows apart."""
+UNNAMED_CASE = re.compile(r"case \d+")
+"""What the tables call a case that the config did not name."""
 
 
 class GridAxes:
@@ -115,14 +118,17 @@ class GridAxes:
         return texts
 
     def shown(self) -> pd.DataFrame:
-        """Return the axes that vary, as a table should print them.
+        """Return the axes that vary, after the case if there are several and any has a name.
 
         λ takes one column: `lam` if it is always a number, and otherwise `lam_rule`.
         """
         names = self.varying()
+        if self._named_cases().any() and self.settings["case"].nunique() > 1:
+            names = list(dict.fromkeys(["case", *names]))
         of_rule = [name for name in names if RULE in (name, self.role_of.get(name))]
         shown = self.settings[names].copy()
-        if len(of_rule) > 1 or of_rule == [RULE] or (of_rule and shown[of_rule[0]].dtype == object):
+        is_one_number = len(of_rule) == 1 and self.numbers(of_rule[0]).notna().all()
+        if of_rule and not is_one_number:
             is_named = self.settings[RULE].isin(self.names[RULE])
             labels = self.called(RULE).where(is_named, self.table[RULE].map(_written))
             shown[of_rule[0]] = labels
@@ -130,6 +136,22 @@ class GridAxes:
         if "n" in shown:
             shown["n"] = self.table["n"]
         return shown
+
+    def printed(self) -> pd.DataFrame:
+        """Return the axes for a reader, to whom a case's name stands for that case's kinds."""
+        shown = self.shown()
+        if "case" not in shown or not self._named_cases().all():
+            return shown
+        unnamed = [role for role in ROLES if role in shown and not self.names[role]]
+        kinds_in_a_case = shown.groupby("case")[unnamed].nunique().max()
+        implied = [role for role in unnamed if role != RULE and kinds_in_a_case[role] == 1]
+        return shown.drop(columns=implied)
+
+    def _named_cases(self) -> pd.Series:
+        """Mark the rows whose case has a name of the user's."""
+        if "case" not in self.settings:
+            return pd.Series(False, self.settings.index)
+        return ~self.settings["case"].astype(str).str.fullmatch(UNNAMED_CASE)
 
     def _of_kinds(self, row: dict[str, Any], roles: list[str]) -> dict[str, Any]:
         """Return the settings that one row's kinds give."""

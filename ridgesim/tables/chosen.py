@@ -1,24 +1,45 @@
-"""The λ and the stopping time that a rule chose, which a table shows beside its axes."""
+"""The λ and the stopping time that a rule chose, which a table shows beside its axes.
 
+They are results, and no axes. So they never head a group of rows, and they get no more digits to
+tell apart two values that differ by the round-off of a search.
+"""
+
+import numpy as np
 import pandas as pd
 
 from ridgesim.rules.predicted import Optimal
 from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import RULE, GridAxes
+from ridgesim.tables.digits import brief
+
+SAME_CHOICE = 1e-6
+"""A search finds a flat minimum only to about this share, so closer values are the same one."""
 
 
-def with_chosen(summary: pd.DataFrame, even_if_constant: bool = True) -> pd.DataFrame:
-    """Return the axes that vary, and then each value that a rule chose.
+def chosen_values(summary: pd.DataFrame) -> pd.DataFrame:
+    """Return each column in which a rule chose the value at some point.
 
-    A time that is already an axis, such as [2, 10, optimal], is followed by `time_used`.
+    A time that is also an axis, such as [2, 10, optimal], is called `time_used` here.
     """
     grid = GridAxes(summary)
-    axes = grid.shown()
-    for name in _chosen_columns(summary, grid):
-        if even_if_constant or summary[name].nunique(dropna=False) > 1:
-            holds_words = name in axes and not pd.api.types.is_numeric_dtype(axes[name])
-            axes[f"{name}_used" if holds_words else name] = summary[name]
-    return axes
+    values = summary[_chosen_columns(summary, grid)]
+    return values.rename(columns={name: f"{name}_used" for name in grid.shown()})
+
+
+def chosen_cells(summary: pd.DataFrame) -> pd.DataFrame:
+    """Write the chosen values as text."""
+    return chosen_values(summary).map(brief)
+
+
+def with_chosen(summary: pd.DataFrame) -> pd.DataFrame:
+    """Return the axes that vary, and then each chosen value that varies too."""
+    chosen = chosen_values(summary)
+    varying = [name for name, values in chosen.items() if _varies(values.to_numpy(float))]
+    return GridAxes(summary).shown().join(chosen[varying])
+
+
+def _varies(values: np.ndarray) -> bool:
+    return not np.allclose(values, values[0], rtol=SAME_CHOICE, atol=0, equal_nan=True)
 
 
 def _chosen_columns(summary: pd.DataFrame, grid: GridAxes) -> list[str]:

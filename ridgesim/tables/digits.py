@@ -16,6 +16,8 @@ MOST_DIGITS = 10
 """The theory is exact to about so many."""
 ALL_DIGITS = 17
 """So many tell any two floats apart."""
+SAME_TO_DIGITS = 12
+"""A range's values keep so many. Numbers that agree so far differ only by round-off."""
 IN_FULL = 1e9
 """A smaller whole number is written without an exponent."""
 ROUNDED_IN_FULL = 1e6
@@ -60,8 +62,9 @@ def axis_cells(axis: pd.Series) -> list[str]:
     if axis.name == RULE:  # Among other rules, a fixed λ is the text of all its digits.
         values = [_number_if_it_is_one(value) for value in values]
     numbers = {value for value in values if isinstance(value, float) and not math.isnan(value)}
-    for digits in range(USUAL_DIGITS, ALL_DIGITS + 1):
-        if len({brief(number, digits) for number in numbers}) == len(numbers):
+    distinct = {brief(number, SAME_TO_DIGITS) for number in numbers}
+    for digits in range(USUAL_DIGITS, SAME_TO_DIGITS + 1):
+        if len({brief(number, digits) for number in numbers}) == len(distinct):
             break
     return [brief(value, digits) for value in values]
 

@@ -8,7 +8,8 @@ from ridgesim.common.lines import wrapped
 from ridgesim.model.targets import Labels
 from ridgesim.quantities.error_rate import ErrorRate
 from ridgesim.tables.aligned import aligned, evenly_spaced
-from ridgesim.tables.chosen import notes_on_chosen, with_chosen
+from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.chosen import chosen_cells, notes_on_chosen
 from ridgesim.tables.digits import MISSING, axis_cells, value_cells
 from ridgesim.tables.latex import to_latex
 from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
@@ -21,9 +22,10 @@ class Display:
 
     def __init__(self, summary: pd.DataFrame, quantity: str, most: int | None = None) -> None:
         """Write the cells, the caption, the notes and the verdict, which every form then shares."""
-        table = table_along(with_chosen(summary), summary, quantity)
+        table = table_along(GridAxes(summary).printed(), summary, quantity)
         table = evenly_spaced(table, most or len(summary))
         points = summary.loc[table.index]
+        chosen = chosen_cells(summary).loc[table.index]
         self.axes = table.iloc[:, : -len(VALUES)]
         self.cells = value_cells(table.iloc[:, -len(VALUES) :])
         self.statistics = statistic_of(points, quantity)
@@ -34,15 +36,16 @@ class Display:
         if "ratio" in self.cells:
             self.notes.append("ratio is simulated / theory.")
         if quantity in ("risk", ErrorRate.name):
-            self._add_answers_on_labels(points)
+            self._add_answers_on_labels(points, has_penalty="lam" in (*self.axes, *chosen))
+        self.cells = chosen.join(self.cells)
         if len(table) < len(summary):
             self.notes.append(f"These are {len(table)} of the {len(summary):,} rows of .table().")
 
-    def _add_answers_on_labels(self, points: pd.DataFrame) -> None:
+    def _add_answers_on_labels(self, points: pd.DataFrame, has_penalty: bool) -> None:
         """Add what a run on real labels ends with: λ, alpha and the percentage that is wrong."""
         on_labels = points[points["signal"] == Labels.kind]
         penalties, on_penalties = penalty_cells(on_labels)
-        if "lam" in self.axes:
+        if has_penalty:
             penalties = penalties.drop(columns="λ", errors="ignore")
         if "alpha" in self.axes:  # The name is taken by a spectrum's or a regressor's parameter.
             penalties = penalties.rename(columns={"alpha": "nλ"})

@@ -72,7 +72,7 @@ def to_latex(axes: pd.DataFrame, values: pd.DataFrame) -> str:
     columns += [list(column) for _, column in values.items()]
     layout = "".join(map(_alignment, columns))
     headings = [HEADINGS.get(name) or escaped(name) for name in (*axes, *values)]
-    if RULE in axes and ("lam" in axes or "λ" in values):
+    if RULE in axes and {"lam", "λ"} & {*axes, *values}:
         headings[axes.columns.tolist().index(RULE)] = "rule"
     rows = [_row([_cell(text) for text in row]) for row in zip(*columns, strict=True)]
 

@@ -10,7 +10,7 @@ from ridgesim.errors import InputError, unknown
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.tables.axes import entries_of
-from ridgesim.tables.chosen import with_chosen
+from ridgesim.tables.chosen import chosen_values, with_chosen
 from ridgesim.tables.statistics import divisor, floats
 
 VALUES = OF_SHORT_TABLE
@@ -24,9 +24,9 @@ def quantities_in(summary: pd.DataFrame) -> list[str]:
 def short_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
     """Return a row for each point, with the axes that vary and then the `VALUES`.
 
-    A λ or a time that a rule chose counts as an axis.
+    A λ or a time that a rule chose follows the axes, if it varies.
     """
-    return table_along(with_chosen(summary, even_if_constant=False), summary, quantity)
+    return table_along(with_chosen(summary), summary, quantity)
 
 
 def labelled_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
@@ -96,7 +96,7 @@ def _require_quantity(summary: pd.DataFrame, quantity: str) -> None:
 def _where_to_find(column: str, summary: pd.DataFrame) -> str:
     """Say where a column of the summary is, to a user who took it for a quantity."""
     where = "summary.parquet, which is result.summary in Python"
-    if column in with_chosen(summary):
+    if column in (*with_chosen(summary), *chosen_values(summary)):
         where = f"the table that show prints for every quantity, and of {where}"
     choices = listed(quantities_in(summary))
     return f"{column} is not a quantity, but a column of {where}. The quantities are {choices}."

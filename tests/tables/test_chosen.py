@@ -1,6 +1,7 @@
 """What the printed tables add to the axes: a chosen λ or time, and the answers on real labels."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,13 @@ import pytest
 
 import ridgesim
 from ridgesim import Data, GradientFlow, PowerLaw, TopK
+from ridgesim.cli.predictions import predictions_text
 from ridgesim.cli.real_labels import errors_on_labels
-from ridgesim.tables.digits import brief
+from ridgesim.plots.x_axis import default_x
+from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.digits import axis_cells, brief
 from ridgesim.tables.display import Display
-from ridgesim.tables.short import VALUES
+from ridgesim.tables.short import VALUES, short_table
 from tests.helpers import close, write_config
 
 MODEL = {"spectrum": PowerLaw(2, d=20), "signal": TopK(3), "n": [10, 30], "trials": 4}
@@ -80,3 +84,82 @@ def test_the_verdict_gives_the_gap_of_the_quantity_that_is_shown():
     shown = Display(summary, "variance")
     assert shown.verdict.startswith("The simulated mean variance is")
     assert "summed" not in shown.caption
+
+
+ROUND_OFF = re.compile(r"\d\.\d{11}")
+TEXTBOOK = {
+    "spectrum": {"kind": "isotropic", "d_over_n": 3},
+    "signal": [{"kind": "top_k", "k": 1, "name": "a signal with a long name"}, "random"],
+    "design": ["gaussian", {"kind": "rademacher", "name": "a design with a long name"}],
+    "n": [10, 20, 50],
+    "lambda": [0, "optimal"],
+    "tau": 0.5,
+    "trials": 2,
+}
+"""Its best λ is 0.75 at every n, but for round-off. Its table is wide enough to need headings."""
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"lambda": 0, "estimator": {"kind": "gradient_flow", "time": [1, "optimal"]}}],
+)
+def test_a_chosen_value_shows_no_round_off_and_heads_no_rows(cli, no_figures, changes):
+    config = write_config(TEXTBOOK | changes)
+    texts = [cli("run", config, "--out=out"), cli("show", "out"), cli("show", "out", "--latex")]
+    result = ridgesim.load("out")
+    texts += [predictions_text(result.summary), result._repr_html_()]
+    assert re.search(r"name.*:\n", texts[1])
+    for text in texts:
+        assert not ROUND_OFF.search(text)
+        assert not re.search(r"(lam|used) = [1-9.]*\d\.\d", text)
+
+
+def test_a_choice_that_varies_only_by_round_off_does_not_vary():
+    summary = ridgesim.sweep(TEXTBOOK | {"lambda": "optimal", "trials": 0}).summary
+    summary["lam"] = 0.75 + 1e-15 * np.arange(len(summary))
+    assert "lam" not in short_table(summary, "risk")
+    summary.loc[0, "lam"] = 0.7501
+    assert "lam" in short_table(summary, "risk")
+
+
+def test_a_chosen_penalty_does_not_join_the_axis_of_given_ones():
+    flow = {"estimator": GradientFlow(5), "lambda": [0.10001, 0.10002]}
+    result = ridgesim.sweep(MODEL | {"n": 10, "cases": [{"lambda": "optimal"}, flow]})
+    assert result.table().lam_rule.tolist() == ["optimal", "0.10001", "0.10002"]
+    assert "lam" not in Display(result.summary, "risk").axes
+
+
+def test_what_a_formula_gives_shows_no_round_off():
+    changes = {"lambda": ["0.1*n/n", "(0.1*n+0.2*n)/n"], "tau": ["0.1*n*3/n", 1], "n": [3, 7, 10]}
+    result = ridgesim.sweep(TEXTBOOK | changes | {"trials": 0})
+    assert not ROUND_OFF.search(predictions_text(result.summary) + repr(result))
+    assert axis_cells(pd.Series([0.3, 0.1 + 0.2, 1 / 3])) == ["0.3", "0.3", "0.3333"]
+
+
+def test_a_figure_does_not_run_along_what_rules_chose():
+    cases = [{"lambda": "optimal"}, {"estimator": GradientFlow("optimal")}]
+    config = MODEL | {"n": 10, "tau": [0.2, 0.5, 1], "trials": 0, "cases": cases}
+    assert default_x(GridAxes(ridgesim.sweep(config).summary)) == "tau"
+
+
+NAMED_CASES = [
+    {"name": "best ridge", "lambda": "optimal"},
+    {"name": "early stopping", "estimator": {"kind": "gradient_flow", "time": [1, 10]}},
+]
+
+
+def test_the_names_of_cases_stand_for_their_kinds_in_print(cli, no_figures):
+    model = {"spectrum": {"kind": "power_law", "alpha": 2, "d": 20}, "signal": "random", "n": 10}
+    config = write_config(model | {"trials": 2, "cases": NAMED_CASES})
+    ending = cli("run", config, "--out=out")
+    for printed in (ending, cli("show", "out"), cli("show", "out", "--latex")):
+        text, _, _ = printed.partition("simulated is")
+        assert text.count("best ridge") == 1
+        assert text.count("early stopping") == 2
+        assert "gradient" not in text
+    assert list(ridgesim.load("out").table())[:3] == ["case", "estimator", "time"]
+
+
+def test_a_case_without_a_name_keeps_its_kinds():
+    summary = ridgesim.sweep(MODEL | {"trials": 0, "cases": [{}, NAMED_CASES[1]]}).summary
+    assert list(GridAxes(summary).printed()) == ["case", "estimator", "time", "n"]
