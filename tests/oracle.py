@@ -40,6 +40,18 @@ def precise_risk(x, sigma, beta, lam):
         return float(sigma @ (gain * gain).sum(axis=1)), float(sigma @ missed**2)
 
 
+def precise_left_out_errors(x, y, ridge):
+    """Each row's squared leave-one-out error in 150 digits, for ridge with an intercept."""
+    with mpmath.workdps(150):
+        exact = np.vectorize(mpmath.mpf, otypes=[object])
+        x = exact(np.column_stack([np.ones(len(x)), x]))
+        y = exact(y)
+        gram = x.T @ x + np.diag([0] + [mpmath.mpf(ridge)] * (x.shape[1] - 1))
+        gain = x @ np.array((mpmath.matrix(gram.tolist()) ** -1).tolist())
+        errors = (y - gain @ (x.T @ y)) / (1 - (gain * x).sum(axis=1))
+        return (errors**2).astype(float)
+
+
 def dense_risk(x, covariance, beta, lam):
     """Equation (5) by the SVD, for a well-conditioned design."""
     u, s, vt = np.linalg.svd(x, full_matrices=False)

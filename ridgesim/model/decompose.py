@@ -149,8 +149,11 @@ def constant_columns(stored: Stored) -> NDArray[np.bool_]:
     return constant
 
 
-def factor_table(stored: Stored, standardize: bool) -> Factors:
-    """Factor a table's covariance. A tall one is copied once, and that copy becomes its scores."""
+def factor_table(stored: Stored, standardize: bool, units: Array | float = 1.0) -> Factors:
+    """Factor a table's covariance. A tall one is copied once, and that copy becomes its scores.
+
+    Its columns are taken in the given `units`, unless they are standardised.
+    """
     root_rows = len(stored) ** 0.5
     table = _widened(stored, LARGEST)
     peaks = np.maximum(table.max(axis=0), -table.min(axis=0))
@@ -158,12 +161,12 @@ def factor_table(stored: Stored, standardize: bool) -> Factors:
     table -= table.mean(axis=0)  # Again, for what rounding left of a large mean.
 
     # Scale each column to unit norm. Dividing by its peak first keeps its squares in range.
-    units = np.where(peaks > 0, peaks, 1)
-    table /= units
-    deviations = units * np.sqrt(np.einsum("ij,ij->j", table, table)) / root_rows
+    scales = np.where(peaks > 0, peaks, 1)
+    table /= scales
+    deviations = scales * np.sqrt(np.einsum("ij,ij->j", table, table)) / root_rows
     deviations[constant_columns(stored)] = 0
     divisors = np.where(deviations > 0, deviations, np.inf)
-    table /= divisors / units * root_rows
+    table /= divisors / scales * root_rows
 
     scores, singular_values, right = linalg.svd_in_place(table)
     del table
@@ -176,8 +179,7 @@ def factor_table(stored: Stored, standardize: bool) -> Factors:
     noise = np.linalg.norm(right * np.maximum(from_type, from_digits), axis=1)
     counts = singular_values > ABOVE_NOISE * noise + SVD_NOISE * singular_values[0]
 
-    if standardize:
-        deviations = np.sign(deviations)
+    deviations = np.sign(deviations) if standardize else deviations / units
     if not counts.all():
         scores = scores[:, counts]
     return factor(deviations, right[counts].T * singular_values[counts], scores)

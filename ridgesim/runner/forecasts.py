@@ -153,6 +153,8 @@ def _forecaster(setting: Setting) -> Forecaster:
     known = _forecasters.setdefault(population, {})
     key = digest(*setting.target)
     if key not in known:
+        if isinstance(population, Data):
+            setting.features()  # This refuses a row beside which the others have no digits.
         intercepts = setting.problem.sampling.intercepts
         known[key] = Forecaster(population, *setting.target, intercepts)
     return known[key]

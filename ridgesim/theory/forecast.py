@@ -14,7 +14,9 @@ need care: each leaves a direction that no ν fits, which D takes for a sign tha
 few dimensions. Where all other rows are nearly interpolated, one such pair can halve the forecast.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -22,11 +24,13 @@ import scipy
 
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
+from ridgesim.model.data import Data
 from ridgesim.model.population import Population
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import TINY, Array
+from ridgesim.numerics.floats import TINY, Array, Indices
 from ridgesim.numerics.search import bisect_log, global_minimum
+from ridgesim.theory import refit
 from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction
 
 LARGEST_SHARE = 0.5
@@ -45,6 +49,12 @@ SPLINE_DEGREE = 7
 """The errors have their poles at negative ν, so such a spline in log ν has about nine digits."""
 FULL_LEVERAGE = 1e-13
 """A row's leverage is 1 if it is within this of 1, which is the rounding of the eigenvectors."""
+LEAST_DIAGONAL = 1e-6
+"""1 − Hᵢᵢ is a difference from 1, so below this it has fewer than nine digits."""
+LOST_DIAGONAL = 1e-8
+"""Below this, the scores' rounding leaves a row's error fewer than seven digits."""
+OUTLYING = 0.05
+"""A row is outlying if its 1 − Hᵢᵢ falls below this share of the mean."""
 SAME_PENALTY = 1e-9
 """A λ within this share of the least that can be answered is that one."""
 BLOCK_ENTRIES = 2**20
@@ -86,28 +96,30 @@ class Forecaster:
         self.nullity = self.size - intercepts - len(self.eigenvalues)
 
         scores = population.scores
+        labels = scores @ b + residuals
         unreached = 1 - (intercepts + np.vecdot(scores, scores)) / self.size  # 1 − Hᵢᵢ at ν = 0.
         has_full_leverage = (unreached < FULL_LEVERAGE) | (self.nullity <= 0)
-        unreached[has_full_leverage] = 0
-        residuals = np.where(has_full_leverage[:, None], 0, residuals)
+        # Such a row may only be a far outlier. A table's is then refitted, but a kernel's is not.
+        is_singular_kernel = self.nullity > 0 and not isinstance(population, Data)
+        if not is_singular_kernel:
+            unreached[has_full_leverage] = 0
+            residuals = np.where(has_full_leverage[:, None], 0, residuals)
 
         self._highest = self.eigenvalues[0] * PAST_SPECTRUM
-        lowest = self.eigenvalues[-1] / PAST_SPECTRUM * unreached[unreached > 0].min(initial=1)
-        self._lowest = self._within_limits(max(lowest, ABOVE_RESOLUTION * population.resolution))
-        reaches_zero = self._lowest == lowest and not has_full_leverage.any()
-        self.least_nu = 0.0 if reaches_zero else self._lowest
+        lowest = self.eigenvalues[-1] / PAST_SPECTRUM * unreached[~has_full_leverage].min(initial=1)
+        within_limits = self._within_limits(max(lowest, ABOVE_RESOLUTION * population.resolution))
+        reaches_zero = within_limits == lowest and not has_full_leverage.any()
+        self.least_nu = 0.0 if reaches_zero else within_limits
 
-        steps = int(np.log(self._highest / self._lowest) / LOG_STEP) + SPLINE_DEGREE + 1
-        self._grid = np.geomspace(self._lowest, self._highest, steps)
-        moments = self._error_moments(scores, b, residuals, unreached)
-        self._spline = scipy.interpolate.make_interp_spline(
-            np.log(self._grid), moments, SPLINE_DEGREE
-        )
-
-        swayed = np.flatnonzero(self._share_of_repeats(scores, unreached) > REPEATS_SHARE)
-        if len(swayed):
-            self._grid = self._grid[swayed[-1] + 1 :]
+        steps = int(np.log(self._highest / within_limits) / LOG_STEP) + SPLINE_DEGREE + 1
+        self._grid = np.geomspace(within_limits, self._highest, steps)
+        is_unsound = self._share_of_repeats(scores, unreached) > REPEATS_SHARE
+        if is_singular_kernel:
+            is_unsound |= self._loses_a_row(scores, unreached)
+        if is_unsound.any():
+            self._grid = self._grid[np.flatnonzero(is_unsound)[-1] + 1 :]
             self.least_nu = float(self._grid[0])
+        self._errors = self._left_out_errors(population, labels, b, residuals, unreached)
 
     def least_penalty(self, n: Array) -> Array:
         """Return the least λ that can be answered at each n."""
@@ -148,8 +160,9 @@ class Forecaster:
     def _at(self, nu: Array, n: Array, lam: Array | None = None) -> Forecast:
         """Return the forecast at each (nu[k], n[k]). `lam` is their λ, if that is known."""
         unfitted, df2 = self._freedom(nu)
-        log_mean, relative_variance = self._spline(np.log(nu.clip(self._lowest, self._highest))).T
-        bias = np.exp(log_mean) * (1 - df2 / self.size) / (1 - df2 / n)
+        total, squared_shares = self._errors.at(nu)
+        relative_variance = self.size * squared_shares - 1  # var(e)/mean(e)²
+        bias = total / self.size * (1 - df2 / self.size) / (1 - df2 / n)
         return Forecast(
             n=n,
             lam=self._penalty(nu, n) if lam is None else lam,
@@ -218,25 +231,93 @@ class Forecaster:
         step = max(1, BLOCK_ENTRIES // max(len(self.eigenvalues), len(self._grid)))
         return [slice(start, start + step) for start in range(0, self.size, step)]
 
-    def _error_moments(self, scores: Array, b: Array, residuals: Array, unreached: Array) -> Array:
-        """Return log mean(e), and var(e)/mean(e)², at each ν of the grid: (grid, 2).
+    def _least_diagonal(self, scores: Array, unreached: Array) -> Array:
+        """Return each row's 1 − Hᵢᵢ at the least ν of the grid."""
+        q = self._unfitted_shares()[:, 0]
+        along = [np.square(scores[rows]) @ q for rows in self._blocks()]
+        return np.concatenate(along) / self.size + unreached
+
+    def _loses_a_row(self, scores: Array, unreached: Array) -> np.ndarray:
+        """Mark the ν of the grid at which some row's 1 − Hᵢᵢ has too few digits."""
+        rows = self._least_diagonal(scores, unreached) < LOST_DIAGONAL
+        along = np.square(scores[rows]) @ self._unfitted_shares() / self.size
+        return np.any(along + unreached[rows, None] < LOST_DIAGONAL, axis=0)
+
+    def _rows_to_refit(self, table: Data, diagonal: Array) -> Indices:
+        """Find the rows whose 1 − Hᵢᵢ, the `diagonal`, has too few digits.
+
+        Where least squares is sure to fit a row exactly, nothing cancels in it. It then has only
+        the scores' rounding, which counts in proportion to the largest q.
+        """
+        rows = np.flatnonzero(diagonal < LEAST_DIAGONAL)
+        if not len(rows):
+            return rows
+        is_fitted_exactly = (self.nullity <= 0) | refit.alone_in_a_column(table, rows)
+        has_digits = diagonal[rows] > LOST_DIAGONAL * self._unfitted_shares()[-1, 0]
+        return rows[~(is_fitted_exactly & has_digits)]
+
+    def _left_out_errors(
+        self, population: Population, labels: Array, b: Array, residuals: Array, unreached: Array
+    ) -> "_LeftOutErrors":
+        """Find every row's leave-one-out errors at each ν of the grid.
 
         Leaving out row i turns its residual ((I − H)y)ᵢ into that over 1 − Hᵢᵢ.
         """
+        scores = population.scores
         q = self._unfitted_shares()
         unit = np.hypot(linalg.norm(b), linalg.norm(residuals) / self.size**0.5) or 1.0
-        sums = np.zeros((2, len(self._grid)))
-        for rows in self._blocks():
-            diagonal = np.square(scores[rows]) @ q / self.size + unreached[rows, None]
-            errors = np.zeros_like(diagonal)
-            for inside, outside in zip(b.T, residuals[rows].T, strict=True):
-                missed = (scores[rows] * inside) @ q + outside[:, None]
-                errors += np.square(missed / unit / diagonal)
-            sums += [errors.sum(axis=0), np.square(errors).sum(axis=0)]
 
-        mean, mean_square = sums / self.size
-        mean = np.maximum(mean, TINY**0.5)  # Labels that are all alike leave no error.
-        return np.column_stack([np.log(mean) + 2 * np.log(unit), mean_square / mean**2 - 1])
+        def errors(rows: Indices) -> Iterator[Array]:
+            """Yield those of each output in the `unit`, as (rows, grid)."""
+            some = scores[rows]
+            diagonal = np.square(some) @ q / self.size + unreached[rows, None]
+            for inside, residual in zip(b.T, residuals[rows].T, strict=True):
+                yield ((some * inside) @ q + residual[:, None]) / unit / diagonal
+
+        diagonal = self._least_diagonal(scores, unreached)
+        is_outlying = diagonal < OUTLYING * diagonal.mean()
+        is_refitted = np.zeros_like(is_outlying)
+        of_outliers = []  # Each is (rows, outputs, grid).
+        if isinstance(population, Data):
+            is_refitted[self._rows_to_refit(population, diagonal)] = True
+            for row in np.flatnonzero(is_refitted).tolist():
+                refitted = refit.errors_by_refitting(population, labels, row, self._grid)
+                of_outliers.append(refitted[None] / unit)
+        of_outliers.append(np.stack(list(errors(np.flatnonzero(is_outlying & ~is_refitted))), 1))
+
+        sums = np.zeros((2, len(self._grid)))
+        usual = np.flatnonzero(~is_outlying & ~is_refitted)
+        for block in self._blocks():
+            squares = reduce(np.add, map(np.square, errors(usual[block])))
+            sums += [squares.sum(axis=0), np.square(squares).sum(axis=0)]
+        return _LeftOutErrors(self._grid, sums, np.concatenate(of_outliers), unit)
+
+
+class _LeftOutErrors:
+    """The squared leave-one-out errors e, interpolated in log ν.
+
+    Most rows enter by the logarithm of their sum. An outlying row may make up nearly all of the
+    sum at one ν, and have no error at the next, so its errors are interpolated with their signs.
+    """
+
+    def __init__(self, grid: Array, sums: Array, of_outliers: Array, unit: float) -> None:
+        """Take the other rows' Σe and Σe², (2, grid), and the errors (outliers, outputs, grid)."""
+        self._grid = grid
+        self._unit = unit
+        total = np.maximum(sums[0], TINY**0.5)  # Labels that are all alike leave no error.
+        signed = of_outliers.reshape(-1, len(grid))
+        values = np.vstack([np.log(total), sums[1] / total**2, signed])
+        self._outliers_shape = of_outliers.shape[:2]
+        self._spline = scipy.interpolate.make_interp_spline(np.log(grid), values.T, SPLINE_DEGREE)
+
+    def at(self, nu: Array) -> tuple[Array, Array]:
+        """Return Σe, and Σe²/(Σe)², at each ν."""
+        values = self._spline(np.log(nu.clip(self._grid[0], self._grid[-1]))).T
+        of_others = np.exp(values[0])
+        of_outliers = np.square(values[2:]).reshape(*self._outliers_shape, len(nu)).sum(axis=1)
+        total = of_others + of_outliers.sum(axis=0)
+        shares = values[1] * (of_others / total) ** 2 + np.square(of_outliers / total).sum(axis=0)
+        return total * self._unit * self._unit, shares
 
 
 def _no_traces() -> NoReturn:

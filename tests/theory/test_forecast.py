@@ -15,6 +15,7 @@ import ridgesim
 from ridgesim import Data, Kernel
 from ridgesim.sampler.pool_features import TableColumns
 from tests.helpers import close, same_rows, write_config
+from tests.oracle import precise_left_out_errors
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((40, 6)) * np.geomspace(1, 0.1, 6) + 1
@@ -283,3 +284,69 @@ def test_a_table_whose_scores_miss_its_entries(fault):
     plain = x / np.where(x.max(axis=0) > 1e7, 1e3, 1)
     expected, _ = by_refitting(plain, Y, 100, 0.01, 0, is_kernel=False)
     close(ridgesim.predict(data, "labels", 100, 0.01).risk_theory, expected, 1e-5)
+
+
+def with_outliers(kind, far):
+    """Return features and labels in which row 3 is `far` spreads out, in one of several ways."""
+    x = WIDE[:12, :14].copy() if kind == "wide" else X.copy()
+    y = Y[: len(x), 0].copy()
+    x[3, 0] = far
+    if kind == "two rows":
+        x[7, 1] = far
+    if kind == "one column twice":
+        x[7, 0] = far**0.5
+    if kind == "two columns":
+        x[3, 1] = far
+    if kind == "among zeros":
+        x[:, 0] = far * np.eye(40)[3]
+    if kind == "nearly constant":
+        x[:, 0] /= far
+    if kind == "with its label":
+        y[3] = far
+    return x, y
+
+
+ANY_DISTANCE = ["one", "two rows", "one column twice", "among zeros", "nearly constant", "wide"]
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "far"),
+    [(kind, far) for kind in ANY_DISTANCE for far in (1e2, 1e8, 1e30)]
+    + [(kind, far) for kind in ("two columns", "with its label") for far in (1e4, 1e8)],
+)
+def test_an_outlier_keeps_its_whole_error(kind, far, standardize):
+    x, y = with_outliers(kind, far)
+    size = len(x)
+    data = Data(x, y, standardize=standardize)
+    scaled = x / x.std(axis=0) if standardize else x
+    for row in ridgesim.predict(data, "labels", size, [1, 10]).itertuples():
+        errors = precise_left_out_errors(scaled, y, size * row.lam)
+        expected = [errors.mean(), errors.std(ddof=1) / size**0.5]
+        close([row.risk_theory, row.risk_theory_se], expected, 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [("two columns", "row 4 of the table has several"), ("with its label", "the label of row 4")],
+)
+def test_an_outlier_that_drowns_the_other_rows_is_refused_by_name(kind, words):
+    with pytest.raises(ValueError, match=words):
+        ridgesim.predict(Data(*with_outliers(kind, 1e12)), "labels", 100, 0.1)
+
+
+def test_rare_categories_need_no_refit(monkeypatch):
+    monkeypatch.delattr("ridgesim.theory.refit.errors_by_refitting")
+    x = np.column_stack([X, np.eye(40)[:, :3]])
+    expected, _ = by_refitting(x, Y, 100, 0.01, 0, is_kernel=False)
+    close(ridgesim.predict(Data(x, Y), "labels", 100, 0.01).risk_theory, expected, 1e-7)
+
+
+@pytest.mark.parametrize("far", [1e6, 1e8])
+def test_a_kernel_is_answered_only_where_its_outlier_has_digits(far):
+    x, y = with_outliers("one", far)
+    kernel = Kernel(x @ x.T, y)
+    lam = least_penalty(kernel, 40)
+    residuals = np.linalg.inv(kernel.gram + 40 * lam * np.eye(40))
+    expected = np.mean((residuals @ y / residuals.diagonal()) ** 2)
+    close(ridgesim.predict(kernel, "labels", 40, lam).risk_theory, expected, 1e-7)
