@@ -21,7 +21,7 @@ from ridgesim.sampler.lazy import LazyGaussian
 from ridgesim.sampler.shrinkage import ShrunkSpectrum, candidates
 from ridgesim.solver import iterative
 from ridgesim.solver.iterative import Preconditioner
-from ridgesim.theory.finite_n import Expansion
+from ridgesim.theory.finite_n import NextOrder
 from ridgesim.theory.moments import Moments
 from ridgesim.theory.risk import Prediction
 
@@ -133,5 +133,5 @@ def _lost_spread(problem: Problem, reduced: Prediction, true: Prediction) -> NDA
 def _spreads(problem: Problem, point: Prediction) -> Array:
     """Predict the spreads of V, B and the risk, at the τ that makes V and B equal."""
     tau = float(np.sqrt(point.bias / point.variance)[0]) or 1.0
-    found = Expansion(problem, point, Moments.of(point, None)).at(tau)
+    found = NextOrder(problem, point, Moments.of(point, None)).at(tau)
     return np.array([fluctuation.spread for fluctuation in found.values()])

@@ -10,7 +10,7 @@ from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.theory import heavy_tails
-from ridgesim.theory.finite_n import OMITTED_DEGREE, Expansion, applies
+from ridgesim.theory.finite_n import OMITTED_DEGREE, NextOrder, applies
 from ridgesim.theory.mixture_offset import MixtureOffsets
 from ridgesim.theory.moments import Moments
 from ridgesim.theory.reliability import MINOR_PART, Outlook, exposed_slack, outlooks
@@ -92,7 +92,7 @@ class _Expanded:
         needs_fourths = self.design.kurtosis not in (GAUSSIAN_KURTOSIS, None)
         needs_fourths |= problem.averages_signs
         moments = Moments.of(ridge, problem.signal if needs_fourths else None, OMITTED_DEGREE)
-        self.expansion = Expansion(problem, ridge, moments)
+        self.expansion = NextOrder(problem, ridge, moments)
         self.rare_loss = rare_loss(problem, ridge)
         log_spread = heavy_tails.filter_log_spread(
             theory.bias, ridge.bias, self.expansion.bias.spread

@@ -22,7 +22,7 @@ from ridgesim.theory.risk import Prediction
 LEAST_DF2 = 1e-100
 """Below this, at an absurdly large λ, the sixth powers of p underflow."""
 OMITTED_DEGREE = 8
-"""`Expansion.omitted_variances` needs moments of this degree."""
+"""`NextOrder.omitted_variances` needs moments of this degree."""
 
 
 class Fluctuation(NamedTuple):
@@ -55,7 +55,7 @@ def sphere_allowance(offset: Array, dimension: float) -> Array:
     return np.abs(offset) * 2 / (dimension + 2)
 
 
-class Expansion:
+class NextOrder:
     """The fluctuations at each point of `theory`. Unless the law `applies`, a Gaussian's."""
 
     def __init__(self, problem: Problem, theory: Prediction, moments: Moments) -> None:
@@ -184,11 +184,11 @@ class Expansion:
 
 
 def spreads(problem: Problem, theory: Prediction, signal: Series | Measure | None = None) -> Array:
-    """Return `Expansion.spreads` alone. `signal` gives the sums of w⁴."""
+    """Return `NextOrder.spreads` alone. `signal` gives the sums of w⁴."""
     moments = Moments.of(
         theory, signal if problem.averages_signs or not problem.design.gaussian else None
     )
-    return Expansion(problem, theory, moments).spreads
+    return NextOrder(problem, theory, moments).spreads
 
 
 def _root(variance: Array) -> Array:

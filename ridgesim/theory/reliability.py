@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.numerics.floats import Array
-from ridgesim.theory.finite_n import Expansion, Fluctuation
+from ridgesim.theory.finite_n import Fluctuation, NextOrder
 from ridgesim.theory.moments import lowered
 
 LEAST_SLACK = {"variance": 3, "bias": 7}
@@ -107,13 +107,13 @@ def tail_weight(slack: Array, least_slack: float) -> Array:
         return np.maximum((least_slack + 1) / np.maximum(slack - least_slack, 0), 1)
 
 
-def exposed_slack(expansion: Expansion, name: str) -> Array:
+def exposed_slack(expansion: NextOrder, name: str) -> Array:
     """Return the slack as the variance or the bias feels it: more than S, unless it is exposed."""
     offset = np.maximum(expansion.gaussian_offsets[name], SMALLEST_OFFSET)
     return np.fmax(expansion.theory.slack, EXPOSED_OFFSET[name] / offset)
 
 
-def outlooks(expansion: Expansion, tau: Array) -> dict[str, Outlook]:
+def outlooks(expansion: NextOrder, tau: Array) -> dict[str, Outlook]:
     """Return the outlook for the variance, the bias and the risk."""
     fluctuations = expansion.at(tau)
     omitted = expansion.omitted_variances(tau)
@@ -140,7 +140,7 @@ def outlooks(expansion: Expansion, tau: Array) -> dict[str, Outlook]:
         }
 
 
-def _least_allowance(expansion: Expansion) -> Array:
+def _least_allowance(expansion: NextOrder) -> Array:
     """Return the size of the offset's next order, which stays where the offset passes through 0."""
     theory = expansion.theory
     at_peak = PEAK_OFFSET * (theory.df2 / theory.n) / theory.slack**2
@@ -154,7 +154,7 @@ def _corrected(spread: Array, omitted_variance: Array) -> Array:
 
 
 def _shape_of_part(
-    expansion: Expansion, name: str, fluctuation: Fluctuation, omitted_variance: Array
+    expansion: NextOrder, name: str, fluctuation: Fluctuation, omitted_variance: Array
 ) -> _Shape:
     """Estimate the law of the variance or of the bias."""
     spread = _corrected(fluctuation.spread, omitted_variance)
@@ -188,7 +188,7 @@ def _shape_of_risk(spread: Array, parts: dict[str, _Shape], shares: dict[str, Ar
     return _Shape(spread, np.sqrt(bound_squared), skewness)
 
 
-def _believed_spread(expansion: Expansion, spread: Array, shape: _Shape) -> Array:
+def _believed_spread(expansion: NextOrder, spread: Array, shape: _Shape) -> Array:
     """Keep the predicted spread only where it is within a factor of 1.5 of the truth."""
     believed = (
         (spread <= LARGEST_SPREAD)
@@ -201,7 +201,7 @@ def _believed_spread(expansion: Expansion, spread: Array, shape: _Shape) -> Arra
     return np.where(believed, spread, np.nan)
 
 
-def _third_order(expansion: Expansion) -> Array:
+def _third_order(expansion: NextOrder) -> Array:
     """Return the size of a spread's third order, for a design whose first two can both vanish."""
     theory = expansion.theory
     if expansion.kurtosis >= GAUSSIAN_KURTOSIS / 2:
