@@ -59,3 +59,8 @@ class Problem:
     @property
     def eigenvalues(self) -> Series:
         return Series(self.spectrum)
+
+
+def has_papers_formulas(sampling: Sampling, test: TestCovariance) -> bool:
+    """Say whether rows are drawn and tested as in the paper, so that ridge has its formulas."""
+    return sampling == Sampling() and test.diagonal is None

@@ -11,7 +11,7 @@ from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator
 from ridgesim.estimators.gradient_flow import GradientFlow
 from ridgesim.estimators.ridge import Ridge
-from ridgesim.model.problem import Problem
+from ridgesim.model.problem import Problem, has_papers_formulas
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, Array, objects
 from ridgesim.numerics.search import global_minimum, minimum_on_half_line
@@ -56,7 +56,8 @@ def best_penalties(
 ) -> Array:
     """Return the λ ≥ 0 with the least predicted risk at each n, or a huge one if β̂ = 0 is best."""
     best = np.full_like(n, np.nan)
-    is_plain_ridge = TheoryModel.of(problem).is_the_papers and estimator.is_always_ridge
+    model = TheoryModel.of(problem)
+    is_plain_ridge = has_papers_formulas(model.sampling, model.test) and estimator.is_always_ridge
     if is_plain_ridge and objective is predicted_risk:
         best = optimal_penalty(problem, n, tau)
         if problem.spectrum.resolution:

@@ -23,7 +23,7 @@ from ridgesim.common.lines import listed
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator
-from ridgesim.model.problem import Problem
+from ridgesim.model.problem import Problem, has_papers_formulas
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, Array, Indices, first, objects
 from ridgesim.theory import edge, mixtures, risk
@@ -169,7 +169,7 @@ def predict_model(
         equivalent = np.array(
             [estimator.equivalent_penalty(penalty) for estimator, penalty in pairs]
         )
-    if model.is_the_papers and is_ridge.all() and lam.min() >= 0:
+    if has_papers_formulas(model.sampling, model.test) and is_ridge.all() and lam.min() >= 0:
         return risk.predict_signal(model.signal, n, lam)
 
     risk.require(lam <= HUGE / n, "nλ", n, lam)

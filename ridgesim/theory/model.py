@@ -14,7 +14,7 @@ from ridgesim.model.test_covariance import TestCovariance
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import SPAN, Measure
 from ridgesim.theory.equation import Equation
-from ridgesim.theory.risk import PAPERS_SAMPLING, ShiftedSums, Traces
+from ridgesim.theory.risk import ShiftedSums, Traces
 
 Quadrature = Callable[..., Measure]
 """`Series.measure` or `Series.measure_to_pole`."""
@@ -58,11 +58,6 @@ class TheoryModel:
     @property
     def has_pool(self) -> bool:
         return self.sampling.pool < math.inf
-
-    @property
-    def is_the_papers(self) -> bool:
-        """Say whether ridge at λ ≥ 0 has the formulas of `risk.py`."""
-        return self.sampling == PAPERS_SAMPLING and self.test.diagonal is None
 
     def equation(self, n: Array) -> Equation:
         """Return the equation for ν, and refuse a sample size that leaves nothing to do."""
