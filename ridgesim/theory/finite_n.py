@@ -12,7 +12,7 @@ import numpy as np
 from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.model.problem import Problem
 from ridgesim.model.series import Series
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import EPS, Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.theory import random_signs
 from ridgesim.theory.limit_law import BIAS, VARIANCE, LimitLaw, omitted_covariance
@@ -21,6 +21,8 @@ from ridgesim.theory.risk import Prediction
 
 LEAST_DF2 = 1e-100
 """Below this, at an absurdly large λ, the sixth powers of p underflow."""
+ABOVE_ROUNDING = 1e6
+"""An offset or a spread is reported if it stands so many times above its rounding error."""
 OMITTED_DEGREE = 8
 """`NextOrder.omitted_variances` needs moments of this degree."""
 
@@ -53,6 +55,14 @@ def sphere_allowance(offset: Array, dimension: float) -> Array:
     The sphere's bracket is that of a large d. Its true fourth moments are d/(d + 2) as large.
     """
     return np.abs(offset) * 2 / (dimension + 2)
+
+
+def without_noise(offset: Array, terms: Array, n: Array) -> Array:
+    """Put NaN for each offset that is mostly the rounding of `terms` of this size.
+
+    At d = n they grow without limit as λ falls, and yet cancel down to the order of 1/n.
+    """
+    return np.where(np.abs(offset) + 1 / n > ABOVE_ROUNDING * EPS * terms, offset, np.nan)
 
 
 class NextOrder:
@@ -132,12 +142,23 @@ class NextOrder:
             risk += 2 * variance_share * bias_share * omitted(VARIANCE, BIAS)
         return {"variance": variance, "bias": bias, "risk": risk}
 
+    def rounding_variances(self, tau: Array | float) -> dict[str, Array]:
+        """Estimate what rounding may add to each quantity's squared spread."""
+        variance_share, bias_share = self.shares(tau)
+        with np.errstate(all="ignore"):
+            variance, bias = (
+                np.nan_to_num(self._relative(self._law.covariance_rounding(ab), ab, ab))
+                for ab in (VARIANCE, BIAS)
+            )
+            risk = variance_share**2 * variance + bias_share**2 * bias
+        return {"variance": variance, "bias": bias, "risk": risk}
+
     @cached_property
     def gaussian_offsets(self) -> dict[str, Array]:
         """Return the offsets that V and B would have under a Gaussian design."""
         with np.errstate(all="ignore"):
             return {
-                name: self._law.mean_shifts(ab)[0] / self._units[ab]
+                name: self._offset(self._law.mean_shifts(ab)[0], ab)
                 for name, ab in (("variance", VARIANCE), ("bias", BIAS))
             }
 
@@ -147,11 +168,14 @@ class NextOrder:
     def _relative(self, covariance: Array, ab: str, cd: str) -> Array:
         return covariance / self._units[ab] / self._units[cd]
 
+    def _offset(self, mean_shift: Array, ab: str) -> Array:
+        return without_noise(mean_shift / self._units[ab], 1 / self.theory.slack, self.theory.n)
+
     def _fluctuation(self, ab: str) -> Fluctuation:
         """Return the fluctuation of the derivative of F that `ab` names: VARIANCE or BIAS."""
         unit = self._units[ab]
         gaussian, of_design = self._law.mean_shifts(ab)
-        offset = (gaussian + of_design) / unit
+        offset = self._offset(gaussian + of_design, ab)
         spread = _root(self._law.covariance(ab, ab)) / np.abs(unit)
 
         allowance = ((np.abs(gaussian) + np.abs(of_design)) / unit) ** 2

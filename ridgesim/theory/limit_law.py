@@ -21,7 +21,7 @@ from functools import cache
 
 import numpy as np
 
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import EPS, Array
 from ridgesim.theory.moments import Moments, bilinear, lowered, product_sums
 from ridgesim.theory.risk import Prediction
 
@@ -29,6 +29,8 @@ VARIANCE = "λt"
 BIAS = "ts"
 NAMES = ("", "λ", "t", "s", VARIANCE, BIAS)
 """The derivatives of P that V and B need."""
+ROUNDING = 8 * EPS
+"""The relative error of each term of a covariance."""
 F = slice(0, 3)
 G = slice(3, 5)
 
@@ -126,6 +128,10 @@ class LimitLaw:
         for weight, pairs in _splits(ab, cd):
             total += math.prod([self._factors[pair] for pair in pairs], start=weight)
         return total
+
+    def covariance_rounding(self, ab: str) -> Array:
+        """Return what rounding may add to Var(∂a∂b F), in which the design's bracket can cancel."""
+        return ROUNDING * np.abs(self._bracket(ab, ab))
 
     def _factor(self, left: str, right: str) -> Array:
         """Return ⟨P_left, P_right⟩/(1 − ⟨P,P⟩)."""

@@ -27,7 +27,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.polynomial import Monomial, Polynomial
 from ridgesim.theory.equation import Numbers
-from ridgesim.theory.finite_n import applies, sphere_allowance
+from ridgesim.theory.finite_n import applies, sphere_allowance, without_noise
 from ridgesim.theory.general import GeneralPrediction
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.pairs import Mixed, Pairs, Ridges, Shares
@@ -105,11 +105,14 @@ def offsets(
         or model.test.needs_every_column
     )
     with np.errstate(all="ignore"):
+        terms = np.zeros_like(theory.n)
         if is_covered:
             for points, means in _groups(model, theory):
                 found[..., points] = _gains(means, kurtosis, sphere)
+                terms[points] = _size_of_terms(means)
         predicted = np.array([theory.variance / theory.outputs, theory.bias])
         found /= np.where((predicted > 0) & (predicted < np.inf), predicted, np.nan)[:, None]
+        found[:, 0] = without_noise(found[:, 0], terms, theory.n)
     return Offsets(*(Offset(offset, size**2) for offset, size in found))
 
 
@@ -187,6 +190,12 @@ def _gains(means: _Means, kurtosis: float, sphere: float) -> Array:
         parts = np.array([means.pairs.total(table) for table in tables])
         found.append([parts.sum(axis=0), np.abs(parts).sum(axis=0)])
     return np.array(found)
+
+
+def _size_of_terms(means: _Means) -> Array:
+    """Return G²/n for each estimator, which the terms of its offset reach before they cancel."""
+    overlap = means.of(Polynomial.variable("ℓ") * Polynomial.variable("ℓ′"), signal=0, noise=0)
+    return np.abs(means.pairs.total(1 / (1 - overlap) ** 2)) / means.n
 
 
 def _parts(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.numerics.floats import Array
-from ridgesim.theory.finite_n import Fluctuation, NextOrder
+from ridgesim.theory.finite_n import ABOVE_ROUNDING, Fluctuation, NextOrder
 from ridgesim.theory.moments import lowered
 
 LEAST_SLACK = {"variance": 3, "bias": 7}
@@ -117,6 +117,7 @@ def outlooks(expansion: NextOrder, tau: Array) -> dict[str, Outlook]:
     """Return the outlook for the variance, the bias and the risk."""
     fluctuations = expansion.at(tau)
     omitted = expansion.omitted_variances(tau)
+    rounding = expansion.rounding_variances(tau)
     shares = dict(zip(LEAST_SLACK, expansion.shares(tau), strict=True))
 
     with np.errstate(all="ignore"):
@@ -131,9 +132,11 @@ def outlooks(expansion: NextOrder, tau: Array) -> dict[str, Outlook]:
         return {
             name: Outlook(
                 offset=fluctuation.offset,
-                spread=_believed_spread(expansion, fluctuation.spread, shapes[name]),
+                spread=_believed_spread(
+                    expansion, fluctuation.spread, shapes[name], rounding[name]
+                ),
                 allowance=np.maximum(fluctuation.allowance, least_allowance),
-                spread_bound=shapes[name].bound,
+                spread_bound=np.hypot(shapes[name].bound, np.sqrt(rounding[name])),
                 trials_needed=trials_for(shapes[name].skewness),
             )
             for name, fluctuation in fluctuations.items()
@@ -161,7 +164,7 @@ def _shape_of_part(
     weight = tail_weight(exposed_slack(expansion, name), LEAST_SLACK[name])
 
     # A design with light tails lowers the offset, but hardly the chance of a small singular value.
-    offset = np.maximum(fluctuation.offset, expansion.gaussian_offsets[name])
+    offset = np.nan_to_num(np.maximum(fluctuation.offset, expansion.gaussian_offsets[name]))
     bound = spread * (1 + offset.clip(min=0)) ** WIDENING_POWER
     # The true variance has a pole at the least slack. Past it, there is no variance to bound.
     bound *= np.sqrt(np.where(np.isinf(weight), 1, weight))
@@ -188,13 +191,14 @@ def _shape_of_risk(spread: Array, parts: dict[str, _Shape], shares: dict[str, Ar
     return _Shape(spread, np.sqrt(bound_squared), skewness)
 
 
-def _believed_spread(expansion: NextOrder, spread: Array, shape: _Shape) -> Array:
+def _believed_spread(expansion: NextOrder, spread: Array, shape: _Shape, rounding: Array) -> Array:
     """Keep the predicted spread only where it is within a factor of 1.5 of the truth."""
     believed = (
         (spread <= LARGEST_SPREAD)
         & (shape.bound <= WIDEST_BOUND * spread)
         & (shape.spread >= NARROWEST_CORRECTION * spread)
         & (spread >= _third_order(expansion))
+        & (spread**2 >= ABOVE_ROUNDING * rounding)
         & (expansion.theory.n >= FEWEST_ROWS)
         & (expansion.sphere >= LEAST_SPHERE)
     )

@@ -143,3 +143,33 @@ def test_a_spread_that_is_given_is_within_a_factor_of_one_and_a_half():
         factors = points[f"{q}_ratio"].std() / points[f"{q}_spread"].first()
         assert factors.notna().mean() > 0.4
         assert factors.dropna().between(1 / 1.5, 1.5).all()
+
+
+def test_a_spread_that_cancels_on_the_sphere_is_right_or_null():
+    """The rows' fixed norm leaves V no spread in the limit of a large λ, so it falls as 1/λ."""
+    config = {"spectrum": Isotropic(d=50), "signal": TopK(1), "n": 20, "design": "sphere"}
+    lam = 10.0 ** np.arange(4, 31)
+    found = ridgesim.sweep(config | {"lam": lam, "trials": 2}).summary
+    # With S = XᵀX/n, V is proportional to d − 2·Tr S²/λ, and Tr S² has the deviation 2d/n.
+    expected = 2 * (2 * 50 / 20) / 50 / lam
+    is_given = found.variance_spread.notna().to_numpy()
+    assert is_given[0] and not is_given[-1]
+    close(found.variance_spread[is_given], expected[is_given], 2e-3)
+    assert (found.variance_spread_bound >= expected).all()
+
+
+@pytest.mark.parametrize(
+    ("keys", "limit"),
+    [
+        ({}, -1 / 80),
+        ({"design": "sphere"}, -5 / 80),
+        ({"test_spectrum": PowerLaw(1, d=20)}, -1 / 80),
+    ],
+    ids=["gaussian", "sphere", "shift"],
+)
+def test_the_offset_at_the_peak_is_its_limit_or_null(keys, limit):
+    """As λ falls to 0 at d = n, V's offset tends to −1/(4n), and the sphere adds −1/n."""
+    lam = 10.0 ** -np.arange(10.0, 100)
+    offset = predict(Isotropic(d=20), TopK(1), 20, lam, **keys).variance_offset
+    assert offset.notna()[0] and offset.isna().iloc[-1]
+    close(offset.dropna(), limit, 1e-4)
