@@ -4,6 +4,7 @@ import pandas as pd
 
 from ridgesim.common.columns import FORECAST_ERROR, of
 from ridgesim.model.rows import HeldOut
+from ridgesim.rules.predicted import Optimal
 from ridgesim.tables.aligned import aligned, evenly_spaced
 from ridgesim.tables.axes import RULE, GridAxes
 from ridgesim.tables.chosen import chosen_cells, notes_on_chosen
@@ -63,9 +64,11 @@ def _forecast(points: pd.DataFrame) -> tuple[str, pd.DataFrame, list[str]]:
             "se": points[FORECAST_ERROR].map(lambda error: significant(error, 2)),
         }
     )
-    note = "se is its standard error, which comes from having only the rows that you have."
+    below = ["se is its standard error, which comes from having only the rows that you have."]
+    if RULE in points and points[RULE].isin(Optimal.kinds()).any():
+        below.append("Where the error hardly depends on λ, the best λ may jump as forecasts start.")
     penalties, _ = penalty_cells(points)
-    return "Forecast of the test error with more rows", cells.join(penalties), [note]
+    return "Forecast of the test error with more rows", cells.join(penalties), below
 
 
 def _title(points: pd.DataFrame) -> str:

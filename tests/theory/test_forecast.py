@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_digits, make_friedman1
+from sklearn.datasets import load_diabetes, load_digits, make_friedman1
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeCV
 
 import ridgesim
 from ridgesim import Data, Kernel
@@ -208,6 +208,7 @@ def test_a_run_ends_with_one_error_its_penalty_and_the_forecast(cli, no_figures)
     close([cells["20"][k] for k in (0, 2, 3, 4)], expected, 1e-3)
     close(cells["20"][6], 100 * measured.error_rate_mean, 1e-2)
     close(cells["400"][:2], [forecast.risk_theory, forecast.risk_theory_se], 0.05)
+    assert "the best λ may jump" in printed
     assert "Test error" in printed and "bias" not in printed and "variance" not in printed
 
     write_config(config, design="rows")
@@ -350,3 +351,16 @@ def test_a_kernel_is_answered_only_where_its_outlier_has_digits(far):
     residuals = np.linalg.inv(kernel.gram + 40 * lam * np.eye(40))
     expected = np.mean((residuals @ y / residuals.diagonal()) ** 2)
     close(ridgesim.predict(kernel, "labels", 40, lam).risk_theory, expected, 1e-7)
+
+
+def test_the_best_penalty_jumps_along_a_flat_leave_one_out_error():
+    x, y = load_diabetes(return_X_y=True)
+    best = ridgesim.predict(Data(x, y, standardize=True), "labels", [320, 442], "optimal")
+    before, after = best.n * best.lam
+    assert before > 10 * after
+
+    alphas = [before, after, *np.geomspace(0.01, 25, 50)]
+    fitted = RidgeCV(alphas, store_cv_results=True).fit(x / x.std(axis=0), y)
+    errors = fitted.cv_results_.mean(axis=0)
+    assert errors.argmin() == 1
+    assert errors.max() < 1.0007 * errors.min()
