@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ridgesim.common.values import show
+from ridgesim.common.values import counted, show
 from ridgesim.errors import InputError
 from ridgesim.files.layout import Layout
 from ridgesim.files.notation import UNNAMED, Row, decimal_mark, is_comment, is_number
 from ridgesim.files.reading import Reading
 from ridgesim.files.table import Origin, Table
+from ridgesim.system.progress import notice
 
 HEAD_ROWS = 200
 """The rows that are looked at to decide the layout."""
@@ -60,7 +61,7 @@ def read_cells(grid: Grid, reading: Reading) -> Table:
         for row, cells in _doubtful_comments(grid, header, start, reading).items():
             require_true_comment(cells, width, place(row))
     if header is None:
-        return table.without_spacers()
+        return _without_blank_columns(table, first_rows, reading)
     _refuse_extra_cells(table, len(headings))
     return table.with_headings(headings + [""] * (width - len(headings)))
 
@@ -140,6 +141,21 @@ def _without_blanks(table: Table, written: NDArray[np.int64]) -> Table:
         return table
     end = int(np.flatnonzero(kept).max(initial=0)) + 1
     return table.rows(slice(end) if kept[:end].all() else kept)  # A slice needs no copy.
+
+
+def _without_blank_columns(table: Table, first_rows: list[Row], reading: Reading) -> Table:
+    """Drop the empty columns of a table with no header, and say so if that moves its positions.
+
+    A column of marks such as NA stays, or its position would stand for the next one.
+    """
+    written = {column for row in first_rows for column, cell in enumerate(row) if cell}
+    kept = table.without_spacers(written)
+    if reading.names and kept.width < table.width:
+        notice(
+            f"Passed over {counted(table.width - kept.width, 'empty column')}. "
+            f"Positions count only the {kept.width:,} with values."
+        )
+    return kept
 
 
 def _refuse_extra_cells(table: Table, headed: int) -> None:

@@ -19,6 +19,8 @@ from ridgesim.model.precision import Stored
 
 MOST_CHOICES = 50
 """A message that offers the columns to choose from names at most this many."""
+NUL = "\0"
+"""Programs that write fields of a fixed width pad them with this, as others do with spaces."""
 
 Mask = NDArray[np.bool_]
 
@@ -138,10 +140,10 @@ class Table:
         first_headed = next((j for j, heading in enumerate(table.headings) if heading), 0)
         return table.labelled_by(first_headed - 1) if first_headed else table
 
-    def without_spacers(self) -> "Table":
-        """Leave out the columns that have neither a heading nor a value."""
+    def without_spacers(self, written: Iterable[int] = ()) -> "Table":
+        """Leave out the columns that have no heading and no value, and are not `written` in."""
         may_be_empty = np.isnan(self.numbers[0])
-        may_be_empty[list(self.text)] = False
+        may_be_empty[[*self.text, *written]] = False
         if self.headings:
             may_be_empty &= np.array(self.headings) == ""
         spacers = {j for j in np.flatnonzero(may_be_empty) if np.isnan(self.numbers[:, j]).all()}
@@ -244,7 +246,7 @@ class Table:
 
 def _numbers_and_words(cells: pd.Series, decimal: str) -> tuple[pd.Series, pd.Series]:
     """Return a column as numbers and as text, each with its missing values masked."""
-    words = cells.astype("string").str.strip()
+    words = cells.astype("string").str.replace(NUL, " ").str.strip()
     words = words.mask(words.isin(["", *MISSING]))
     numbers = as_numbers(words, decimal)
     if numbers.notna().any():

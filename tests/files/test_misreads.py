@@ -235,3 +235,31 @@ def test_multiplicities_that_are_given_twice_are_refused():
     file = written("value,multiplicity\n2.5,3\n0.5,4\n")
     assert "multiplicities too" in refusal("eigenvalues", file, multiplicities=[10, 20])
     assert read("eigenvalues", file, multiplicities=[10, 20], drop="multiplicity").rank == 30
+
+
+BARE = PLAIN.to_csv(index=False, header=False)
+
+
+def test_a_blank_column_has_no_position_and_the_reader_says_so(capsys):
+    holds(read("data", written(BARE.replace("\n", ",\n")), target=-1))
+    assert capsys.readouterr().err.count("Passed over 1 empty column") == 1
+
+
+def test_a_column_of_missing_values_keeps_its_position():
+    file = written(BARE.replace("\n", ",NA\n"))
+    assert f"values are missing in column {PLAIN.shape[1]}" in refusal("data", file, target=-1)
+
+    with_gap = PLAIN.copy()
+    with_gap.insert(1, "gap", np.nan)
+    file = written(with_gap.to_csv(index=False, header=False, na_rep="NA"))
+    [remedy] = offers(refusal("data", file, target=PLAIN.shape[1]))
+    holds(read("data", file, target=PLAIN.shape[1], **remedy))
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_nul_padding_makes_no_class_of_its_own(in_file):
+    table = PLAIN.assign(kind=["a", "a\0", "b\0\0", "b"] * 3)
+    rows = [",".join(map(str, row)) for row in [table.columns, *table.to_numpy()]]
+    file = written("\n".join(rows)) if in_file else table
+    target = read("data", file, target="kind", one_hot="kind").target
+    np.testing.assert_array_equal(target, np.eye(2)[[0, 0, 1, 1] * 3])
