@@ -106,7 +106,7 @@ def values(node: Node, rounded: bool = False) -> Axis:
 def _joined(node: Node, read: Callable[[Node], Axis]) -> Axis:
     """Read each entry of a list in turn as a part of one axis. Stop as soon as it is too long."""
     if node.is_list:
-        _require_short(len(node.value), node)
+        _require_short(node.length, node)
     parts = []
     size = 0
     for item in node.items():

@@ -24,6 +24,8 @@ from ridgesim.errors import InputError, unknown
 
 YES = ("true", "yes", "on")
 NO = ("false", "no", "off")
+LONGEST_RANGE = 10**7
+"""A Python range takes no memory until it is written out. A longer one would take gigabytes."""
 SLIPS = (
     (r"'\w+:\S+': None", "put a space after each colon"),
     (r"^'[-+.\de]+(, [-+.\de]+)+'$", "a list goes in square brackets"),
@@ -59,6 +61,13 @@ class Node:
     def is_list(self) -> bool:
         """Say whether the value is a list, or anything like one, such as an array."""
         return isinstance(self.value, list | tuple | range) or getattr(self.value, "ndim", 0) > 0
+
+    @property
+    def length(self) -> int:
+        """Count a list's entries, and refuse a range that is too long to write out."""
+        if isinstance(self.value, range) and self.value[LONGEST_RANGE:]:
+            raise self.error(f"{self.shown} has over {LONGEST_RANGE:,} values: give fewer")
+        return len(self.value)
 
     @property
     def plain(self) -> Any:
@@ -100,9 +109,9 @@ class Node:
         """Return the entries of a list. Any other value counts as a list of one."""
         if not self.is_list:
             return [self]
-        values = self.value.tolist() if isinstance(self.value, np.ndarray) else self.value
-        if len(values) == 0:
+        if self.length == 0:
             raise self.error("the list is empty")
+        values = self.value.tolist() if isinstance(self.value, np.ndarray) else self.value
         return [self.child(value, self.key) for value in values]
 
     def word(self, valid: Iterable[str]) -> str:

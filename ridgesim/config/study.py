@@ -111,8 +111,8 @@ def read_study(root: Node) -> Study:
 
     defaults = {key: root.child(value, key) for key, value in DEFAULTS.items()}
     shared = defaults | given
-    if cases and cases.is_list and len(cases.value) > MOST_MODELS:
-        raise cases.error(f"there are {len(cases.value):,}, and the limit is {MOST_MODELS:,}")
+    if cases and cases.is_list and cases.length > MOST_MODELS:
+        raise cases.error(f"there are {cases.length:,}, and the limit is {MOST_MODELS:,}")
 
     outlines: dict[str, _Outline] = {}
     total_size: Counter[str] = Counter()

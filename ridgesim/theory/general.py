@@ -204,8 +204,16 @@ def mixed_points(
     """Solve points whose estimator is not ridge, on sums that reach as deep as any of them."""
     largest = float(model.spectrum.at(1))
     pairs = zip(estimators, lam.tolist(), strict=True)
-    depth = min(estimator.depth(penalty, largest) for estimator, penalty in pairs)
-    return Mixtures(model, n, depth).points(n, lam, estimators)
+    depths = [estimator.depth(penalty, largest) for estimator, penalty in pairs]
+    try:
+        return Mixtures(model, n, min(depths)).points(n, lam, estimators)
+    except risk.RangeError as error:
+        deepest = int(np.argmin(depths))
+        estimator = estimators[deepest]
+        if not _outweighs_penalty(estimator, lam[deepest]):
+            raise
+        acts_like = estimator.equivalent_penalty(lam[deepest])
+        raise _out_of_range(estimator, error.n, acts_like, error.what) from None
 
 
 def _fill(fields: dict[str, Array], points: Indices, values: Array) -> None:
@@ -282,12 +290,17 @@ def nearest_ridge(problem: Problem, theory: Prediction) -> Prediction:
         estimator = _deciding_estimator(theory, k)
         if estimator is None:
             raise risk.RangeError(error.what, theory.n[k], theory.lam[k]) from None
-        raise InputError(
-            f"at n = {show(theory.n[k])}, {estimator.label} acts like ridge at λ = {lam[k]:g}, "
-            f"where {error.what} is outside the range of float64: "
-            f"change its {listed(list(estimator.numbers), 'or')}, or rescale Σ or the features",
-            "estimator",
-        ) from None
+        raise _out_of_range(estimator, theory.n[k], lam[k], error.what) from None
+
+
+def _out_of_range(estimator: Estimator, n: float, acts_like: float, what: str) -> InputError:
+    """Blame an estimator's own parameters for a value that float64 cannot hold."""
+    return InputError(
+        f"at n = {show(n)}, {estimator.label} acts like ridge at "
+        f"λ = {acts_like:g}, where {what} is outside the range of float64: "
+        f"change its {listed(list(estimator.numbers), 'or')}, or rescale Σ or the features",
+        "estimator",
+    )
 
 
 def is_resolved(problem: Problem, nearest: Prediction) -> NDArray[np.bool_]:
@@ -323,5 +336,9 @@ def _deciding_estimator(theory: Prediction, k: int) -> Estimator | None:
     if not isinstance(theory, GeneralPrediction) or theory.mixed[k] is None:
         return None
     estimator: Estimator = theory.mixed[k].estimator
-    from_parameters = theory.equivalent_penalty[k] - theory.lam[k]
-    return estimator if estimator.numbers and from_parameters > abs(theory.lam[k]) else None
+    return estimator if _outweighs_penalty(estimator, theory.lam[k]) else None
+
+
+def _outweighs_penalty(estimator: Estimator, lam: float) -> bool:
+    from_parameters = estimator.equivalent_penalty(float(lam)) - lam
+    return bool(estimator.numbers and from_parameters > abs(lam))

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from ridgesim import (
+    Exponential,
     Gaussian,
     GradientFlow,
     InputError,
+    Pcr,
     PowerLaw,
     TopK,
     exact_risk,
@@ -79,3 +81,20 @@ def test_the_marks_under_a_long_formula_line_up(cli):
     Path("c.yaml").write_text(f"{{spectrum: isotropic, signal: labels, n: 5, lambda: {formula}}}")
     *_, shown, marks = cli("run", "c.yaml", status=2).splitlines()
     assert shown[marks.index("^")] == "q"
+
+
+@pytest.mark.parametrize("stop", [10**12, 10**20])
+@pytest.mark.parametrize("key", ["n", "lambda", "tau", "design", "observed", "cases", "columns"])
+def test_a_huge_range_is_refused_at_once(key, stop):
+    keys = {key: range(1, stop)}
+    if key == "columns":
+        keys = {"spectrum": {"kind": "data", "file": np.eye(5)} | keys}
+    with pytest.raises(InputError, match=f"{key}.*range.* has over 10,000,000 values"):
+        sweep(MODEL | keys)
+
+
+@pytest.mark.parametrize("threshold", [1e-300, 1e-310])
+@pytest.mark.parametrize("spectrum", [Exponential(1), PowerLaw(100)])
+def test_a_threshold_past_float64_is_blamed(spectrum, threshold):
+    with pytest.raises(InputError, match=r"^estimator: at n = 1000, pcr.* change its threshold"):
+        predict(spectrum, TopK(3), 1000, estimator=[Pcr(0.1), Pcr(threshold)])
