@@ -8,6 +8,7 @@ from ridgesim.tables.aligned import SHOWN, aligned, evenly_spaced
 from ridgesim.tables.axes import GridAxes
 from ridgesim.tables.chosen import chosen_cells, notes_on_chosen
 from ridgesim.tables.digits import gap_cells, value_cells
+from ridgesim.tables.gaps import with_worst
 from ridgesim.tables.short import meaning, notes, values_of
 
 FEWEST_TO_SHOW_A_SHAPE = 3
@@ -18,6 +19,7 @@ def closing_table(summary: pd.DataFrame) -> str:
     """Show the theory, the simulation with its error, and the gap between them."""
     axes = GridAxes(summary).printed()
     chosen, how_chosen = _chosen(summary, axes)
+    chosen, how_chosen = with_worst(chosen, how_chosen, summary)
     values = values_of(chosen, "risk")
     cells = value_cells(values)
 

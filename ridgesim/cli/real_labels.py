@@ -9,6 +9,7 @@ from ridgesim.tables.aligned import aligned, evenly_spaced
 from ridgesim.tables.axes import RULE, GridAxes
 from ridgesim.tables.chosen import chosen_cells, notes_on_chosen
 from ridgesim.tables.digits import gap_cells, significant, value_cells
+from ridgesim.tables.gaps import with_worst
 from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
 from ridgesim.tables.short import notes, on_outputs, values_of
 
@@ -100,4 +101,5 @@ def _chosen(points: pd.DataFrame, axes: pd.DataFrame) -> tuple[pd.DataFrame, lis
         how.append("evenly spaced")
     if not how:
         return chosen, []
-    return chosen, [f"These are {len(chosen)} of {len(points):,} points: {', '.join(how)}."]
+    chosen, how_chosen = with_worst(chosen, ", ".join(how), points)
+    return chosen, [f"These are {len(chosen)} of {len(points):,} points: {how_chosen}."]
