@@ -2,6 +2,7 @@
 
 import math
 import re
+import statistics
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +23,8 @@ IN_FULL = 1e9
 """A smaller whole number is written without an exponent."""
 ROUNDED_IN_FULL = 1e6
 """So is a smaller rounded number, such as a standard error of 140."""
+USUAL_RATIOS = (0.1, 10)
+"""Between these, the ratios of one column share their number of decimals."""
 NUMERIC = re.compile(r"[+-]?(\d[-+\d.,e%]*( ± [\d.,]+)?|inf)")
 """A number as a table prints it, perhaps with its margin."""
 VALUE_IN_LABEL = re.compile(r"(?:^|(?<==))-?\d+\.\d+(?:e[-+]\d+)?(?=$|[,)])")
@@ -101,20 +104,32 @@ def digits_for(value: float, error: float) -> int:
 def value_cells(values: pd.DataFrame) -> pd.DataFrame:
     """Write a short table's theory, simulated, se and ratio. A column with no value is left out."""
     rows = []
-    for theory, simulated, se, ratio in values.itertuples(index=False):
+    for theory, simulated, se, _ in values.itertuples(index=False):
         digits = digits_for(simulated, se)
-        ratio_se = se / theory if theory > 0 else math.nan
         rows.append(
             {
                 "theory": significant(theory, digits),
                 "simulated": significant(simulated, digits),
                 "se": significant(se, 2),
-                "ratio": significant(ratio, digits_for(ratio, ratio_se)),
             }
         )
     is_shown = values.notna().any()
     is_shown["se"] |= is_shown["ratio"]  # That there is no error to give is worth showing.
-    return pd.DataFrame(rows, values.index).loc[:, is_shown]
+    return pd.DataFrame(rows, values.index).assign(ratio=_ratio_cells(values)).loc[:, is_shown]
+
+
+def _ratio_cells(values: pd.DataFrame) -> list[str]:
+    """Write the ratios to the same decimal: the one that the median row's error calls for.
+
+    A ratio that is far from 1 gets the usual number of digits instead.
+    """
+    is_usual = values["ratio"].between(*USUAL_RATIOS, inclusive="left")
+    wanted = []
+    for theory, _, se, ratio in values[is_usual].itertuples(index=False):
+        wanted.append(digits_for(ratio, se / theory) - 1 - math.floor(math.log10(ratio)))
+    decimals = statistics.median_high(wanted) if wanted else 0
+    pairs = zip(values["ratio"], is_usual, strict=True)
+    return [f"{ratio:.{decimals}f}" if usual else significant(ratio) for ratio, usual in pairs]
 
 
 def gap_cells(values: pd.DataFrame) -> list[str]:

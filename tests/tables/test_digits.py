@@ -2,10 +2,12 @@
 
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import ridgesim
-from ridgesim.tables.digits import brief_labels, significant
+from ridgesim.tables.digits import brief_labels, significant, value_cells
 
 
 @pytest.mark.parametrize(
@@ -43,3 +45,11 @@ def test_the_verdict_rounds_the_numbers_that_name_a_point(keys):
     config = {"spectrum": ridgesim.Isotropic(d=60), "signal": ridgesim.TopK(2), "n": 20}
     verdict = ridgesim.sweep(config | keys, jobs=1).verdict
     assert re.search(r"0\.(3995|1235)\b", verdict), verdict
+
+
+def test_the_ratios_of_a_column_share_their_decimals():
+    ratios = [1.00481, 0.99741, 0.999052, 1.2, 2.5e7, np.nan]
+    errors = [0.0059, 0.0012, 0.0009, np.nan, np.nan, np.nan]
+    values = pd.DataFrame({"theory": 1.0, "simulated": ratios, "se": errors, "ratio": ratios})
+    expected = ["1.0048", "0.9974", "0.9991", "1.2000", "2.500e+07", "-"]
+    assert value_cells(values).ratio.tolist() == expected
