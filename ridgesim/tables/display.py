@@ -13,7 +13,15 @@ from ridgesim.tables.chosen import chosen_cells, notes_on_chosen
 from ridgesim.tables.digits import MISSING, axis_cells, value_cells
 from ridgesim.tables.latex import to_latex
 from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
-from ridgesim.tables.short import VALUES, is_standard, meaning, notes, statistic_of, table_along
+from ridgesim.tables.short import (
+    VALUES,
+    is_standard,
+    meaning,
+    name_on_labels,
+    notes,
+    statistic_of,
+    table_along,
+)
 from ridgesim.tables.verdict import verdict
 
 
@@ -30,6 +38,7 @@ class Display:
         self.cells = value_cells(table.iloc[:, -len(VALUES) :])
         self.statistics = statistic_of(points, quantity)
         self.caption = f"{meaning(summary, quantity)}:"
+        self.name = name_on_labels(summary) if quantity == "risk" else ""
         self.verdict = verdict(summary, quantity) if is_standard(quantity) else ""
 
         self.notes = notes(points, quantity) + notes_on_chosen(points)
@@ -60,8 +69,14 @@ class Display:
         return wrapped("\n".join(parts).rstrip())
 
     def latex(self) -> str:
-        """Write the table alone as LaTeX. It has no notes, so a column marks any medians."""
+        """Write the table alone as LaTeX. It has no notes, so a column marks any medians.
+
+        On real labels other results stand beside the risk, so its headings say what it is.
+        """
         cells = self.cells
+        if self.name:
+            headings = {"theory": f"predicted {self.name}", "simulated": f"measured {self.name}"}
+            cells = cells.rename(columns=headings)
         if self.statistics.isin(["median"]).any():
             cells = cells.assign(statistic=self.statistics.fillna(MISSING))
         return to_latex(self.axes, cells)

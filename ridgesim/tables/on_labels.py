@@ -1,12 +1,22 @@
 """What a printed table adds on real labels: scikit-learn's alpha, and the share that is wrong."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
+from ridgesim.common.columns import NONE
+from ridgesim.common.lines import listed
 from ridgesim.estimators.ridge import Ridge
+from ridgesim.model.kernel import Kernel
 from ridgesim.quantities.error_rate import ErrorRate
+from ridgesim.tables.axes import entries_of
 from ridgesim.tables.digits import MISSING, brief
 from ridgesim.tables.short import values_of
+from ridgesim.tables.standard_errors import on_missing_errors
+
+DECIMALS = 2
+"""A percentage has so many, or more if its error would otherwise be written as 0."""
 
 
 def penalty_cells(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -18,10 +28,26 @@ def penalty_cells(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
     notes = []
     if "alpha" in penalties:  # Only ridge has one.
-        notes.append("alpha = nλ gives the same fit in scikit-learn's Ridge or KernelRidge.")
+        models = listed(_scikit_learn_models(points[alpha.notna()]), "or")
+        notes.append(f"alpha = nλ gives the same fit in scikit-learn's {models}.")
         if "subsample" in points:
             notes.append("For a member of an ensemble, n is its subsample.")
     return penalties.map(brief), notes
+
+
+def _scikit_learn_models(points: pd.DataFrame) -> list[str]:
+    """Name the models of scikit-learn that make the same fits as ridge does at these points."""
+    is_classified = values_of(points, ErrorRate.name)["simulated"].notna().any()
+    kernels = pd.Series(points.get("kernel", NONE), points.index)
+    models = []
+    for spectrum, kernel in zip(entries_of(points, "spectrum"), kernels, strict=True):
+        if kernel != NONE or spectrum.get("kind") == Kernel.kind:
+            models.append("KernelRidge")
+            continue
+        model = "RidgeClassifier" if is_classified else "Ridge"
+        is_scaled = spectrum.get("text", {}).get("standardize") == "true"
+        models.append(f"{model} after StandardScaler" if is_scaled else model)
+    return list(dict.fromkeys(models))
 
 
 def error_rate_cells(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -31,10 +57,14 @@ def error_rate_cells(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if rates["simulated"].isna().all():
         return cells, []
     cells["wrong %"] = list(map(_percentage, rates["simulated"], rates["se"]))
-    return cells, ["wrong % is the error_rate, with its standard error."]
+    on_missing = on_missing_errors(points, ErrorRate.name, "Its error")
+    return cells, ["wrong % is the error_rate, with its standard error.", *on_missing]
 
 
 def _percentage(share: float, error: float) -> str:
     if np.isnan(share):
         return MISSING
-    return f"{100 * share:.2f}" if np.isnan(error) else f"{100 * share:.2f} ± {100 * error:.2f}"
+    if np.isnan(error):
+        return f"{100 * share:.{DECIMALS}f}"
+    decimals = max(DECIMALS, -math.floor(math.log10(100 * error)))
+    return f"{100 * share:.{decimals}f} ± {100 * error:.{decimals}f}"

@@ -11,6 +11,7 @@ from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
 from ridgesim.tables.axes import entries_of
 from ridgesim.tables.chosen import chosen_values, with_chosen
+from ridgesim.tables.standard_errors import on_missing_errors, standard_errors
 from ridgesim.tables.statistics import divisor, floats
 
 VALUES = OF_SHORT_TABLE
@@ -61,7 +62,7 @@ def values_of(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
     theory = column("theory")
     simulated = np.where(_takes_median(summary, quantity), column("median"), column("mean"))
     is_forecast = np.isfinite(column("theory_se"))
-    se = np.where(is_forecast, column("theory_se"), column("se"))
+    se = np.where(is_forecast, column("theory_se"), standard_errors(summary, quantity))
     values = (theory, simulated, se, simulated / divisor(theory))
     return pd.DataFrame(dict(zip(VALUES, values, strict=True)), summary.index)
 
@@ -128,6 +129,13 @@ def on_held_out_labels(table: pd.DataFrame) -> pd.Series:
     return (table["signal"] == Labels.kind) & (table["design"] == HeldOut.kind)
 
 
+def name_on_labels(table: pd.DataFrame) -> str:
+    """Name the risk in two words if every row has real labels, and otherwise in none."""
+    if on_held_out_labels(table).all():
+        return "test error"
+    return "squared error" if (table["signal"] == Labels.kind).all() else ""
+
+
 def _meaning_for_one_output(table: pd.DataFrame, quantity: str) -> str:
     """Name a quantity. What the risk means depends on the labels and the design."""
     is_test_error = on_held_out_labels(table)
@@ -170,8 +178,7 @@ def _on_trials(summary: pd.DataFrame, quantity: str) -> list[str]:
     if takes_median.any():
         found.append("Where λ < 0 there is no mean, so simulated is the median.")
     values = values_of(simulated, quantity)
-    if (values["se"].isna() & values["simulated"].notna()).any():
-        found.append("se is left out where these trials cannot give a reliable one.")
+    found += on_missing_errors(simulated[~takes_median], quantity, "se")
     if np.isinf(values["theory"][~takes_median]).any():
         median = of(quantity, "median")
         found.append(f"Where theory is inf, the mean never settles: use the summary's {median}.")
