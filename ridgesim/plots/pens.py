@@ -58,6 +58,7 @@ class Pens:
         """Take the hue and the mark of every curve."""
         self._hues = list(dict.fromkeys(hue for hue, _ in labels))
         self._marks = list(dict.fromkeys(mark for _, mark in labels))
+        self._pairs = list(dict.fromkeys(labels))
         self._colours = dict(zip(self._hues, palette(len(self._hues)), strict=True))
         self._dashes = dict(zip(self._marks, cycle(DASHES)))
         # Without marks the markers follow the colours, for pages that are printed in grey.
@@ -81,6 +82,12 @@ class Pens:
 
     def entries(self) -> tuple[list[Line2D], list[Line2D]]:
         """Return the legend's entries for the colours and for the marks, each as it was drawn."""
+        drawn = (self._with_lines | self._with_dots) - {""}
+        if any(self._marks) and len(self._pairs) == len(self._hues) <= len(COLOURS):
+            # Each colour has one mark, so an entry for a mark alone would read as one more curve.
+            pens = [self.of(hue, mark) for hue, mark in self._pairs]
+            return [self._whole_entry(pen) for pen in pens if {pen.hue, pen.mark} & drawn], []
+
         step = math.ceil(len(self._hues) / MOST_ENTRIES)
         hues = []
         for hue in dict.fromkeys([*self._hues[::step], self._hues[-1]]):
@@ -92,9 +99,14 @@ class Pens:
 
         pens = [self.of(self._hues[0], mark) for mark in self._marks]
         marks = [self._entry(pen.mark, "0.3", pen.marker, pen.dashes) for pen in pens]
-        drawn = (self._with_lines | self._with_dots) - {""}
         hues = [entry for entry in hues if entry.get_label() in drawn]
         return hues, [entry for entry in marks if entry.get_label() in drawn]
+
+    def _whole_entry(self, pen: Pen) -> Line2D:
+        """Return one entry for a pen's colour and its mark together."""
+        entry = self._entry(pen.hue or pen.mark, pen.colour, pen.marker, pen.dashes)
+        entry.set_label(", ".join(filter(None, (pen.hue, pen.mark))))
+        return entry
 
     def _entry(self, label: str, colour: str, marker: str, dashes: Any) -> Line2D:
         marker = marker if label in self._with_dots else ""

@@ -26,7 +26,7 @@ def level_lines(panel):
         (FEATURES, "random_features", [5, 80], "no $p$"),
         # Its ends lie on either side of p = n, where the other curve has its pole.
         (FEATURES | {"lambda": 0}, "random_features", [5, 80], "no $p$"),
-        ({"cases": [FLOW, {}]}, "time", [1, 100], "no $t$"),
+        ({"cases": [FLOW, {}]}, "time", [1, 100], "ridge, no $t$"),
         (
             {"ensemble": {"members": [1, 2, 8, "inf"], "subsample": 20}},
             "members",
@@ -37,7 +37,7 @@ def level_lines(panel):
             {"spectrum": [Isotropic(d="g*n"), PowerLaw(2)], "parameters": {"g": [0.5, 2, 4]}},
             "d",
             [15, 120],
-            r"$d = \infty$",
+            r"$\sigma_i = i^{-\alpha}$, $\alpha = 2$, $d = \infty$",
         ),
     ],
 )
@@ -79,3 +79,12 @@ def test_a_run_ends_well_if_only_its_level_is_simulated(png_only):
     plot = {"x": "random_features", "rows": "risk"}
     ridgesim.sweep(MODEL | {"cases": cases, "plot": plot}, "out")
     assert {path.name for path in Path("out").glob("*.png")} == {"figure.png", "ratio.png"}
+
+
+def test_a_level_with_a_colour_of_its_own_has_one_entry_in_the_legend():
+    cases = [{"name": "features", "random_features": [5, 10, 80]}, {"name": "plain"}]
+    figure = ridgesim.sweep(MODEL | {"cases": cases}).plot(x="random_features", rows="risk")
+    assert legend(figure) == ["features", "plain, no $p$"]
+    [level] = level_lines(figure.axes[0])
+    entry = figure.legends[0].legend_handles[1]
+    assert (entry.get_color(), entry.get_linestyle()) == (level.get_color(), "--")
