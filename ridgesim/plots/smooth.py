@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ridgesim.common.columns import COUNTS, NONE
+from ridgesim.common.columns import COUNTS, EQUIVALENT, NONE
 from ridgesim.config.binding import bound_cases
 from ridgesim.config.case import AXIS_FIELDS, Case, Study
 from ridgesim.config.document import Node
 from ridgesim.errors import InputError
+from ridgesim.estimators import Estimator
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.designs import Design, Gaussian
 from ridgesim.model.feature_kernel import FeatureKernel
@@ -26,13 +27,13 @@ from ridgesim.numerics.floats import Array
 from ridgesim.plots.along_parameter import cases_along
 from ridgesim.plots.scales import wants_log
 from ridgesim.plots.series import END_OF_LEVEL
-from ridgesim.plots.x_axis import constant_along
+from ridgesim.plots.x_axis import STOPPING, constant_along
 from ridgesim.rules.given import Fixed
 from ridgesim.rules.predicted import Optimal, OptimalSigned
 from ridgesim.runner.grid import Grid
 from ridgesim.system.progress import Progress
 from ridgesim.tables import build
-from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.axes import RULE, GridAxes
 from ridgesim.tables.keys import added_labels
 
 FINE = 150
@@ -46,6 +47,8 @@ COST_OF_GENERAL_MODEL = 6
 COST_OF_BEST_PENALTY = 2
 COST_OF_BEST_TIME = 30
 """What one more point, a model with a shift or random features, and each search cost."""
+COST_OF_JUMP = 200
+"""A filter that jumps, such as PCR's, takes about a second a point."""
 AXES_OF_KINDS = ("spectra", "signals", "penalties", "estimators")
 
 Kinds = TypeVar("Kinds", bound=Kind)
@@ -67,7 +70,10 @@ class SmoothTheory:
             return
 
         try:
-            table = self._fine_table(study, grid.table[axis].to_numpy(float))
+            if axis == EQUIVALENT:
+                table = _equivalent_table(study, grid)
+            else:
+                table = _fine_table(study, axis, grid.table[axis].to_numpy(float), self.extend)
         except InputError:
             if self.extend:
                 raise
@@ -93,8 +99,9 @@ class SmoothTheory:
         unused = ["design", *grid.parameters("design"), "noise", "case", "seed"]
         found = constant_along(grid, self.axis)
         found = found.drop(columns=[*unused, *added_labels(table)], errors="ignore")
+        swept_role = "estimator" if self.axis == EQUIVALENT else grid.role_of.get(self.axis)
         for role in ("spectrum", "signal", "test_spectrum", "estimator"):
-            if role in found and role != grid.role_of.get(self.axis):
+            if role in found and role != swept_role:
                 # Whole labels tell unnamed arrays apart. Older tables lack the usual ones.
                 found[role] = table[role].mask(table[role].isin((Ridge.kind, NONE)))
 
@@ -104,27 +111,50 @@ class SmoothTheory:
             keys += values.map(f"{name}={{}};".format).where(values.notna(), "").astype(object)
         return keys
 
-    def _fine_table(self, study: Study, own: Array) -> pd.DataFrame | None:
-        """Solve the theory at as many values as the budget allows, if that is worth doing."""
-        values = np.union1d(own[np.isfinite(own)], self.extend)
-        if len(values) < 2:
-            return None
-        first_cost = _cost(_along(study, self.axis, values[:1]))
-        further_cost = _cost(_along(study, self.axis, values[[0, -1]])) - first_cost
-        if further_cost <= 0:
-            return None
 
-        # The curve passes through its own points too, so those are paid for first.
-        count = min(FINE, int((BUDGET - first_cost) / further_cost) - len(values))
-        if _makes_kernels(study, self.axis):
-            count = 0
-        if self.extend:
-            count = max(count, BELOW_FIRST)
-        elif count < len(values):
-            return None
-        fine = _along(study, self.axis, np.union1d(values, _spaced(values, count)))
-        with Progress("Drawing the theory") as progress:
-            return build.theory(Grid(fine, progress)).to_pandas()
+def _fine_table(study: Study, axis: str, own: Array, extend: list[float]) -> pd.DataFrame | None:
+    """Solve the theory at as many values as the budget allows, if that is worth doing."""
+    values = np.union1d(own[np.isfinite(own)], extend)
+    if len(values) < 2:
+        return None
+    first_cost = _cost(_along(study, axis, values[:1]))
+    further_cost = _cost(_along(study, axis, values[[0, -1]])) - first_cost
+    if further_cost <= 0:
+        return None
+
+    # The curve passes through its own points too, so those are paid for first.
+    count = min(FINE, int((BUDGET - first_cost) / further_cost) - len(values))
+    if _makes_kernels(study, axis):
+        count = 0
+    if extend:
+        count = max(count, BELOW_FIRST)
+    elif count < len(values):
+        return None
+    fine = _along(study, axis, np.union1d(values, _spaced(values, count)))
+    with Progress("Drawing the theory") as progress:
+        return build.theory(Grid(fine, progress)).to_pandas()
+
+
+def _equivalent_table(study: Study, grid: GridAxes) -> pd.DataFrame:
+    """Solve ridge along λ, and the others along their own parameter, beside the grid's rows."""
+    own = grid.table
+    parts = [own]
+    of_ridge = own[own["estimator"] == Ridge.kind]
+    if of_ridge[RULE].nunique() > 1:
+        cases = []
+        for case in study.cases:
+            ridges: list[Estimator] = [kind for kind in case.estimators if type(kind) is Ridge]
+            cases.append(replace(case, estimators=ridges))
+        only_ridge = Study([case for case in cases if case.estimators], None)
+        fine = _fine_table(only_ridge, "lam", of_ridge["lam"].to_numpy(float), [])
+        if fine is not None:
+            parts.append(fine.assign(**{EQUIVALENT: fine["lam"]}))
+
+    for name in grid.settings.columns.intersection(STOPPING):
+        fine = _fine_table(study, name, grid.numbers(name).to_numpy(float), [])
+        if fine is not None:
+            parts.append(fine)
+    return pd.concat(parts, ignore_index=True)
 
 
 def _makes_kernels(study: Study, axis: str) -> bool:
@@ -156,6 +186,8 @@ def _cost(study: Study) -> float:
         for estimator in case.estimators:
             if type(estimator) is not Ridge:
                 each = COST_OF_BEST_TIME if estimator.has_optimal_parameter else 1
+                if type(estimator).jumps is not Estimator.jumps:
+                    each = COST_OF_JUMP
                 at_each_n += each * len(case.penalties)
 
         for model in case.models:

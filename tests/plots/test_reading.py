@@ -140,7 +140,8 @@ def test_flow_and_ridge_share_a_panel():
     result = sweep({"spectrum": MODEL[0], "signal": MODEL[1], "n": 20, "trials": 0, "cases": cases})
     [panel] = result.plot(rows="risk").axes
     assert legend(panel.figure) == ["ridge", "gradient flow"]
-    close([line.get_xdata() for line in panel.lines], [[0.01, 0.1, 1]] * 2)
+    close([line.get_xdata()[[0, -1]] for line in panel.lines], [[0.01, 1]] * 2)
+    assert all(np.isclose(line.get_xdata(), 0.1).any() for line in panel.lines)
 
 
 def test_a_large_grid_keeps_to_six_panels_and_says_what_it_leaves_out():
