@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from ridgesim.model import Design, Signal, Spectrum
 from ridgesim.model.abilities import NO_LIMITS, Declaration
-from ridgesim.model.problem import Problem
+from ridgesim.model.problem import Problem, has_papers_formulas
 from ridgesim.model.sampling import Sampling
 from ridgesim.model.targets import Labels
 from ridgesim.numerics.floats import Array, Indices
@@ -181,7 +181,7 @@ class Setting(ABC):
     @property
     def has_papers_theory(self) -> bool:
         """Whether the paper's formulas and diagnostics speak of it."""
-        is_unchanged = self.problem.sampling == Sampling() and self.problem.test.diagonal is None
+        is_unchanged = has_papers_formulas(self.problem.sampling, self.problem.test)
         return is_unchanged and not self.has_real_labels
 
     @property
