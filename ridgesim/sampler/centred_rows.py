@@ -68,6 +68,8 @@ class CentredRows:
 
         round_off = RoundOff(pool.features.round_off, pool.features.deviations(data.x))
         data = replace(data, round_off=round_off)
+        if not pool.features.follow_scores:
+            data = replace(data, uncentred=pool.features.at(self.rows[:n]))
         return data.standardized() if self.standardizes else data
 
 

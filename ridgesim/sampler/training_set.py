@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import Array
 from ridgesim.sampler.labelled_rows import LabelledRows
 
@@ -81,6 +82,8 @@ class TrainingSet:
         √σ for each column, if the columns lie along Σ's eigenvectors.
     column_scales
         What each column has been divided by, if it was standardized.
+    uncentred
+        X before it was centred, if a far value in a mean may have cost the other rows their digits.
     """
 
     x: Array
@@ -92,6 +95,7 @@ class TrainingSet:
     column_gram: Array | None = None
     root_eigenvalues: Array | None = None
     column_scales: Array | None = None
+    uncentred: Array | None = None
 
     @property
     def intercepts(self) -> int:
@@ -117,10 +121,21 @@ class TrainingSet:
 
     def leaving_out(self, row: int) -> Self:
         """Return the other rows, with this one as the only test row."""
-        others = self._on_rows(np.arange(len(self.x)) != row)
+        x = self.x if self.uncentred is None else self.uncentred
+        others = replace(self, x=x)._on_rows(np.arange(len(x)) != row)
         offset = None if self.unexplained is None else self.unexplained[:, [row]]
-        others = replace(others, metric=Metric(self.x[[row]], offset))
-        return others.centred(constant=np.ones(1)) if self.intercepts else others
+        others = replace(others, metric=Metric(x[[row]], offset))
+        if not self.intercepts:
+            return others
+        if self.uncentred is None or not self.round_off:
+            return others.centred(constant=np.ones(1))
+
+        # As differences from one of them, a column that is constant in the others is exactly 0.
+        origin = others.x[0]
+        others = replace(others, x=others.x - origin, metric=Metric(x[[row]] - origin, offset))
+        others = others.centred(constant=np.ones(1))
+        deviations = linalg.column_norms(others.x) / len(others.x) ** 0.5
+        return replace(others, round_off=RoundOff(self.round_off.share, deviations))
 
     def centred(
         self, constant: Array, means: Array | None = None, gram: Array | None = None
@@ -168,6 +183,7 @@ class TrainingSet:
             x=self.x / scales,
             beta=self.beta * scales,
             column_scales=scales,
+            uncentred=None if self.uncentred is None else self.uncentred / scales,
             metric=replace(self.metric, root=self.metric.root / scales),
             round_off=RoundOff(self.round_off.share, deviations / scales),
             column_gram=None if gram is None else gram / scales / scales[:, None],
@@ -180,4 +196,5 @@ class TrainingSet:
             noise=None if self.noise is None else self.noise[:, rows],
             unexplained=None if self.unexplained is None else self.unexplained[:, rows],
             column_gram=None,
+            uncentred=None if self.uncentred is None else self.uncentred[rows],
         )

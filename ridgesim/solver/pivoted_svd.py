@@ -11,7 +11,7 @@ import numpy as np
 
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
-from ridgesim.numerics.floats import HUGE, Array
+from ridgesim.numerics.floats import HUGE, TINY, Array
 from ridgesim.solver.decomposition import (
     DECOMPOSITION_TRUSTED,
     NOTHING_OUTSIDE,
@@ -93,8 +93,11 @@ class PivotedDecomposition(Decomposition):
         round_off = self.factors.data.round_off
         noise = QR_NOISE + (round_off.share if round_off else 0)
 
+        # Beside a far value, a row may only seem to be fitted exactly. It is then refitted.
+        unseen = 0 if self.factors.data.uncentred is None else TINY
+
         unreached = 1 - leverages
-        unreached[rows] = np.where(squared_distances > noise**2, squared_distances, 0)
+        unreached[rows] = np.where(squared_distances > noise**2, squared_distances, unseen)
         return unreached[None]
 
     def refit_without(self, row: int, ridge: Array) -> tuple[Array, Array] | None:

@@ -10,6 +10,7 @@ from ridgesim.solver.filters import Filters
 from ridgesim.solver.fit import Fit
 from ridgesim.sweeps.sweep import Sweep
 from tests.helpers import close
+from tests.oracle import precise_left_out_errors
 
 
 def table(rows, signal=1.0):
@@ -85,3 +86,22 @@ def test_the_value_at_one_tau_is_that_of_really_leaving_each_row_out(tau, others
     fit = Fit(draws.solvers(stream, 0)(n), Filters.of_ridge(n, lams))
     close(loo.LeaveOneOut().measure_at(fit, tau)[0], expected, 1e-7)
     close(loo.LeaveOneOut().measure(fit).at(tau)[0], expected, 1e-7)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("unit", [1, 1e10], ids=["nearly constant", "an outlier"])
+@pytest.mark.parametrize("others", [1e-10, 1e-12, 1e-14, 1e-30])
+def test_a_far_value_costs_the_other_rows_no_digits(others, unit, standardize):
+    x, y = table(60)
+    x[:, -1] = unit * (x[:, -1] + others * np.cos(np.arange(60)))
+    config = {"spectrum": Data(x, y, standardize=standardize), "signal": "labels", "n": 59}
+    [job] = Sweep.open(config | {"lambda": "loo"}, None).jobs.values()
+    draws, stream = job.engine.draws, job.engine.stream
+    rows = draws.choose(stream, 0)
+    assert 57 in rows
+    seen = x[rows] / x[rows].std(axis=0) if standardize else x[rows]
+
+    lams = np.array([1e-16, 1e-13, 0.1])
+    expected = [precise_left_out_errors(seen, y[rows], 59 * lam).mean() for lam in lams]
+    fit = Fit(draws.solvers(stream, 0)(59), Filters.of_ridge(59, lams))
+    close(loo.LeaveOneOut().measure(fit).at(0)[0], expected, 1e-7)
