@@ -44,12 +44,18 @@ class Pivoted:
 
         self.space = RowSpace(data.x, column_sizes, noise)
         self._largest_column = column_sizes.max()
-        self._is_ambiguous = not data.round_off and self.space.least_pivot < AMBIGUOUS_PIVOT
 
     def is_determined(self, ridge: Array | float) -> np.ndarray:
-        """Tell at which ζ the entries of X have enough digits to decide the fit."""
+        """Tell at which ζ the entries of X have enough digits to decide the risk.
+
+        Real test rows share their training rows' near dependencies, so those do no harm.
+        """
+        return np.logical_or(self.data.round_off is not None, self.is_determined_everywhere(ridge))
+
+    def is_determined_everywhere(self, ridge: Array | float) -> np.ndarray:
+        """Tell at which ζ they decide the fit even at a row that breaks a near dependency."""
         is_hidden = np.sqrt(np.maximum(ridge, 0)) >= SAFE_PENALTY * self._largest_column
-        return np.logical_or(not self._is_ambiguous, is_hidden)
+        return np.logical_or(self.space.least_pivot >= AMBIGUOUS_PIVOT, is_hidden)
 
     @cached_property
     def left(self) -> Array:

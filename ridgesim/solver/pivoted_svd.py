@@ -104,7 +104,7 @@ class PivotedDecomposition(Decomposition):
         data = self.factors.data
         others = Pivoted(data.leaving_out(row))
         errors = np.full((2, len(data.beta), len(ridge)), np.nan)
-        for k in np.flatnonzero((ridge >= 0) & others.is_determined(ridge)).tolist():
+        for k in np.flatnonzero((ridge >= 0) & others.is_determined_everywhere(ridge)).tolist():
             of_signal, of_noise = others.test_residuals(ridge[k])
             errors[0, :, k] = of_signal[:, 0]
             if data.noise is None:  # The row's own noise is independent of the fit's.

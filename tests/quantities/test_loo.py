@@ -105,3 +105,21 @@ def test_a_far_value_costs_the_other_rows_no_digits(others, unit, standardize):
     expected = [precise_left_out_errors(seen, y[rows], 59 * lam).mean() for lam in lams]
     fit = Fit(draws.solvers(stream, 0)(59), Filters.of_ridge(59, lams))
     close(loo.LeaveOneOut().measure(fit).at(0)[0], expected, 1e-7)
+
+
+@pytest.mark.parametrize("gap", [1e-9, 1e-10])
+def test_a_row_that_breaks_a_near_dependency_is_refused_where_rounding_decides_it(gap):
+    x, y = table(60)
+    x[:, -1] += x[:, 0] + gap * np.cos(np.arange(60))
+    config = {"spectrum": Data(x, y), "signal": "labels", "n": 59, "lambda": "loo"}
+    [job] = Sweep.open(config, None).jobs.values()
+    draws, stream = job.engine.draws, job.engine.stream
+    rows = draws.choose(stream, 0)
+
+    def measured(lam):
+        fit = Fit(draws.solvers(stream, 0)(59), Filters.of_ridge(59, np.array([lam])))
+        return loo.LeaveOneOut().measure(fit).at(0)[0]
+
+    close(measured(1e-10), precise_left_out_errors(x[rows], y[rows], 59e-10).mean(), 1e-7)
+    with pytest.raises(ValueError, match="raise λ"):
+        measured(1e-13)
