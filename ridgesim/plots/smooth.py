@@ -47,8 +47,8 @@ COST_OF_GENERAL_MODEL = 6
 COST_OF_BEST_PENALTY = 2
 COST_OF_BEST_TIME = 30
 """What one more point, a model with a shift or random features, and each search cost."""
-COST_OF_JUMP = 200
-"""A filter that jumps, such as PCR's, takes about a second a point."""
+COST_OF_JUMP = 50
+"""A filter that jumps, such as PCR's, takes a fifth of a second a point, or more."""
 AXES_OF_KINDS = ("spectra", "signals", "penalties", "estimators")
 
 Kinds = TypeVar("Kinds", bound=Kind)
