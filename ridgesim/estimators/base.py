@@ -1,11 +1,13 @@
 """What an estimator provides. The theory and the solver are written once, for all of them."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from ridgesim.errors import InputError
 from ridgesim.estimators import consistency, from_filter
 from ridgesim.model.abilities import NO_LIMITS, OF_PLAIN_RIDGE, Ability, Declaration
 from ridgesim.model.kind import Kind
@@ -209,6 +211,19 @@ class Estimator(Kind):
     def has_optimal_parameter(self) -> bool:
         """Whether the theory is to choose one of its parameters, as for `time: optimal`."""
         return "optimal" in (value for value in self.parameters.values() if isinstance(value, str))
+
+    def require_names(self, known: Iterable[str] = ()) -> None:
+        """Refuse an unknown name, and say what to do in place of `steps: optimal` or the like."""
+        known = list(known)
+        for key, formula in self.expressions():
+            if formula.lower() == "optimal" and formula not in known:
+                message = (
+                    f"{self.kind} cannot choose its own {key}, got {formula}: give a list of "
+                    "values and compare their risks. For the best time to stop a descent, "
+                    "use {kind: gradient_flow, time: optimal}"
+                )
+                raise InputError(message, key)
+        super().require_names(known)
 
     @property
     def declaration(self) -> Declaration:

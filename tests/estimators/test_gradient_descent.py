@@ -44,3 +44,19 @@ def test_the_theory_of_a_bias_that_vanishes_quickly(n, steps):
     bias = sum((-1) ** j * comb(2 * steps, j) * moment(j) for j in range(2 * steps + 1))
     found = ridgesim.predict(Isotropic(d=5), TopK(1), n, estimator=GradientDescent(1, steps))
     close(found.bias_theory, float(bias), 1e-7)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        {"kind": "gradient_descent", "step_size": 0.5, "steps": "optimal"},
+        {"kind": "gradient_descent", "step_size": "Optimal", "steps": 3},
+        {"kind": "iterated_ridge", "steps": [2, "optimal"]},
+        {"kind": "pcr", "threshold": "optimal"},
+        ridgesim.GradientDescent(0.5, "optimal"),
+    ],
+    ids=str,
+)
+def test_a_parameter_that_cannot_be_optimal_says_what_to_do(estimator):
+    with pytest.raises(ValueError, match=r"give a list of values.*gradient_flow, time: optimal"):
+        ridgesim.predict(ridgesim.PowerLaw(2), ridgesim.TopK(1), n=20, estimator=estimator)
