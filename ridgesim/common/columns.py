@@ -24,6 +24,8 @@ FINITE_N = ("offset", "spread", "allowance", "spread_bound", "trials_needed")
 """What is known of a quantity's trials in advance. `predict` has only the first two."""
 CAVEAT = "caveat"
 """Why the theory is known to fail at a point. A table has it only if some point has a reason."""
+SKEWED_BY = "skewed_by"
+"""The rare draws that a point needs its trials to meet. A table has it only if some point does."""
 FORECAST_ERROR = "risk_theory_se"
 """The standard error of a forecast past the user's N rows. It is null at any other point."""
 GIVEN = "given"
@@ -47,6 +49,7 @@ FIXED = (
     "seed",
     "verdict",
     CAVEAT,
+    SKEWED_BY,
     FORECAST_ERROR,
     GIVEN,
 )

@@ -6,13 +6,31 @@ from functools import partial
 from typing import Any
 
 from ridgesim import quantities
-from ridgesim.common.columns import CAVEAT, GIVEN, LABELS, MORE_LABELS, RULES, STATISTICS, of
+from ridgesim.common.columns import (
+    CAVEAT,
+    GIVEN,
+    LABELS,
+    MORE_LABELS,
+    RULES,
+    SKEWED_BY,
+    STATISTICS,
+    of,
+)
 from ridgesim.common.values import text
 from ridgesim.config import axes
 from ridgesim.config.document import Node
 from ridgesim.config.study import PLOT_KEYS
 
-TEXT = (*LABELS, *MORE_LABELS, *RULES.values(), "spectrum_kind", "engine", "verdict", CAVEAT)
+TEXT = (
+    *LABELS,
+    *MORE_LABELS,
+    *RULES.values(),
+    "spectrum_kind",
+    "engine",
+    "verdict",
+    CAVEAT,
+    SKEWED_BY,
+)
 RISK_PLUS_NOISE = "risk_plus_noise"
 """R + τ², which GCV and leave-one-out estimate. Figures know it, but no table has it."""
 MOST_ROWS = 8

@@ -6,6 +6,7 @@ import numpy as np
 
 from ridgesim.common import columns
 from ridgesim.config.case import Case
+from ridgesim.engines.moments import wrong_moment
 from ridgesim.model.designs import GAUSSIAN_KURTOSIS
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
@@ -55,8 +56,9 @@ def finite_n(
         spreads.append(piece.expansion.spreads)
 
     found = {name: np.hstack([piece[name] for piece in pieces]) for name in pieces[0]}
-    if not found[columns.CAVEAT].any():
-        del found[columns.CAVEAT]
+    for name in (columns.CAVEAT, columns.SKEWED_BY):
+        if not found[name].any():
+            del found[name]
     return FiniteN(found, np.hstack(spreads))
 
 
@@ -88,12 +90,13 @@ class _Expanded:
         self.subsample = problem.sampling.subsample
         self.unexplained = problem.sampling.unexplained
         self.is_filter = np.isnan(theory.df1)
+        self.wrong_moment = wrong_moment(self.design)
 
         needs_fourths = self.design.kurtosis not in (GAUSSIAN_KURTOSIS, None)
         needs_fourths |= problem.averages_signs
         moments = Moments.of(ridge, problem.signal if needs_fourths else None, OMITTED_DEGREE)
         self.expansion = NextOrder(problem, ridge, moments)
-        self.rare_loss = rare_loss(problem, ridge)
+        self.rare_loss = rare_loss(problem, ridge, moments)
         log_spread = heavy_tails.filter_log_spread(
             theory.bias, ridge.bias, self.expansion.bias.spread
         )
@@ -105,9 +108,12 @@ class _Expanded:
         noise = np.hypot(tau, np.sqrt(self.unexplained))
         known = outlooks(self.expansion, noise)
         singular = np.full(len(tau), False)
+        must_meet_singular = np.full(len(tau), False)
         for name, predicted in self._bias_and_risk(noise).items():
-            known[name], fails = self.rare_loss.applied_to(known[name], predicted)
+            ordinary = known[name]
+            known[name], fails = self.rare_loss.applied_to(ordinary, predicted)
             singular |= fails
+            must_meet_singular |= known[name].trials_needed > ordinary.trials_needed
 
         found: dict[str, Any] = {}
         for name, outlook in known.items():
@@ -119,9 +125,12 @@ class _Expanded:
                 found[columns.of(name, field)] = np.where(
                     self.has_own_expansion, getattr(outlook, field), otherwise.get(field, np.nan)
                 )
+        skewed_by = np.full(len(tau), None)
         if self.case.simulates:
             found |= self._trials_needed(known, tau)
+            skewed_by[must_meet_singular & ~singular] = SINGULAR_DRAWS
         found[columns.CAVEAT] = self._caveats(singular)
+        found[columns.SKEWED_BY] = skewed_by
         return found
 
     def _bias_and_risk(self, tau: Array) -> dict[str, Array]:
@@ -137,6 +146,8 @@ class _Expanded:
             caveats[:] = ROW_SCALES
         caveats[heavy_tails.filter_fails(self.filter_log_spread)] = SMALLEST_EIGENVALUE
         caveats[singular] = SINGULAR_DRAWS
+        if self.wrong_moment:
+            caveats[:] = self.wrong_moment
         return caveats
 
     def _trials_needed(self, known: dict[str, Outlook], tau: Array) -> dict[str, Array]:

@@ -227,6 +227,12 @@ class Judgement:
         quantity, test, row = np.unravel_index(self._excess.argmax(), self._excess.shape)
         return Failure(int(row), list(self.evidence)[quantity], of_spread=bool(test))
 
+    def blocked_by(self, obstacle: Obstacle) -> list[str]:
+        """Name the quantities that have this obstacle, at the points where it is reported."""
+        is_reported = self.obstacles == obstacle
+        each = self.evidence.items()
+        return [name for name, own in each if (own.obstacles()[is_reported] == obstacle).any()]
+
     def trials_to_pass(self) -> Array:
         """Return the fewest trials with which a pass would count, at each point."""
         each = self.evidence.values()

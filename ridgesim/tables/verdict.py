@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ridgesim import quantities
-from ridgesim.common.columns import CAVEAT, NONE, RULES, of
+from ridgesim.common.columns import CAVEAT, NONE, RULES, SKEWED_BY, of
 from ridgesim.common.lines import listed
 from ridgesim.common.values import counted, show
 from ridgesim.estimators import Estimator
@@ -17,7 +17,8 @@ from ridgesim.tables.axes import ROLES, GridAxes, entries_of
 from ridgesim.tables.digits import brief_labels
 from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
 from ridgesim.tables.keys import curve_columns, distinguishing
-from ridgesim.tables.statistics import divisor
+from ridgesim.tables.statistics import ROUNDING, divisor, floats
+from ridgesim.theory.reliability import LEAST_SLACK
 
 PREFIXES = {
     "lam_rule": "λ = ",
@@ -31,7 +32,8 @@ PREFIXES = {
 """These labels are bare numbers or rules, which need their symbol."""
 NAMED = 2
 """The most kinds of model that a sentence names as having no test."""
-MOST_DECIMALS = 10
+SMALL_SLACK = 2 * max(LEAST_SLACK.values())
+"""Up to this n − df₂, heavy tails come from the smallest singular values."""
 LARGEST_IN_FULL = 1e6
 """A gap of more times the theory than this is written with an exponent."""
 
@@ -61,6 +63,8 @@ def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
         subject = f"leaving out {counted(without_theory.sum(), 'point')} with no theory, {subject}"
     errors = table.loc[gaps.index, of(quantity, "ratio_se")]
     worst = gaps.abs().idxmax()
+    if abs(gaps[worst]) < ROUNDING:
+        return f"{subject} equals the theory, to within rounding"
     largest = _gap(gaps[worst], errors[worst])
     if len(gaps) == 1:
         return f"{subject} is {largest}, at {_place(table, worst)}"
@@ -68,9 +72,12 @@ def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
     # A case that does not use a parameter is repeated at each of its values, and counts once.
     same_draws = ["case", "lam_rule", "n", of(quantity, "theory"), of(quantity, statistic)]
     is_first = ~table.loc[gaps.index, table.columns.intersection(same_draws)].duplicated()
-    typical = _percent(gaps[is_first].abs().median(), errors[is_first].dropna().median())
+    median_gap = gaps[is_first].abs().median()
+    typical = f"{_percent(median_gap, errors[is_first].dropna().median())} from"
+    if median_gap < ROUNDING:
+        typical = "equal to"
     return (
-        f"{subject} is typically {typical} from the theory, "
+        f"{subject} is typically {typical} the theory, "
         f"and at worst {largest}, at {_place(table, worst)}"
     )
 
@@ -83,10 +90,17 @@ def _gap(gap: float, error: float) -> str:
 
 
 def _percent(share: float, error: float = math.nan) -> str:
-    """Write a percentage to its error's second digit. Without an error it gets two digits."""
+    """Write a percentage to its error's second digit, or to two digits if it has no error.
+
+    An error or a share that is only rounding counts as none.
+    """
+    if error < ROUNDING:
+        error = math.nan
+    if share < ROUNDING:
+        share = 0
     scale = 100 * (share if math.isnan(error) else error)
     decimals = 1 - math.floor(math.log10(scale)) if 0 < scale < math.inf else 1
-    style = f",.{min(max(decimals, 0), MOST_DECIMALS)}f" if share < LARGEST_IN_FULL else ".1e"
+    style = f",.{max(decimals, 0)}f" if share < LARGEST_IN_FULL else ".1e"
     shares = [share] if math.isnan(error) else [share, error]
     return " ± ".join(f"{100 * own:{style}}%" for own in shares)
 
@@ -169,11 +183,12 @@ def _known_failure(failing: pd.DataFrame, total: int) -> str:
 
 def _commonest_obstacle(table: pd.DataFrame, judgement: Judgement) -> str:
     """Say what kept most of the untested points from a test."""
-    blocked = judgement.obstacles[judgement.obstacles != Obstacle.NONE]
-    obstacle = Obstacle(int(np.bincount(blocked).argmax()))
+    obstacles = judgement.obstacles[judgement.obstacles != Obstacle.NONE]
+    obstacle = Obstacle(int(np.bincount(obstacles).argmax()))
     chosen = judgement.obstacles == obstacle
     points = table[chosen]
     where = _where(table, points)
+    blocked = listed([f"the {name}" for name in judgement.blocked_by(obstacle)] or ["the risk"])
 
     if obstacle == Obstacle.FEW_TRIALS:
         enough = judgement.trials_to_pass()[chosen].max()
@@ -181,12 +196,32 @@ def _commonest_obstacle(table: pd.DataFrame, judgement: Judgement) -> str:
         for_error = points[of("risk", "trials_needed")].max()
         if enough < for_error < math.inf:
             advice += f", though a standard error needs {for_error:,.0f}"
-        return f"the test needs more trials {where} ({advice})"
+        words = f"the test of {blocked} needs more trials {where} ({advice})"
+        if SKEWED_BY in points and points[SKEWED_BY].notna().any():
+            words += f", as it must allow for {points[SKEWED_BY].dropna().iloc[0]}"
+        if len(obstacles) > len(points):
+            others = counted(len(obstacles) - len(points), "other point")
+            words += f"; more trials would not help at {others}"
+        return words
     if obstacle == Obstacle.ROUGH_THEORY:
-        return f"the finite-n theory is too rough to test {where}"
+        return f"the finite-n theory is too rough to test {blocked} {where}"
     if obstacle == Obstacle.HEAVY_TAILS:
-        return f"the predicted tails are too heavy to test a mean {where}, so use the median"
+        cause = _cause_of_heavy_tails(points)
+        return (
+            f"{cause} make the tails of {blocked} too heavy to test a mean {where}, "
+            "so use the median"
+        )
     return f"there is no finite-n test for {_uncovered_models(points)}"
+
+
+def _cause_of_heavy_tails(points: pd.DataFrame) -> str:
+    """Name the draws that dominate the mean. A filter has no df₂, and no other cause."""
+    has_large_slack = floats(points, "n") - floats(points, "df2") > SMALL_SLACK
+    causes = np.where(has_large_slack, "a few extreme draws", "draws with a tiny singular value")
+    named = pd.Series(causes, points.index)
+    if SKEWED_BY in points:
+        named = named.mask(points[SKEWED_BY].notna(), points[SKEWED_BY])
+    return listed(named.unique().tolist())
 
 
 def _where(table: pd.DataFrame, points: pd.DataFrame) -> str:

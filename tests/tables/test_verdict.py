@@ -199,6 +199,83 @@ def test_a_mean_that_unseen_singular_draws_decide_is_not_tested(design, n):
     assert "known to fail at 1 point, as it leaves out rare singular draws" in result.verdict
 
 
+@pytest.mark.parametrize(
+    ("design", "n"), [(Sparse(), [25, 40, 60]), ("rademacher", [12, 20, 30])], ids=str
+)
+@pytest.mark.parametrize("d", ["3*n", "n + 9"])
+def test_a_constant_bias_is_tested_although_columns_may_coincide(design, n, d):
+    """With random signs the bias is 1 − rank(X)/d, and a lost column does not lower the rank."""
+    result = sweep(Isotropic(d=d), "random", n, 0, design=design, trials=300)
+    assert result.summary.bias_trials_needed.iloc[-1] <= 35
+    assert result.summary.verdict.iloc[-1] == "agrees"
+    assert "differs" not in set(result.summary.verdict)
+
+    wrong = ridgesim.summarize(result.trials.assign(bias=1.15 * result.trials.bias))
+    assert wrong.verdict.iloc[-1] == "differs"
+
+
+def test_a_loss_that_other_columns_make_up_for_is_not_in_the_allowance():
+    trials = ridgesim.simulate(Isotropic(d=90), "random", 30, design=Sparse(), trials=2)
+    from_kurtosis = (Sparse().kurtosis / 3 / 30) ** 2
+    close(trials.bias_allowance, from_kurtosis, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("n", "lam", "words"),
+    [
+        (
+            12,
+            0.1,
+            r"test of the bias needs more trials here .*, as it must allow for rare singular dr",
+        ),
+        (18, 0.01, "Rare singular draws make the tails of the bias too heavy to test a mean here"),
+    ],
+)
+def test_the_verdict_names_the_quantity_that_singular_draws_skew(n, lam, words):
+    result = sweep(Isotropic(d=2), TopK(1), n, lam, **SIGNS)
+    assert re.search(words, result.verdict)
+    assert result.summary.skewed_by.tolist() == ["rare singular draws"]
+    assert ridgesim.summarize(result.trials).skewed_by.tolist() == ["rare singular draws"]
+    assert "skewed_by" not in sweep(Isotropic(d=2), TopK(1), n, lam).summary
+
+
+def test_the_verdict_says_where_more_trials_would_not_help():
+    said = sweep(Isotropic(d=30), TopK(1), [31, 60, 90], 0, trials=1).verdict
+    assert said.endswith("more trials would not help at 1 other point.")
+
+
+@pytest.mark.parametrize(
+    ("scale", "mean", "words"),
+    [(0.5, 0, r"variance of 0\.25 \(it should be 1\)"), (1, 0.5, r"mean of 0\.5 \(it should")],
+)
+def test_a_design_with_the_wrong_moments_is_named(scale, mean, words):
+    class Unscaled(ridgesim.Design):
+        def fill(self, rng, out):
+            out[...] = mean + scale * rng.choice([-1, 1], out.shape)
+
+        @property
+        def kurtosis(self):
+            return 1.0
+
+    summary = sweep(Isotropic(d=5), TopK(1), 60, 0, design=[Unscaled(), Sparse()], tau=2).summary
+    assert re.search(words, summary.caveat[0])
+    assert re.search(words, verdict(summary[:1]))
+    assert "design's" not in str(summary.caveat[1])
+
+
+def test_a_gap_that_is_only_rounding_is_not_printed_as_a_number():
+    summary = sweep(Isotropic(d_over_n=3), "random", [20, 30], [0, 0.1], trials=40).summary
+    ridgeless = summary[summary.lam == 0]
+    assert verdict(ridgeless, "bias").startswith(
+        "The simulated mean bias equals the theory, to within rounding."
+    )
+    assert "is typically equal to the theory, and at worst" in verdict(
+        summary.drop(summary.index[summary.lam > 0][0]), "bias"
+    )
+    too_high = ridgeless.assign(bias_mean=1.02 * ridgeless.bias_mean)
+    assert "is typically 2.0% from the theory" in verdict(too_high, "bias")
+
+
 def test_the_first_sentence_gives_the_measured_gap_and_its_place():
     result = sweep(PowerLaw(2), TopK(5), [30, 60, 120], [0, 0.01])
     gaps = 100 * (result.summary.risk_ratio - 1).abs()
@@ -226,10 +303,11 @@ def test_a_run_on_real_labels_ends_with_its_gap(design):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"trials": 1}, "needs more trials here"),
+        ({"trials": 1}, "the variance, the bias and the risk needs more trials here"),
         (
             {"spectrum": Isotropic(d=30), "n": 31},
-            "too heavy to test a mean here, so use the median",
+            "tiny singular value make the tails of the variance and the risk too heavy to test a "
+            "mean here, so use the median",
         ),
         ({"spectrum": Isotropic(d=30)}, "no finite, positive risk"),
         ({"spectrum": Isotropic(d=5), "tau": 0}, "no finite-n test for a risk of 0"),
