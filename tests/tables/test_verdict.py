@@ -221,18 +221,24 @@ def test_a_loss_that_other_columns_make_up_for_is_not_in_the_allowance():
 
 
 @pytest.mark.parametrize(
-    ("n", "lam", "words"),
+    ("design", "n", "lam", "words"),
     [
         (
-            12,
+            Sparse(),
+            27,
             0.1,
             r"test of the bias needs more trials here .*, as it must allow for rare singular dr",
         ),
-        (18, 0.01, "Rare singular draws make the tails of the bias too heavy to test a mean here"),
+        (
+            "rademacher",
+            18,
+            0.01,
+            "Rare singular draws make the tails of the bias too heavy to test a mean here",
+        ),
     ],
 )
-def test_the_verdict_names_the_quantity_that_singular_draws_skew(n, lam, words):
-    result = sweep(Isotropic(d=2), TopK(1), n, lam, **SIGNS)
+def test_the_verdict_names_the_quantity_that_singular_draws_skew(design, n, lam, words):
+    result = sweep(Isotropic(d=2), TopK(1), n, lam, design=design)
     assert re.search(words, result.verdict)
     assert result.summary.skewed_by.tolist() == ["rare singular draws"]
     assert ridgesim.summarize(result.trials).skewed_by.tolist() == ["rare singular draws"]
