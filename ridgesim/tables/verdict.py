@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pandas as pd
 
-from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, NONE, RULES, SKEWED_BY, of
 from ridgesim.common.lines import listed
 from ridgesim.common.values import counted, show
@@ -15,9 +14,10 @@ from ridgesim.model.targets import Labels
 from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import ROLES, GridAxes, entries_of
 from ridgesim.tables.digits import brief_labels
+from ridgesim.tables.gaps import measured_gaps
 from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
 from ridgesim.tables.keys import curve_columns, distinguishing
-from ridgesim.tables.statistics import ROUNDING, divisor, floats
+from ridgesim.tables.statistics import ROUNDING, floats
 from ridgesim.theory.reliability import LEAST_SLACK
 
 PREFIXES = {
@@ -49,11 +49,7 @@ def verdict(summary: pd.DataFrame, quantity: str = "risk") -> str:
 
 def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
     """Say how far a quantity is from its theory: at the median point, and at the worst."""
-    theory = divisor(table[of(quantity, "theory")].to_numpy(float))
-    has_mean = quantities.every()[quantity].has_moment(1, table) & ~np.isnan(theory)
-    statistic = "mean" if has_mean.any() else "median"
-    gaps = table[of(quantity, statistic)] / theory - 1
-    gaps = gaps[has_mean] if has_mean.any() else gaps.dropna()
+    gaps, statistic = measured_gaps(table, quantity)
     if gaps.empty:
         return f"there is no gap to report, as the theory gives no finite, positive {quantity} here"
 

@@ -371,7 +371,9 @@ def test_a_long_table_shows_each_curve_where_it_agrees_least(cli, no_figures):
     curves = [summary.alpha, summary.lam, summary.tau]
     worst = summary.filter(like="_z").abs().max(axis=1).groupby(curves, sort=False).idxmax()
     shown = [int(line.split()[3]) for line in output.splitlines() if re.match(r" *[12]\b.*%", line)]
-    assert shown == summary.n[worst].tolist() != [90] * 8
+    largest_gap = (summary.risk_ratio - 1).abs().idxmax()
+    assert shown == summary.n[sorted({*worst, largest_gap})].tolist()
+    assert set(summary.n[worst]) != {90}
 
 
 def test_a_point_that_needs_trials_is_named_where_n_does_not_tell():
