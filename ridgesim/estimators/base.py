@@ -119,14 +119,24 @@ class Estimator(Kind):
         raise NotImplementedError
 
     def checked_filter(self, x: Array, lam: float) -> Filter:
-        """Return `filter`, and refuse a user's whose ψ is not 1 − x·φ."""
+        """Return `filter`, and refuse a user's whose ψ is not 1 − x·φ, or depends on other x."""
         phi, psi = self.filter(x, lam)
         if not self.built_in():
             with np.errstate(all="ignore"):
                 missed = 1 - x * phi
             fix = "Make its filter return psi = 1 − x·phi"
             consistency.require_same(self._at(lam), x, ("psi", psi), ("1 − x·phi", missed), fix)
+            self._require_separate(x, lam, psi)
         return Filter(phi, psi)
+
+    def _require_separate(self, x: Array, lam: float, psi: Array) -> None:
+        """Refuse a filter whose ψ at the least or the largest x changes when that x is alone."""
+        fix = "A filter must treat each entry of x by itself. Write any other fit as a function"
+        for k in (x.argmin(), x.argmax()) if x.size else ():
+            single = np.full((1,) * x.ndim, x.flat[k])
+            alone = ("psi of that x alone", self.filter(single, lam)[1])
+            among_others = ("psi among other values", np.broadcast_to(psi, x.shape).flat[k])
+            consistency.require_same(self._at(lam), single, alone, among_others, fix)
 
     def relative_psi(self, x: Array, lam: float) -> Array:
         """Return ψ times any factor that is the same along the last axis, which GCV cancels.

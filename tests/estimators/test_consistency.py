@@ -203,3 +203,15 @@ def test_a_copy_of_a_built_in_estimator_passes_every_check(built_in, support, la
     if not copy.is_ridge(lam):
         np.testing.assert_equal(copy.checked_mixture(lam, support), built_in.mixture(lam, support))
         np.testing.assert_equal(copy.checked_relative_psi(x, lam), built_in.relative_psi(x, lam))
+
+
+class RelativeToLargest(Estimator):
+    def filter(self, x, lam):
+        penalty = lam * x.max()
+        return Filter(1 / (x + penalty), penalty / (x + penalty))
+
+
+@pytest.mark.parametrize("call", [ridgesim.predict, ridgesim.simulate])
+def test_a_filter_that_looks_at_the_other_eigenvalues_is_refused(call):
+    with pytest.raises(ValueError, match="must treat each entry of x by itself"):
+        call(*WIDE, 20, 0.1, estimator=RelativeToLargest())
