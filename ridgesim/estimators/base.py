@@ -135,7 +135,8 @@ class Estimator(Kind):
         for k in (x.argmin(), x.argmax()) if x.size else ():
             single = np.full((1,) * x.ndim, x.flat[k])
             alone = ("psi of that x alone", self.filter(single, lam)[1])
-            among_others = ("psi among other values", np.broadcast_to(psi, x.shape).flat[k])
+            among = np.full_like(single, np.broadcast_to(psi, x.shape).flat[k], float)
+            among_others = ("psi among other values", among)
             consistency.require_same(self._at(lam), single, alone, among_others, fix)
 
     def relative_psi(self, x: Array, lam: float) -> Array:
