@@ -29,7 +29,7 @@ SECTIONS = {
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"No such section: {', '.join(unknown)}. There are: {', '.join(SECTIONS)}")
-blas = threadpool_info()[0]
+blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
 print(f"Python {platform.python_version()}, {blas['internal_api']} ({blas.get('architecture')})")
 for name in sys.argv[1:] or SECTIONS:
     SECTIONS[name]()

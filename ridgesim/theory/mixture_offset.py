@@ -18,6 +18,7 @@ coordinate, with σ = 0, a = 0 and b = τ, which the sphere's term leaves out.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ import numpy as np
 
 from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
+from ridgesim.numerics.measure import Measure
 from ridgesim.numerics.polynomial import Monomial, Polynomial
 from ridgesim.theory.equation import Numbers
 from ridgesim.theory.finite_n import applies, sphere_allowance, without_noise
@@ -116,22 +118,20 @@ def offsets(
     return Offsets(*(Offset(offset, size**2) for offset, size in found))
 
 
-def _groups(model: TheoryModel, theory: Prediction) -> list[tuple[np.ndarray, "_Means"]]:
+def _groups(model: TheoryModel, theory: Prediction) -> Iterator[tuple[np.ndarray, "_Means"]]:
     """Group the points: ridge's a block at a time, and each mixture by itself."""
-    groups = []
     ridge = np.flatnonzero(~np.isnan(theory.lam_star))
     for start in range(0, len(ridge), POINTS_AT_A_TIME):
         points = ridge[start : start + POINTS_AT_A_TIME]
         part = theory[points]
-        groups.append((points, _Means(model, part.traces(), part.n, part.lam_star, Ridges())))
+        yield points, _Means(model, part.traces(), part.n, part.lam_star, Ridges())
 
     for k, point in enumerate(theory.mixed if isinstance(theory, GeneralPrediction) else []):
         if point and point.solved and not point.estimator.jumps(point.lam):
             traces = point.shared.traces(point.refinements[1])
             solved = point.solved[0].on(traces)
             pairs = Mixed(solved.mixture.weights)
-            groups.append((np.array([k]), _Means(model, traces, theory.n[[k]], solved.nu, pairs)))
-    return groups
+            yield np.array([k]), _Means(model, traces, theory.n[[k]], solved.nu, pairs)
 
 
 class _Means:
@@ -146,6 +146,7 @@ class _Means:
         self.nu = nu
         self.pairs = pairs
         self._known: dict[Monomial, Numbers] = {}
+        self._factors: dict[tuple[bool, bool], _Factors] = {}
 
     def of(self, f: Polynomial, signal: float, noise: float) -> Numbers:
         """Multiply each b² by `signal`, and add a coordinate with σ = 0, a = 0 and b² = `noise`."""
@@ -171,13 +172,16 @@ class _Means:
         # Without b², the weights are σ or aσ². Each such σ turns one ℓ = σg into g.
         spare_sigmas = 0 if "b²" in monomial else 1 + is_shifted
 
-        shares = Shares(measure.values, self.nu)
+        which = (is_shifted, "b²" in monomial)
+        if which not in self._factors:
+            self._factors[which] = _Factors(measure, self.nu)
+
         factors = []
         for learned, missed in (("ℓ", "q"), ("ℓ′", "q′")):
             g_power = min(spare_sigmas, monomial.count(learned))
             spare_sigmas -= g_power
-            factor = shares.inverse**g_power * shares.learned ** (monomial.count(learned) - g_power)
-            factors.append(factor * shares.missed ** monomial.count(missed))
+            learned_power = monomial.count(learned) - g_power
+            factors.append(self._factors[which].of(g_power, learned_power, monomial.count(missed)))
         self._known[monomial] = self.pairs.sum(measure.weights, *factors)
         return self._known[monomial]
 
@@ -235,3 +239,19 @@ def _parts(
         g * (g1 * mean(l1 * u) * mean(l1 * w) + g2 * mean(l2 * u) * mean(l2 * w)),
         of_design,
     ]
+
+
+class _Factors:
+    """Products of powers of g, ℓ and q on one measure. Many monomials share each, so it is kept."""
+
+    def __init__(self, measure: Measure, nu: Numbers) -> None:
+        self.shares = Shares(measure.values, nu)
+        self._known: dict[tuple[int, int, int], Numbers] = {}
+
+    def of(self, g_power: int, learned_power: int, missed_power: int) -> Numbers:
+        """Return the product as (penalties, eigenvalues)."""
+        powers = (g_power, learned_power, missed_power)
+        if powers not in self._known:
+            factor = self.shares.inverse**g_power * self.shares.learned**learned_power
+            self._known[powers] = factor * self.shares.missed**missed_power
+        return self._known[powers]
