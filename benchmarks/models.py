@@ -306,7 +306,7 @@ def models():
     for name, prepare in WORKLOADS.items():
         has_wide_size = getattr(prepare, "func", prepare) in AT_ANY_D
         for size in (USUAL, LARGE, WIDE) if has_wide_size else (USUAL, LARGE):
-            config, plain = prepare(size)
-            with blas_threads(1):
+            with blas_threads(1):  # Idle threads would spin on, and count as the trials' time.
+                config, plain = prepare(size)
                 cells = in_python(config, plain)
             row(name, size.name, *cells, by_command(config))
