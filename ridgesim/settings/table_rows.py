@@ -29,6 +29,9 @@ from ridgesim.solver.table_cholesky import TableCholeskyRoute
 ROTATED_RANGE = 1e8
 """A rotation can move a prediction by EPS times the ratio of the largest eigenvalue to the least,
 so a table with a wider range keeps its own columns."""
+SPARED_DESIGNS = 2
+"""A tall sample's XᵀX is summed in blocks, so its fit holds this many fewer copies of X than that
+of another design, as measured."""
 
 TABLE_ROWS = Declaration(
     "`held_out` on a table, or `rows` with `signal: labels`",
@@ -130,4 +133,9 @@ class TableDraws(PoolDraws):
         if self.pool.gives_predictions or not self.pool.features.follow_scores:
             # Every test row may then have to be written out.
             testing = to_predict(work, self.columns, self.pool.population.size)
-        return super().to_fit(work) + testing
+        effort = super().to_fit(work) + testing
+
+        if work.n <= self.columns:
+            return effort
+        spared = SPARED_DESIGNS * min(work.n, self.rows) * self.columns
+        return Effort(effort.seconds, effort.values - spared)
