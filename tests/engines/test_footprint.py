@@ -11,7 +11,7 @@ import scipy.spatial
 from ridgesim.model.designs import Rademacher
 from ridgesim.model.rows import Rows
 from ridgesim.numerics import cost
-from ridgesim.sampler import narrow
+from ridgesim.sampler import centred_rows, narrow
 from ridgesim.sampler.pool_features import PrincipalComponents
 from ridgesim.sweeps.sweep import Sweep
 
@@ -99,6 +99,8 @@ KINDS = {
     ),
     "labels, rows": lambda: RIDGE | labelled("data", "rows") | {"n": 20_000},
     "labels, held out": lambda: RIDGE | labelled("data", "held_out") | {"n": 2000},
+    "labels, rows, noise": lambda: RIDGE | labelled("data", "rows") | {"n": 20_000, "tau": 1},
+    "labels, rows, loo": lambda: labelled("data", "rows") | {"n": 20_000, "lambda": "loo"},
     "kernel, rows": lambda: RIDGE | labelled("kernel", "rows") | {"n": 10_000},
     "kernel, held out": lambda: RIDGE | labelled("kernel", "held_out") | {"n": 500, "tau": 1},
     "kernel, loo": lambda: labelled("kernel", "held_out") | {"n": 500, "lambda": "loo"},
@@ -137,6 +139,7 @@ class Operations:
             self.count_flops(blas, name, lambda _, a: a.size * min(a.shape))
         self.count_flops(Rademacher, "fill", lambda _, __, out: out.size * PASS_FLOPS)
         self.count_flops(narrow, "_shortened", lambda z: z.size * min(z.shape))
+        self.count_flops(centred_rows._GrowingScatter, "_add", lambda _, x: x.size * x.shape[1])
         self.count_flops(Rows, "choose", lambda _, __, ___, n: n * row_length * PASS_FLOPS)
         self.count_flops(
             PrincipalComponents, "at", lambda own, rows: len(rows) * len(own.root) * PASS_FLOPS
