@@ -65,9 +65,7 @@ def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
     if len(gaps) == 1:
         return f"{subject} is {largest}, at {_place(table, worst)}"
 
-    # A case that does not use a parameter is repeated at each of its values, and counts once.
-    same_draws = ["case", "lam_rule", "n", of(quantity, "theory"), of(quantity, statistic)]
-    is_first = ~table.loc[gaps.index, table.columns.intersection(same_draws)].duplicated()
+    is_first = ~_is_repeat(table.loc[gaps.index], quantity, statistic)
     median_gap = gaps[is_first].abs().median()
     typical = f"{_percent(median_gap, errors[is_first].dropna().median())} from"
     if median_gap < ROUNDING:
@@ -76,6 +74,15 @@ def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
         f"{subject} is typically {typical} the theory, "
         f"and at worst {largest}, at {_place(table, worst)}"
     )
+
+
+def _is_repeat(table: pd.DataFrame, quantity: str, statistic: str) -> pd.Series:
+    """Mark the points that only repeat an earlier one, and so are no new evidence.
+
+    A case that does not use a parameter is repeated at each of its values.
+    """
+    same_draws = ["case", "lam_rule", "n", of(quantity, "theory"), of(quantity, statistic)]
+    return table[table.columns.intersection(same_draws)].duplicated()
 
 
 def _gap(gap: float, error: float) -> str:
@@ -115,7 +122,7 @@ def _finite_n_test(table: pd.DataFrame) -> list[str]:
     if is_uncovered.all():
         return [f"there is no finite-n test for {_uncovered_models(table)}", *known_failure]
 
-    counts = _counts(judgement.verdicts)
+    counts = _counts(judgement.verdicts) + _repeats(table, judgement.verdicts)
     if DIFFERS in judgement.verdicts:
         return [counts, _worst_failure(table, judgement)]
     if known_failure:
@@ -147,6 +154,16 @@ def _counts(verdicts: np.ndarray) -> str:
         else:
             clauses.append(f"{count:,} {verb} the theory at finite n")
     return f"of {total:,} points, {listed(clauses)}"
+
+
+def _repeats(table: pd.DataFrame, verdicts: np.ndarray) -> str:
+    """Say how many of the tested points are copies of another. Only cases can give copies."""
+    if "case" not in table:
+        return ""
+    repeats = _is_repeat(table[verdicts != UNTESTED], "risk", "mean").sum()
+    if not repeats:
+        return ""
+    return f" (counting {counted(repeats, 'repeat')} of a tested point)"
 
 
 def _worst_failure(table: pd.DataFrame, judgement: Judgement) -> str:

@@ -433,6 +433,17 @@ def test_a_point_that_a_parameter_repeats_counts_once_in_the_typical_gap():
     assert verdict(summary).split(" from ")[0] == verdict(once).split(" from ")[0]
 
 
+def test_the_count_of_verdicts_says_how_many_points_are_repeats():
+    model = {"spectrum": Isotropic(d=10), "signal": TopK(2), "lambda": 0.1, "trials": 40}
+    cases = [{"name": "varying", "n": "m"}, {"name": "fixed", "n": 200}]
+    config = model | {"parameters": {"m": [150, 250, 300]}, "cases": cases}
+    summary = ridgesim.sweep(config, jobs=1).summary
+    assert verdict(summary).endswith(
+        "All 6 points agree with the theory at finite n (counting 2 repeats of a tested point)."
+    )
+    assert "repeat" not in verdict(summary.drop_duplicates("n"))
+
+
 def test_a_point_is_named_by_what_it_lacks_and_not_by_a_bare_none():
     config = {"spectrum": PowerLaw(2), "signal": TopK(3), "n": 10}
     shifted = {"test_spectrum": PowerLaw(3)}
