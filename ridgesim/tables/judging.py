@@ -118,7 +118,8 @@ class Evidence(NamedTuple):
     def trials_to_pass(self) -> Array:
         """The fewest trials with which a pass counts."""
         largest_error = np.where(self.is_measured, LARGEST_MEASURED_ERROR, LARGEST_ERROR)
-        for_error = np.ceil((self.spread_bound / largest_error) ** 2)
+        with np.errstate(over="ignore"):  # Right at the peak, no finite number of trials will do.
+            for_error = np.ceil((self.spread_bound / largest_error) ** 2)
         for_error[self.is_measured & (self.trials < FEWEST_TRIALS)] = 0  # One trial has no spread.
         return np.maximum(for_error, self._trials_to_fail)
 
