@@ -9,6 +9,7 @@ from ridgesim.common.columns import CAVEAT, NONE, RULES, SKEWED_BY, of
 from ridgesim.common.lines import listed
 from ridgesim.common.values import counted, show
 from ridgesim.estimators import Estimator
+from ridgesim.model.designs import Gaussian
 from ridgesim.model.empirical import Rotated
 from ridgesim.model.targets import Labels
 from ridgesim.rules.tuned import Tuned
@@ -256,6 +257,9 @@ def _uncovered_models(table: pd.DataFrame) -> str:
     """
     causes = "the design " + table["design"]
     causes = causes.mask(_is_matrix(table, "spectrum"), causes + " on " + table["spectrum"])
+    # A Gaussian design lacks its offset only where rounding has spoiled it.
+    is_spoiled = (table["design"] == Gaussian.kind) & (floats(table, "d") == floats(table, "n"))
+    causes = causes.mask(is_spoiled, "so small a λ at d = n")
     causes = causes.mask(table[of("risk", "theory")] == 0, "a risk of 0")
     if "estimator" in table:
         causes = pd.Series(map(_with_estimator, causes, table["estimator"]), table.index)

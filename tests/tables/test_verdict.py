@@ -444,6 +444,15 @@ def test_the_count_of_verdicts_says_how_many_points_are_repeats():
     assert "repeat" not in verdict(summary.drop_duplicates("n"))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("lam", [1e-30, 1e-100])
+def test_a_tiny_penalty_at_the_peak_is_untested_without_a_warning(lam):
+    config = {"spectrum": Isotropic(d=20), "signal": TopK(2), "n": 20, "lambda": lam, "tau": 1}
+    result = ridgesim.sweep(config, jobs=1)
+    assert result.summary.verdict.tolist() == ["untested"]
+    assert result.verdict.endswith("no finite-n test for so small a λ at d = n.")
+
+
 def test_a_point_is_named_by_what_it_lacks_and_not_by_a_bare_none():
     config = {"spectrum": PowerLaw(2), "signal": TopK(3), "n": 10}
     shifted = {"test_spectrum": PowerLaw(3)}
