@@ -131,8 +131,10 @@ class Estimator(Kind):
 
     def _require_separate(self, x: Array, lam: float, psi: Array) -> None:
         """Refuse a filter whose ψ at the least or the largest x changes when that x is alone."""
+        if not x.size:
+            return
         fix = "A filter must treat each entry of x by itself. Write any other fit as a function"
-        for k in (x.argmin(), x.argmax()) if x.size else ():
+        for k in (x.argmin(), x.argmax()):
             single = np.full((1,) * x.ndim, x.flat[k])
             alone = ("psi of that x alone", self.filter(single, lam)[1])
             among = np.full_like(single, np.broadcast_to(psi, x.shape).flat[k], float)
@@ -201,7 +203,8 @@ class Estimator(Kind):
         is_ridge = self.is_ridge(lam)
         if is_ridge and not self.built_in():
             reach = consistency.PROBED_RANGE
-            above_pole = (abs(lam) or 1) * np.geomspace(1 / reach, reach, consistency.PROBES)
+            scale = abs(lam) or 1
+            above_pole = scale * np.geomspace(1 / reach, reach, consistency.PROBES)
             x = above_pole + max(-lam, 0)
             with np.errstate(all="ignore"):
                 given = ("psi", self.checked_filter(x, lam).psi)
