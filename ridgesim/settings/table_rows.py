@@ -85,6 +85,7 @@ class TableDraws(PoolDraws):
         super().__init__(problem, pool, plan)
         has_noise = plan.needs_variance or self.sampled_noise
         self.needs_only_coefficients = pool.features.follow_scores and not has_noise
+        self._most_at_each_n: dict[float, int] = {}
 
     def _centred_rows(self, stream: str, trial: int) -> CentredRows:
         return CentredRows(self.pool, self.choose(stream, trial), self.noise(stream, trial))
@@ -113,8 +114,11 @@ class TableDraws(PoolDraws):
         """Count the λ that are fitted sooner by their coefficients than by a decomposition."""
         if not self.needs_only_coefficients:
             return 0
-        work = Workload(n, 1, self.outputs, needs_decomposition=False, needs_residuals=False)
-        return int(self._to_fit_by_decomposition(work).seconds / self._to_fit_one(n).seconds)
+        if n not in self._most_at_each_n:  # Every trial asks again.
+            work = Workload(n, 1, self.outputs, needs_decomposition=False, needs_residuals=False)
+            seconds = self._to_fit_by_decomposition(work).seconds
+            self._most_at_each_n[n] = int(seconds / self._to_fit_one(n).seconds)
+        return self._most_at_each_n[n]
 
     def _to_fit_one(self, n: float) -> Effort:
         size, rank = self.pool.population.scores.shape
