@@ -1,9 +1,11 @@
 """Checking a user's design against the moments that it declares.
 
 Where only those moments stand for some of the columns, a mistake would otherwise go unseen.
+Each answer is kept, as a model that changes with n asks again at every n.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,12 +21,14 @@ PROBE_ROUNDING = 1e-9
 """This much more is allowed for rounding, since the squares of signs have no standard error."""
 
 
+@lru_cache
 def has_declared_moments(design: Design) -> bool:
     """Tell whether `fill` gives the mean 0, the variance 1 and the design's `kurtosis`."""
     z = _probe(design)
     return _has_mean(z, 0) and _has_mean(z**2, 1) and _has_mean(z**4, design.kurtosis or math.nan)
 
 
+@lru_cache
 def wrong_moment(design: Design) -> str | None:
     """Name a user's design's mean or variance, if that is not the 0 or 1 of the theory.
 
