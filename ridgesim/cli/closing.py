@@ -17,7 +17,8 @@ FEWEST_TO_SHOW_A_SHAPE = 3
 
 def closing_table(summary: pd.DataFrame) -> str:
     """Show the theory, the simulation with its error, and the gap between them."""
-    axes = GridAxes(summary).printed()
+    grid = GridAxes(summary)
+    axes = grid.printed()
     chosen, how_chosen = _chosen(summary, axes)
     chosen, how_chosen = with_worst(chosen, how_chosen, summary)
     values = values_of(chosen, "risk")
@@ -29,7 +30,7 @@ def closing_table(summary: pd.DataFrame) -> str:
         below.append("gap is simulated / theory − 1. A small one is expected at any finite n.")
     if how_chosen:
         below.append(f"These are {len(chosen)} of {len(summary):,} points: {how_chosen}.")
-    table = aligned(axes.loc[chosen.index], chosen_cells(summary).join(cells, how="right"))
+    table = aligned(axes.loc[chosen.index], chosen_cells(grid).join(cells, how="right"))
     return "\n".join([f"{meaning(summary, 'risk')}:", table, *below])
 
 

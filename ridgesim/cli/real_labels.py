@@ -21,11 +21,12 @@ TUNED_AXES = {"λ": ("lam", RULE, "nu", "edge", "scale", "decay"), "kernel": ("k
 
 def errors_on_labels(summary: pd.DataFrame) -> str:
     """Show the error that was measured or predicted, and then any forecast."""
-    axes = GridAxes(summary).printed().drop(columns="lam", errors="ignore")
+    grid = GridAxes(summary)
+    axes = grid.printed().drop(columns="lam", errors="ignore")
     axes = axes.loc[:, axes.nunique(dropna=False) > 1]
     if "n" not in axes:
         axes["n"] = summary["n"]
-    times = chosen_cells(summary).drop(columns="lam", errors="ignore")  # λ stands beside alpha.
+    times = chosen_cells(grid).drop(columns="lam", errors="ignore")  # λ stands beside alpha.
     is_forecast = summary[FORECAST_ERROR].notna()
 
     paragraphs = []

@@ -16,34 +16,34 @@ SAME_CHOICE = 1e-6
 """A search finds a flat minimum only to about this share, so closer values are the same one."""
 
 
-def chosen_values(summary: pd.DataFrame) -> pd.DataFrame:
+def chosen_values(grid: GridAxes) -> pd.DataFrame:
     """Return each column in which a rule chose the value at some point.
 
     A time that is also an axis, such as [2, 10, optimal], is called `time_used` here.
     """
-    grid = GridAxes(summary)
-    values = summary[_chosen_columns(summary, grid)]
+    values = grid.table[_chosen_columns(grid)]
     return values.rename(columns={name: f"{name}_used" for name in grid.shown()})
 
 
-def chosen_cells(summary: pd.DataFrame) -> pd.DataFrame:
+def chosen_cells(grid: GridAxes) -> pd.DataFrame:
     """Write the chosen values as text."""
-    return chosen_values(summary).map(brief)
+    return chosen_values(grid).map(brief)
 
 
-def with_chosen(summary: pd.DataFrame) -> pd.DataFrame:
+def with_chosen(grid: GridAxes) -> pd.DataFrame:
     """Return the axes that vary, and then each chosen value that varies too."""
-    chosen = chosen_values(summary)
+    chosen = chosen_values(grid)
     varying = [name for name, values in chosen.items() if _varies(values.to_numpy(float))]
-    return GridAxes(summary).shown().join(chosen[varying])
+    return grid.shown().join(chosen[varying])
 
 
 def _varies(values: np.ndarray) -> bool:
     return not np.allclose(values, values[0], rtol=SAME_CHOICE, atol=0, equal_nan=True)
 
 
-def _chosen_columns(summary: pd.DataFrame, grid: GridAxes) -> list[str]:
+def _chosen_columns(grid: GridAxes) -> list[str]:
     """List the columns in which a rule chose the value at some point."""
+    summary = grid.table
     names = []
     has_rule = summary[RULE].isin([Optimal.kind, *Optimal.kinds()])
     if summary.loc[has_rule, "lam"].notna().any():  # A regressor has no λ.

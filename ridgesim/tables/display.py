@@ -30,10 +30,11 @@ class Display:
 
     def __init__(self, summary: pd.DataFrame, quantity: str, most: int | None = None) -> None:
         """Write the cells, the caption, the notes and the verdict, which every form then shares."""
-        table = table_along(GridAxes(summary).printed(), summary, quantity)
+        grid = GridAxes(summary)
+        table = table_along(grid.printed(), summary, quantity)
         table = evenly_spaced(table, most or len(summary))
         points = summary.loc[table.index]
-        chosen = chosen_cells(summary).loc[table.index]
+        chosen = chosen_cells(grid).loc[table.index]
         self.axes = table.iloc[:, : -len(VALUES)]
         self.cells = value_cells(table.iloc[:, -len(VALUES) :])
         self.statistics = statistic_of(points, quantity)

@@ -9,7 +9,7 @@ from ridgesim.common.lines import listed
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
-from ridgesim.tables.axes import entries_of
+from ridgesim.tables.axes import GridAxes, entries_of
 from ridgesim.tables.chosen import chosen_values, with_chosen
 from ridgesim.tables.standard_errors import on_missing_errors, standard_errors
 from ridgesim.tables.statistics import divisor, floats
@@ -27,7 +27,7 @@ def short_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
 
     A λ or a time that a rule chose follows the axes, if it varies.
     """
-    return table_along(with_chosen(summary), summary, quantity)
+    return table_along(with_chosen(GridAxes(summary)), summary, quantity)
 
 
 def labelled_table(summary: pd.DataFrame, quantity: str) -> pd.DataFrame:
@@ -97,7 +97,8 @@ def _require_quantity(summary: pd.DataFrame, quantity: str) -> None:
 def _where_to_find(column: str, summary: pd.DataFrame) -> str:
     """Say where a column of the summary is, to a user who took it for a quantity."""
     where = "summary.parquet, which is result.summary in Python"
-    if column in (*with_chosen(summary), *chosen_values(summary)):
+    grid = GridAxes(summary)
+    if column in (*with_chosen(grid), *chosen_values(grid)):
         where = f"the table that show prints for every quantity, and of {where}"
     choices = listed(quantities_in(summary))
     return f"{column} is not a quantity, but a column of {where}. The quantities are {choices}."
