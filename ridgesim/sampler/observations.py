@@ -101,9 +101,7 @@ class Observations:
     def of(cls, data: TrainingSet) -> Self:
         """Write out a training set that has real rows, sampled noise and no intercept."""
         assert data.noise is not None and not data.intercepts
-        signal = data.x @ data.beta.T
-        if data.unexplained is not None:
-            signal += data.unexplained.T
+        signal = data.noiseless_targets(data.beta).T
         metric = data.metric
         tested = metric.residuals(data.beta)
         if metric.offset is not None:

@@ -159,18 +159,20 @@ class TrainingSet:
             self, x=self.x - means, metric=metric, unexplained=unexplained, column_gram=gram
         )
 
+    def noiseless_targets(self, beta: Array) -> Array:
+        """Return Xβ + unexplained, (outputs, rows), for the whole `beta` or a part of it."""
+        y = beta @ self.x.T
+        return y if self.unexplained is None else y + self.unexplained
+
     def unexplained_with(self, missed: Array) -> tuple[Array, Array]:
         """Return `unexplained` and the metric's `offset`, once they take over a part of β.
 
         `missed` is that part, (outputs, columns), which the fitted columns cannot express.
         """
-        unexplained = missed @ self.x.T
-        if self.unexplained is not None:
-            unexplained += self.unexplained
         offset = self.metric.residuals(missed)
         if self.metric.offset is not None:
             offset += self.metric.offset
-        return unexplained, offset
+        return self.noiseless_targets(missed), offset
 
     def standardized(self) -> Self:
         """Divide each column, in the test rows too, by its deviation in these centred rows."""

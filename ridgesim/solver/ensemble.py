@@ -69,9 +69,7 @@ class Member:
         """Return the same fit, posed so that its test residual is −β̂."""
         assert self.data
         data = self.data.subsample(self.rows)
-        y = data.beta @ data.x.T
-        if data.unexplained is not None:
-            y += data.unexplained
+        y = data.noiseless_targets(data.beta)
         columns = data.x.shape[1]
         metric = Metric(np.ones(columns), constant=np.zeros(columns) if data.intercepts else None)
         data = replace(data, beta=np.zeros_like(data.beta), unexplained=y, metric=metric)

@@ -141,7 +141,7 @@ class SubsampleMapRoute(MapRoute):
         """Add up the members' inverses and dual coefficients, each in its own rows' places."""
         x = self.data.x
         gram = x @ x.T
-        y = _targets(self.data)
+        y = self.data.noiseless_targets(self.data.beta)
         inverses = np.zeros_like(gram)
         duals = np.zeros_like(y)
         condition = 0.0
@@ -207,16 +207,10 @@ def _wide_map(data: TrainingSet, ridge: float) -> RidgeMap | None:
     if factor is None:
         return None
     matrix = linalg.solve_cholesky(factor.lower, x.T).T
-    y = _targets(data)
+    y = data.noiseless_targets(data.beta)
     duals = linalg.solve_cholesky(factor.lower, y)
     moved_y = factor.norm * linalg.norm(duals)
     return _bounded(data, matrix, data.beta - y @ matrix, factor.condition, moved_y)
-
-
-def _targets(data: TrainingSet) -> Array:
-    """Return y without its noise, (outputs, rows)."""
-    y = data.beta @ data.x.T
-    return y if data.unexplained is None else y + data.unexplained
 
 
 def _bounded(
