@@ -3,6 +3,8 @@
 Rank is judged on standardised columns, so that a feature in small units is not taken for noise.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -147,6 +149,14 @@ def constant_columns(stored: Stored) -> NDArray[np.bool_]:
     for column in np.flatnonzero(constant & ~varies_within(stored, EPS)):
         constant[column] = (stored[:, column] % 1 != 0).any()
     return constant
+
+
+def standard_units(stored: Stored) -> Array:
+    """Return each column's standard deviation. A constant one gets inf, which leaves it out."""
+    centred = stored - stored.mean(axis=0, dtype=float)
+    centred -= centred.mean(axis=0)  # A large mean has too few digits to centre a column alone.
+    deviations = linalg.column_norms(centred) / math.sqrt(len(stored))
+    return np.where(constant_columns(stored), np.inf, deviations)
 
 
 def factor_table(stored: Stored, standardize: bool, units: Array | float = 1.0) -> Factors:

@@ -5,7 +5,6 @@ labels' coordinates stay. A trial computes just the rows that it has drawn. What
 eigenvectors finds them again, and a process holds those of only one kernel at a time.
 """
 
-import math
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,11 +15,11 @@ from pydantic import Field
 
 from ridgesim.common.values import counted
 from ridgesim.errors import InputError
-from ridgesim.model.decompose import LARGEST, constant_columns
+from ridgesim.model.decompose import LARGEST, standard_units
 from ridgesim.model.distances import Distances
 from ridgesim.model.kernel import KernelEigenvalues, KernelPopulation
 from ridgesim.model.kind import Headings, Matrix, Positive, Target
-from ridgesim.numerics import cost, linalg
+from ridgesim.numerics import cost
 from ridgesim.numerics.floats import EPS, Array, Indices
 from ridgesim.numerics.tridiagonal import Eigensystem
 
@@ -127,9 +126,7 @@ class FeatureKernel(KernelPopulation):
         """What each column is divided by. An infinite unit leaves out a constant one."""
         if not self.standardize:
             return np.ones(self.features.shape[1])
-        centred = self.features - self.features.mean(axis=0, dtype=float)
-        deviations = linalg.column_norms(centred - centred.mean(axis=0)) / math.sqrt(self.size)
-        return np.where(constant_columns(self.features), np.inf, deviations)
+        return standard_units(self.features)
 
     def entries(self, rows: Indices) -> Array:
         """Return exp(−r²/(2h²)) or exp(−r/h). Each step overwrites the one before."""

@@ -8,8 +8,7 @@ import numpy as np
 
 from ridgesim.errors import InputError
 from ridgesim.model.data import Data
-from ridgesim.model.decompose import constant_columns, factor_table
-from ridgesim.numerics import linalg
+from ridgesim.model.decompose import constant_columns, factor_table, standard_units
 from ridgesim.numerics.floats import Array, Indices
 
 FARTHEST_LABEL = 1e9
@@ -45,7 +44,7 @@ def errors_by_refitting(table: Data, labels: Array, row: int, nu: Array) -> Arra
             f"{table.size:,}"
         )
 
-    units = _units(table)
+    units = standard_units(table.features) if table.standardize else 1.0  # From all N rows.
     factors = factor_table(features, standardize=False, units=units)
     assert factors.scores is not None
     b = factors.scores.T @ others / len(others)  # (rank, outputs)
@@ -55,12 +54,3 @@ def errors_by_refitting(table: Data, labels: Array, row: int, nu: Array) -> Arra
     sigma = factors.values[:, None]
     gains = np.sqrt(sigma) / (sigma + nu * table.size / len(others))  # (rank, ν)
     return error_of_mean[:, None] - (b.T * (from_mean @ factors.vectors)) @ gains
-
-
-def _units(table: Data) -> Array | float:
-    """Return what each column is divided by. `standardize` takes that from all N rows."""
-    if not table.standardize:
-        return 1.0
-    differences = np.subtract(table.features, table.features[0], dtype=float)
-    deviations = linalg.column_norms(differences - differences.mean(axis=0)) / table.size**0.5
-    return np.where(deviations > 0, deviations, 1)
