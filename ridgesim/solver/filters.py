@@ -50,6 +50,11 @@ class Filters:
         """ζ = nλ at each point."""
         return self.n * self.lam
 
+    @property
+    def is_nonnegative_ridge(self) -> NDArray[np.bool_]:
+        """Mark the points that are ridge at λ ≥ 0, which a Cholesky factor can solve."""
+        return self.is_ridge & (self.lam >= 0)
+
     def at(self, eigenvalues: Array) -> Filter:
         """Return φ and ψ as (…, points, rank), for eigenvalues of XXᵀ with the shape (…, rank)."""
         x = eigenvalues / self.n

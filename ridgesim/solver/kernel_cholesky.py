@@ -56,7 +56,7 @@ class CholeskyRoute(RiskRoute):
 
     def _systems(self, filters: Filters) -> Iterator[tuple[int, "_System"]]:
         """Yield each point that this route serves, with its equations."""
-        is_served = filters.is_ridge & (filters.lam >= 0) & ~self.split.fits_noise(filters.ridge)
+        is_served = filters.is_nonnegative_ridge & ~self.split.fits_noise(filters.ridge)
         for k in np.flatnonzero(is_served).tolist():
             system = _System.of(self.split, filters.ridge[k])
             if system:

@@ -186,7 +186,7 @@ class RowFactor(NamedTuple):
 def single_ridge(filters: Filters) -> float | None:
     """Return ζ at the one point, or None unless its estimator is ridge and ζ ≥ 0."""
     [ridge] = filters.ridge
-    return float(ridge) if filters.is_ridge[0] and ridge >= 0 else None
+    return float(ridge) if filters.is_nonnegative_ridge[0] else None
 
 
 def one_point(signal: Number, noise: Number, cross: Number | None = None) -> Terms:

@@ -140,7 +140,7 @@ class DiagonalRoute(RiskRoute, DecompositionRoute):
     def _instability(self, filters: Filters, phi: Array) -> Instability:
         decomposition = self.decomposition
         found = decomposition.instability(np.abs(phi).max(axis=1, initial=0) / self.sample.n)
-        if filters.is_ridge.all() and filters.lam.min() >= 0:
+        if filters.is_nonnegative_ridge.all():
             return found
         errors = decomposition.eigenvalue_errors
         [of_filter] = filters.sensitivity(decomposition.eigenvalues, errors)

@@ -133,7 +133,7 @@ class TableCholeskyRoute(RiskRoute):
 
     def _accurate_fits(self, filters: Filters) -> Iterator[tuple[int, Array, float]]:
         """Yield each point that this route can solve, with what `_fit` returns there."""
-        for k in np.flatnonzero(filters.is_ridge & (filters.ridge >= 0)).tolist():
+        for k in np.flatnonzero(filters.is_nonnegative_ridge).tolist():
             ridge = float(filters.ridge[k])
             if ridge not in self._fits:
                 self._fits[ridge] = self._fit(ridge)
