@@ -173,6 +173,11 @@ class Estimator(Kind):
         """
         return ()
 
+    @classmethod
+    def declares_jumps(cls) -> bool:
+        """Say whether this kind has a `jumps` of its own, and so a filter that is not smooth."""
+        return cls.jumps is not Estimator.jumps
+
     def mixture(self, lam: float, support: Support) -> Mixture:
         """Write the filter as a mixture of ridges. Without this, one is fitted to the filter."""
         raise NotImplementedError

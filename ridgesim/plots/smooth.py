@@ -186,7 +186,7 @@ def _cost(study: Study) -> float:
         for estimator in case.estimators:
             if type(estimator) is not Ridge:
                 each = COST_OF_BEST_TIME if estimator.has_optimal_parameter else 1
-                if type(estimator).jumps is not Estimator.jumps:
+                if estimator.declares_jumps():
                     each = COST_OF_JUMP
                 at_each_n += each * len(case.penalties)
 

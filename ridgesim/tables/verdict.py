@@ -291,7 +291,7 @@ def _with_estimator(cause: str, label: str) -> str:
     kind = Estimator.kinds().get(name)
     if kind is None:  # It is a user's class that has not been imported, so either may be the cause.
         return f"{cause} with {label}"
-    return cause if kind.jumps is Estimator.jumps else f"{name}, whose filter is not smooth"
+    return f"{name}, whose filter is not smooth" if kind.declares_jumps() else cause
 
 
 def _place(table: pd.DataFrame, row: int) -> str:
