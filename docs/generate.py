@@ -30,7 +30,7 @@ METHODS = {
     ridgesim.Regressor: ("build",),
     ridgesim.Spectrum: ("log_at", "remainder"),
     ridgesim.Signal: ("shape",),
-    ridgesim.Design: ("fill", "kurtosis"),
+    ridgesim.Design: ("fill",),
     ridgesim.Estimator: ("filter", "jumps"),
 }
 """The methods that a user calls or overrides."""
@@ -96,15 +96,11 @@ def entry(public, name=None):
 
 
 def methods(cls):
-    """Write an entry for each of a class's `METHODS`. A property is shown without brackets."""
+    """Write an entry for each of a class's `METHODS`."""
     entries = []
     for name in METHODS.get(cls, ()):
-        member = getattr(cls, name)
-        title = f"{cls.__name__}.{name}"
-        if isinstance(member, property):
-            entries.append(f"### {title}\n\nThis is a property. {inspect.getdoc(member)}\n")
-        else:
-            entries.append(re.sub(r"\(self(, )?", "(", entry(member, title)))
+        written = entry(getattr(cls, name), f"{cls.__name__}.{name}")
+        entries.append(re.sub(r"\(self(, )?", "(", written))
     return entries
 
 

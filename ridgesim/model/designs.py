@@ -1,7 +1,7 @@
 """The laws of z, all with mean 0 and identity covariance. A new one is a class here."""
 
 import math
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -31,10 +31,16 @@ NOT_GAUSSIAN = Declaration(
 class Design(Kind):
     """The distribution of z, where a row of features is x = Σ^(1/2)z.
 
-    To add one, subclass this and define `fill` and `kurtosis`. Each annotated attribute becomes a
+    To add one, subclass this, define `fill`, and set `kurtosis`. Each annotated attribute becomes a
     parameter.
+
+    `kurtosis` is the fourth moment E z⁴ of one coordinate, which is 3 for a Gaussian. Set it to a
+    number, or make it a property if it depends on a parameter. With it, a few blocks can stand for
+    all the weak features, and the offset at finite n can be predicted. With the default of None
+    every feature is drawn, so d must be finite.
     """
 
+    kurtosis: ClassVar[float | None] = None
     scales_rows: ClassVar[bool] = False
     """Whether each row of independent coordinates is then multiplied by `row_scales`."""
     fixed_norm: ClassVar[bool] = False
@@ -45,6 +51,16 @@ class Design(Kind):
     """Whether it is a law of z, which `fill` draws. If not, it has a setting of its own."""
     nanoseconds: ClassVar[float] = 7
     """Roughly what one coordinate costs to draw, for planning."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Refuse a `kurtosis` that is a method, as it is read without being called."""
+        super().__pydantic_init_subclass__(**options)
+        if callable(vars(cls).get("kurtosis")):
+            raise InputError(
+                f"{cls.__name__}.kurtosis is a method: set it to a number, as in kurtosis = 2.4, "
+                "or write @property above it"
+            )
 
     def fill(self, rng: Generator, out: Array) -> None:
         """Overwrite every entry of the contiguous array `out` with a random coordinate of z.
@@ -58,15 +74,6 @@ class Design(Kind):
     def gaussian(self) -> bool:
         """Say whether the coordinates, before any row scale, are standard normal."""
         return type(self).fill is Gaussian.fill
-
-    @property
-    def kurtosis(self) -> float | None:
-        """Return the fourth moment E z⁴ of one coordinate, which is 3 for a Gaussian.
-
-        With it, a few blocks can stand for all the weak features, and the offset at finite n can
-        be predicted. With the default of None every feature is drawn, so d must be finite.
-        """
-        return None
 
     @property
     def declaration(self) -> Declaration:
@@ -126,13 +133,10 @@ class Gaussian(Design):
     """
 
     kind = "gaussian"
+    kurtosis = GAUSSIAN_KURTOSIS
 
     def fill(self, rng: Generator, out: Array) -> None:
         rng.standard_normal(out=out)
-
-    @property
-    def kurtosis(self) -> float:
-        return GAUSSIAN_KURTOSIS
 
 
 class Rademacher(Design):
@@ -145,14 +149,11 @@ class Rademacher(Design):
     """
 
     kind = "rademacher"
+    kurtosis = 1.0
     nanoseconds = 1
 
     def fill(self, rng: Generator, out: Array) -> None:
         out[...] = random_signs(rng, out.shape)
-
-    @property
-    def kurtosis(self) -> float:
-        return 1.0
 
 
 class Uniform(Design):
@@ -165,16 +166,13 @@ class Uniform(Design):
     """
 
     kind = "uniform"
+    kurtosis = 1.8
     nanoseconds = 2
 
     def fill(self, rng: Generator, out: Array) -> None:
         rng.random(out=out)
         out -= 0.5
         out *= math.sqrt(12)
-
-    @property
-    def kurtosis(self) -> float:
-        return 1.8
 
 
 class Laplace(Design):
@@ -187,16 +185,13 @@ class Laplace(Design):
     """
 
     kind = "laplace"
+    kurtosis = 6.0
     nanoseconds = 4
 
     def fill(self, rng: Generator, out: Array) -> None:
         rng.standard_exponential(out=out)
         out *= random_signs(rng, out.shape)
         out *= math.sqrt(0.5)
-
-    @property
-    def kurtosis(self) -> float:
-        return 6.0
 
 
 class LogConcave(Design):
@@ -230,7 +225,7 @@ class LogConcave(Design):
         out *= rng.uniform(-half_width, half_width, out.shape)
 
     @property
-    def kurtosis(self) -> float:
+    def kurtosis(self) -> float:  # type: ignore[override]
         return self._moment(4) / self._moment(2) ** 2
 
 

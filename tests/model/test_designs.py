@@ -51,3 +51,40 @@ def test_multivariate_t_makes_the_simulation_disagree_with_the_theory():
     # Four standard errors, and an offset of order 1/n.
     assert table.variance_ratio.mean() == pytest.approx(5 / 3, abs=0.04)
     assert table.bias_ratio.mean() == pytest.approx(1, abs=0.05)
+
+
+class OwnUniform(ridgesim.Design):
+    kurtosis = 1.8
+
+    def fill(self, rng, out):
+        out[...] = rng.uniform(-np.sqrt(3), np.sqrt(3), out.shape)
+
+
+def offset_of(design):
+    table = ridgesim.predict(ridgesim.PowerLaw(2), ridgesim.TopK(3), 50, design=design)
+    return table.risk_offset.item()
+
+
+def test_a_kurtosis_may_be_a_number_a_property_or_a_parameter():
+    class AsProperty(OwnUniform):
+        @property
+        def kurtosis(self):
+            return 1.8
+
+    with pytest.warns(UserWarning, match="shadows an attribute"):
+
+        class AsParameter(OwnUniform):
+            kurtosis: float = 1.8
+
+    expected = offset_of(Uniform())
+    assert expected != pytest.approx(offset_of(Gaussian()), rel=0.01)
+    for design in (OwnUniform(), AsProperty(), AsParameter()):
+        close(offset_of(design), expected)
+
+
+def test_a_kurtosis_that_is_a_method_is_refused_with_the_fix():
+    with pytest.raises(ridgesim.InputError, match=r"Forgetful\.kurtosis is a method.*@property"):
+
+        class Forgetful(OwnUniform):
+            def kurtosis(self):
+                return 1.8
