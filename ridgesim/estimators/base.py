@@ -173,6 +173,15 @@ class Estimator(Kind):
         """
         return ()
 
+    def checked_jumps(self, lam: float) -> tuple[float, ...]:
+        """Return `jumps` as a tuple. A user's may give one number, a list or an array."""
+        given = self.jumps(lam)
+        places = np.ravel(given)
+        if places.dtype.kind not in "iuf" or np.isnan(places).any():
+            message = f"jumps of {self._at(lam)} must return eigenvalues, got {given!r}"
+            raise InputError(message, "estimator")
+        return tuple(places.tolist())
+
     @classmethod
     def declares_jumps(cls) -> bool:
         """Say whether this kind has a `jumps` of its own, and so a filter that is not smooth."""

@@ -48,7 +48,7 @@ class Filtering(Protocol):
 
     def checked_filter(self, x: Array, lam: float) -> tuple[Array, Array]: ...
 
-    def jumps(self, lam: float) -> tuple[float, ...]: ...
+    def checked_jumps(self, lam: float) -> tuple[float, ...]: ...
 
     def __hash__(self) -> int: ...
 
@@ -79,7 +79,7 @@ def depth(estimator: Filtering, lam: float, largest: float) -> float:
 def fit(estimator: Filtering, lam: float, edge: float, top: float, variant: int) -> Rational:
     """Fit the filter between the edges. Each `variant` does so on other points."""
     interval = _interval(estimator, lam, edge, top)
-    grid = Grid.of(interval.low, interval.high, estimator.jumps(lam), variant)
+    grid = Grid.of(interval.low, interval.high, estimator.checked_jumps(lam), variant)
     with np.errstate(all="ignore"):
         phi, _ = estimator.checked_filter(grid.x, lam)
         shares = grid.x * phi
@@ -93,7 +93,7 @@ def fit(estimator: Filtering, lam: float, edge: float, top: float, variant: int)
     if not shares.any():
         return Rational(np.empty(0, complex), np.empty(0, complex), 0)
 
-    jumps = [jump for jump in estimator.jumps(lam) if interval.low < jump < interval.high]
+    jumps = [jump for jump in estimator.checked_jumps(lam) if interval.low < jump < interval.high]
     has_jump = bool(jumps)
     if has_jump:  # AAA takes half a second at a jump, and ridge that is cut off there needs none.
         nodes = np.hstack([np.unique([0, lam]), *(step_nodes(jump, variant) for jump in jumps)])
@@ -120,7 +120,7 @@ def _interval(estimator: Filtering, lam: float, edge: float, top: float) -> Inte
     pole = -lam
     if lam < 0 and not learned_shares(estimator, np.array([edge]), lam).any():
         pole = edge / EDGE_MARGIN  # The filter has none there, so one interval serves every λ < 0.
-    for obstacle in (pole, *estimator.jumps(lam)):
+    for obstacle in (pole, *estimator.checked_jumps(lam)):
         if obstacle < edge:
             low = max(low, (obstacle + edge) / 2 if 2 * obstacle > low else 0)
     return Interval(low, low, high)
@@ -144,7 +144,7 @@ def _nodes_to_try(
 
 @lru_cache(maxsize=256)
 def _aaa_nodes(estimator: Filtering, lam: float, interval: Interval, variant: int) -> Complex:
-    grid = Grid.of(interval.low, interval.high, estimator.jumps(lam), variant)
+    grid = Grid.of(interval.low, interval.high, estimator.checked_jumps(lam), variant)
     shares = learned_shares(estimator, grid.x, lam)
     if not (np.isfinite(shares).all() and np.ptp(shares)):
         return np.empty(0, complex)

@@ -127,7 +127,7 @@ def _groups(model: TheoryModel, theory: Prediction) -> Iterator[tuple[np.ndarray
         yield points, _Means(model, part.traces(), part.n, part.lam_star, Ridges())
 
     for k, point in enumerate(theory.mixed if isinstance(theory, GeneralPrediction) else []):
-        if point and point.solved and not point.estimator.jumps(point.lam):
+        if point and point.solved and not point.estimator.checked_jumps(point.lam):
             traces = point.shared.traces(point.refinements[1])
             solved = point.solved[0].on(traces)
             pairs = Mixed(solved.mixture.weights)

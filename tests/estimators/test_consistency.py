@@ -215,3 +215,27 @@ class RelativeToLargest(Estimator):
 def test_a_filter_that_looks_at_the_other_eigenvalues_is_refused(call):
     with pytest.raises(ValueError, match="must treat each entry of x by itself"):
         call(*WIDE, 20, 0.1, estimator=RelativeToLargest())
+
+
+def risk_with_jumps(given):
+    class Cut(Estimator):
+        def filter(self, x, lam):
+            is_kept = x >= 0.02
+            return Filter(is_kept / (x + lam), np.where(is_kept, lam / (x + lam), 1))
+
+        def jumps(self, lam):
+            return given
+
+    return ridgesim.predict(PowerLaw(2), TopK(10), 50, 1e-3, estimator=Cut()).risk_theory.item()
+
+
+@pytest.mark.parametrize("given", [0.02, [0.02], np.array([0.02, 0.3])])
+def test_jumps_may_be_one_number_a_list_or_an_array(given):
+    pcr = ridgesim.predict(PowerLaw(2), TopK(10), 50, 1e-3, estimator=ridgesim.Pcr(0.02))
+    assert risk_with_jumps(given) == pytest.approx(pcr.risk_theory.item(), rel=1e-8)
+
+
+@pytest.mark.parametrize("given", [None, "0.02", (np.nan,)])
+def test_jumps_that_are_not_numbers_are_refused(given):
+    with pytest.raises(ridgesim.InputError, match=r"jumps of cut at .* must return eigenvalues"):
+        risk_with_jumps(given)
