@@ -20,7 +20,7 @@ from ridgesim.errors import InputError
 from ridgesim.plots import canvas, words
 from ridgesim.plots.arrangement import FEW, Arrangement, Curve, Facet
 from ridgesim.plots.layout import RISK_PLUS_NOISE, Layout, Row, read
-from ridgesim.plots.levels import Levels
+from ridgesim.plots.levels import Levels, without_unused_penalties
 from ridgesim.plots.panel import Panel, caption
 from ridgesim.plots.pens import Pens
 from ridgesim.plots.scales import Extent, set_scales
@@ -115,6 +115,8 @@ class Chart:
         self.notes: list[str] = []
         grid = GridAxes(with_cases_joined(with_labels_filled(summary.reset_index(drop=True))))
         self.x = layout.x or default_x(grid)
+        if self.x == "lam":
+            grid = without_unused_penalties(grid)
         self.table = grid.table
 
         placed = self._with_finite_x(grid)

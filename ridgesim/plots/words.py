@@ -194,6 +194,8 @@ def as_said(value: Any) -> Any:
 
 def absent(column: str) -> Words:
     """Say that a case does not have a setting, such as: no p."""
+    if column == EQUIVALENT:
+        column = "lam"
     if column not in SYMBOLS:
         return literal(f"no {column}")
     return (Phrase(f"no ${SYMBOLS[column]}$", f"no {column}"),)

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ridgesim.common.columns import EQUIVALENT, RULES
 from ridgesim.estimators.ridge import Ridge
+from ridgesim.quantities.base import is_regressor
 from ridgesim.tables.axes import RULE, GridAxes
 
 FEW_SIZES = 3
@@ -17,23 +18,43 @@ def default_x(grid: GridAxes) -> str:
     """Choose n if it varies, and otherwise the axis with the most values."""
     table = grid.table
     counts = {"n": grid.settings["n"].nunique(), "lam": table[RULE].nunique()}
-    for name in grid.settings:
-        is_number = name in (*grid.role_of, *grid.own_parameters, *RULES)
-        if is_number and name != "lam":
-            numbers = grid.numbers(name)
-            if numbers.notna().all():  # It must place every row.
-                counts[name] = numbers.nunique()
-    if EQUIVALENT in table and grid.settings["estimator"].nunique() > 1:
-        others = table[table["estimator"] != Ridge.kind]
-        if others[RULE].nunique() == 1:  # They run along their time, where ridge runs along λ.
-            del counts["lam"]
-            # A rule that chooses a new value for each model still gives a curve only one point.
-            methods = len(table[["estimator", RULE]].drop_duplicates())
-            counts[EQUIVALENT] = min(table.groupby("n")[EQUIVALENT].nunique().max(), methods)
+    numeric = _numeric_axes(grid)
+    counts |= {name: numbers.nunique() for name, numbers in numeric.items() if not numbers.hasnans}
+
+    if _others_run_along_time(grid):
+        del counts["lam"]
+        # A rule that chooses a new value for each model still gives a curve only one point.
+        methods = len(table[["estimator", RULE]].drop_duplicates())
+        counts[EQUIVALENT] = min(table.groupby("n")[EQUIVALENT].nunique().max(), methods)
+
+    # The rows that lack an axis become level lines. Such an axis comes last, and so loses a tie.
+    for name, numbers in numeric.items():
+        if numbers.notna().sum() > numbers.isna().sum():
+            counts.setdefault(name, numbers.nunique())
 
     longest = max(counts, key=counts.__getitem__)
     has_few_sizes = counts["n"] <= FEW_SIZES and counts[longest] > MANY_VALUES
     return longest if counts["n"] == 1 or has_few_sizes else "n"
+
+
+def _numeric_axes(grid: GridAxes) -> dict[str, pd.Series]:
+    """Return the settings, but n and λ, that are a number at every row that has them."""
+    found = {}
+    for name in grid.settings:
+        if name != "lam" and name in (*grid.role_of, *grid.own_parameters, *RULES):
+            numbers = grid.numbers(name)
+            if numbers.count() == grid.settings[name].count():
+                found[name] = numbers
+    return found
+
+
+def _others_run_along_time(grid: GridAxes) -> bool:
+    """Say whether ridge's relatives each have one λ, so that only their time moves them along x."""
+    table = grid.table
+    if EQUIVALENT not in table or grid.settings["estimator"].nunique() == 1:
+        return False
+    is_relative = (table["estimator"] != Ridge.kind) & ~is_regressor(table)
+    return table.loc[is_relative, RULE].nunique() == 1
 
 
 def swept_axis(grid: GridAxes, x: str) -> str:

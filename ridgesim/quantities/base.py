@@ -21,6 +21,13 @@ from ridgesim.theory.risk import Prediction
 Mask = NDArray[np.bool_]
 
 
+def is_regressor(table: Mapping[str, Any]) -> Mask:
+    """Mark the rows of a user's regressor. Only it has no theory and no equivalent penalty."""
+    penalty = np.asarray(table.get(EQUIVALENT, 0), float)
+    risk = np.asarray(table.get(of("risk", "theory"), 0), float)
+    return np.isnan(penalty) & np.isnan(risk)
+
+
 class Quantity(ABC):
     """A number that each trial gives. The first line of its docstring is its option's help."""
 
@@ -92,11 +99,10 @@ class Quantity(ABC):
     def has_moment(self, order: int, point: Mapping[str, Any]) -> Mask:
         """Say whether it has a mean (order 1) or a variance (order 2), at each row of a table."""
         column = {name: np.asarray(point.get(name, np.nan), float) for name in MOMENT_COLUMNS}
-        # Nothing is known against a regressor's moments. Only it has no theory and no penalty.
-        is_regressor = np.isnan(column[EQUIVALENT]) & np.isnan(point.get(of("risk", "theory"), 0))
+        is_unknown = is_regressor(point)  # Nothing is known against a regressor's moments.
         exists = column["lam"] >= 0  # Below, an eigenvalue can fall on the pole.
         if self.peak_margin is None:
-            return exists | is_regressor
+            return exists | is_unknown
 
         features = np.fmin(np.fmin(column["d"], column["observed"]), column["random_features"])
         rows = np.fmin(column["n"], column["subsample"])
@@ -107,7 +113,7 @@ class Quantity(ABC):
         has_heavy_bias = np.isinf(point.get(of("bias", "trials_needed"), np.inf))
         misses_signal = (features < column["d"]) & has_heavy_bias
         is_spared = ~self.meets_peak(column["tau"] != 0, misses_signal)
-        return (exists & (is_away | is_spared)) | is_regressor
+        return (exists & (is_away | is_spared)) | is_unknown
 
     @property
     def predicted(self) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ridgesim import quantities
-from ridgesim.common.columns import EQUIVALENT, of
+from ridgesim.common.columns import of
 from ridgesim.common.values import counted
+from ridgesim.quantities.base import is_regressor
 from ridgesim.runner.grid import Block
 
 NO_MIXTURE = (
@@ -24,8 +25,7 @@ def missing_theory(blocks: Sequence[Block]) -> list[str]:
     counts = dict.fromkeys(quantities.every(), 0)
     for block in blocks:
         lacks_risk = _is_null(block, "risk")
-        is_regressor = np.isnan(block.columns.get(EQUIVALENT, 0))
-        counts["risk"] += int((lacks_risk & ~is_regressor).sum())
+        counts["risk"] += int((lacks_risk & ~is_regressor(block.columns)).sum())
         for quantity in block.quantities:
             if quantity.optional and quantity.predicted:
                 counts[quantity.name] += int((_is_null(block, quantity.name) & ~lacks_risk).sum())

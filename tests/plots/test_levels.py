@@ -88,3 +88,43 @@ def test_a_level_with_a_colour_of_its_own_has_one_entry_in_the_legend():
     [level] = level_lines(figure.axes[0])
     entry = figure.legends[0].legend_handles[1]
     assert (entry.get_color(), entry.get_linestyle()) == (level.get_color(), "--")
+
+
+BAGGED = {"ensemble": {"members": 10, "subsample": [10, 15, 20]}}
+
+
+@pytest.mark.parametrize(
+    ("cases", "xlabel"),
+    [
+        (FEATURES["cases"], "Random features $p$"),
+        ([BAGGED, {"lambda": "optimal"}], "Subsample size $m$"),
+        ([{"observed": [5, 20, 40]}, {}], "Observed features"),
+        # Here most points lack p, and λ places them all.
+        ([{"random_features": [5, 10, 80]}, {"lambda": [0.1, 0.2, 1, 2]}], r"Penalty $\lambda$"),
+    ],
+)
+def test_a_baseline_that_lacks_an_axis_does_not_keep_it_from_being_x(cases, xlabel):
+    figure = ridgesim.sweep(MODEL | {"cases": cases}).plot(rows="risk")
+    assert figure.axes[0].get_xlabel() == xlabel
+
+
+def correlations(x, y):
+    return x.T @ y / len(y)
+
+
+@pytest.mark.parametrize("x", [None, "lam"])
+@pytest.mark.parametrize("own_lambda", [0, [0.01, 0.1]])
+def test_a_regressor_is_a_level_along_lambda_which_it_never_sees(x, own_lambda):
+    cases = [
+        {"name": "ridge", "lambda": [0.01, 0.1, 1]},
+        {"name": "mine", "lambda": own_lambda, "estimator": correlations},
+    ]
+    result = ridgesim.sweep(MODEL | {"cases": cases, "trials": 3})
+    figure = result.plot(x=x, rows="risk")
+    panel = figure.axes[0]
+    assert panel.get_xlabel() == r"Penalty $\lambda$"
+    assert legend(figure) == ["ridge", r"mine, no $\lambda$"]
+    assert level_lines(panel)
+    for level in level_lines(panel):
+        close(level.get_xdata(), [0.01, 1])
+        close(level.get_ydata(), result.summary.risk_median.iloc[-1])
