@@ -142,7 +142,8 @@ def _set_scale(
             _make_log(panel, which, low, high)
             set_limits(10 ** (low - margin), 10 ** (high + margin))
     elif len(needed):
-        panel.locator_params(which, nbins=TICKS, steps=[1, 2, 5, 10])
+        axis = getattr(panel, f"{which}axis")
+        axis.set_major_locator(ticker.MaxNLocator(TICKS, steps=[1, 2, 5, 10]))
         panel.ticklabel_format(axis=which, useOffset=False, useMathText=True, scilimits=(-4, 5))
         low, high = _range(extent, is_log=False)
         is_flat = high - low <= FLAT * abs(high)

@@ -207,3 +207,9 @@ def test_only_a_rules_scale_and_decay_are_said_as_a_penalty():
     assert penalty.plain == "lam = 2*n^-0.5"
     of_spectrum = words.joined(words.parameters("spectrum", values))
     assert [phrase.plain for phrase in of_spectrum] == ["scale = 2", "decay = 0.5"]
+
+
+def test_panels_side_by_side_may_share_one_value_of_x():
+    table = predict([PowerLaw(2), PowerLaw(3)], MODEL[1], 36)
+    figure = plot(table, x="n", rows="risk", columns="alpha")
+    assert [panel.get_xticks().tolist() for panel in figure.axes] == [[36], [36]]
