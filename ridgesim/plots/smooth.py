@@ -45,8 +45,9 @@ BUDGET = 300
 COST_OF_POINT = 0.02
 COST_OF_GENERAL_MODEL = 6
 COST_OF_BEST_PENALTY = 2
-COST_OF_BEST_TIME = 30
-"""What one more point, a model with a shift or random features, and each search cost."""
+"""What one more point, a model with a shift or random features, and ridge's best λ cost."""
+TRIES_IN_SEARCH = 30
+"""Another estimator's best λ or time costs about as much as so many of its points."""
 COST_OF_JUMP = 50
 """A filter that jumps, such as PCR's, takes a fifth of a second a point, or more."""
 AXES_OF_KINDS = ("spectra", "signals", "penalties", "estimators")
@@ -185,16 +186,24 @@ def _cost(study: Study) -> float:
         at_each_n = COST_OF_BEST_PENALTY * searches * max(len(case.tau), 1)
         for estimator in case.estimators:
             if type(estimator) is not Ridge:
-                each = COST_OF_BEST_TIME if estimator.has_optimal_parameter else 1
-                if estimator.declares_jumps():
-                    each = COST_OF_JUMP
-                at_each_n += each * len(case.penalties)
+                at_each_n += _cost_of_mixtures(case, estimator)
 
         for model in case.models:
             solved = len(case.n) if model.depends_on_n else 1
             total += solved * (COST_OF_GENERAL_MODEL if is_general and solved > 1 else 1)
             total += at_each_n * len(case.n)
     return total
+
+
+def _cost_of_mixtures(case: Case, estimator: Estimator) -> float:
+    """Estimate the work at one n for an estimator other than ridge, over all of a case's λ."""
+    noise_levels = max(len(case.tau), 1)
+    each = COST_OF_JUMP if estimator.declares_jumps() else 1
+    if estimator.has_optimal_parameter:
+        each *= TRIES_IN_SEARCH
+    searches = sum(isinstance(rule, Optimal) for rule in case.penalties)
+    given = len(case.penalties) - searches
+    return each * (given + TRIES_IN_SEARCH * searches * noise_levels)
 
 
 def _along(study: Study, axis: str, values: Array) -> Study:

@@ -213,3 +213,14 @@ def test_panels_side_by_side_may_share_one_value_of_x():
     table = predict([PowerLaw(2), PowerLaw(3)], MODEL[1], 36)
     figure = plot(table, x="n", rows="risk", columns="alpha")
     assert [panel.get_xticks().tolist() for panel in figure.axes] == [[36], [36]]
+
+
+def test_the_budget_counts_the_search_for_another_estimators_best_lambda(monkeypatch):
+    solved = []
+    grid = smooth.Grid
+    monkeypatch.setattr(smooth, "Grid", lambda study, p: solved.append(study) or grid(study, p))
+    flow = {"kind": "gradient_flow", "time": [5, 50]}
+    config = {"spectrum": MODEL[0], "signal": MODEL[1], "trials": 0, "n": 30, "estimator": flow}
+    sweep(config | {"lambda": "optimal"}).plot()
+    [study] = solved
+    assert 2 < study.points <= smooth.BUDGET / smooth.TRIES_IN_SEARCH
