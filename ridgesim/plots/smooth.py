@@ -183,7 +183,7 @@ def _cost(study: Study) -> float:
         is_general = bool(case.test_spectra or has_counts or has_real_rows)
         searched = OptimalSigned if not is_general else Optimal
         searches = sum(isinstance(rule, searched) for rule in case.penalties)
-        at_each_n = COST_OF_BEST_PENALTY * searches * max(len(case.tau), 1)
+        at_each_n: float = COST_OF_BEST_PENALTY * searches * max(len(case.tau), 1)
         for estimator in case.estimators:
             if type(estimator) is not Ridge:
                 at_each_n += _cost_of_mixtures(case, estimator)
