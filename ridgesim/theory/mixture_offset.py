@@ -28,6 +28,7 @@ from ridgesim.model.problem import Problem
 from ridgesim.numerics.floats import Array
 from ridgesim.numerics.measure import Measure
 from ridgesim.numerics.polynomial import Monomial, Polynomial
+from ridgesim.numerics.threads import blas_threads
 from ridgesim.theory.equation import Numbers
 from ridgesim.theory.finite_n import applies, sphere_allowance, without_noise
 from ridgesim.theory.general import GeneralPrediction
@@ -88,6 +89,7 @@ class MixtureOffsets:
             return Offset(*np.where(shares == 0, 0, shares * self._parts).sum(axis=0))
 
 
+@blas_threads(1)  # As in `mixtures`, the matrices are small.
 def offsets(
     problem: Problem, theory: Prediction, kurtosis: float, sphere: float = math.inf
 ) -> Offsets:

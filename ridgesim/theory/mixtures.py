@@ -2,6 +2,9 @@
 
 A filter can be far steeper than ridge's, and a mixture's terms can cancel. So each value is summed
 on finer and finer rules until two in a row agree, and is NaN if none do.
+
+The work is many products of small matrices, which more threads do not speed up. On a busy machine
+they wait for each other, and take up to ten times as long, so BLAS is held to one.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +17,7 @@ from numpy.typing import NDArray
 from ridgesim.estimators.base import Estimator, Mixture, Support
 from ridgesim.numerics.floats import EPS, TINY, Array, Complex
 from ridgesim.numerics.measure import SPAN
+from ridgesim.numerics.threads import blas_threads
 from ridgesim.theory import edge
 from ridgesim.theory.ensemble import quadratic_of
 from ridgesim.theory.equation import Degrees, Equation, Numbers
@@ -112,6 +116,7 @@ class Mixtures:
             solved.append(Solved(self.model, equation, mixture, roots[part]))
         return solved
 
+    @blas_threads(1)
     def points(self, n: Array, lam: Array, estimators: NDArray[Any]) -> list["Point"]:
         """Solve each (n[k], lam[k], estimators[k])."""
         edges = np.array([self.supports[size].edge for size in n.tolist()])
@@ -164,6 +169,7 @@ class Point:
             return self.solved
         return self._solve(self.support._replace(floor=self.support.edge))
 
+    @blas_threads(1)
     def rough_risk(self) -> Array:
         """Return the risk on the coarsest sums, which is enough for a search."""
         if not self.solved:
@@ -171,6 +177,7 @@ class Point:
         with np.errstate(all="ignore"):
             return risk(self.solved[0].quadratic(self.shared.traces(self.refinements[0])))
 
+    @blas_threads(1)
     def value(self, evaluate: Evaluation, nearby: Traces | None = None) -> Array:
         """Return a quantity, on the true sums or on others that are `nearby`.
 

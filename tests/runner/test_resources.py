@@ -16,6 +16,7 @@ from ridgesim.runner import resources, tasks
 from ridgesim.sweeps import sweep as sweeps
 from ridgesim.sweeps.sweep import Sweep
 from ridgesim.system import machine
+from ridgesim.theory import mixtures
 from tests.helpers import LONG, RIDGESIM, write_config
 
 
@@ -216,3 +217,20 @@ def test_pythons_jobs_does_too(threads_seen, jobs):
     threads_seen.clear()
     ridgesim.sweep(write_config(), jobs=jobs)
     assert threads_seen == {"Grid": jobs, "draw_sweep": jobs}
+
+
+def test_another_estimators_theory_keeps_to_one_thread(monkeypatch):
+    seen = set()
+    original = mixtures.quadratic_of
+
+    def watched(*arguments):
+        seen.add(current_blas_threads())
+        return original(*arguments)
+
+    monkeypatch.setattr(mixtures, "quadratic_of", watched)
+    monkeypatch.setattr(machine, "cores", lambda: 2)
+    flow = ridgesim.GradientFlow("optimal")
+    with blas_threads(2):
+        ridgesim.predict(ridgesim.PowerLaw(2), [1], 20, estimator=flow, gcv=True)
+        assert current_blas_threads() == 2
+    assert seen == {1}
