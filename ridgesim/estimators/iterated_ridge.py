@@ -61,7 +61,8 @@ class IteratedRidge(Estimator):
         distance = lam + support.edge if support.floor else min(abs(lam), lam + support.edge)
         radius = distance * steps / (steps + 4)
         w, dw = np.array(circle(int(8 * (steps + 4)))) * radius
-        return Mixture.of(lam + w, -((-lam / w) ** steps) * dw)
+        with np.errstate(over="ignore", invalid="ignore"):  # Near −edge, the risk overflows too.
+            return Mixture.of(lam + w, -((-lam / w) ** steps) * dw)
 
     def equivalent_penalty(self, lam: float) -> float:
         return lam / self.steps
