@@ -75,7 +75,8 @@ def _needs_every_column(request: Request) -> bool:
     if causes and d > MOST_DRAWN:
         has_key = "d" in type(problem.spectrum).model_fields
         remedy = "give a finite d" if has_key else "leave that out, or use a spectrum of finite d"
-        raise InputError(f"{causes[0]}, which cannot be done at d = {show(d)}: {remedy}")
+        message = f"{causes[0]}, which cannot be done at d = {show(d)}: {remedy}"
+        raise InputError(message, "tail" if request.every_column else "spectrum")
     return request.setting.draws_every_column() or bool(causes)
 
 

@@ -72,3 +72,14 @@ def test_gcv_holds_an_optimal_time_fixed_in_theory_as_in_the_trials():
     [chosen] = ridgesim.predict(*MODEL, n=30, lam="gcv", estimator=GradientFlow("optimal")).iloc
     fixed = ridgesim.predict(*MODEL, n=30, lam="gcv", estimator=GradientFlow(chosen.time))
     close(fixed.risk_theory, chosen.risk_theory)
+
+
+def test_iterated_ridge_has_a_null_theory_and_no_warning_where_its_risk_overflows():
+    model = Eigenvalues([1, 0.05], multiplicities=[4, 100]), TopK(4)
+    table = ridgesim.predict(*model, 36, {"edge": -1 + 1e-7}, estimator=IteratedRidge(46))
+    assert table.risk_theory.isna().all()
+
+
+def test_an_infinite_d_is_blamed_on_the_spectrum_where_every_column_is_needed():
+    with pytest.raises(ValueError, match=r"^spectrum: .* every column.*give a finite d"):
+        ridgesim.simulate(PowerLaw(2), TopK(3), n=20, estimator=lambda x, y: x.T @ y)
