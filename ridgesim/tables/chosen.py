@@ -57,5 +57,5 @@ def _chosen_columns(grid: GridAxes) -> list[str]:
 def notes_on_chosen(points: pd.DataFrame) -> list[str]:
     """Say what the λ that is shown stands for, if it differs from trial to trial."""
     if (points[RULE].isin(Tuned.kinds()) & (points["trials"] > 0)).any():
-        return ["Where each trial chooses its own λ, the median is shown."]
+        return ["Where each trial chooses its own λ, the λ shown is their median."]
     return []
