@@ -21,7 +21,7 @@ MOST_DRAWN = 1e15
 """Counts of rows and columns past this are no longer exact in float64."""
 BYTES_A_VALUE = 8.0
 """The size of a float64."""
-NUMERICS = 3
+NUMERICS = 4
 """Part of every saved result's name. Raise it with any change that alters a simulated value."""
 
 POINT_ENGINE = Declaration("`engine: mean_tail` or `matrix_free`", needs=(Ability.NO_DESIGN_HELD,))

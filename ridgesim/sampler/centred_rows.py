@@ -70,7 +70,10 @@ class CentredRows:
         data = replace(data, round_off=round_off)
         if not pool.features.follow_scores:
             data = replace(data, uncentred=pool.features.at(self.rows[:n]))
-        return data.standardized() if self.standardizes else data
+        if not self.standardizes:
+            return data
+        # A constant column goes back to the user's units, as the pool's depend on the test rows.
+        return data.standardized(if_constant=pool.features.users_units)
 
 
 class _GrowingSum:

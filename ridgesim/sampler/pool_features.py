@@ -44,6 +44,8 @@ class Features(ABC):
         Whether the features of every row are its scores times that root.
     least_deviations
         The least that `deviations` gives on any rows.
+    users_units
+        What a difference of 1 in each of the user's columns is in these features.
     """
 
     population: Population
@@ -51,6 +53,7 @@ class Features(ABC):
     round_off: float
     follow_scores = True
     least_deviations: Array = np.zeros(1)
+    users_units: Array = np.ones(1)
 
     @cached_property
     def table_deviations(self) -> Array:
@@ -117,6 +120,7 @@ class TableColumns(Features):
         # A column that is constant in the whole table gets an infinite unit, and so is 0.
         is_constant = varies_within(features, EPS)
         self.units = np.where(is_constant, np.inf, self._spreads() if table.standardize else 1)
+        self.users_units = np.where(is_constant, 1, 1 / self.units)
         self.round_off = max(ROTATION_NOISE, ABOVE_ROUNDING * self._dropped_share())
 
     def _centred(self, rows: Indices) -> Array:

@@ -174,11 +174,15 @@ class TrainingSet:
             offset += self.metric.offset
         return self.noiseless_targets(missed), offset
 
-    def standardized(self) -> Self:
-        """Divide each column, in the test rows too, by its deviation in these centred rows."""
+    def standardized(self, if_constant: Array) -> Self:
+        """Divide each column, in the test rows too, by its deviation in these centred rows.
+
+        One that is constant here is divided by its entry of `if_constant`, (columns,). That matters
+        to random features, which carry its values in the test rows into every prediction.
+        """
         assert self.round_off
         deviations = self.round_off.deviations
-        scales = np.where(deviations > 0, deviations, 1)  # A constant column stays 0.
+        scales = np.where(deviations > 0, deviations, if_constant)
         gram = self.column_gram
         return replace(
             self,

@@ -250,3 +250,16 @@ def test_an_intercept_is_what_is_predicted_at_zero():
     ).risk
     corners = D**0.5 * np.vstack([np.eye(D), -np.eye(D)])  # Their moments are those of the rows.
     assert risk == pytest.approx(np.mean((fitted.predict(corners) - corners[:, :2].sum(1)) ** 2))
+
+
+@pytest.mark.parametrize("rare_value", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("features", [3, 40])
+def test_a_column_that_is_constant_in_the_training_rows_is_not_scaled(features, rare_value):
+    """Random features carry its test values into the predictions, so its scale matters."""
+    rare = rare_value * (np.arange(len(X)) == 0)
+    table = Data(np.column_stack([X, rare]), Y, standardize=True)
+    estimators = ["ridge", linear_model.Ridge(alpha=20 * LAM)]
+    keys = {"random_features": features, "estimator": estimators, "trials": 6}
+    trials = ridgesim.simulate(table, Labels(), 20, LAM, **keys)
+    is_ours = trials.estimator == "ridge"
+    np.testing.assert_allclose(trials.risk[is_ours], trials.risk[~is_ours], rtol=1e-9)
