@@ -12,6 +12,7 @@ from ridgesim.common.columns import EQUIVALENT, of
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.layout import RISK_PLUS_NOISE
 from ridgesim.plots.pens import Pen
+from ridgesim.tables.axes import output_counts
 from ridgesim.tables.statistics import floats
 
 LARGEST_SPREAD = 1.5
@@ -48,7 +49,9 @@ class Series:
         """Return a statistic of the quantity, at the curve's rows or at those of a `table`."""
         table = self.rows if table is None else table
         found = column(table, of(self.quantity, statistic))
-        return found + column(table, "tau") ** 2 if self.name == RISK_PLUS_NOISE else found
+        if self.name == RISK_PLUS_NOISE:
+            return found + output_counts(table) * column(table, "tau") ** 2
+        return found
 
     def theory_values(self) -> Array:
         """Return what its line shows, at the points of its theory."""

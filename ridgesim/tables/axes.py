@@ -200,6 +200,11 @@ def entries_of(table: pd.DataFrame, role: str) -> list[dict[str, Any]]:
     return [entries[text] for text in texts]
 
 
+def output_counts(table: pd.DataFrame) -> np.ndarray:
+    """Return how many target columns each row's errors are summed over."""
+    return np.array([entry.get("outputs", 1) for entry in entries_of(table, "spectrum")])
+
+
 def _number_or_formula(numbers: pd.Series, rules: pd.Series | None) -> pd.Series:
     """Return the numbers, with its formula in place of each that a formula gave."""
     if rules is None:

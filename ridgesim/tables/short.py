@@ -9,7 +9,7 @@ from ridgesim.common.lines import listed
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
-from ridgesim.tables.axes import GridAxes, entries_of
+from ridgesim.tables.axes import GridAxes, output_counts
 from ridgesim.tables.chosen import chosen_values, with_chosen
 from ridgesim.tables.standard_errors import on_missing_errors, standard_errors
 from ridgesim.tables.statistics import divisor, floats
@@ -106,7 +106,7 @@ def _where_to_find(column: str, summary: pd.DataFrame) -> str:
 
 def on_outputs(table: pd.DataFrame) -> str:
     """Return the words that end a heading if the target has several columns, and otherwise none."""
-    counts = {entry.get("outputs", 1) for entry in entries_of(table, "spectrum")}
+    counts = set(output_counts(table).tolist())
     if max(counts) == 1:
         return ""
     if len(counts) > 1:

@@ -9,6 +9,7 @@ import pytest
 from matplotlib.mathtext import MathTextParser
 
 from ridgesim import (
+    Data,
     Eigenvalues,
     InputError,
     Isotropic,
@@ -224,3 +225,16 @@ def test_the_budget_counts_the_search_for_another_estimators_best_lambda(monkeyp
     sweep(config | {"lambda": "optimal"}).plot()
     [study] = solved
     assert 2 < study.points <= smooth.BUDGET / smooth.TRIES_IN_SEARCH
+
+
+def test_each_output_adds_its_own_noise_to_the_error_on_a_new_label():
+    x = np.random.default_rng(0).standard_normal((80, 5))
+    table = Data(x, x[:, :3].argmax(axis=1), one_hot=True)
+    config = {"spectrum": table, "signal": "labels", "n": [20, 40], "lambda": 0.1, "tau": 0.5}
+    result = sweep(config | {"gcv": True, "trials": 0})
+    for figure in (
+        result.plot(rows="risk_plus_noise"),
+        plot(result.summary, rows="risk_plus_noise"),
+    ):
+        [line] = figure.axes[0].lines
+        close(line.get_ydata()[[0, -1]], result.summary.gcv_theory)
