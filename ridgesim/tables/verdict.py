@@ -68,7 +68,9 @@ def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
 
     is_first = ~_is_repeat(table.loc[gaps.index], quantity, statistic)
     median_gap = gaps[is_first].abs().median()
-    typical = f"{_percent(median_gap, errors[is_first].dropna().median())} from"
+    # A point with no reliable error counts as the least precise. Most must have one to give one.
+    median_error = errors[is_first].fillna(math.inf).median()
+    typical = f"{_percent(median_gap, median_error if median_error < math.inf else math.nan)} from"
     if median_gap < ROUNDING:
         typical = "equal to"
     return (

@@ -459,3 +459,12 @@ def test_a_point_is_named_by_what_it_lacks_and_not_by_a_bare_none():
     summary = ridgesim.sweep(config | {"cases": [{}, shifted], "trials": 3}).summary
     summary.loc[0, "risk_mean"] *= 10
     assert "at no test_spectrum, n = 10" in verdict(summary)
+
+
+def test_the_typical_gap_does_not_borrow_the_error_of_a_few_points():
+    def typical(lam):
+        text = " ".join(sweep(Isotropic(d=30), "random", 40, lam).verdict.split())
+        return text.partition("typically")[2].partition("from the theory")[0]
+
+    assert "±" not in typical([0.5, "gcv", "loo"])
+    assert "±" in typical([0.5, 1, "loo"])
