@@ -48,7 +48,10 @@ AXES = {
     EQUIVALENT: r"Penalty $\lambda$, $1/t$ or $1/(\eta k)$",
     RISK_PLUS_NOISE: r"$R + \tau^2$",
 }
+SAME_IN_EVERY_TRIAL = "same in every trial"
+"""It stands for all the rules that do not choose λ from the draw, which make one curve along λ."""
 RULES_IN_WORDS = {
+    SAME_IN_EVERY_TRIAL: "fixed λ",
     "optimal": "optimal λ",
     "optimal_signed": "optimal λ of either sign",
     "gcv": "λ by GCV",

@@ -4,7 +4,9 @@ import pandas as pd
 
 from ridgesim.common.columns import EQUIVALENT, RULES
 from ridgesim.estimators.ridge import Ridge
+from ridgesim.plots.words import SAME_IN_EVERY_TRIAL
 from ridgesim.quantities.base import is_regressor
+from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import RULE, GridAxes
 
 FEW_SIZES = 3
@@ -78,13 +80,19 @@ def constant_along(grid: GridAxes, axis: str) -> pd.DataFrame:
     """Return the settings that tell apart the curves along an axis."""
     settings = grid.settings.copy()
     of_rule = [RULE, *grid.parameters(RULE)]
+    # A rule that chooses in each trial has another risk than its median λ, so it is not on a curve.
+    is_tuned = grid.table[RULE].isin(Tuned.kinds())
     if axis == "lam":
-        return settings.drop(columns=of_rule)
+        settings[RULE] = settings[RULE].where(is_tuned, SAME_IN_EVERY_TRIAL)
+        return settings.drop(columns=grid.parameters(RULE))
 
     if axis == EQUIVALENT:  # Ridge runs along λ, and the others along their time at each λ.
         is_ridge = grid.table["estimator"] == Ridge.kind
-        settings[of_rule] = settings[of_rule].mask(is_ridge, axis="index")
-        if grid.table.loc[~is_ridge, RULE].nunique() <= 1:
+        rule_matters = is_ridge & is_tuned
+        if grid.table.loc[~is_ridge, RULE].nunique() > 1:
+            rule_matters |= ~is_ridge
+        settings[of_rule] = settings[of_rule].where(rule_matters, axis="index")
+        if not rule_matters.any():
             settings = settings.drop(columns=of_rule)
         return settings.drop(columns=list(STOPPING), errors="ignore")
 

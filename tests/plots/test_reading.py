@@ -238,3 +238,20 @@ def test_each_output_adds_its_own_noise_to_the_error_on_a_new_label():
     ):
         [line] = figure.axes[0].lines
         close(line.get_ydata()[[0, -1]], result.summary.gcv_theory)
+
+
+@pytest.mark.parametrize("x", ["lam", "lam_equivalent"])
+def test_a_lambda_that_each_trial_chooses_is_not_a_point_on_the_curve_of_fixed_ones(x):
+    cases = [{"lambda": [0.1, 1, 3, "gcv"]}]
+    if x == "lam_equivalent":
+        cases.append({"estimator": {"kind": "gradient_flow", "time": [1, 10]}})
+    result = sweep({"spectrum": Isotropic(d=10), "signal": TopK(3), "n": 30, "cases": cases})
+    [chosen] = result.summary[result.summary.lam_rule == "gcv"].itertuples()
+    figure = result.plot(x=x, rows="risk")
+
+    dots = [line for line in figure.axes[0].lines if line.get_label().endswith("median")]
+    [with_chosen] = [line for line in dots if chosen.risk_median in line.get_ydata()]
+    close(with_chosen.get_xydata(), [[getattr(chosen, x), chosen.risk_median]])
+    assert "by GCV" in with_chosen.get_label()
+    assert any("by GCV" in entry for entry in legend(figure))
+    assert max(len(line.get_xdata()) for line in figure.axes[0].lines) > 20  # It is still smooth.
