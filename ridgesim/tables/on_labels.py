@@ -17,6 +17,11 @@ from ridgesim.tables.standard_errors import on_missing_errors
 
 DECIMALS = 2
 """A percentage has so many, or more if its error would otherwise be written as 0."""
+NOT_THE_WHOLE_TABLE = {
+    "observed": "With observed, it must be given only those first columns.",
+    "random_features": "With random features, it must be given those in place of your columns.",
+    "subsample": "For a member of an ensemble, n is its subsample.",
+}
 
 
 def penalty_cells(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -30,9 +35,20 @@ def penalty_cells(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if "alpha" in penalties:  # Only ridge has one.
         models = listed(_scikit_learn_models(points[alpha.notna()]), "or")
         notes.append(f"alpha = nλ gives the same fit in scikit-learn's {models}.")
-        if "subsample" in points:
-            notes.append("For a member of an ensemble, n is its subsample.")
+        notes += _exceptions(points[alpha.notna()])
     return penalties.map(brief), notes
+
+
+def _exceptions(points: pd.DataFrame) -> list[str]:
+    """Say where scikit-learn's model on all of the user's columns would make another fit."""
+    notes = [note for count, note in NOT_THE_WHOLE_TABLE.items() if _has(points, count)]
+    if (points["lam"] < 0).any():
+        notes.append("scikit-learn takes no negative alpha.")
+    return notes
+
+
+def _has(points: pd.DataFrame, column: str) -> bool:
+    return column in points and bool(points[column].notna().any())
 
 
 def _scikit_learn_models(points: pd.DataFrame) -> list[str]:
@@ -42,9 +58,9 @@ def _scikit_learn_models(points: pd.DataFrame) -> list[str]:
     models = []
     for spectrum, kernel in zip(entries_of(points, "spectrum"), kernels, strict=True):
         if kernel != NONE or spectrum.get("kind") == Kernel.kind:
-            models.append("KernelRidge")
-            continue
-        model = "RidgeClassifier" if is_classified else "Ridge"
+            model = "KernelRidge"
+        else:
+            model = "RidgeClassifier" if is_classified else "Ridge"
         is_scaled = spectrum.get("text", {}).get("standardize") == "true"
         models.append(f"{model} after StandardScaler" if is_scaled else model)
     return list(dict.fromkeys(models))

@@ -75,3 +75,21 @@ def test_latex_says_which_error_its_columns_hold(design, name):
     summary = ridgesim.sweep(CONFIG | {"spectrum": Data(X, X[:, 0]), "design": design}).summary
     assert f"predicted {name} error & measured {name} error" in Display(summary, "risk").latex()
     assert "error" not in Display(summary, "variance").latex()
+
+
+@pytest.mark.parametrize(
+    ("changes", "note"),
+    [
+        ({"random_features": 3}, "With random features"),
+        ({"observed": 2}, "With observed"),
+        ({"ensemble": {"members": 2, "subsample": 10}}, "n is its subsample"),
+        ({"lambda": -1e-3}, "no negative alpha"),
+    ],
+)
+def test_the_note_on_alpha_says_where_the_plain_model_is_another_fit(changes, note):
+    def notes(config):
+        summary = ridgesim.sweep(config | {"spectrum": Data(X, X[:, 0])}).summary
+        return " ".join(penalty_cells(summary)[1])
+
+    assert note in notes(CONFIG | changes)
+    assert note not in notes(CONFIG)
