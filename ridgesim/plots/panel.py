@@ -16,6 +16,7 @@ from ridgesim.plots.layout import Layout
 from ridgesim.plots.pens import MARKER_SIZE, Pen, Pens, ink
 from ridgesim.plots.scales import Extent
 from ridgesim.plots.series import Series, broken_at_poles, column, is_near_pole, places
+from ridgesim.quantities.base import has_negative_penalty
 from ridgesim.rules.predicted import Optimal, OptimalSigned
 from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.statistics import divisor
@@ -240,7 +241,7 @@ class Panel:
             self.axes.plot(xs, ys, color=series.pen.colour, linewidth=THIN, alpha=0.5)
 
     def _means(self, series: Series, ys: Array, shift: Transform) -> None:
-        has_negative = (series.rows["lam"] < 0).any()
+        has_negative = has_negative_penalty(series.rows).any()
         meaning = "Open dots: mean, or median if λ < 0." if has_negative else "Open dots: mean."
         self._dots(series, ys, meaning, transform=shift, mfc=self.axes.get_facecolor())
 

@@ -12,6 +12,7 @@ from ridgesim.common.columns import EQUIVALENT, of
 from ridgesim.numerics.floats import Array
 from ridgesim.plots.layout import RISK_PLUS_NOISE
 from ridgesim.plots.pens import Pen
+from ridgesim.quantities.base import has_negative_penalty
 from ridgesim.tables.axes import output_counts
 from ridgesim.tables.statistics import floats
 
@@ -63,7 +64,7 @@ class Series:
         """Return the mean where it exists. A negative λ has none, and gets the median."""
         exists = quantities.every()[self.quantity].has_moment(1, self.rows)
         means = np.where(exists, self.values("mean"), np.nan)
-        return np.where(self.rows["lam"] < 0, self.values("median"), means)
+        return np.where(has_negative_penalty(self.rows), self.values("median"), means)
 
     def fluctuation(self) -> tuple[Array, Array]:
         """Return the predicted mean and deviation of the ratio, where those can be believed."""

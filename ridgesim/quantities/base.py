@@ -28,6 +28,11 @@ def is_regressor(table: Mapping[str, Any]) -> Mask:
     return np.isnan(penalty) & np.isnan(risk)
 
 
+def has_negative_penalty(table: Mapping[str, Any]) -> Mask:
+    """Mark the rows that were fitted with a λ below 0. A regressor never sees its row's λ."""
+    return (np.asarray(table["lam"], float) < 0) & ~is_regressor(table)
+
+
 class Quantity(ABC):
     """A number that each trial gives. The first line of its docstring is its option's help."""
 

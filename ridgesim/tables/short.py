@@ -9,6 +9,7 @@ from ridgesim.common.lines import listed
 from ridgesim.errors import InputError, unknown
 from ridgesim.model.rows import HeldOut
 from ridgesim.model.targets import Labels
+from ridgesim.quantities.base import has_negative_penalty
 from ridgesim.tables.axes import GridAxes, output_counts
 from ridgesim.tables.chosen import chosen_values, with_chosen
 from ridgesim.tables.standard_errors import on_missing_errors, standard_errors
@@ -75,7 +76,8 @@ def statistic_of(summary: pd.DataFrame, quantity: str) -> pd.Series:
 
 def _takes_median(summary: pd.DataFrame, quantity: str) -> pd.Series:
     """Say where the median stands in: at a negative λ, and for a quantity with no stored mean."""
-    return (summary["lam"] < 0) | (of(quantity, "mean") not in summary)
+    has_no_mean = has_negative_penalty(summary) | (of(quantity, "mean") not in summary)
+    return pd.Series(has_no_mean, summary.index)
 
 
 def _require_quantity(summary: pd.DataFrame, quantity: str) -> None:

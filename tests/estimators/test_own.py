@@ -362,3 +362,12 @@ def test_a_regressor_on_the_sphere_is_told_a_remedy_that_exists(design, remedy):
     signal = {"kind": "degrees", "powers": [0, 1]}
     with pytest.raises(ridgesim.InputError, match=remedy):
         ridgesim.simulate(spectrum, signal, 10, design=design, estimator=Lasso())
+
+
+def test_a_negative_lambda_that_it_never_sees_does_not_take_away_its_mean():
+    config = {"spectrum": ridgesim.Isotropic(d=20), "signal": ridgesim.TopK(3), "n": 60}
+    result = ridgesim.sweep(config | {"lambda": [-0.01, 0], "estimator": ["ridge", Lasso(0.1)]})
+    summary = result.summary
+    takes_median = (summary.estimator == "ridge") & (summary.lam < 0)
+    expected = summary.risk_median.where(takes_median, summary.risk_mean)
+    assert result.table().simulated.tolist() == expected.tolist()
