@@ -32,7 +32,7 @@ def test_a_chosen_penalty_is_in_every_form_of_the_table(cli, no_figures, rule):
     close(pd.read_csv(io.StringIO(cli("show", "out", "--csv"))).lam, lam, 1e-12)
     for text in (ending, repr(result), cli("show", "out"), cli("show", "out", "--latex")):
         assert all(brief(value) in text for value in lam)
-    assert ("its own λ, the median" in repr(result)) == (rule == "gcv")
+    assert ("the λ shown is their median" in repr(result)) == (rule == "gcv")
 
     with pytest.raises(ridgesim.InputError, match="lam is not a quantity, but a column of the tab"):
         result.table("lambda")
