@@ -139,10 +139,12 @@ class Forecasts(Predictions):
         if not stopped.any():
             return []
         k = stopped.argmax()
+        others = len(np.unique(self.fits.n[stopped])) - 1
+        elsewhere = f" The same holds at {others:,} more n." if others else ""
         return [
             f"At n = {show(self.fits.n[k])}, optimal stops at λ = {self.fits.lam[k]:.3g}, the "
             f"least that the rows of {self.model.spectrum.label} can speak for. The true best λ "
-            "is lower still."
+            f"is lower still.{elsewhere}"
         ]
 
 

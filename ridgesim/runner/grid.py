@@ -60,7 +60,7 @@ class Grid:
         self.optima_at_zero: list[tuple[Problem, Array, float]] = []
         """Where `optimal` stopped at λ = 0: the problem, the sample sizes and τ."""
         self.advice: list[str] = []
-        """What the first model with something to say has said."""
+        """What the models have to say of their results, with nothing said twice."""
         self._plot = study.plot
         self._keys = Keys(study)
         self._fingerprint = cache(fingerprint.of_design)
@@ -118,7 +118,7 @@ class Grid:
             for n, tau in predictions.optima_at_zero():
                 self.optima_at_zero.append((predictions.setting.problem, n, tau))
 
-        self.advice = self.advice or predictions.advice()
+        self.advice += [said for said in predictions.advice() if said not in self.advice]
 
         if predictions.simulates and predictions.model.members != np.inf:
             with case.origins[given_design].blamed():

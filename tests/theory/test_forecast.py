@@ -364,3 +364,12 @@ def test_the_best_penalty_jumps_along_a_flat_leave_one_out_error():
     errors = fitted.cv_results_.mean(axis=0)
     assert errors.argmin() == 1
     assert errors.max() < 1.0007 * errors.min()
+
+
+def test_every_table_at_which_optimal_stops_is_named(capsys):
+    tables = [Data(WIDE, WIDE[:, k], name=f"table {k}") for k in range(2)]
+    ridgesim.predict(tables, "labels", [160, 320], "optimal")
+    said = " ".join(capsys.readouterr().err.split())
+    assert said.count("lower still. The same holds at 1 more n.") == 2
+    assert "table 0" in said
+    assert "table 1" in said
