@@ -81,11 +81,12 @@ class Decomposition(ABC):
     def error(self, ridge: Array, needs_only_kernel: bool) -> Array:
         """Return the relative error, (trials, points), of a sum over the directions at each ζ.
 
-        A quantity that `needs_only_kernel` sees X only through K = XXᵀ + ζI. The penalty then
-        hides the errors of small eigenvalues, unless they also decide which directions X reaches.
+        ζ is (points,) or (trials, points). A quantity that `needs_only_kernel` sees X only through
+        K = XXᵀ + ζI. The penalty then hides the errors of small eigenvalues, unless they also
+        decide which directions X reaches.
         """
         eigenvalues = self.eigenvalues[:, None]
-        divisors = np.abs(eigenvalues + ridge[:, None])
+        divisors = np.abs(eigenvalues + ridge[..., None])
         if not (needs_only_kernel and self._spans_every_row):
             divisors = np.minimum(divisors, np.abs(eigenvalues))
         return (self.eigenvalue_errors[:, None] / divisors).max(axis=2, initial=0)

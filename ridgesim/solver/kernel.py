@@ -81,7 +81,7 @@ class KernelDecomposition(Decomposition):
         return EPS * self.eigenvalues[:, -1:]
 
     def error(self, ridge: Array, needs_only_kernel: bool) -> Array:
-        nearest_pole = np.abs(self.eigenvalues + ridge[:, None]).min(axis=1)
+        nearest_pole = np.abs(self.eigenvalues + ridge[..., None]).min(axis=-1)
         return np.where(
             self.rows.fits_noise(nearest_pole), np.inf, self.eigenvalue_errors / nearest_pole
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ridgesim.estimators.base import Filter
 from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import Array
 from ridgesim.sampler.labelled_rows import LabelledRows
@@ -51,15 +52,41 @@ class DecompositionRoute(ABC):
         decomposition = self.decomposition
         error = decomposition.error(filters.ridge, needs_only_kernel)
         if not filters.is_ridge.all():
-            errors = decomposition.eigenvalue_errors
-            sensitivity = filters.sensitivity(decomposition.eigenvalues, errors)
-            error = np.where(filters.is_ridge, error, error + sensitivity)
+            of_others = _filter_error(decomposition, filters, needs_only_kernel)
+            error = np.where(filters.is_ridge, error, of_others)
         return self.trusted(measurement(decomposition, filters), error)
 
     def trusted(self, values: Terms, error: np.ndarray) -> Terms:
         """Return the values with NaN in place of those that are inaccurate or have overflowed."""
         is_accurate = error < DECOMPOSITION_TRUSTED
         return values.apply(lambda term: np.where(is_accurate & np.isfinite(term), term, np.nan))
+
+
+def _filter_error(decomposition: Decomposition, filters: Filters, needs_only_kernel: bool) -> Array:
+    """Return the relative error, (trials, points), of a quantity under filters other than ridge."""
+    eigenvalues = decomposition.eigenvalues
+    exact = filters.at(eigenvalues)
+    ridge = filters.ridge
+    if needs_only_kernel:
+        penalty = np.fmax(ridge, _equivalent_ridge(decomposition, exact))
+        ridge = np.where(ridge >= 0, penalty, ridge)  # A negative λ may put a pole anywhere.
+    sensitivity = filters.sensitivity(eigenvalues, decomposition.eigenvalue_errors, exact)
+    return decomposition.error(ridge, needs_only_kernel) + sensitivity
+
+
+def _equivalent_ridge(decomposition: Decomposition, exact: Filter) -> Array:
+    """Return the ζ, (trials, points), at which rounding would move ridge's residual as much.
+
+    An early stop or a threshold hides the errors of small eigenvalues, as a penalty does. An error
+    E in XXᵀ moves the residual ψy by about E·φy/n, so ζ is n‖ψy‖/‖φy‖, which for ridge is nλ.
+    The noise and a trace reach every direction, so ζ is also at most n over the largest φ.
+    """
+    residual = decomposition.squared_norm(exact.psi, weight_outside=1).signal
+    dual = decomposition.squared_norm(exact.phi, weight_outside=0).signal
+    assert residual is not None and dual is not None
+    largest_phi = np.abs(exact.phi).max(axis=2, initial=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return decomposition.n * np.fmin(np.sqrt(residual / dual), 1 / largest_phi)
 
 
 class Solver(ABC):

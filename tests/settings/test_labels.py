@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import expm
 from scipy.optimize import brentq
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.kernel_ridge import KernelRidge
@@ -97,6 +98,29 @@ def test_an_ill_conditioned_draw_keeps_its_digits():
         plain = gram[np.ix_(tested, rows)] @ np.linalg.solve(gram[np.ix_(rows, rows)], Y[rows])
         worst = max(worst, abs(np.square(plain - Y[tested]).sum() / len(tested) / expected[0] - 1))
     assert worst > 1e-7, "float64 alone would have passed"
+
+
+SMOOTH = rbf_kernel(X[:, :1], gamma=0.5)
+EARLY_STOPS = {
+    "flow": (ridgesim.GradientFlow(100), lambda k: expm(-100 * k)),
+    "descent": (
+        ridgesim.GradientDescent(0.5, 200),
+        lambda k: np.linalg.matrix_power(np.eye(len(k)) - 0.5 * k, 200),
+    ),
+}
+
+
+@DESIGNS
+@pytest.mark.parametrize(("estimator", "unfitted"), EARLY_STOPS.values(), ids=EARLY_STOPS)
+def test_an_early_stop_has_criteria_on_a_kernel_too_smooth_for_least_squares(
+    estimator, unfitted, design
+):
+    wanted = {"training_error": True, "gcv": True, "tau": 0.5, "estimator": estimator}
+    for row, rows, _ in trials(Kernel(SMOOTH, Y), design, [20, 60], 0, **wanted):
+        residual = unfitted(SMOOTH[np.ix_(rows, rows)] / row.n)
+        squares = np.square(residual @ Y[rows]).sum() + 2 * 0.25 * np.square(residual).sum()
+        close(row.training_error, squares / row.n, 1e-7)
+        close(row.gcv, row.n * squares / residual.trace() ** 2, 1e-7)
 
 
 @DESIGNS

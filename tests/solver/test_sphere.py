@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy.polynomial import legendre
+from scipy.linalg import expm
 
 import ridgesim
 from ridgesim import quantities
@@ -175,6 +176,28 @@ def test_the_other_quantities_are_those_of_an_explicit_fit(n, features, sampled)
         }
         for name, value in expected.items():
             close(quantities.every()[name].measure(fit).at(0.5)[0, point], value, 1e-7)
+
+
+@pytest.mark.parametrize("features", [None, 80])
+def test_an_early_stop_has_criteria_where_the_activation_is_too_smooth_for_least_squares(features):
+    n, time = 40, 100
+    sample = sphere_draws("exp(t/2)", 3, POWERS, n, features).samples("smooth", 0)(n)
+    explicit = Explicit(lambda t: np.exp(t / 2), sample)
+    y, _ = explicit.mean_targets(POWERS)
+    unfitted = expm(-time * explicit.z @ explicit.z.T / n)
+    squares = ((y @ unfitted) ** 2).sum() + 0.25 * (unfitted**2).sum()
+
+    fit = fitted(sample, [0], ridgesim.GradientFlow(time))
+    expected = {"training_error": squares / n, "gcv": n * squares / unfitted.trace() ** 2}
+    for name, value in expected.items():
+        close(quantities.every()[name].measure(fit).at(0.5), value, 1e-7)
+
+
+def test_a_flow_so_late_that_rounding_decides_its_residual_is_refused():
+    sample = sphere_draws("exp(t/2)", 3, POWERS, 40).samples("smooth", 0)(40)
+    fit = fitted(sample, [0], ridgesim.GradientFlow(1e12))
+    with pytest.raises(ridgesim.InputError, match="too near singular"):
+        quantities.every()["training_error"].measure(fit)
 
 
 @pytest.mark.parametrize("features", [None, 80])
