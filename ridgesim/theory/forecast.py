@@ -31,7 +31,7 @@ from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import TINY, Array, Indices
 from ridgesim.numerics.search import bisect_log, global_minimum
 from ridgesim.theory import refit
-from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction
+from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction, in_blocks
 
 LARGEST_SHARE = 0.5
 """D may be at most this share of N. Past it, the forecast and its standard error both collapse."""
@@ -63,7 +63,10 @@ BLOCK_ENTRIES = 2**20
 
 @dataclass(frozen=True)
 class Forecast(Prediction):
-    """The forecast at some points. `lam_star` is ν, `df2` is D, and `error` is that of the bias."""
+    """The forecast at some points. `lam_star` is ν, `slack` is n − D, and `error` is the bias's.
+
+    `df1` and `df2` are sums over the spectrum at ν, as in any prediction: they count no intercept.
+    """
 
     unfitted: Array
     error: Array
@@ -159,18 +162,19 @@ class Forecaster:
 
     def _at(self, nu: Array, n: Array, lam: Array | None = None) -> Forecast:
         """Return the forecast at each (nu[k], n[k]). `lam` is their λ, if that is known."""
-        unfitted, df2 = self._freedom(nu)
+        unfitted, population_df2 = self._freedom(nu)
+        df1, df2 = self._degrees(nu)
         total, squared_shares = self._errors.at(nu)
         relative_variance = self.size * squared_shares - 1  # var(e)/mean(e)²
-        bias = total / self.size * (1 - df2 / self.size) / (1 - df2 / n)
+        bias = total / self.size * (1 - population_df2 / self.size) / (1 - population_df2 / n)
         return Forecast(
             n=n,
             lam=self._penalty(nu, n) if lam is None else lam,
             lam_star=nu,
-            df1=self.size - unfitted,
+            df1=df1,
             df2=df2,
-            slack=n - df2,
-            variance=self.outputs * df2 / (n - df2),
+            slack=n - population_df2,
+            variance=self.outputs * population_df2 / (n - population_df2),
             bias=bias,
             traces=_no_traces,
             outputs=self.outputs,
@@ -192,6 +196,15 @@ class Forecaster:
             sums.append([q.sum(axis=1), np.vecdot(q, q)])
         total, squares = np.hstack(sums) + self.nullity
         return _Freedom(total, np.maximum(self.size - total**2 / squares, 0))
+
+    def _degrees(self, nu: Array) -> Array:
+        """Return Tr Σ(Σ + ν)⁻¹ and Tr Σ²(Σ + ν)⁻² of the table's own Σ, as (2, len(nu))."""
+
+        def sums(nu: Array) -> Array:
+            learned = self.eigenvalues / (self.eigenvalues + nu)
+            return np.array([learned.sum(axis=1), np.vecdot(learned, learned)])
+
+        return in_blocks(sums, nu, len(self.eigenvalues))
 
     def _within_limits(self, nu: float) -> float:
         """Raise ν, if need be, to where D is at most its largest share of N."""

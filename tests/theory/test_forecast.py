@@ -64,6 +64,22 @@ def test_the_formula(x, lam):
         close([row.risk_theory, row.risk_theory_se], expected, 1e-7)
 
 
+@pytest.mark.parametrize("x", [X, WIDE, GRAM], ids=["tall", "wide", "kernel"])
+@pytest.mark.parametrize("lam", [0.02, 1e12])
+def test_degrees_of_freedom_mean_the_same_on_both_sides_of_the_last_row(x, lam):
+    data = Kernel(x, Y) if x is GRAM else Data(x, Y)
+    covariance = x / len(x) if x is GRAM else np.cov(x.T, bias=True)
+    eigenvalues = np.linalg.eigvalsh(covariance)
+    for row in ridgesim.predict(data, "labels", [20, 39, 40, 170], lam).itertuples():
+        learned = eigenvalues / (eigenvalues + row.lam_star)
+        close([row.df1, row.df2], [learned.sum(), learned @ learned], 1e-9)
+
+
+def test_least_squares_has_the_rank_for_its_degrees_of_freedom():
+    found = ridgesim.predict(Data(X, Y), "labels", [39, 40, 170], 0)
+    assert (found[["df1", "df2"]] == X.shape[1]).all(axis=None)
+
+
 def test_least_squares_and_a_simulated_signal():
     close(
         ridgesim.predict(Data(X, Y), "labels", 99, 0).risk_theory,
@@ -128,7 +144,11 @@ def least_penalty(data, n):
 def test_the_least_penalty_that_is_named_is_the_least_that_is_answered(data):
     least = least_penalty(data, [80, 160])
     found = ridgesim.predict(data, "labels", [80, 160], least)
-    assert (found.df2 <= data.size / 2).all() and np.isfinite(found.risk_theory).all()
+    intercepts = data.kernel is None
+    df1 = found.df1 + intercepts
+    df2 = found.df2 + intercepts
+    population_df2 = (data.size * df2 - df1**2) / (data.size - 2 * df1 + df2)
+    assert (population_df2 <= data.size / 2).all() and np.isfinite(found.risk_theory).all()
     for lam in (least / 1.2, -1e-3):
         with pytest.raises(ValueError, match="rows cannot forecast"):
             ridgesim.predict(data, "labels", 160, lam)
