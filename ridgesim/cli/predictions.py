@@ -7,6 +7,7 @@ import pandas as pd
 from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, EQUIVALENT, FORECAST_ERROR, of
 from ridgesim.common.lines import listed
+from ridgesim.model.targets import Labels
 from ridgesim.proof import diagnostics
 from ridgesim.tables.aligned import aligned
 from ridgesim.tables.axes import GridAxes
@@ -24,6 +25,7 @@ NOTES = {
     of("risk", "spread"): "A spread is that ratio's standard deviation over training sets.",
 }
 FORECAST_NOTE = "A risk with a standard error, risk se, is a forecast past your rows."
+LABELS_NOTE = "The noise in real labels counts as bias. The variance is from tau alone."
 
 
 def predictions_text(table: pd.DataFrame) -> str:
@@ -35,6 +37,8 @@ def predictions_text(table: pd.DataFrame) -> str:
         aligned(*_axes_and_theory(table, grid)),
         *caveats(table),
     ]
+    if (table["signal"] == Labels.kind).any():
+        lines.append(LABELS_NOTE)
     if table[FORECAST_ERROR].notna().any():
         lines.append(FORECAST_NOTE)
     lines += ["", *_behind_the_theory(table, grid), "--csv prints every column, in full precision."]

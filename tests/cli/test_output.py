@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -129,3 +130,11 @@ def test_predict_prints_its_table_as_latex(cli):
     columns = ["n", "lam", "tau", "variance_theory", "bias_theory", "risk_theory"]
     close(pd.DataFrame(rows).astype(float), expected[columns], 1e-6)
     assert "not both" in cli(*PREDICT, "--latex", "--csv", status=2)
+
+
+def test_predict_says_why_real_labels_have_no_variance(cli):
+    rows = np.random.default_rng(0).standard_normal((30, 3))
+    pd.DataFrame(rows, columns=["a", "b", "y"]).to_csv("rows.csv", index=False)
+    table = "--spectrum={kind: data, file: rows.csv, target: y}"
+    assert "counts as bias" in cli("predict", table, "--signal=labels", "-n", "10")
+    assert "counts as bias" not in cli(*PREDICT)
