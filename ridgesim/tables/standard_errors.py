@@ -59,5 +59,5 @@ def on_missing_errors(points: pd.DataFrame, quantity: str, subject: str) -> list
         where = "" if len(enough) == len(needed) else f" at {len(enough)} of those points"
         found.append(f"About {enough.max():,.0f} trials would give one{where}.")
     if np.isinf(needed).any():
-        found.append("Where rare trials dominate the mean, no number of trials gives one.")
+        found.append("Where rare trials dominate the mean, more trials would not help.")
     return found
