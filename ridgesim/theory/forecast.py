@@ -29,9 +29,10 @@ from ridgesim.model.population import Population
 from ridgesim.model.terms import Terms
 from ridgesim.numerics import linalg
 from ridgesim.numerics.floats import TINY, Array, Indices
+from ridgesim.numerics.measure import Measure
 from ridgesim.numerics.search import bisect_log, global_minimum
 from ridgesim.theory import refit
-from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction, in_blocks
+from ridgesim.theory.risk import ABOVE_RESOLUTION, Prediction, Traces
 
 LARGEST_SHARE = 0.5
 """D may be at most this share of N. Past it, the forecast and its standard error both collapse."""
@@ -97,6 +98,8 @@ class Forecaster:
         self.outputs = b.shape[1]
         self.eigenvalues = population.levels.values
         self.nullity = self.size - intercepts - len(self.eigenvalues)
+        no_signal = Measure(np.empty(0), np.empty(0))
+        self._traces = Traces(Measure(self.eigenvalues, self.eigenvalues), no_signal)
 
         scores = population.scores
         labels = scores @ b + residuals
@@ -136,8 +139,9 @@ class Forecaster:
         """Return the λ with the least forecast risk, among those that can be answered."""
 
         def risk(nu: Array) -> Array:
-            forecast = self._at(nu, np.full_like(nu, n))
-            return forecast.bias + tau**2 * forecast.variance
+            total, _ = self._errors.at(nu)
+            bias, variance = self._bias_and_variance(total, self._freedom(nu).population_df2, n)
+            return bias + tau**2 * variance
 
         best = global_minimum(risk, np.union1d(self.least_nu, self._grid))
         return float(self._penalty(np.array([best]), np.array([n]))[0])
@@ -160,27 +164,34 @@ class Forecaster:
         nu = bisect_log(lambda nu: self._penalty(nu, n) < lam, low, np.maximum(lam, low))
         return self._at(nu, n, lam)
 
-    def _at(self, nu: Array, n: Array, lam: Array | None = None) -> Forecast:
-        """Return the forecast at each (nu[k], n[k]). `lam` is their λ, if that is known."""
+    def _at(self, nu: Array, n: Array, lam: Array) -> Forecast:
+        """Return the forecast at each (nu[k], n[k]), which stands for the penalty lam[k]."""
         unfitted, population_df2 = self._freedom(nu)
-        df1, df2 = self._degrees(nu)
         total, squared_shares = self._errors.at(nu)
         relative_variance = self.size * squared_shares - 1  # var(e)/mean(e)²
-        bias = total / self.size * (1 - population_df2 / self.size) / (1 - population_df2 / n)
+        bias, variance = self._bias_and_variance(total, population_df2, n)
         return Forecast(
             n=n,
-            lam=self._penalty(nu, n) if lam is None else lam,
+            lam=lam,
             lam_star=nu,
-            df1=df1,
-            df2=df2,
+            df1=self._traces.moment(nu, 1, 0),
+            df2=self._traces.moment(nu, 2, 0),
             slack=n - population_df2,
-            variance=self.outputs * population_df2 / (n - population_df2),
+            variance=variance,
             bias=bias,
             traces=_no_traces,
             outputs=self.outputs,
             unfitted=(n - self.size + unfitted) / n,
             error=bias * np.sqrt(relative_variance.clip(min=0) / (self.size - 1)),
         )
+
+    def _bias_and_variance(
+        self, total: Array, population_df2: Array, n: Array | float
+    ) -> tuple[Array, Array]:
+        """Carry Σe, the `total` of the leave-one-out errors, to n rows. V is for τ = 1."""
+        bias = total / self.size * (1 - population_df2 / self.size) / (1 - population_df2 / n)
+        variance = self.outputs * population_df2 / (n - population_df2)
+        return bias, variance
 
     def _penalty(self, nu: Array, n: Array) -> Array:
         """Return the λ at n rows that the whole table's ν stands for."""
@@ -196,15 +207,6 @@ class Forecaster:
             sums.append([q.sum(axis=1), np.vecdot(q, q)])
         total, squares = np.hstack(sums) + self.nullity
         return _Freedom(total, np.maximum(self.size - total**2 / squares, 0))
-
-    def _degrees(self, nu: Array) -> Array:
-        """Return Tr Σ(Σ + ν)⁻¹ and Tr Σ²(Σ + ν)⁻² of the table's own Σ, as (2, len(nu))."""
-
-        def sums(nu: Array) -> Array:
-            learned = self.eigenvalues / (self.eigenvalues + nu)
-            return np.array([learned.sum(axis=1), np.vecdot(learned, learned)])
-
-        return in_blocks(sums, nu, len(self.eigenvalues))
 
     def _within_limits(self, nu: float) -> float:
         """Raise ν, if need be, to where D is at most its largest share of N."""
