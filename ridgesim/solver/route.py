@@ -50,10 +50,7 @@ class DecompositionRoute(ABC):
     def measure(self, measurement: Measurement, filters: Filters, needs_only_kernel: bool) -> Terms:
         """Return a quantity as (trials, points), with NaN wherever it may be inaccurate."""
         decomposition = self.decomposition
-        error = decomposition.error(filters.ridge, needs_only_kernel)
-        if not filters.is_ridge.all():
-            of_others = _filter_error(decomposition, filters, needs_only_kernel)
-            error = np.where(filters.is_ridge, error, of_others)
+        error = _relative_error(decomposition, filters, needs_only_kernel)
         return self.trusted(measurement(decomposition, filters), error)
 
     def trusted(self, values: Terms, error: np.ndarray) -> Terms:
@@ -62,16 +59,23 @@ class DecompositionRoute(ABC):
         return values.apply(lambda term: np.where(is_accurate & np.isfinite(term), term, np.nan))
 
 
-def _filter_error(decomposition: Decomposition, filters: Filters, needs_only_kernel: bool) -> Array:
-    """Return the relative error, (trials, points), of a quantity under filters other than ridge."""
+def _relative_error(
+    decomposition: Decomposition, filters: Filters, needs_only_kernel: bool
+) -> Array:
+    """Return the relative error, (trials, points), of a quantity under each filter."""
+    ridge = filters.ridge
+    if filters.is_ridge.all():
+        return decomposition.error(ridge, needs_only_kernel)
+
     eigenvalues = decomposition.eigenvalues
     exact = filters.at(eigenvalues)
-    ridge = filters.ridge
     if needs_only_kernel:
+        may_hide_more = ~filters.is_ridge & (ridge >= 0)  # A negative λ may put a pole anywhere.
         penalty = np.fmax(ridge, _equivalent_ridge(decomposition, exact))
-        ridge = np.where(ridge >= 0, penalty, ridge)  # A negative λ may put a pole anywhere.
+        ridge = np.where(may_hide_more, penalty, ridge)
+    error = decomposition.error(ridge, needs_only_kernel)
     sensitivity = filters.sensitivity(eigenvalues, decomposition.eigenvalue_errors, exact)
-    return decomposition.error(ridge, needs_only_kernel) + sensitivity
+    return np.where(filters.is_ridge, error, error + sensitivity)
 
 
 def _equivalent_ridge(decomposition: Decomposition, exact: Filter) -> Array:
