@@ -7,13 +7,12 @@ import pandas as pd
 from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, EQUIVALENT, FORECAST_ERROR, of
 from ridgesim.common.lines import listed
-from ridgesim.model.targets import Labels
 from ridgesim.proof import diagnostics
 from ridgesim.tables.aligned import aligned
 from ridgesim.tables.axes import GridAxes
 from ridgesim.tables.digits import USUAL_DIGITS, brief, significant
 from ridgesim.tables.latex import to_latex
-from ridgesim.tables.short import meaning
+from ridgesim.tables.short import has_real_labels, meaning
 
 DIGITS_OF_ONE_POINT = 10
 DIGITS = 7
@@ -37,7 +36,7 @@ def predictions_text(table: pd.DataFrame) -> str:
         aligned(*_axes_and_theory(table, grid)),
         *caveats(table),
     ]
-    if (table["signal"] == Labels.kind).any():
+    if has_real_labels(table).any():
         lines.append(LABELS_NOTE)
     if table[FORECAST_ERROR].notna().any():
         lines.append(FORECAST_NOTE)

@@ -15,7 +15,6 @@ from ridgesim.cluster.options import spans
 from ridgesim.common.lines import WIDTH, columns_of, listed, shell_command, wrapped
 from ridgesim.common.values import counted
 from ridgesim.errors import RunError
-from ridgesim.model.targets import Labels
 from ridgesim.runner import tasks
 from ridgesim.runner.estimate import estimate_duration
 from ridgesim.runner.resources import Allocation
@@ -25,7 +24,7 @@ from ridgesim.store.status import Status
 from ridgesim.sweeps.sweep import Sweep
 from ridgesim.system.machine import in_bytes
 from ridgesim.tables.aligned import SHOWN, aligned, evenly_spaced
-from ridgesim.tables.short import quantities_in
+from ridgesim.tables.short import has_real_labels, quantities_in
 from ridgesim.tables.verdict import verdict
 
 LABEL_WIDTH = len("Figures: ")
@@ -110,7 +109,7 @@ def finished(sweep: Sweep, summary: pa.Table) -> str:
     table = summary.to_pandas()
     folder = sweep.folder
     others = [name for name in quantities_in(table) if name != "risk"]
-    has_labels = table["signal"] == Labels.kind
+    has_labels = has_real_labels(table)
     if has_labels.all() and not table["tau"].any():  # The bias is then the risk, with no variance.
         others = [name for name in others if name not in ("bias", "variance")]
     by_quantity = f", and with --quantity the {listed(others, 'or')}" if others else ""

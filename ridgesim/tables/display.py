@@ -5,7 +5,6 @@ import html
 import pandas as pd
 
 from ridgesim.common.lines import wrapped
-from ridgesim.model.targets import Labels
 from ridgesim.quantities.error_rate import ErrorRate
 from ridgesim.tables.aligned import aligned, evenly_spaced
 from ridgesim.tables.axes import GridAxes
@@ -15,6 +14,7 @@ from ridgesim.tables.latex import to_latex
 from ridgesim.tables.on_labels import error_rate_cells, penalty_cells
 from ridgesim.tables.short import (
     VALUES,
+    has_real_labels,
     is_standard,
     meaning,
     name_on_labels,
@@ -53,7 +53,7 @@ class Display:
 
     def _add_answers_on_labels(self, points: pd.DataFrame, has_penalty: bool) -> None:
         """Add what a run on real labels ends with: λ, alpha and the percentage that is wrong."""
-        on_labels = points[points["signal"] == Labels.kind]
+        on_labels = points[has_real_labels(points)]
         penalties, on_penalties = penalty_cells(on_labels)
         if has_penalty:
             penalties = penalties.drop(columns="λ", errors="ignore")

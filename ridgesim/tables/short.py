@@ -127,16 +127,21 @@ def is_standard(quantity: str) -> bool:
     return any(standard.name == quantity for standard in quantities.standard())
 
 
+def has_real_labels(table: pd.DataFrame) -> pd.Series:
+    """Mark the rows whose labels are the user's own, and not simulated."""
+    return table["signal"] == Labels.kind
+
+
 def on_held_out_labels(table: pd.DataFrame) -> pd.Series:
     """Mark the rows whose risk is measured on real labels that the fit did not see."""
-    return (table["signal"] == Labels.kind) & (table["design"] == HeldOut.kind)
+    return has_real_labels(table) & (table["design"] == HeldOut.kind)
 
 
 def name_on_labels(table: pd.DataFrame) -> str:
     """Name the risk in two words if every row has real labels, and otherwise in none."""
     if on_held_out_labels(table).all():
         return "test error"
-    return "squared error" if (table["signal"] == Labels.kind).all() else ""
+    return "squared error" if has_real_labels(table).all() else ""
 
 
 def _meaning_for_one_output(table: pd.DataFrame, quantity: str) -> str:
@@ -150,7 +155,7 @@ def _meaning_for_one_output(table: pd.DataFrame, quantity: str) -> str:
         return "Risk (the mean squared test error on the held-out rows)"
     if is_test_error.any():
         return "Risk (a test error only for held_out with real labels)"
-    if (table["signal"] == Labels.kind).any():
+    if has_real_labels(table).any():
         return "Risk (the mean squared error under the design's law, not on held-out rows)"
     return "Excess risk (the expected squared error of a prediction, less the noise)"
 
