@@ -70,7 +70,10 @@ def aaa_nodes(x: Array, values: Array, centre: float) -> Complex:
 
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)  # The fit's own error is checked instead.
-        poles = AAA(x / (x + centre), values, max_terms=MOST_POLES, clean_up=False).poles()
+        try:
+            poles = AAA(x / (x + centre), values, max_terms=MOST_POLES, clean_up=False).poles()
+        except ValueError:  # At a plain step, AAA can divide by a column of zeros.
+            return np.empty(0, complex)
         nodes = centre * poles / (poles - 1)
     return np.asarray(nodes[np.isfinite(nodes) & (nodes.imag >= 0)], complex)
 
