@@ -105,9 +105,12 @@ def least_squares(grid: Grid, values: Array, nodes: Complex) -> Rational:
     norms = np.tile(np.linalg.norm(terms * row_scales[:, None], axis=0), 2)
     scaled, *_ = np.linalg.lstsq(matrix / norms, values * row_scales, rcond=50 * EPS)
     solution = scaled / norms
+    real, imaginary = np.split(solution, 2)
+    weights = real + 1j * imaginary
 
     size = np.abs(values).max()
     misfit = grid.lengths @ np.abs(columns @ solution - values) / size
-    cancelled = grid.lengths @ (np.abs(columns) @ np.abs(solution) / size) ** 2
-    real, imaginary = np.split(solution, 2)
-    return Rational(nodes, real + 1j * imaginary, float(misfit + EPS * cancelled))
+    # The moduli also show a term that cancels against its own conjugate, as at a double pole.
+    magnitudes = 2 * np.abs(terms) @ np.abs(weights) / size
+    cancelled = grid.lengths @ magnitudes**2
+    return Rational(nodes, weights, float(misfit + EPS * cancelled))
