@@ -72,6 +72,8 @@ def depth(estimator: Filtering, lam: float, largest: float) -> float:
     """Return a power of ten below which nothing is learned, or 0 if there is none."""
     x = 10.0 ** np.arange(math.log10(TINY), math.log10(largest))
     shares = np.abs(learned_shares(estimator, np.append(x, largest), lam))
+    if not np.isfinite(shares).all():  # As with x/x², whose denominator underflows.
+        return 0.0
     is_unlearned = shares[:-1] <= UNLEARNED * shares.max()
     return float(x[np.logical_and.accumulate(is_unlearned)].max(initial=0))
 
