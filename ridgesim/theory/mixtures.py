@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgesim.estimators import faint_residual
 from ridgesim.estimators.base import Estimator, Mixture, Support
 from ridgesim.numerics.floats import EPS, TINY, Array, Complex
 from ridgesim.numerics.measure import SPAN
@@ -181,11 +182,11 @@ class Point:
     def value(self, evaluate: Evaluation, nearby: Traces | None = None) -> Array:
         """Return a quantity, on the true sums or on others that are `nearby`.
 
-        It is NaN where the estimator has no mixture, or where two fitted ones disagree.
+        It is NaN where the estimator has no mixture, or where fitted ones cannot be trusted.
         """
         is_of_residuals = evaluate in (training_error, gcv)
         solved = self.solved_for_residuals if is_of_residuals else self.solved
-        if not solved:
+        if not solved or self._misses_residual(evaluate, solved[0].mixture):
             return np.full(2, np.nan)
         with np.errstate(all="ignore"):
             if nearby is not None:
@@ -194,6 +195,19 @@ class Point:
         for other in others:
             found = np.where(np.abs(other - found) <= FITS_AGREE * found, found, np.nan)
         return found
+
+    def _misses_residual(self, evaluate: Evaluation, mixture: Mixture) -> bool:
+        """Say whether a quantity rests on a ψ that is too small for a fitted mixture to follow."""
+        support = self.support
+        if not (self.estimator.is_fitted and support.edge) or evaluate is squared_norm:
+            return False
+        if not support.floor:  # The test error then has a null space's bias, which is not faint.
+            if evaluate not in (training_error, gcv):
+                return False
+            own_limit = faint_residual.has_own_gcv_limit(self.estimator, self.lam, support)
+            if evaluate is gcv and own_limit:
+                return True
+        return faint_residual.is_missed(self.estimator, self.lam, support, mixture)
 
     def _settled(self, solved: Solved, evaluate: Evaluation) -> Array:
         """Refine the sums. A value below the range of float64 is 0, as least squares' bias is."""
