@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from ridgesim import quantities
 from ridgesim.common.columns import CAVEAT, NONE, RULES, SKEWED_BY, of
 from ridgesim.common.lines import listed
 from ridgesim.common.values import counted, show
@@ -55,9 +56,9 @@ def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
         return f"there is no gap to report, as the theory gives no finite, positive {quantity} here"
 
     subject = f"the simulated {statistic} {quantity}"
-    without_theory = table[of(quantity, "theory")].isna()
-    if without_theory.any():
-        subject = f"leaving out {counted(without_theory.sum(), 'point')} with no theory, {subject}"
+    left_out = _left_out(table.drop(index=gaps.index), quantity)
+    if left_out:
+        subject = f"leaving out {left_out}, {subject}"
     errors = table.loc[gaps.index, of(quantity, "ratio_se")]
     worst = gaps.abs().idxmax()
     if abs(gaps[worst]) < ROUNDING:
@@ -76,6 +77,16 @@ def _measured_gap(table: pd.DataFrame, quantity: str) -> str:
     return (
         f"{subject} is typically {typical} the theory, "
         f"and at worst {largest}, at {_place(table, worst)}"
+    )
+
+
+def _left_out(points: pd.DataFrame, quantity: str) -> str:
+    """Count, among the points that are not in the gap, those with no theory and with no mean."""
+    lacks_theory = points[of(quantity, "theory")].isna()
+    lacks_mean = ~lacks_theory & ~quantities.every()[quantity].has_moment(1, points)
+    counts = {"theory": lacks_theory.sum(), "mean": lacks_mean.sum()}
+    return " and ".join(
+        f"{counted(count, 'point')} with no {what}" for what, count in counts.items() if count
     )
 
 

@@ -421,6 +421,11 @@ def test_a_gap_says_how_many_points_it_leaves_out():
     assert said.startswith("Leaving out 1 point with no theory, the simulated mean risk")
 
 
+def test_a_gap_says_how_many_points_have_no_mean():
+    said = sweep(Isotropic(d=30), TopK(2), [10, 29, 30, 60], 0, trials=3).verdict
+    assert said.startswith("Leaving out 2 points with no mean, the simulated mean risk")
+
+
 def test_a_point_that_a_parameter_repeats_counts_once_in_the_typical_gap():
     model = {"spectrum": Isotropic(d=10), "signal": TopK(2), "lambda": 0.1, "trials": 5}
     varying = {"name": "varying", "n": "m"}
