@@ -195,11 +195,11 @@ def _entry(node: Node, base: type[Kind]) -> Axis:
 
 
 def _kind_name(node: Node, known: dict[str, Any]) -> str:
-    """Read the name of a kind. One in a file that is like none of ours may be the user's own."""
+    """Read the name of a kind. In a file, an unknown one may be the user's own."""
     try:
         return node.word(known)
     except InputError as error:
-        if not node.place or "did you mean" in str(error):
+        if not node.place:
             raise
         advice = "A kind of your own needs --import FILE"
         raise InputError(f"{error}. {advice}", located=True) from None

@@ -112,3 +112,9 @@ def test_a_faulty_file_is_named(source, message, cli):
     if source:
         Path("mine.py").write_text(source)
     assert message in cli("merge", "out", *IMPORT, status=2)
+
+
+def test_a_kind_that_resembles_one_of_ours_is_still_told_to_import(cli):
+    said = cli("run", write_config(estimator="thrice_ridge"), status=2)
+    assert "did you mean" in said
+    assert "--import" in said
