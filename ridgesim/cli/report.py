@@ -156,6 +156,10 @@ def next_step(folder: Folder, status: Status) -> str:
             return f"Slurm has {counted(len(queue), 'job')} waiting or running for this folder."
         if unfinished and folder.jobs.is_dir():
             return f"Nothing is queued. See the logs in {folder.logs}, and submit the config again."
+    if unfinished and status.shards:
+        first = next(shard for shard, units in enumerate(status.missing) if units)
+        option = f"--shard {first}/{status.shards}"
+        return f"Run each missing shard that is not still running, as with {option}."
     if unfinished:
         return "Unless it is still running, run the config again to finish it."
     return "The tables are built." if status.built else command("Next", "merge", folder)

@@ -156,6 +156,7 @@ def test_shards_merge_to_the_same_rows(cli):
         cli("run", write_config(), "--out", "out", "--shard", shard)
     assert "8 of 12 draws are done" in cli("status", "out")
     assert "Missing shards: 1 (of 3)" in cli("merge", "out", status=1)
+    assert "--shard 1/3" in cli("status", "out")
     cli("run", write_config(), "--out", "out", "--shard", "1/3")
     cli("merge", "out")
     same_rows(ridgesim.load("out").trials, ridgesim.sweep(SMALL).trials)
