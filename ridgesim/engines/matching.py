@@ -61,6 +61,8 @@ def _needs_every_column(request: Request) -> bool:
         causes.append("tail: drawn draws every column")
     for regressor in request.fits.estimators[request.fits.is_regressor]:
         causes.append(f"{regressor.label} is fitted on every column")
+    for estimator in request.fits.estimators[request.fits.lacks_best_penalty]:
+        causes.append(f"{estimator.label} has no theory of its best λ, so every column is drawn")
     if problem.design.kurtosis is None:
         causes.append(f"{problem.design.label} draws every column")
     elif inherits_wrong_moments(problem.design):

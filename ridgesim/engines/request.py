@@ -23,7 +23,7 @@ class Fits:
     Attributes
     ----------
     lam
-        The penalty. Where each trial chooses its own, this is the theory's.
+        The penalty. Where each trial chooses its own, this is the theory's, or NaN if it has none.
     estimators
         An `Estimator` whose parameters are all numbers.
     is_ridge
@@ -73,9 +73,19 @@ class Fits:
         marks[~self.is_ridge] = [isinstance(estimator, Regressor) for estimator in others]
         return marks
 
-    def with_ridge_for_regressors(self, lam: float) -> Self:
-        """Return fits that the theory can take, with ridge at `lam` in each regressor's place."""
-        replaced = self.is_regressor
+    @property
+    def lacks_best_penalty(self) -> NDArray[np.bool_]:
+        """Mark the fits whose trials choose a λ that the theory could not find."""
+        return self.is_tuned & np.isnan(self.lam)
+
+    @property
+    def is_unpredicted(self) -> NDArray[np.bool_]:
+        """Mark the fits that cannot be put to the theory."""
+        return self.is_regressor | self.lacks_best_penalty
+
+    def with_stand_ins(self, lam: float) -> Self:
+        """Return fits that the theory can take, with ridge at `lam` for each that it cannot."""
+        replaced = self.is_unpredicted
         estimators = np.where(replaced, objects([Ridge()]), self.estimators)
         lams = np.where(replaced, lam, self.lam)
         return replace(self, lam=lams, estimators=estimators, is_ridge=self.is_ridge | replaced)

@@ -14,7 +14,7 @@ from ridgesim.plots import words
 from ridgesim.plots.arrangement import Curve, Facet
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.series import END_OF_LEVEL, column
-from ridgesim.quantities.base import is_regressor
+from ridgesim.quantities.base import is_unpredicted
 from ridgesim.tables.axes import GridAxes
 
 SAME_POINT = ["n", "lam", "tau", of("risk", "theory"), of("risk", "median")]
@@ -22,8 +22,8 @@ SAME_POINT = ["n", "lam", "tau", of("risk", "theory"), of("risk", "median")]
 
 
 def without_unused_penalties(grid: GridAxes) -> GridAxes:
-    """Take λ from the rows of a user's regressor, which never sees it, if other rows use theirs."""
-    is_unused = is_regressor(grid.table)
+    """Take λ from the rows that no one λ decides, as a regressor's, if other rows use theirs."""
+    is_unused = is_unpredicted(grid.table)
     if is_unused.all() or not is_unused.any():
         return grid
     return GridAxes(grid.table.assign(lam=grid.table["lam"].mask(is_unused)))

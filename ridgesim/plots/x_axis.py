@@ -5,7 +5,7 @@ import pandas as pd
 from ridgesim.common.columns import EQUIVALENT, RULES
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.plots.words import SAME_IN_EVERY_TRIAL
-from ridgesim.quantities.base import is_regressor
+from ridgesim.quantities.base import is_unpredicted
 from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import RULE, GridAxes
 
@@ -55,7 +55,7 @@ def _others_run_along_time(grid: GridAxes) -> bool:
     table = grid.table
     if EQUIVALENT not in table or grid.settings["estimator"].nunique() == 1:
         return False
-    is_relative = (table["estimator"] != Ridge.kind) & ~is_regressor(table)
+    is_relative = (table["estimator"] != Ridge.kind) & ~is_unpredicted(table)
     return table.loc[is_relative, RULE].nunique() == 1
 
 

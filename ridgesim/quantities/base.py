@@ -21,8 +21,11 @@ from ridgesim.theory.risk import Prediction
 Mask = NDArray[np.bool_]
 
 
-def is_regressor(table: Mapping[str, Any]) -> Mask:
-    """Mark the rows of a user's regressor. Only it has no theory and no equivalent penalty."""
+def is_unpredicted(table: Mapping[str, Any]) -> Mask:
+    """Mark the rows with no theory and no equivalent penalty.
+
+    They are a user's regressor's, or those whose trials choose a λ that the theory could not find.
+    """
     penalty = np.asarray(table.get(EQUIVALENT, 0), float)
     risk = np.asarray(table.get(of("risk", "theory"), 0), float)
     return np.isnan(penalty) & np.isnan(risk)
@@ -30,7 +33,7 @@ def is_regressor(table: Mapping[str, Any]) -> Mask:
 
 def has_negative_penalty(table: Mapping[str, Any]) -> Mask:
     """Mark the rows that were fitted with a λ below 0. A regressor never sees its row's λ."""
-    return (np.asarray(table["lam"], float) < 0) & ~is_regressor(table)
+    return (np.asarray(table["lam"], float) < 0) & ~is_unpredicted(table)
 
 
 class Quantity(ABC):
@@ -104,7 +107,7 @@ class Quantity(ABC):
     def has_moment(self, order: int, point: Mapping[str, Any]) -> Mask:
         """Say whether it has a mean (order 1) or a variance (order 2), at each row of a table."""
         column = {name: np.asarray(point.get(name, np.nan), float) for name in MOMENT_COLUMNS}
-        is_unknown = is_regressor(point)  # Nothing is known against a regressor's moments.
+        is_unknown = is_unpredicted(point)  # Nothing is known against their moments.
         exists = column["lam"] >= 0  # Below, an eigenvalue can fall on the pole.
         if self.peak_margin is None:
             return exists | is_unknown

@@ -5,11 +5,13 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from ridgesim.common.values import show
+from ridgesim.errors import InputError
 from ridgesim.estimators import Estimator
 from ridgesim.model.abilities import NO_LIMITS, Declaration
 from ridgesim.model.kind import Number
 from ridgesim.model.problem import Problem
-from ridgesim.numerics.floats import Array
+from ridgesim.numerics.floats import Array, first
 from ridgesim.rules.base import NEGATIVE, Rule
 from ridgesim.theory import best_penalty
 
@@ -42,7 +44,7 @@ class Optimal(Rule):
     def best(self, problem: Problem, estimator: Estimator, n: Array, tau: float) -> Array:
         """Return the best λ at each n, for one τ."""
         lam = best_penalty.best_penalties(problem, n, tau, estimator)
-        best_penalty.require_theory_around(problem, estimator, n, lam, tau)
+        _require_found(estimator, n, lam)
         return lam
 
 
@@ -53,8 +55,18 @@ class OptimalSigned(Optimal):
 
     def best(self, problem: Problem, estimator: Estimator, n: Array, tau: float) -> Array:
         lam = best_penalty.best_signed_penalties(problem, n, tau, estimator)
-        best_penalty.require_theory_around(problem, estimator, n, lam, tau)
+        _require_found(estimator, n, lam)
         return lam
 
     def declaration(self, sizes: list[float]) -> Declaration:
         return NEGATIVE
+
+
+def _require_found(estimator: Estimator, n: Array, lam: Array) -> None:
+    """Refuse a best λ that the theory could not find."""
+    k = first(np.isnan(lam))
+    if k is not None:
+        raise InputError(
+            f"at n = {show(n[k])}, {estimator.label} has no theory at some λ that may be best, so "
+            "the best λ cannot be predicted: list the values of λ, or give oracle"
+        )

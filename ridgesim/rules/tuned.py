@@ -122,7 +122,9 @@ class Tuned(Optimal):
     criterion: ClassVar[str]
 
     def best(self, problem: Problem, estimator: Estimator, n: Array, tau: float) -> Array:
-        """Return the theory's λ. The trials choose theirs even where there is no theory."""
+        """Return the theory's λ, or NaN if it has none. The trials still choose theirs."""
+        if estimator.has_optimal_parameter:  # That parameter cannot be chosen without a λ.
+            return super().best(problem, estimator, n, tau)
         return best_penalty.best_penalties(problem, n, tau, estimator)
 
     def tunings(self, tau: Array) -> NDArray[Any]:

@@ -118,7 +118,7 @@ class Grid:
             for n, tau in predictions.optima_at_zero():
                 self.optima_at_zero.append((predictions.setting.problem, n, tau))
 
-        self.advice += [said for said in predictions.advice() if said not in self.advice]
+        self.advice = list(dict.fromkeys([*self.advice, *predictions.advice()]))
 
         if predictions.simulates and predictions.model.members != np.inf:
             with case.origins[given_design].blamed():

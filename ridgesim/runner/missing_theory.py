@@ -7,7 +7,7 @@ import numpy as np
 from ridgesim import quantities
 from ridgesim.common.columns import of
 from ridgesim.common.values import counted
-from ridgesim.quantities.base import is_regressor
+from ridgesim.quantities.base import is_unpredicted
 from ridgesim.runner.grid import Block
 
 NO_MIXTURE = (
@@ -20,12 +20,13 @@ def missing_theory(blocks: Sequence[Block]) -> list[str]:
     """Return a message for each quantity whose theory is null somewhere.
 
     A point with no theory of the risk is counted only under the risk. A regressor of the user's
-    is expected to have none, and is not counted.
+    is expected to have none, and is not counted. Nor is a best λ that could not be found, which
+    has a message of its own.
     """
     counts = dict.fromkeys(quantities.every(), 0)
     for block in blocks:
         lacks_risk = _is_null(block, "risk")
-        counts["risk"] += int((lacks_risk & ~is_regressor(block.columns)).sum())
+        counts["risk"] += int((lacks_risk & ~is_unpredicted(block.columns)).sum())
         for quantity in block.quantities:
             if quantity.optional and quantity.predicted:
                 counts[quantity.name] += int((_is_null(block, quantity.name) & ~lacks_risk).sum())

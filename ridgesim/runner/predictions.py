@@ -17,7 +17,7 @@ from ridgesim.quantities.base import Quantity
 from ridgesim.rules.given import InSampleSize
 from ridgesim.rules.predicted import Optimal
 from ridgesim.runner import fingerprint
-from ridgesim.runner.expansions import FiniteN, finite_n
+from ridgesim.runner.expansions import VALIDATED_TRIALS, FiniteN, finite_n
 from ridgesim.runner.points import Method, Points
 from ridgesim.runner.sizing import noise_levels, sized_setting, values_at
 from ridgesim.settings.base import Setting
@@ -63,8 +63,8 @@ class Predictions:
         origins = case.origins
         culprits = {key: origins[key] for key in BLAMED_BY_THEORY if key in origins}
         with origins["n"].child(culprits, "").blamed(default=origins[model.spectrum]):
-            # A regressor's stand-in only has its n checked, so it takes a λ that is always safe.
-            known = fits.with_ridge_for_regressors(float(problem.spectrum.at(1)))
+            # A stand-in only has its n checked, so it takes a λ that is always safe.
+            known = fits.with_stand_ins(float(problem.spectrum.at(1)))
             estimators = None if known.is_ridge.all() else known.estimators
             theory = general.predict(problem, known.n, known.lam, estimators)
             ridge = general.nearest_ridge(problem, theory)
@@ -85,7 +85,11 @@ class Predictions:
 
     def advice(self) -> list[str]:
         """Return what the user should know of these points."""
-        return []
+        return [
+            f"{estimator.label} has no theory at some λ that may be best. So where trials choose "
+            "their own λ, the theory may be null, and a simulation draws every column."
+            for estimator in self.fits.estimators[self.fits.lacks_best_penalty]
+        ]
 
     @cached_property
     def tau_at_fits(self) -> Array:
@@ -110,17 +114,17 @@ class Predictions:
                 if quantity.predicted:
                     found[columns.of(quantity.name, "theory")] = _predicted(quantity, theory, tau)
             found[columns.FORECAST_ERROR] = self.forecast_errors
-            return place | self._null_for_regressors(found) | self._diagnostics(tau)
+            return place | self._null_for_stand_ins(found) | self._diagnostics(tau)
 
-    def _null_for_regressors(self, found: dict[str, Array]) -> dict[str, Array]:
-        """Remove from some columns what the theory said of the regressors' stand-ins."""
-        is_regressor = self.fits.is_regressor[self.points.fit]
-        if not is_regressor.any():
+    def _null_for_stand_ins(self, found: dict[str, Array]) -> dict[str, Array]:
+        """Remove from some columns what the theory said of the stand-ins."""
+        is_stand_in = self.fits.is_unpredicted[self.points.fit]
+        if not is_stand_in.any():
             return found
         kept = {}
         for name, values in found.items():
             null: Any = None if values.dtype == object else np.nan
-            kept[name] = np.where(is_regressor, null, values)
+            kept[name] = np.where(is_stand_in, null, values)
         return kept
 
     def _diagnostics(self, tau: Array) -> dict[str, Array]:
@@ -136,9 +140,15 @@ class Predictions:
         """Return the columns that depend on the design: what is known of the trials in advance."""
         found = self._finite_n(design).columns
         at_points = (self.points.tau, self.points.fit)
-        return self._null_for_regressors(
-            {name: values[at_points] for name, values in found.items()}
-        )
+        kept = self._null_for_stand_ins({name: values[at_points] for name, values in found.items()})
+
+        # A chosen λ is now and then far too small, whether or not the theory knows the best one.
+        lacks_best = self.fits.lacks_best_penalty[self.points.fit]
+        for quantity in self.case.quantities:
+            name = columns.of(quantity.name, "trials_needed")
+            if name in kept:
+                kept[name] = np.where(lacks_best, VALIDATED_TRIALS, kept[name])
+        return kept
 
     def _finite_n(self, design: Design) -> FiniteN:
         """Return the finite-n theory under a design, which the tables and the engines share."""

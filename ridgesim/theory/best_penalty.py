@@ -16,6 +16,7 @@ from ridgesim.model.terms import Terms
 from ridgesim.numerics.floats import HUGE, Array, objects
 from ridgesim.numerics.search import global_minimum, minimum_on_half_line
 from ridgesim.theory import edge, general, risk
+from ridgesim.theory.gaps import Searched
 from ridgesim.theory.model import TheoryModel
 from ridgesim.theory.optimal import SAME_RISK, optimal_penalty, penalties_to_try
 from ridgesim.theory.stopping_time import best_times
@@ -29,8 +30,6 @@ STILL_FALLING = 1e-6
 """A risk that changes by less than this share as λ doubles is as good as the least."""
 SHOWN_GAIN = 1e-3
 """A negative λ is worth a word if it lowers the risk by this share."""
-NEIGHBOURS = np.array([0.7, 1, 1.4])
-"""These multiples of a best λ reach past the next points of the search's grid."""
 
 Objective = Callable[[risk.Prediction], Terms]
 """The predicted quantity that is minimised."""
@@ -54,7 +53,10 @@ def best_penalties(
     estimator: Estimator = RIDGE,
     objective: Objective = predicted_risk,
 ) -> Array:
-    """Return the λ ≥ 0 with the least predicted risk at each n, or a huge one if β̂ = 0 is best."""
+    """Return the λ ≥ 0 with the least predicted risk at each n, or a huge one if β̂ = 0 is best.
+
+    It is NaN where the best may be among the λ that have no theory.
+    """
     best = np.full_like(n, np.nan)
     model = TheoryModel.of(problem)
     is_plain_ridge = has_papers_formulas(model.sampling, model.test) and estimator.is_always_ridge
@@ -70,38 +72,27 @@ def best_penalties(
 def best_signed_penalties(
     problem: Problem, n: Array, tau: float, estimator: Estimator = RIDGE
 ) -> Array:
-    """Return the λ above −edge with the least predicted risk at each n."""
+    """Return the λ above −edge with the least predicted risk at each n.
+
+    It is NaN where the best may be among the λ that have no theory.
+    """
     best = best_penalties(problem, n, tau, estimator)
     model = TheoryModel.of(problem)
     traces = edge.traces_to_edge(model, n)
     lower_edges = edge.lower_edge(model, traces, n)
     _, rise = edge.ridgeless_rise(model, traces, n)
-    for k in np.flatnonzero(lower_edges):
-        curve = _Risk(problem, estimator, tau).along(n[k])
+    for k in np.flatnonzero((lower_edges > 0) & ~np.isnan(best)):
+        predicted = _Risk(problem, estimator, tau)
+        curve = predicted.along(n[k])
         is_clear = (1 + SIGNED_SHARES) * rise[k] > 10 * edge.LEAST_CLEARANCE
         if is_clear.sum() > 1:
             below = global_minimum(curve, lower_edges[k] * SIGNED_SHARES[is_clear])
             risk_below, risk_above = curve(np.array([below, best[k]]))
             if risk_below < risk_above:
                 best[k] = below
+            if predicted.searched.may_hide_minimum(best[k]):
+                best[k] = np.nan
     return best
-
-
-def require_theory_around(
-    problem: Problem, estimator: Estimator, n: Array, lam: Array, tau: float
-) -> None:
-    """Refuse a best λ that has no theory, or that may be best only as its neighbour has none."""
-    if estimator.is_always_ridge or not estimator.is_fitted:
-        return
-    for size, best in zip(n.tolist(), lam.tolist(), strict=True):
-        around = np.unique(best * (NEIGHBOURS if best > 0 else np.ones(1)))
-        sizes = np.full_like(around, size)
-        sized = estimators(problem, estimator, sizes, around, np.full_like(around, tau))
-        if general.predict(problem, sizes, around, sized).excess_risk.is_unknown.any():
-            raise InputError(
-                f"{estimator.label} has no theory at n = {show(size)} near λ = {best:.2g}, so the "
-                "best λ cannot be predicted: list the values of λ, or give oracle"
-            )
 
 
 def gains_below_zero(problem: Problem, n: Array, tau: float, estimator: Estimator = RIDGE) -> Array:
@@ -141,6 +132,8 @@ class _Risk:
         self.estimator = estimator
         self.tau = tau
         self.objective = objective
+        self.searched = Searched()
+        """The risks so far, if all are at one n. A λ that cannot be used is not among them."""
 
     def at(self, n: Array, lam: Array) -> Array:
         """Return the risk at each point.
@@ -161,10 +154,12 @@ class _Risk:
 
     def _resolved(self, theory: risk.Prediction) -> Array:
         risks = self.objective(theory).at(self.tau)
+        is_resolved = np.full(len(risks), True)
         if self.problem.spectrum.resolution:
             nearest = general.nearest_ridge(self.problem, theory)
-            risks[~general.is_resolved(self.problem, nearest)] = np.nan
-        return risks
+            is_resolved = general.is_resolved(self.problem, nearest)
+        self.searched.add(theory.lam[is_resolved], risks[is_resolved])
+        return np.where(is_resolved, risks, np.nan)
 
     def along(self, n: float) -> Callable[[Array], Array]:
         """Return the risk at one n, as a function of λ."""
@@ -176,6 +171,8 @@ class _Risk:
         grid = penalties_to_try(self.problem, n, self.tau)
         curve = self.along(n)
         best = minimum_on_half_line(curve, grid, largest=HUGE / n)
+        if self.searched.may_hide_minimum(best):
+            return np.nan
         if not (best and spectrum.resolution):
             return best
 
