@@ -143,7 +143,10 @@ def minimum_on_half_line(function: Callable[[Array], Array], grid: Array, larges
 
     if at_top < below_top and grid[-1] * ratio < far:
         higher = np.exp(np.arange(np.log(grid[-1] * ratio), np.log(far), np.log(ratio)))
-        grid = np.append(grid, _until_limit(function, higher, limit))
+        if np.isfinite(limit):
+            grid = np.append(grid, _until_limit(function, higher, limit))
+        else:
+            grid = np.append(grid, _while_falling(function, higher))
 
     best = global_minimum(function, grid)
     [least] = function(np.array([best]))
@@ -164,6 +167,16 @@ def _until_limit(function: Callable[[Array], Array], points: Array, limit: float
             break
         last_short = start + int(np.flatnonzero(is_short)[-1])
     return points[: last_short + 2]
+
+
+def _while_falling(function: Callable[[Array], Array], points: Array) -> Array:
+    """Keep the points up to the end of the first run of steps whose last value is not its least."""
+    for start in range(0, len(points), STEPS_AT_A_TIME):
+        stop = start + STEPS_AT_A_TIME
+        values = _finite_or_infinite(function(points[start:stop]))
+        if values.argmin() < len(values) - 1:
+            return points[:stop]
+    return points
 
 
 def _is_far_from(at_zero: float, value: float) -> bool:
