@@ -14,6 +14,7 @@ import numpy as np
 from ridgesim.errors import InputError
 from ridgesim.numerics.floats import TINY, Array, Complex
 from ridgesim.numerics.rational import (
+    RAY_MARGIN,
     Grid,
     Rational,
     aaa_nodes,
@@ -36,6 +37,10 @@ JUMP_ERROR = 3e-7
 """This is the same for a filter with a jump, which cannot be followed as closely."""
 STEP_ERROR = 1e-10
 """The nodes of a plain step are kept only if they do about as well as AAA's would."""
+
+
+class NotFinite(InputError):
+    """The filter has no value at some eigenvalue, at one λ."""
 
 
 class Filtering(Protocol):
@@ -87,7 +92,7 @@ def fit(estimator: Filtering, lam: float, edge: float, top: float, variant: int)
         shares = grid.x * phi
     if not np.isfinite(shares).all():
         place = grid.x[~np.isfinite(shares)][0]
-        raise InputError(
+        raise NotFinite(
             f"the filter of {estimator.label} at λ = {lam:g} is not finite at x = {place:.3g}, "
             "where XᵀX/n may have an eigenvalue",
             "estimator",
@@ -131,7 +136,7 @@ def _interval(estimator: Filtering, lam: float, edge: float, top: float) -> Inte
 def _nodes_to_try(
     estimator: Filtering, lam: float, interval: Interval, variant: int, has_jump: bool
 ) -> Iterator[Complex]:
-    """Yield sets of nodes, the cheapest first. Ridge's own, at λ and at 0, are in each."""
+    """Yield sets of nodes, the cheapest first. They start from ridge's own, at λ and at 0."""
     ridge = np.unique([0, lam]).astype(complex)
     if has_jump and lam:
         # AAA is slow at a jump. Its nodes for λ = 0 often serve a whole path of λ.
@@ -141,7 +146,9 @@ def _nodes_to_try(
     nodes = np.append(ridge, _aaa_nodes(estimator, lam, interval, variant))
     yield nodes
     grid = Grid.of(interval.low, interval.high, (), variant)
-    yield np.append(nodes, ray_nodes(grid.x))
+    # A node far above the interval would take a huge weight, and the ray can stand in for it.
+    is_near = np.abs(nodes) <= RAY_MARGIN * interval.high
+    yield np.append(nodes[is_near], ray_nodes(grid.x))
 
 
 @lru_cache(maxsize=256)

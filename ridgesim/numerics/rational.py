@@ -113,4 +113,6 @@ def least_squares(grid: Grid, values: Array, nodes: Complex) -> Rational:
     # The moduli also show a term that cancels against its own conjugate, as at a double pole.
     magnitudes = 2 * np.abs(terms) @ np.abs(weights) / size
     cancelled = grid.lengths @ magnitudes**2
+    # In 1 − f the weights themselves must cancel, even those of far nodes whose terms are small.
+    cancelled += np.abs(weights).sum() ** 2
     return Rational(nodes, weights, float(misfit + EPS * cancelled))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ridgesim.common.values import show
 from ridgesim.errors import InputError
 from ridgesim.estimators.base import Estimator
+from ridgesim.estimators.from_filter import NotFinite
 from ridgesim.estimators.gradient_flow import GradientFlow
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.model.problem import Problem, has_papers_formulas
@@ -127,6 +128,7 @@ class _Risk:
         tau: float,
         objective: Objective = predicted_risk,
     ) -> None:
+        """Read the model once, for all the λ that a search will try."""
         self.problem = problem
         self.model = TheoryModel.of(problem)
         self.estimator = estimator
@@ -146,8 +148,10 @@ class _Risk:
         try:
             sized = estimators(self.problem, self.estimator, n, lam, np.full_like(n, self.tau))
             return self._resolved(general.predict_model(self.model, n, lam, sized))
-        except InputError:
+        except InputError as error:
             if len(n) == 1:
+                if isinstance(error, NotFinite):  # It may only overflow, at a λ that is good.
+                    self.searched.add(lam, np.array([np.nan]))
                 return np.array([np.nan])
             halves = np.array_split(np.arange(len(n)), 2)
             return np.concatenate([self.at(n[half], lam[half]) for half in halves])
