@@ -24,7 +24,10 @@ class Searched:
         self._values.update(zip(lam.tolist(), values.tolist(), strict=True))
 
     def may_hide_minimum(self, best: float) -> bool:
-        """Say whether a gap lies near the `best` λ, or beside a dip or the least value."""
+        """Say whether a gap lies near the `best` λ, or beside a dip or the least value.
+
+        A gap with the same value on both sides is taken to be part of a level stretch.
+        """
         lam = np.array(sorted(self._values))
         values = np.array([self._values[at] for at in lam.tolist()])
         is_gap = np.isnan(values)
@@ -35,9 +38,16 @@ class Searched:
         if is_gap.all() or is_gap[(low <= lam) & (lam <= high)].any():
             return True
 
-        gap_at = np.pad(is_gap, 1)
-        is_beside_gap = (gap_at[:-2] | gap_at[2:])[~is_gap]
-        return bool((is_beside_gap & _is_low(lam[~is_gap], values[~is_gap])).any())
+        known = np.flatnonzero(~is_gap)
+        is_low = _is_low(lam[known], values[known])
+        if (is_gap[0] and is_low[0]) or (is_gap[-1] and is_low[-1]):
+            return True
+
+        # These have an entry for each step from one known value to the next.
+        crosses_gap = np.diff(known) > 1
+        is_level = np.isclose(values[known[:-1]], values[known[1:]], rtol=FITS_AGREE, atol=0)
+        has_low_end = is_low[:-1] | is_low[1:]
+        return bool((crosses_gap & has_low_end & ~is_level).any())
 
 
 def _is_low(lam: Array, values: Array) -> np.ndarray:
