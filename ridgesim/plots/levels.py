@@ -15,6 +15,7 @@ from ridgesim.plots.arrangement import Curve, Facet
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.series import END_OF_LEVEL, column
 from ridgesim.quantities.base import is_unpredicted
+from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import GridAxes
 
 SAME_POINT = ["n", "lam", "tau", of("risk", "theory"), of("risk", "median")]
@@ -22,8 +23,9 @@ SAME_POINT = ["n", "lam", "tau", of("risk", "theory"), of("risk", "median")]
 
 
 def without_unused_penalties(grid: GridAxes) -> GridAxes:
-    """Take λ from the rows that no one λ decides, as a regressor's, if other rows use theirs."""
-    is_unused = is_unpredicted(grid.table)
+    """Take λ from the rows of a user's regressor, which never sees it, if other rows use theirs."""
+    is_chosen = grid.table["lam_rule"].isin(Tuned.kinds()).to_numpy()
+    is_unused = is_unpredicted(grid.table) & ~is_chosen
     if is_unused.all() or not is_unused.any():
         return grid
     return GridAxes(grid.table.assign(lam=grid.table["lam"].mask(is_unused)))

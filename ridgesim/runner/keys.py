@@ -179,6 +179,7 @@ class Keys:
         fits = predictions.fits
         pairs = zip(fits.estimators, fits.lam.tolist(), strict=True)
         at_fits = np.array([estimator.equivalent_penalty(lam) for estimator, lam in pairs])
+        at_fits = np.where(fits.lacks_best_penalty, np.nan, at_fits)
         return {columns.EQUIVALENT: at_fits[predictions.points.fit]}
 
 

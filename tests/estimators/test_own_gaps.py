@@ -176,3 +176,70 @@ def test_a_faint_residual_is_right_or_null(n):
     is_given = ~np.isnan(found)
     assert is_given[-2:].all()
     close(found[is_given], theory(IteratedRidge(2))[is_given], 1e-5)
+
+
+class IgnoresPenalty(Estimator):
+    def filter(self, x, lam):
+        return ridgesim.GradientFlow(100).filter(x, 0)
+
+
+def test_a_huge_penalty_does_not_change_a_filter_that_ignores_it():
+    model = PowerLaw(2, d=80), TopK(20), 40
+    found = ridgesim.predict(*model, [0, 1e6, 1e12, 1e32], 0.05, estimator=IgnoresPenalty())
+    flow = ridgesim.predict(*model, 0, 0.05, estimator=ridgesim.GradientFlow(100))
+    close(found.risk_theory, flow.risk_theory.item(), 1e-6)
+
+
+class PriorVariance(Estimator):
+    """Ridge at the penalty 1/λ, whose best λ lies far above the spectrum."""
+
+    def filter(self, x, lam):
+        return Filter(lam / (lam * x + 1), 1 / (lam * x + 1))
+
+
+class Overflowing(Estimator):
+    """Gradient flow to the time 1/λ, which overflows at its best λ."""
+
+    def filter(self, x, lam):
+        if lam == 0:
+            return Filter(1 / x, 0 * x)
+        growth = np.exp(x / lam)
+        return Filter((growth - 1) / growth / x, 1 / growth)
+
+
+TALL = PowerLaw(2, d=80), TopK(20), 200
+
+
+@pytest.mark.validation
+def test_the_search_goes_higher_although_its_far_limit_has_no_theory():
+    found = ridgesim.predict(*TALL, "optimal", 0.05, estimator=PriorVariance())
+    ridge = ridgesim.predict(*TALL, "optimal", 0.05)
+    close([1 / found.lam, found.risk_theory], [ridge.lam, ridge.risk_theory], 1e-6)
+
+
+@pytest.mark.validation
+def test_a_penalty_at_which_the_filter_overflows_is_a_gap():
+    with pytest.raises(ValueError, match="the best λ cannot be predicted"):
+        ridgesim.predict(*TALL, "optimal", 0.05, estimator=Overflowing())
+
+
+def test_a_gap_inside_a_level_stretch_hides_nothing():
+    searched = Searched()
+    searched.add(10.0 ** np.arange(6), np.array([1, NAN, 1, 1, 1, 5]))
+    assert not searched.may_hide_minimum(1000)
+
+
+class GappedWithReach(Gapped):
+    def equivalent_penalty(self, lam):
+        return max(1e-3, lam)
+
+
+@pytest.mark.validation
+def test_a_penalty_with_no_theory_has_no_equivalent_and_is_drawn_at_its_median():
+    config = {"spectrum": MODEL[0], "signal": MODEL[1], "n": 20, "tau": 0.5, "trials": 3}
+    config |= {"lambda": [1e-3, 1, "oracle"], "estimator": GappedWithReach(0.005, 0.1)}
+    result = ridgesim.sweep(config, jobs=1)
+    [chosen] = result.summary.query("lam_rule == 'oracle'").itertuples()
+    assert np.isnan(chosen.lam_equivalent)
+    [panel] = result.plot(x="lam", rows="risk").axes
+    assert any(chosen.lam in line.get_xdata() for line in panel.lines)
