@@ -76,7 +76,9 @@ class Fits:
     @property
     def lacks_best_penalty(self) -> NDArray[np.bool_]:
         """Mark the fits whose trials choose a λ that the theory could not find."""
-        return self.is_tuned & np.isnan(self.lam)
+        marks = np.isnan(self.lam)
+        marks[marks] = self[np.flatnonzero(marks)].is_tuned  # Asking at every fit is slow.
+        return marks
 
     @property
     def is_unpredicted(self) -> NDArray[np.bool_]:
