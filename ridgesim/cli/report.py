@@ -140,7 +140,7 @@ def draws_done(status: Status) -> str:
     if not status.shards:
         return f"{done}, and {left:,} missing."
 
-    numbers = [shard for shard, units in enumerate(status.missing) if units]
+    numbers = status.missing_shards
     shards = ", ".join(map(str, numbers))
     if len(numbers) > SHOWN:
         shards = spans(numbers).replace(",", ", ")
@@ -157,8 +157,7 @@ def next_step(folder: Folder, status: Status) -> str:
         if unfinished and folder.jobs.is_dir():
             return f"Nothing is queued. See the logs in {folder.logs}, and submit the config again."
     if unfinished and status.shards:
-        first = next(shard for shard, units in enumerate(status.missing) if units)
-        option = f"--shard {first}/{status.shards}"
+        option = f"--shard {status.missing_shards[0]}/{status.shards}"
         return f"Run each missing shard that is not still running, as with {option}."
     if unfinished:
         return "Unless it is still running, run the config again to finish it."

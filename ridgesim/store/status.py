@@ -27,6 +27,11 @@ class Status:
     mergeable: bool
     """Whether the saved work is enough to build them."""
 
+    @property
+    def missing_shards(self) -> list[int]:
+        """The numbers of the shards that have unfinished units."""
+        return [shard for shard, units in enumerate(self.missing) if units]
+
     @classmethod
     def of(cls, folder: Folder) -> "Status":
         """Compare the work that the folder's record lists with the work that is saved."""
