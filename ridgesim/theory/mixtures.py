@@ -201,12 +201,12 @@ class Point:
         support = self.support
         if not (self.estimator.is_fitted and support.edge) or evaluate is squared_norm:
             return False
-        if not support.floor:  # The test error then has a null space's bias, which is not faint.
-            if evaluate not in (training_error, gcv):
-                return False
-            own_limit = faint_residual.has_own_gcv_limit(self.estimator, self.lam, support)
-            if evaluate is gcv and own_limit:
-                return True
+        has_null_space = not support.floor
+        if has_null_space and evaluate not in (training_error, gcv):
+            return False  # The test error then has that space's bias, which is not faint.
+        may_be_limit = has_null_space and evaluate is gcv
+        if may_be_limit and faint_residual.has_own_gcv_limit(self.estimator, self.lam, support):
+            return True
         return faint_residual.is_missed(self.estimator, self.lam, support, mixture)
 
     def _settled(self, solved: Solved, evaluate: Evaluation) -> Array:
