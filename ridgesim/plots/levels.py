@@ -15,8 +15,8 @@ from ridgesim.plots.arrangement import Curve, Facet
 from ridgesim.plots.layout import Layout
 from ridgesim.plots.series import END_OF_LEVEL, column
 from ridgesim.quantities.base import is_unpredicted
-from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import GridAxes
+from ridgesim.tables.chosen import has_tuned_penalty
 
 SAME_POINT = ["n", "lam", "tau", of("risk", "theory"), of("risk", "median")]
 """A case is repeated at each value of a parameter that it does not use. These then stay alike."""
@@ -24,8 +24,7 @@ SAME_POINT = ["n", "lam", "tau", of("risk", "theory"), of("risk", "median")]
 
 def without_unused_penalties(grid: GridAxes) -> GridAxes:
     """Take λ from the rows of a user's regressor, which never sees it, if other rows use theirs."""
-    is_chosen = grid.table["lam_rule"].isin(Tuned.kinds()).to_numpy()
-    is_unused = is_unpredicted(grid.table) & ~is_chosen
+    is_unused = is_unpredicted(grid.table) & ~has_tuned_penalty(grid.table).to_numpy()
     if is_unused.all() or not is_unused.any():
         return grid
     return GridAxes(grid.table.assign(lam=grid.table["lam"].mask(is_unused)))

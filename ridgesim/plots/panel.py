@@ -18,7 +18,7 @@ from ridgesim.plots.scales import Extent
 from ridgesim.plots.series import Series, broken_at_poles, column, is_near_pole, places
 from ridgesim.quantities.base import has_negative_penalty
 from ridgesim.rules.predicted import Optimal, OptimalSigned
-from ridgesim.rules.tuned import Tuned
+from ridgesim.tables.chosen import has_tuned_penalty
 from ridgesim.tables.statistics import divisor
 
 THIN = 0.7
@@ -83,7 +83,7 @@ class Panel:
                 self._join(series, column(series.rows, series.name))
             else:
                 self._theory(number)
-                if series.name == "lam" and series.rows["lam_rule"].isin(Tuned.kinds()).any():
+                if series.name == "lam" and has_tuned_penalty(series.rows).any():
                     self._dots(series, column(series.rows, "lam"), "Dots: median.")
             self._best(series)
         if self._bars:

@@ -6,8 +6,8 @@ from ridgesim.common.columns import EQUIVALENT, RULES
 from ridgesim.estimators.ridge import Ridge
 from ridgesim.plots.words import SAME_IN_EVERY_TRIAL
 from ridgesim.quantities.base import is_unpredicted
-from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import RULE, GridAxes
+from ridgesim.tables.chosen import has_tuned_penalty
 
 FEW_SIZES = 3
 MANY_VALUES = 8
@@ -81,7 +81,7 @@ def constant_along(grid: GridAxes, axis: str) -> pd.DataFrame:
     settings = grid.settings.copy()
     of_rule = [RULE, *grid.parameters(RULE)]
     # A rule that chooses in each trial has another risk than its median λ, so it is not on a curve.
-    is_tuned = grid.table[RULE].isin(Tuned.kinds())
+    is_tuned = has_tuned_penalty(grid.table)
     if axis == "lam":
         settings[RULE] = settings[RULE].where(is_tuned, SAME_IN_EVERY_TRIAL)
         return settings.drop(columns=grid.parameters(RULE))

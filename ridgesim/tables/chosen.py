@@ -16,6 +16,11 @@ SAME_CHOICE = 1e-6
 """A search finds a flat minimum only to about this share, so closer values are the same one."""
 
 
+def has_tuned_penalty(table: pd.DataFrame) -> pd.Series:
+    """Mark the rows at which each trial chooses its own λ."""
+    return table[RULE].isin(Tuned.kinds())
+
+
 def chosen_values(grid: GridAxes) -> pd.DataFrame:
     """Return each column in which a rule chose the value at some point.
 
@@ -56,6 +61,6 @@ def _chosen_columns(grid: GridAxes) -> list[str]:
 
 def notes_on_chosen(points: pd.DataFrame) -> list[str]:
     """Say what the λ that is shown stands for, if it differs from trial to trial."""
-    if (points[RULE].isin(Tuned.kinds()) & (points["trials"] > 0)).any():
+    if (has_tuned_penalty(points) & (points["trials"] > 0)).any():
         return ["Where each trial chooses its own λ, the λ shown is their median."]
     return []

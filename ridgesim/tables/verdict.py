@@ -12,8 +12,8 @@ from ridgesim.common.values import counted, show
 from ridgesim.estimators import Estimator
 from ridgesim.model.designs import Gaussian
 from ridgesim.model.empirical import Rotated
-from ridgesim.rules.tuned import Tuned
 from ridgesim.tables.axes import ROLES, GridAxes, entries_of
+from ridgesim.tables.chosen import has_tuned_penalty
 from ridgesim.tables.digits import brief_labels
 from ridgesim.tables.gaps import measured_gaps
 from ridgesim.tables.judging import AGREES, DIFFERS, UNTESTED, Judgement, Obstacle
@@ -279,7 +279,7 @@ def _uncovered_models(table: pd.DataFrame) -> str:
     is_matrix = _is_matrix(table, "test_spectrum")
     causes = causes.mask(is_matrix, "a test_spectrum that is a whole matrix")
     causes = causes.mask(has_real_labels(table), "real labels")
-    causes = causes.mask(table["lam_rule"].isin(Tuned.kinds()), "a λ that each trial chooses")
+    causes = causes.mask(has_tuned_penalty(table), "a λ that each trial chooses")
     causes = causes.mask(table["lam"] < 0, "a negative λ")
     for count, words in (("random_features", "random features"), ("members", "an ensemble")):
         if RULES[count] in table:
